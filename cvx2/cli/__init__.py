@@ -1,0 +1,57 @@
+"""The `cvx2` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from cvx2 import __version__
+from cvx2.cli.console import Exit
+from cvx2.errors import InputError
+
+COMMANDS = {
+    "solve": "solve a saved problem and print its certificate",
+    "check": "judge a latent kernel N from any solver",
+    "verify": "run the conformance suite on a solver program",
+    "export": "write a problem as an SDP in SDPA sparse format",
+    "fit": "train on a partly labelled table and label every row",
+    "predict": "label a new table with a saved model",
+    "demo": "run a short demonstration and draw its figure",
+    "reproduce": "rerun the published experiments",
+}
+
+
+def _one_line(prefix: str, message: object) -> None:
+    print(f"cvx2: {prefix}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _one_line("warning", message)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="cvx2", description="Convex two-layer modeling, with a certificate."
+    )
+    parser.add_argument("--version", action="version", version=f"cvx2 {__version__}")
+    subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
+    try:
+        for name, summary in COMMANDS.items():
+            subparser = subparsers.add_parser(name, help=summary, description=summary)
+            if words[:1] == [name]:  # import only what this run needs
+                command = import_module(f"cvx2.cli.{name}")
+                command.configure(subparser)
+        args = parser.parse_args(words)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return int(command.run(args))
+    except (InputError, OSError) as error:
+        _one_line("error", error)
+        return Exit.BAD_INPUT
+    except KeyboardInterrupt:
+        _one_line("stopped", "interrupted")
+        return Exit.UNDECIDED

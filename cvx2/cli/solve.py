@@ -1,0 +1,55 @@
+"""`cvx2 solve`: solve a saved problem."""
+
+import argparse
+import json
+from pathlib import Path
+
+from cvx2 import fast
+from cvx2.cli.console import Exit, live_progress, print_fields
+from cvx2.errors import InputError
+from cvx2.problem import Problem
+from cvx2.status import Status
+from cvx2.storage import require_writable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("problem", metavar="PROBLEM.npz", type=Path)
+    parser.add_argument("--method", choices=fast.METHODS, default="auto", help="default: auto")
+    parser.add_argument("--tol", type=float, default=1e-3, help="relative gap (default: 1e-3)")
+    parser.add_argument("--time-limit", type=float, metavar="SECONDS")
+    parser.add_argument(
+        "--max-memory",
+        type=float,
+        default=fast.MAX_MEMORY / 1e9,
+        metavar="GB",
+        help="refuse a problem that needs more (default: %(default)g)",
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", metavar="SOLUTION.npz", type=Path, help="save the solution")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(args: argparse.Namespace) -> Exit:
+    problem = Problem.load(args.problem)
+    if args.out is not None:
+        require_writable(args.out)
+        if args.out.exists() and args.out.samefile(args.problem):
+            raise InputError(f"--out would overwrite the problem {args.problem}; name another file")
+    with live_progress() as callback:
+        solution = fast.solve(
+            problem,
+            tol=args.tol,
+            method=args.method,
+            time_limit=args.time_limit,
+            max_memory=args.max_memory * 1e9,
+            callback=callback,
+            seed=args.seed,
+        )
+    if args.json:
+        keys = ("objective", "lower_bound", "gap", "status", "rank", "seconds")
+        print(json.dumps({key: getattr(solution, key) for key in keys}))
+    else:
+        print_fields(solution.summary())
+    if args.out is not None:
+        solution.save(args.out)
+    return Exit.SUCCESS if solution.status is Status.OPTIMAL else Exit.UNDECIDED

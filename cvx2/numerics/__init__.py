@@ -1,0 +1,1 @@
+"""Numerical building blocks, one copy of each. NumPy and SciPy only; no model is known here."""

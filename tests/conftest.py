@@ -1,0 +1,22 @@
+"""Hypothesis profiles: `quick` is seeded and the default; HYPOTHESIS_PROFILE picks `thorough`."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from cvx2.numerics.threads import one_thread
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+
+common = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("quick", max_examples=25, derandomize=True, **common)
+settings.register_profile("thorough", max_examples=250, derandomize=False, **common)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_blas_thread():
+    """The suite runs in two processes, and its matrices are small."""
+    with one_thread():
+        yield

@@ -1,0 +1,153 @@
+"""A quadratic programme over a product of simplices, solved by ADMM with a certified gap.
+
+With K = FF' (t x t), R = GG' (m x m) and h the support function of the feasible set,
+
+    max over feasible D of <C, D> - tr(D'KDR)/(2a)  =  min over W of a|W|^2/2 + h(C - FWG')
+
+so a feasible D gives a lower bound and any W an upper one. At the optimum W = F'DG/a.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cvx2.arrays import Array
+from cvx2.numerics.simplex import project_rows
+from cvx2.status import Bracket
+
+_RELAXATION = 1.6
+_CHECK_EVERY = 5  # a certificate costs about one iteration
+_IMBALANCE = 2.0  # rho is left alone while the residuals ask for a smaller change than this
+
+
+class Block(NamedTuple):
+    """One simplex in each row: on `mask`, sign * entries are >= 0 and sum to 1 (or at most 1)."""
+
+    mask: Array | None = None  # None is the whole row
+    sign: float = 1.0
+    at_most: bool = False
+
+
+@dataclass(frozen=True)
+class Simplices:
+    """The matrices `offset` + one point of each block. The blocks' masks must not overlap.
+
+    For instance, Y - P with P stochastic is `Simplices((Block(sign=-1),), offset=Y)`.
+    """
+
+    blocks: tuple[Block, ...] = (Block(),)
+    offset: Array | float = 0.0
+
+    def project(self, D: Array) -> Array:
+        """The nearest point of the set."""
+        shifted, nearest = D - self.offset, self.offset
+        for mask, sign, at_most in self.blocks:
+            nearest = nearest + sign * project_rows(sign * shifted, mask, at_most=at_most)
+        return np.asarray(nearest)
+
+    def support(self, S: Array) -> float:
+        """The largest <S, D> over the set. A row with an empty mask adds nothing."""
+        total = float(np.sum(S * self.offset))
+        for mask, sign, at_most in self.blocks:
+            free = True if mask is None else mask
+            best = np.max(sign * S, axis=1, where=free, initial=0.0 if at_most else -np.inf)
+            total += float(best[best > -np.inf].sum())
+        return total
+
+
+class Result(NamedTuple):
+    """The best point on each side. Predict from `W` or `coefficients`, never from `D`."""
+
+    bracket: Bracket
+    D: Array  # feasible, t x m: the witness of the lower bound
+    W: Array  # in the bases of F and G: the witness of the upper bound
+    coefficients: Array  # t x m, with W = F' coefficients G / a; in general not feasible
+    iterations: int
+    state: tuple[Array, Array, float]  # the last iterate, its multiplier and rho
+
+
+def _unit_columns(F: Array) -> tuple[Array, Array]:
+    norms = np.sqrt(np.einsum("ij,ij->j", F, F))
+    return F / np.where(norms > 0, norms, 1.0), norms
+
+
+def solve(
+    C: Array,
+    F: Array,
+    G: Array | None,
+    a: float,
+    feasible: Simplices,
+    *,
+    tol: float = 1e-3,
+    floor: float = 0.0,
+    max_iterations: int = 20_000,
+    warm_start: Result | None = None,
+    should_stop: Callable[[Bracket], bool] | None = None,
+) -> Result:
+    """Iterate until the gap (see `Bracket` for `floor`) is at most `tol`.
+
+    F (t x r) and G (m x s) must have orthogonal columns, as `psd_factor` gives; G = None is the
+    identity. `warm_start` is the result of any problem with the same t and m. `should_stop` sees
+    the best bracket every few iterations, the last one included.
+    """
+    U, left = _unit_columns(F)
+    V, right = (None, np.ones(C.shape[1])) if G is None else _unit_columns(G)
+    root = np.outer(left, right)
+    curvature = root**2 / a  # the eigenvalues of the quadratic form
+
+    def rotate(D: Array) -> Array:
+        return U.T @ D if V is None else np.linalg.multi_dot((U.T, D, V))
+
+    def unrotate(E: Array) -> Array:
+        return U @ E if V is None else np.linalg.multi_dot((U, E, V.T))
+
+    if warm_start is None:
+        curved = curvature[curvature > 0]
+        rho = math.sqrt(np.median(curved) * curved.mean()) if curved.size else 1.0
+        Z, multiplier = feasible.project(np.zeros(C.shape)), np.zeros(C.shape)
+    else:
+        Z, multiplier, rho = warm_start.state
+        Z = feasible.project(Z)
+
+    lower, upper = -math.inf, feasible.support(C)
+    best_Z, best_E = Z, np.zeros(curvature.shape)
+    iteration, next_balance = 0, 2 * _CHECK_EVERY
+    while True:
+        iteration += 1
+        B = C + rho * Z - multiplier
+        E = rotate(B) / (curvature + rho)  # the unconstrained iterate D, in the eigenbases
+        M = unrotate(curvature * E)  # KDR/a
+        D = (B - M) / rho
+        point = _RELAXATION * D + (1 - _RELAXATION) * Z + multiplier / rho
+        previous, Z = Z, feasible.project(point)
+        multiplier = rho * (point - Z)
+        if iteration % _CHECK_EVERY != 1 and iteration < max_iterations:
+            continue
+
+        rotated = rotate(Z)
+        value = float(np.vdot(C, Z) - np.vdot(curvature * rotated, rotated) / 2)
+        if value > lower:
+            lower, best_Z = value, Z
+        value = float(np.vdot(curvature * E, E) / 2) + feasible.support(C - M)
+        if value < upper:
+            upper, best_E = value, E
+        bracket = Bracket(lower, upper, floor)
+        stopped = should_stop is not None and should_stop(bracket)
+        if stopped or bracket.gap <= tol or iteration >= max_iterations:
+            W = root * best_E / a
+            return Result(bracket, best_Z, W, unrotate(best_E), iteration, (Z, multiplier, rho))
+        if iteration >= next_balance:  # ever more rarely, so that ADMM's convergence is kept
+            next_balance = int(1.3 * iteration) + _CHECK_EVERY
+            rho *= _rebalance(D, Z, previous, multiplier, rho)
+
+
+def _rebalance(D: Array, Z: Array, previous: Array, multiplier: Array, rho: float) -> float:
+    """The factor on rho that brings the two relative residuals together."""
+    norm, tiny = np.linalg.norm, 1e-30
+    primal = norm(D - Z) / max(float(norm(D)), float(norm(Z)), tiny)
+    dual = rho * norm(Z - previous) / max(float(norm(multiplier)), tiny)
+    factor = min(10.0, max(0.1, math.sqrt((primal + tiny) / (dual + tiny))))
+    return factor if max(factor, 1 / factor) > _IMBALANCE else 1.0

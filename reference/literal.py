@@ -1,0 +1,70 @@
+"""Problem (20) as the paper writes it, and the paper's additional relaxation.
+
+R is any t x r factor of the input kernel, K = RR'; X itself will do. y holds classes 0..m-1,
+and -1 for a point that enters the first layer only. E stands for the paper's DR, so that
+DK = ER' and tr(D'N^+ DK) = matrix_frac(E, N). B is the paper's B transposed.
+"""
+
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from reference.losses import L2, L1_tilde, one_hot
+
+
+class Literal(NamedTuple):
+    """A CVXPY problem and its variables."""
+
+    problem: cp.Problem
+    N: cp.Variable  # t x t
+    E: cp.Variable  # t x r
+    B: cp.Variable  # t x m
+
+    def solve(self, solver: str = "CLARABEL", **options: Any) -> float:
+        """The solver's own optimal value. The variables then hold its point.
+
+        `Problem.solve` is avoided: it evaluates the objective again with a plain inverse of N,
+        which is singular at the optimum.
+        """
+        data, chain, inverse = self.problem.get_problem_data(solver, solver_opts=options)
+        raw = chain.solve_via_data(self.problem, data, solver_opts=options)
+        answer = chain.invert(raw, inverse)
+        if answer.status not in cp.settings.SOLUTION_PRESENT:
+            raise cp.SolverError(f"{solver} ended with the status {answer.status!r}")
+        for variable in (self.N, self.E, self.B):
+            variable.save_value(answer.primal_vars[variable.id])
+        return float(answer.opt_val)
+
+
+def problem_20(
+    R: np.ndarray, y: Any, m: int, *, alpha: float, beta: float, gamma: float, k: int = 1
+) -> Literal:
+    """Minimise over N in N2 of (19): PSD, nonnegative entrywise, and diag N = k."""
+    objective, N, E, B = _objective(R, y, m, alpha, beta, gamma, k)
+    return Literal(cp.Problem(objective, [N >> 0, N >= 0, cp.diag(N) == k]), N, E, B)
+
+
+def additional_relaxation(
+    R: np.ndarray, y: Any, m: int, *, alpha: float, beta: float, gamma: float, k: int = 1
+) -> Literal:
+    """The same objective without N >= 0, and with diag N <= k (the end of section 5)."""
+    objective, N, E, B = _objective(R, y, m, alpha, beta, gamma, k)
+    return Literal(cp.Problem(objective, [N >> 0, cp.diag(N) <= k]), N, E, B)
+
+
+def _objective(
+    R: np.ndarray, y: Any, m: int, alpha: float, beta: float, gamma: float, k: int
+) -> tuple[cp.Minimize, cp.Variable, cp.Variable, cp.Variable]:
+    t = len(R)
+    if R.shape[1] == 0:  # CVXPY has no empty variables
+        R = np.zeros((t, 1))
+    labelled, Y = one_hot(y, m)
+    N = cp.Variable((t, t), symmetric=True, name="N")
+    E = cp.Variable(R.shape, name="E")
+    B = cp.Variable((t, m), name="B")
+    # matrix_frac is infinite outside Im(N), so it keeps the range constraints of (16). The paper
+    # drops them, but a bare pseudo-inverse would leave the part outside Im(N) free of charge.
+    first = L1_tilde(E @ R.T, N, k, t) + alpha / 2 * cp.matrix_frac(E, N)
+    second = L2(B[labelled], Y) + beta / 2 * cp.matrix_frac(B, N)
+    return cp.Minimize(first + gamma * second), N, E, B

@@ -71,7 +71,7 @@ def run(statement: Any, solver: str, options: Mapping[str, Any], monitor: Monito
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in Clarabel is no Exception
-        if isinstance(error, TypeError):
+        if options and isinstance(error, TypeError | ValueError):
             raise InputError(f"{solver} rejected solver_options: {error}") from error
         raise BackendError(f"{solver} failed ({error!r}); use cvx2.fast.solve") from error
     if solver == "SCS" and raw["info"]["status_val"] == _SCS_INTERRUPTED:

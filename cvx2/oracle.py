@@ -28,6 +28,8 @@ _CLARABEL = {
     "tol_gap_abs": 1e-13,
     "tol_gap_rel": 1e-10,
     "tol_feas": 1e-11,
+    # With it, small optima (near 1e-4) are often found to three digits only.
+    "dynamic_regularization_enable": False,
     # Hand back the last iterate, however it ends: the certificate will judge it.
     "accept_unknown": True,
     **{f"reduced_tol_{name}": 1e9 for name in ("gap_abs", "gap_rel", "feas", "ktratio")},
@@ -147,21 +149,25 @@ class _Best:
 def _runs(best: _Best, solver: str, tol: float) -> Iterator[tuple[_Units, Mapping[str, Any]]]:
     """Units and settings, in the order to try them. None is best on every problem."""
     problem = best.problem
-    squares = problem._features.squares
-    by_column = 1 / np.sqrt(squares + problem.a)
-    by_entry = 1 / np.sqrt(squares / problem.t + problem.a)
-    v = 1 / np.sqrt(max(1.0, problem.gamma * problem.b))
+    w = 1 / np.sqrt(problem._features.squares / problem.t + problem.a)
+    v = 1 / np.sqrt(problem.gamma * problem.b)
+
+    def by_cost() -> _Units:
+        """Units in which the best objective so far is 1, and W and V are at most about 1."""
+        cost = best.bracket.upper
+        return w * np.sqrt(cost), v * np.sqrt(cost), cost
+
     if solver == "SCS":  # its certified gap is tens to thousands of times its eps
         for share in (1e-2, 1e-4):
-            yield (by_entry, v, 1.0), {"eps": max(share * tol, 1e-12)}
+            yield (w, min(1.0, v), 1.0), {"eps": max(share * tol, 1e-12)}
         return
     settings = _CLARABEL if solver == "CLARABEL" else {}
-    unaided = settings | {"equilibrate_enable": False, "max_step_fraction": 0.9} if settings else {}
-    yield (by_column, 1.0, 1.0), settings
-    yield (by_entry, v, best.bracket.upper), unaided
+    yield (w, 1.0, 1.0), settings
+    yield by_cost(), settings
     yield _AS_GIVEN, settings
-    yield (by_entry, v, 1.0), unaided
-    yield (by_column, v, best.bracket.upper / problem.t), settings
+    if solver == "CLARABEL":
+        yield by_cost(), settings | {"dynamic_regularization_enable": True}
+        yield by_cost(), settings | {"equilibrate_enable": False, "max_step_fraction": 0.9}
 
 
 def _refuse_if_too_large(problem: Problem, solver: Any, max_size: Any) -> None:

@@ -1,0 +1,77 @@
+"""Algorithm 2: minimise a convex function G(N) over N PSD, through a thin factor."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from cvx2.arrays import Array
+from cvx2.numerics.lbfgs import minimise
+from cvx2.fast.knobs import KN
+
+SEARCH_STEPS = 30
+
+
+class Subproblem(Protocol):
+    """G as a function of Z = [H; W; V]. The paper nests the search for W and V inside that
+    for H; searching jointly has the same minimum."""
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        """The value, and the gradient in Z."""
+
+    def new_columns(self, Z: Array) -> Array:
+        """Columns for Z from the eigenvectors of G's gradient in N with negative eigenvalues."""
+
+    def join(self, Z: Array, columns: Array) -> Array:
+        """Z and those columns side by side, weighted."""
+
+    def prepare(self, Z: Array) -> Callable[[Array], Array]:
+        """Get ready for a local search from Z, and return its preconditioner."""
+
+
+def boost(G: Subproblem, Z: Array, rounds: int, should_stop: Callable[[], bool]) -> Array:
+    """Algorithm 2, started from Z rather than from nothing."""
+    for _ in range(rounds):
+        columns = G.new_columns(Z)  # line 3
+        if columns.size:
+            Z = G.join(Z, columns)  # line 4
+        Z = local_search(G, Z, should_stop)  # line 5
+        if not columns.size or should_stop():  # line 6
+            break
+    return Z
+
+
+def conic_search(G: Subproblem, Z: Array, columns: Array) -> Array:
+    """Line 4: minimise G(aN + bhh') over a, b >= 0, by L-BFGS on their square roots."""
+
+    def weighted(roots: Array) -> Array:
+        return np.hstack([roots[0] * Z, roots[1] * columns])
+
+    def function(roots: Array) -> tuple[float, Array]:
+        value, gradient = G(weighted(roots))
+        old, new = np.hsplit(gradient, [Z.shape[1]])
+        return value, np.array([np.vdot(old, Z), np.vdot(new, columns)])
+
+    return weighted(minimise(function, np.array([1.0, 0.1]), steps=5))  # b = 0 is a saddle
+
+
+def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Array:
+    """Line 5: preconditioned L-BFGS on all of Z."""
+
+    def function(x: Array) -> tuple[float, Array]:
+        value, gradient = G(x.reshape(Z.shape))
+        return value, gradient.ravel()
+
+    precondition = G.prepare(Z)
+    x = minimise(
+        function, Z.ravel(), steps=KN.steps, precondition=precondition, should_stop=should_stop, memory=KN.mem
+    )
+    return x.reshape(Z.shape)
+
+
+def without_idle_columns(Z: Array, t: int, cut: float) -> tuple[Array, Array]:
+    """Z rotated to H's singular vectors, less those whose squared singular value is below `cut`
+    of the largest; and the squared singular values that were kept, largest first."""
+    values, vectors = np.linalg.eigh(Z[:t].T @ Z[:t])
+    keep = np.flatnonzero(values >= cut * values[-1])[::-1]
+    return Z @ vectors[:, keep], values[keep]

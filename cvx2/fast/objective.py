@@ -1,0 +1,90 @@
+"""The objective that every first-order method minimises, in the factors Z = [H; W; V].
+
+N/k = HH', and W is in the basis of R. Each max is smoothed about its multipliers, as in the
+method of multipliers, so that the smoothing leaves no bias once those have converged.
+"""
+
+import numpy as np
+
+from cvx2.arrays import Array, Matrix
+from cvx2.certificate import class_margins
+from cvx2.numerics.neighbours import Lists
+from cvx2.numerics.simplex import project_rows
+from cvx2.problem import Problem
+from cvx2.witness import Primal
+from cvx2.fast.knobs import KN
+
+
+def split(problem: Problem, Z: Array) -> Primal:
+    """Views of the three blocks of Z."""
+    return Primal(Z[: problem.t], Z[problem.t : -problem.n_classes], Z[-problem.n_classes :])
+
+
+class SmoothedLoss:
+    """sum_j max_i u_j.(h_i - h_j) + (a/2)|W|^2 + gamma (sum_j max_c M2_jc + (b/2)|V|^2).
+
+    U = RW - H. Row j's max becomes the maximum over the simplex of
+    <o, M_j> - |o - Omega_j|^2/(2 sigma), and only its candidate list takes part.
+    """
+
+    def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, sigma: float) -> None:
+        self.problem = problem
+        self.R = problem._features.R
+        self.Omega, self.Lambda = Omega, Lambda  # the centres of the smoothing
+        self.sigma = sigma
+        self.sigma2 = KN.sigma2
+
+    def refresh(self, Z: Array) -> None:
+        """Choose each point's candidates at Z: Omega's support, then the largest margins."""
+        H, W, _ = split(self.problem, Z)
+        support = np.sort(np.diff(self.Omega.indptr))[int(KN.quant * (len(H) - 1))]
+        width = min(len(H), KN.maxw, int(KN.wmul * support) + KN.spare)
+        self.lists, self._centre = Lists.largest(self.R @ W - H, H, self.Omega, width)
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        """The value and the gradient in Z. Leaves the maximisers in `O` (as lists) and `L`."""
+        problem = self.problem
+        a, b, gamma, labelled = problem.a, problem.b, problem.gamma, problem.labelled
+        H, W, V = split(problem, Z)
+        gradient = np.empty_like(Z)
+        gH, gW, gV = split(problem, gradient)
+
+        self.U = U = self.R @ W - H
+        self.O = O = project_rows(self._centre + self.sigma * self.lists.products(U, H))
+        gU, OtU = self.lists.multiply(O, H, U)
+        gU -= H
+        step = O - self._centre
+        value = np.vdot(U, gU) - np.vdot(step, step) / (2 * self.sigma) + a / 2 * np.vdot(W, W)
+        np.subtract(OtU, U, out=gH)
+        gH -= gU
+        np.add(self.R.T @ gU, a * W, out=gW)
+
+        H_labelled = H.take(labelled, axis=0)
+        M2 = class_margins(problem.Y, H_labelled @ V.T)
+        self.L = L = project_rows(self.Lambda + self.sigma2 * M2)
+        step = L - self.Lambda
+        value += gamma * (
+            np.vdot(L, M2) - np.vdot(step, step) / (2 * self.sigma2) + b / 2 * np.vdot(V, V)
+        )
+        gB = gamma * (L - problem.Y)
+        gH[labelled] += gB @ V
+        np.add(gB.T @ H_labelled, gamma * b * V, out=gV)
+        return float(value), gradient
+
+    def maximisers(self) -> tuple[Matrix, Array]:
+        """The multipliers (Omega, Lambda) at the point last evaluated."""
+        return self.lists.sparse(self.O), self.L
+
+    def recentre(self) -> None:
+        """Move the centres to those multipliers. `refresh` must follow."""
+        self.Omega, self.Lambda = self.maximisers()
+
+    def columns(self, directions: Array) -> Array:
+        """New columns of Z: for a direction v of H, W gets A'v/a and V gets C'v/b.
+
+        With these, and no other choice, the objective changes at the rate -v'Sv.
+        """
+        problem = self.problem
+        W = self.R.T @ (directions - self.Omega @ directions) / problem.a
+        V = (problem.Y - self.Lambda).T @ directions[problem.labelled] / problem.b
+        return np.vstack([directions, W, V])

@@ -8,7 +8,7 @@ so a feasible D gives a lower bound and any W an upper one. At the optimum W = F
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from cvx2.arrays import Array
 from cvx2.numerics.simplex import project_rows
 from cvx2.status import Bracket
 
+MAX_ITERATIONS = 20_000
 _RELAXATION = 1.6
 _CHECK_EVERY = 5  # a certificate costs about one iteration
 _IMBALANCE = 2.0  # rho is left alone while the residuals ask for a smaller change than this
@@ -83,7 +84,7 @@ def solve(
     *,
     tol: float = 1e-3,
     floor: float = 0.0,
-    max_iterations: int = 20_000,
+    max_iterations: int = MAX_ITERATIONS,
     warm_start: Result | None = None,
     should_stop: Callable[[Bracket], bool] | None = None,
 ) -> Result:
@@ -93,6 +94,23 @@ def solve(
     identity. `warm_start` is the result of any problem with the same t and m. `should_stop` sees
     the best bracket every few iterations, the last one included.
     """
+    for result in iterates(C, F, G, a, feasible, floor, max_iterations, warm_start):
+        if (should_stop is not None and should_stop(result.bracket)) or result.bracket.gap <= tol:
+            break
+    return result
+
+
+def iterates(
+    C: Array,
+    F: Array,
+    G: Array | None,
+    a: float,
+    feasible: Simplices,
+    floor: float = 0.0,
+    max_iterations: int = MAX_ITERATIONS,
+    warm_start: Result | None = None,
+) -> Iterator[Result]:
+    """The best result so far, every few iterations. The arguments are those of `solve`."""
     U, left = _unit_columns(F)
     V, right = (None, np.ones(C.shape[1])) if G is None else _unit_columns(G)
     root = np.outer(left, right)
@@ -113,10 +131,9 @@ def solve(
         Z = feasible.project(Z)
 
     lower, upper = -math.inf, feasible.support(C)
-    best_Z, best_E = Z, np.zeros(curvature.shape)
-    iteration, next_balance = 0, 2 * _CHECK_EVERY
-    while True:
-        iteration += 1
+    best_Z, W, coefficients = Z, np.zeros(curvature.shape), np.zeros(C.shape)
+    next_balance = 2 * _CHECK_EVERY
+    for iteration in range(1, max_iterations + 1):
         B = C + rho * Z - multiplier
         E = rotate(B) / (curvature + rho)  # the unconstrained iterate D, in the eigenbases
         M = unrotate(curvature * E)  # KDR/a
@@ -133,12 +150,9 @@ def solve(
             lower, best_Z = value, Z
         value = float(np.vdot(curvature * E, E) / 2) + feasible.support(C - M)
         if value < upper:
-            upper, best_E = value, E
+            upper, W, coefficients = value, root * E / a, unrotate(E)
         bracket = Bracket(lower, upper, floor)
-        stopped = should_stop is not None and should_stop(bracket)
-        if stopped or bracket.gap <= tol or iteration >= max_iterations:
-            W = root * best_E / a
-            return Result(bracket, best_Z, W, unrotate(best_E), iteration, (Z, multiplier, rho))
+        yield Result(bracket, best_Z, W, coefficients, iteration, (Z, multiplier, rho))
         if iteration >= next_balance:  # ever more rarely, so that ADMM's convergence is kept
             next_balance = int(1.3 * iteration) + _CHECK_EVERY
             rho *= _rebalance(D, Z, previous, multiplier, rho)

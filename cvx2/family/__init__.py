@@ -1,0 +1,42 @@
+"""The sibling models of the talk "Learning with Output Kernels and Latent Kernels".
+
+Each has a problem class, which `solve` and `oracle.solve` both take and certify, and a
+scikit-learn estimator.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cvx2.family.robust import RobustProblem
+from cvx2.family.solution import Solution
+from cvx2.family.solver import solve
+
+if TYPE_CHECKING:
+    from cvx2.family import baselines, oracle
+    from cvx2.family.estimators.robust import RobustRegressor
+
+__all__ = [
+    "RobustProblem",
+    "RobustRegressor",
+    "Solution",
+    "baselines",
+    "oracle",
+    "solve",
+]
+
+# Loaded on first use, so that `solve` never pays for CVXPY or scikit-learn.
+_ESTIMATORS = {
+    "RobustRegressor": "robust",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("baselines", "oracle"):
+        return import_module(f"{__name__}.{name}")
+    if name in _ESTIMATORS:
+        return getattr(import_module(f"{__name__}.estimators.{_ESTIMATORS[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,23 @@
+"""A CVXPY problem with names for the parts worth reading once it is solved."""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+
+class Statement:
+    def __init__(self, objective: Any, constraints: list[Any], **parts: Any) -> None:
+        self.problem = cp.Problem(objective, constraints)
+        self._parts = parts
+
+    def solve(self, solver: str = "CLARABEL", **options: Any) -> float:
+        """The optimal value, on the solver's word."""
+        self.problem.solve(solver=solver, **options)
+        return float(self.problem.solution.opt_val)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """The value of a named expression, or the multiplier of a named constraint."""
+        part = self._parts[name]
+        value = part.dual_value if isinstance(part, cp.Constraint) else part.value
+        return np.full(part.shape, np.nan) if value is None else np.reshape(value, part.shape)

@@ -68,9 +68,9 @@ def run(statement: Any, solver: str, options: Mapping[str, Any], monitor: Monito
 
     try:
         raw = chain.solve_via_data(statement, data, verbose=verbose, solver_opts=settings)
-    except (KeyboardInterrupt, SystemExit):
-        raise
     except BaseException as error:  # a panic in Clarabel is no Exception
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         if options and isinstance(error, TypeError | ValueError):
             raise InputError(f"{solver} rejected solver_options: {error}") from error
         raise BackendError(f"{solver} failed ({error!r}); use cvx2.fast.solve") from error

@@ -10,18 +10,12 @@ from hypothesis import strategies as st
 from cvx2.arrays import Array
 from cvx2.errors import InputError
 from cvx2.problem import Problem
+from cvx2.testing.sampling import random_problem
 from cvx2.validation import positive_integer
 
 __all__ = ["codes", "feasible_kernels", "problems"]
 
-# Repeats set the odds. Hypothesis shrinks towards the first entry of each.
-_POINTS = ("round", "generic", "generic", "generic", "duplicates", "collinear", "zero")
-_SCALES = ("unit", "unit", "unit", "unit", "all", "columns")
-_INPUTS = ("features", "features", "features", "linear kernel", "rbf kernel")
-_LABELS = ("mixed", "mixed", "mixed", "every point", "one class", "one point")
-
 _generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
-_weights = st.integers(-8, 8).map(lambda quarter: 10.0 ** (quarter / 4))
 
 
 @st.composite
@@ -41,17 +35,14 @@ def problems(
     scaled by up to 1e3 either way, one labelled point, one class, absent classes, and
     unlabelled rows anywhere. With `kernels`, some have a kernel K, often singular, and no X.
     """
-    t = draw(_sizes("max_points", positive_integer("min_points", min_points), max_points))
-    X = draw(_points(t, draw(_sizes("max_features", 1, max_features))))
-    m = draw(_sizes("max_classes", 2, max_classes))
-    y = draw(_labels(t, m))
-    alpha, beta, gamma = draw(_weights), draw(_weights), draw(_weights)
-    k = draw(_sizes("max_k", 1, max_k))
-    kind = draw(st.sampled_from(_INPUTS)) if kernels else "features"
-    if kind == "features":
-        return Problem(X, y, alpha=alpha, beta=beta, gamma=gamma, k=k, n_classes=m)
-    K = X @ X.T if kind == "linear kernel" else np.exp(-((X[:, None] - X) ** 2).sum(axis=2) / 2)
-    return Problem.from_kernel(K, y, alpha=alpha, beta=beta, gamma=gamma, k=k, n_classes=m)
+    return random_problem(
+        lambda least, most: draw(st.integers(least, most)),
+        points=_span("max_points", positive_integer("min_points", min_points), max_points),
+        features=_span("max_features", 1, max_features),
+        classes=_span("max_classes", 2, max_classes),
+        active=_span("max_k", 1, max_k),
+        kernels=kernels,
+    )
 
 
 @st.composite
@@ -96,40 +87,7 @@ def feasible_kernels(draw: st.DrawFn, t: int, *, k: int = 1) -> Array:
     return k * N
 
 
-def _sizes(name: str, least: int, most: int) -> st.SearchStrategy[int]:
+def _span(name: str, least: int, most: int) -> tuple[int, int]:
     if positive_integer(name, most) < least:
         raise InputError(f"{name} must be at least {least}, got {most}")
-    return st.integers(least, int(most))
-
-
-@st.composite
-def _points(draw: st.DrawFn, t: int, n: int) -> Array:
-    kind = draw(st.sampled_from(_POINTS))
-    if kind == "zero":
-        return np.zeros((t, n))
-    if kind == "round":
-        X = np.reshape([draw(st.integers(-4, 4)) / 2 for _ in range(t * n)], (t, n))
-    else:
-        X = draw(_generators).standard_normal((t, n))
-    if kind == "duplicates":
-        X = X[[draw(st.integers(0, (t - 1) // 2)) for _ in range(t)]]
-    elif kind == "collinear":
-        X = np.outer(X[:, 0], X[0])
-    scale = draw(st.sampled_from(_SCALES))
-    if scale == "unit":
-        return X
-    return X * [10.0 ** draw(st.integers(-3, 3)) for _ in range(n if scale == "columns" else 1)]
-
-
-@st.composite
-def _labels(draw: st.DrawFn, t: int, m: int) -> Array:
-    kind = draw(st.sampled_from(_LABELS))
-    classes = st.integers(0, m - 1)
-    anchor, label = draw(st.integers(0, t - 1)), draw(classes)
-    others = {
-        "mixed": classes | st.just(-1),
-        "every point": classes,
-        "one class": st.sampled_from((label, -1)),
-        "one point": st.just(-1),
-    }[kind]
-    return np.array([label if j == anchor else draw(others) for j in range(t)])
+    return least, int(most)

@@ -1,0 +1,148 @@
+"""A proof of a saved solution's bounds that does not trust floating point."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from scipy import sparse
+
+from cvx2 import certificate
+from cvx2.arrays import EPS
+from cvx2.checking.rational import ExactProblem, used_columns
+from cvx2.checking.verdict import Outcome
+from cvx2.errors import InputError, SizeError
+from cvx2.slack import Slack
+from cvx2.solution import Solution
+from cvx2.validation import LARGEST_ENTRY, positive_number
+
+MAX_POINTS = 200
+MAX_ENTRIES = 500_000  # of the data, and of the factors
+_ROUNDING = 1e-9  # by which a stored number or witness may be off, relatively
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Proof:
+    """Exact bounds on the optimum. It is true exactly when the outcome is optimal."""
+
+    lower_bound: Fraction
+    objective: Fraction
+    kernel_shift: Fraction  # the bounds are those of the kernel K + kernel_shift I
+    faults: tuple[str, ...]  # where the solution says what its witnesses do not show
+    tol: float
+    relaxed: bool  # True if the bounds are those of the problem without N >= 0
+
+    @property
+    def gap(self) -> Fraction:
+        """(objective - lower_bound) / objective."""
+        return (self.objective - self.lower_bound) / self.objective
+
+    @property
+    def outcome(self) -> Outcome:
+        """Wrong if the certificate has a fault; otherwise optimal if the gap is at most tol."""
+        if self.faults:
+            return Outcome.WRONG
+        return Outcome.OPTIMAL if self.gap <= self.tol else Outcome.UNDECIDED
+
+    @property
+    def reason(self) -> str:
+        """The outcome's grounds, in a line."""
+        if self.faults:
+            return "the certificate is rejected: " + "; ".join(self.faults)
+        side = "within" if self.gap <= self.tol else "above"
+        which = " for the problem without N >= 0" if self.relaxed else ""
+        return (
+            f"rational arithmetic proves a gap of {_double(self.gap):.2e}{which}, "
+            f"{side} tol = {self.tol:g}"
+        )
+
+    def summary(self) -> dict[str, str]:
+        """The proof as named lines of text."""
+        return {
+            "verdict": str(self.outcome),
+            "reason": self.reason,
+            "objective": f"{_double(self.objective):.15g}",
+            "lower bound": f"{_double(self.lower_bound):.15g}",
+            "gap": f"{_double(self.gap):.2e}",
+        } | ({"kernel shift": f"{_double(self.kernel_shift):.2e}"} if self.kernel_shift else {})
+
+    def __bool__(self) -> bool:
+        return self.outcome is Outcome.OPTIMAL
+
+    def __repr__(self) -> str:
+        return f"Proof({self.outcome}: {self.reason})"
+
+
+def prove(solution: Solution, *, tol: float | None = None) -> Proof:
+    """Derive both bounds from the solution's witnesses and the exact values of X or K.
+
+    `tol` is the gap to prove: by default, the one that the solution was asked for.
+    """
+    if not isinstance(solution, Solution):
+        raise InputError(f"an exact proof needs a cvx2.Solution, got {type(solution).__name__}")
+    tol = positive_number("tol", solution.tol if tol is None else tol)
+    problem = solution.problem
+    width = problem.t if problem.X is None else len(used_columns(problem.X))
+    entries = max(problem.t * width, *(np.size(part) for part in solution.primal))
+    if problem.t > MAX_POINTS or entries > MAX_ENTRIES:
+        raise SizeError(
+            f"an exact proof is limited to {MAX_POINTS} points and {MAX_ENTRIES} entries in a "
+            f"matrix, and this solution has {problem.t} and {entries}; use solution.recheck()"
+        )
+    primal = certificate.validated_primal(problem, solution.primal)
+    dual = certificate.validated_dual(problem, solution.dual)
+    if any(part.size and abs(part).max() > LARGEST_ENTRY for part in (*primal, *dual)):
+        raise InputError(f"the solution's witnesses have entries beyond {LARGEST_ENTRY:g}")
+    data = ExactProblem(problem)
+    lower = data.lower_bound(dual, relaxed=solution.relaxed)
+    upper = data.upper_bound(primal, relaxed=solution.relaxed)
+    return Proof(
+        lower_bound=lower,
+        objective=upper,
+        kernel_shift=data.shift,
+        faults=(*_infeasibilities(solution), *_false_claims(solution, lower, upper)),
+        tol=tol,
+        relaxed=solution.relaxed,
+    )
+
+
+def _infeasibilities(solution: Solution) -> list[str]:
+    """The exact bounds hold for any witnesses, but a solution claims that its own are feasible."""
+    H = solution.primal.H
+    Omega, Lambda, P = (sparse.csr_array(part).toarray() for part in solution.dual[:3])
+    errors = {
+        "the rows of H are not unit vectors": np.abs((H * H).sum(axis=1) - 1).max(),
+        "HH' has a negative entry": 0.0 if solution.relaxed else -(H @ H.T).min(),
+        "Omega is not stochastic": max(-Omega.min(), np.abs(Omega.sum(axis=1) - 1).max()),
+        "Lambda is not stochastic": max(-Lambda.min(), np.abs(Lambda.sum(axis=1) - 1).max()),
+        "P is not symmetric and nonnegative": max(-P.min(), np.abs(P - P.T).max()),
+    }
+    return [f"{fault} (by {size:.2g})" for fault, size in errors.items() if size > _ROUNDING]
+
+
+def _false_claims(solution: Solution, lower: Fraction, upper: Fraction) -> list[str]:
+    """A stored number is false if neither exact nor floating-point arithmetic comes near it."""
+    dual = certificate.feasible_multipliers(solution.dual)
+    slack = Slack(solution.problem, *dual[:3])
+    again = solution.recheck()
+    room = _ROUNDING * _double(upper) + 4 * slack.rounding(slack.matrix(), dual.y)
+    room += 100 * solution.problem.t * EPS
+    claims = {
+        "objective": (solution.objective, _double(upper), again.upper),
+        "lower bound": (solution.lower_bound, _double(lower), again.lower),
+        "lower bound implied by y": (slack.constant - dual.y.sum(), _double(lower), again.lower),
+    }
+    faults = [
+        f"its {name} is {claimed:.12g}, but the witnesses give {proved:.12g}"
+        for name, (claimed, proved, floating) in claims.items()
+        if not min(abs(claimed - proved), abs(claimed - floating)) <= room
+    ]
+    if not faults and solution.status == "optimal" and solution.gap > solution.tol:
+        return [
+            f"its status is optimal at tol = {solution.tol:g}, with a gap of {solution.gap:.2e}"
+        ]
+    return faults
+
+
+def _double(value: Fraction) -> float:
+    return float(value) if abs(value) < 10**308 else math.inf

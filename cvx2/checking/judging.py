@@ -1,0 +1,139 @@
+"""From a bare N to a verdict: measure, repair, evaluate, and compare with the optimum."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cvx2 import certificate, fast
+from cvx2.arrays import Array
+from cvx2.checking.evaluation import evaluate, validated_kernel_of
+from cvx2.checking.verdict import Outcome, Verdict
+from cvx2.errors import InputError, NotCertifiedWarning
+from cvx2.numerics.spectral import psd_factor
+from cvx2.problem import Problem, problem_fields
+from cvx2.solution import Solution
+from cvx2.status import Bracket, Monitor, Status
+from cvx2.validation import positive_number
+from cvx2.witness import Primal
+
+FEAS_TOL = 1e-6
+TIGHTEST = 1e-9  # no solve is asked for more
+_SECOND_SOLVE_POINTS = 400  # past this, a much tighter solve is the caller's choice
+
+
+def check(
+    problem: Problem,
+    N: Any,
+    *,
+    tol: float = 1e-3,
+    feas_tol: float = FEAS_TOL,
+    solution: Solution | None = None,
+    time_limit: float | None = None,
+) -> Verdict:
+    """Judge the t x t latent kernel N as an answer to (20).
+
+    Parameters
+    ----------
+    tol : float
+        How far above the optimum F(N) may be, as a share of F(N).
+    feas_tol : float
+        How far each constraint may be broken, as a share of k.
+    solution : Solution, optional
+        A solution of the same problem, whose bounds are recomputed and used. Without one, the
+        problem is solved at tol/10, and once more at tol/1000 if that decides nothing.
+    time_limit : float, optional
+        Seconds, after which the verdict rests on the bounds reached so far.
+    """
+    monitor = Monitor(tol, time_limit)
+    tol, feas_tol = monitor.tol, positive_number("feas_tol", feas_tol)
+    N = validated_kernel_of(problem, N)
+
+    def verdict_from(known: Solution | Bracket, accuracy: float) -> Verdict:
+        if isinstance(known, Solution):
+            known = Bracket(known.lower_bound, known.objective)
+        return judge(problem, N, known, tol, feas_tol, accuracy, lambda: monitor.remaining <= 0)
+
+    if solution is not None:
+        require_same_problem(problem, solution)
+        return verdict_from(certificate.certify(problem, solution.primal, solution.dual), tol / 1e3)
+    first = solve_quietly(problem, tol / 10, time_limit=max(0.0, monitor.remaining / 2))
+    verdict = verdict_from(first, tol / 1e3)
+    settled = verdict.outcome is not Outcome.UNDECIDED
+    if settled or first.status is not Status.OPTIMAL or problem.t > _SECOND_SOLVE_POINTS:
+        return verdict
+    second = solve_quietly(problem, tol / 1e3, time_limit=max(0.0, monitor.remaining))
+    return replace(
+        verdict,
+        lower_bound=max(verdict.lower_bound, second.lower_bound),
+        upper_bound=min(verdict.upper_bound, second.objective),
+    )
+
+
+def judge(
+    problem: Problem,
+    N: Array,
+    optimum: Bracket,
+    tol: float,
+    feas_tol: float,
+    accuracy: float,
+    out_of_time: Callable[[], bool] = lambda: False,
+) -> Verdict:
+    """The verdict on a validated N, given a proved bracket, with F(N) found to `accuracy`."""
+    k, symmetric = problem.k, (N + N.T) / 2
+    violations = {
+        "symmetric": float(np.abs(N - N.T).max()),
+        "psd": max(0.0, -float(np.linalg.eigvalsh(symmetric)[0])),
+        "nonnegative": max(0.0, -float(N.min())),
+        "diagonal": float(np.abs(N.diagonal() - k).max()),
+    }
+    H = psd_factor(symmetric)
+    H = certificate.feasible_point(Primal(H, H[:0], H[:0])).H
+    at = evaluate(problem, H, max(accuracy, TIGHTEST / 10), out_of_time)
+    return Verdict(
+        violations=violations,
+        repair_distance=float(np.abs(k * H @ H.T - N).max()),
+        objective=at.bracket.upper,
+        # The repair is ours, so whatever it added to F is not held against the caller.
+        objective_lower=min(at.bracket.lower, at.minorant(symmetric)),
+        lower_bound=optimum.lower,
+        upper_bound=min(optimum.upper, at.bracket.upper),
+        tol=tol,
+        feas_tol=feas_tol,
+        k=k,
+    )
+
+
+def solve_quietly(problem: Problem, tol: float, *, time_limit: float | None = None) -> Solution:
+    """A solve whose bracket speaks for itself: no warning, and Ctrl-C is passed on."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotCertifiedWarning)
+        solution = fast.solve(problem, tol=max(tol, TIGHTEST), time_limit=time_limit)
+    if solution.status is Status.INTERRUPTED:
+        raise KeyboardInterrupt
+    return solution
+
+
+def require_same_problem(problem: Problem, solution: Any) -> None:
+    """Refuse a solution of some other problem."""
+    if not isinstance(solution, Solution):
+        raise InputError(f"solution must be a cvx2.Solution, got {type(solution).__name__}")
+    theirs = problem_fields(solution.problem)
+    for name, ours in problem_fields(problem).items():
+        if not _same(ours, theirs[name], exactly=name != "K"):
+            raise InputError(
+                f"the solution is that of another problem: its {name} differs; solve this one"
+            )
+
+
+def _same(ours: Any, theirs: Any, *, exactly: bool) -> bool:
+    """A kernel is compared up to rounding, since loading it may repair it again."""
+    if ours is None or theirs is None or np.shape(ours) != np.shape(theirs):
+        return ours is theirs
+    if not exactly:
+        return bool(np.abs(ours - theirs).max() <= 1e-12 * np.abs(ours).max())
+    differences = ours != theirs
+    return not (differences.nnz if sparse.issparse(differences) else np.any(differences))

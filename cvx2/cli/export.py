@@ -1,0 +1,32 @@
+"""`cvx2 export`: hand a problem to another solver."""
+
+import argparse
+from pathlib import Path
+
+from cvx2.cli.console import Exit
+from cvx2.errors import InputError
+from cvx2.exchange import read_problem, write_problem
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("problem", metavar="PROBLEM.npz", type=Path, help="or .mat or .json")
+    parser.add_argument(
+        "out",
+        metavar="OUT.dat-s",
+        type=Path,
+        help="the SDP, whose value is minus the optimum; or .mat, .json or .npz for the data",
+    )
+
+
+def run(args: argparse.Namespace) -> Exit:
+    problem = read_problem(args.problem)
+    if args.out.exists() and args.out.samefile(args.problem):
+        raise InputError(f"that would overwrite the problem {args.problem}; name another file")
+    write_problem(problem, args.out)
+    print(f"wrote {args.out}")
+    if args.out.suffix.lower() == ".dat-s":
+        print(
+            "Its optimal value is minus that of (20). N is the leading "
+            f"{problem.t} x {problem.t} part of the first block of X, times k = {problem.k}."
+        )
+    return Exit.SUCCESS

@@ -1,0 +1,41 @@
+"""Make the instance library again: `python -m cvx2.testing.instances [NAME ...] [--out DIR]`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from cvx2.checking.judging import TIGHTEST, solve_quietly
+from cvx2.cli.console import Exit
+from cvx2.status import Status
+from cvx2.testing.instances import FOLDER
+from cvx2.testing.instances.recipes import RECIPES
+
+TOL = 1e-7  # a tenth of the tightest accuracy tier
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Solve each instance as tightly as possible, and store it if that is tight enough."""
+    parser = argparse.ArgumentParser(prog="python -m cvx2.testing.instances")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all of them")
+    parser.add_argument("--out", type=Path, default=FOLDER, help="default: the package's own")
+    args = parser.parse_args(argv)
+    if unknown := [name for name in args.names if name not in RECIPES]:
+        parser.error(f"there is no instance {unknown[0]!r}; choose from {', '.join(RECIPES)}")
+    args.out.mkdir(parents=True, exist_ok=True)
+    status = Exit.SUCCESS
+    for name in args.names or RECIPES:
+        solution = solve_quietly(RECIPES[name].build(), TIGHTEST)
+        line = f"{name:<22}{solution.objective:<16.10g}gap {solution.gap:.1e}"
+        if solution.gap <= TOL:
+            stored = replace(solution, tol=TOL, status=Status.OPTIMAL, seconds=0.0, history=())
+            stored.save(args.out / f"{name}.npz")
+        else:
+            line, status = f"{line}, above {TOL:g}: not stored", Exit.UNDECIDED
+        print(line, flush=True)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,8 @@
+"""scikit-learn estimators for the two-layer model."""
+
+from cvx2.estimators.convex import CVX2Classifier
+from cvx2.estimators.folds import LabelledKFold
+from cvx2.estimators.local import LOC2Classifier
+from cvx2.estimators.path import CVX2ClassifierCV
+
+__all__ = ["CVX2Classifier", "CVX2ClassifierCV", "LOC2Classifier", "LabelledKFold"]

@@ -1,0 +1,118 @@
+"""Which rows are unlabelled, and what the classes of the others are."""
+
+import sys
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from cvx2.arrays import Array
+from cvx2.errors import InputError
+
+_LOST_BLANKS = ("nan", "None", "<NA>")  # what a NumPy string array makes of a missing value
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A label vector, resolved."""
+
+    marker: Any  # the value besides blanks that means unlabelled, or None
+    classes: Array
+    codes: Array  # positions in `classes`, and -1 for an unlabelled row
+
+
+def resolve_labels(y: Any, unlabelled: Any) -> Labels:
+    """Settle the marker and number the classes.
+
+    None, NaN, pd.NA and "" always mean unlabelled. With `unlabelled="auto"` and none of those
+    present, so does -1, unless -1 and one other value are all the labels.
+    """
+    y = label_vector(y)
+    missing, marker = _blanks(y), unlabelled
+    if isinstance(unlabelled, str) and unlabelled == "auto":
+        marker = None
+        if not missing.any():
+            minus = _equal(y, -1)
+            marker = None if minus.any() and len(set(y[~minus].tolist())) == 1 else -1
+    elif np.ndim(unlabelled) != 0:
+        raise InputError(f"unlabelled must be one label, None or 'auto', got {unlabelled!r}")
+    known = is_labelled(y, marker)
+    if not known.any():
+        raise InputError("y has no labelled row: every entry is blank, NaN or the marker")
+    values = plain_labels(y[known])
+    with warnings.catch_warnings():  # few labels of many classes are usual here
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        check_classification_targets(values)
+    classes, inverse = np.unique(values, return_inverse=True)
+    if y.dtype.kind == "U" and (lost := [name for name in _LOST_BLANKS if name in classes]):
+        warnings.warn(
+            f"the text {lost[0]!r} is taken as a class; if it marks unlabelled rows, pass "
+            f"unlabelled={lost[0]!r}, or hold the labels in an object array",
+            stacklevel=4,
+        )
+    codes = np.full(len(y), -1)
+    codes[known] = inverse
+    return Labels(marker, classes, codes)
+
+
+def label_vector(y: Any) -> Array:
+    """y as a vector in which missing values are still missing, and integers still integers."""
+    if y is None:
+        raise InputError("fitting requires y to be passed, but the target y is None")
+    if np.ma.isMaskedArray(y):
+        y = np.where(np.ma.getmaskarray(y), np.array(None), y.data.astype(object))
+    elif isinstance(y, list | tuple):
+        y = np.array(y, dtype=object)
+    elif hasattr(y, "iloc") and not isinstance(getattr(y, "dtype", None), np.dtype):
+        y = y.astype(object)  # pandas' nullable and categorical types
+    y = np.asarray(y)
+    return column_or_1d(y.astype(object) if y.dtype.kind == "T" else y, warn=True)
+
+
+def is_labelled(y: Array, marker: Any) -> Array:
+    """The mask of the rows that are neither blank nor the marker."""
+    known = ~_blanks(y)
+    if not _is_blank(marker):
+        known[known] = ~_equal(y[known], marker)
+    return known
+
+
+def plain_labels(values: Array) -> Array:
+    """Labels with no blanks among them, in a type that scikit-learn's metrics accept."""
+    if values.dtype != object:
+        return values
+    texts = [isinstance(value, str) for value in values]
+    if all(texts):
+        return values
+    if any(texts):
+        raise InputError(
+            f"y mixes text ({values[texts.index(True)]!r}) with other labels "
+            f"({values[texts.index(False)]!r}); use one type, or name the marker of unlabelled "
+            "rows with the parameter `unlabelled`"
+        )
+    return np.array(values.tolist())
+
+
+def _is_blank(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
+        return True
+    return len(value) == 0 if isinstance(value, str | bytes) else bool(value != value)
+
+
+def _blanks(y: Array) -> Array:
+    if y.dtype.kind in "biuf":
+        return np.asarray(y != y)
+    return np.array([_is_blank(value) for value in y.tolist()], dtype=bool)
+
+
+def _equal(y: Array, marker: Any) -> Array:
+    """Among text labels a number also matches its own spelling, as NumPy turns -1 into '-1'."""
+    spellings = {marker}
+    if isinstance(marker, Real):
+        spellings |= {str(marker), str(float(marker))}
+    return np.array([value in spellings for value in y.tolist()], dtype=bool)

@@ -1,0 +1,126 @@
+"""The locally trained two-layer network: the paper's baseline LOC2."""
+
+import warnings
+from typing import Any, Self
+
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from cvx2.arrays import Array, Matrix
+from cvx2.estimators.base import MAX_LABELLED, TwoLayerClassifier
+from cvx2.kernels import KernelName
+from cvx2.rounding import train_local
+from cvx2.rounding.network import top_codes
+
+
+class LOC2Classifier(TwoLayerClassifier):
+    """A two-layer network with boolean units, trained by alternation on (2) from random starts.
+
+    A row activates the k units with the largest responses, and its scores are V times that code.
+
+    Parameters
+    ----------
+    n_units : int or None
+        h, the number of latent units. None is k max(8, 2m) for m classes.
+    n_starts : int
+        The number of random starts. The one with the lowest objective is kept.
+    tol : float
+        The relative gap to which the final weights are optimal for the final codes.
+    max_rounds : int
+        The limit on rounds of alternation for one start.
+
+    The other parameters are those of `CVX2Classifier`.
+
+    Attributes
+    ----------
+    network_ : cvx2.rounding.Network
+        Phi, W and V. `network_.bounded_by(solution).gap` is the proved distance from the global
+        optimum, for a solution of the same problem.
+    objective_ : float
+        The objective of (2).
+    classes_, transduction_, train_indices_, unlabelled_ : as for `CVX2Classifier`
+    """
+
+    def __init__(
+        self,
+        *,
+        n_units: int | None = None,
+        n_starts: int = 10,
+        alpha: float = 0.1,
+        beta: float = 1.0,
+        gamma: float = 1.0,
+        k: int = 1,
+        kernel: KernelName = "linear",
+        kernel_gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        standardize: bool = False,
+        center: bool = True,
+        scale: bool = True,
+        constant: bool = True,
+        unlabelled: Any = "auto",
+        max_labelled: int | None = MAX_LABELLED,
+        max_unlabelled: int | str | None = "auto",
+        tol: float = 1e-3,
+        max_rounds: int = 100,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.n_units = n_units
+        self.n_starts = n_starts
+        self.alpha = alpha
+        self.beta = beta
+        self.gamma = gamma
+        self.k = k
+        self.kernel = kernel
+        self.kernel_gamma = kernel_gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.standardize = standardize
+        self.center = center
+        self.scale = scale
+        self.constant = constant
+        self.unlabelled = unlabelled
+        self.max_labelled = max_labelled
+        self.max_unlabelled = max_unlabelled
+        self.tol = tol
+        self.max_rounds = max_rounds
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on the labelled and unlabelled rows of X."""
+        training = self._prepare(X, y, alpha=self.alpha, beta=self.beta, gamma=self.gamma, k=self.k)
+        self.network_ = train_local(
+            training.problem,
+            n_units=self.n_units,
+            n_starts=self.n_starts,
+            tol=self.tol,
+            max_rounds=self.max_rounds,
+            seed=training.seed,
+            callback=lambda start, value: self._say(f"start {start + 1}: objective {value:.6g}"),
+        )
+        if not self.network_.converged:
+            warnings.warn(
+                f"codes were still changing after max_rounds = {self.max_rounds}; raise it",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        self._finish(training, self.network_.labels)
+        return self
+
+    @property
+    def objective_(self) -> float:
+        """The objective of (2) at the trained network."""
+        check_is_fitted(self)
+        return self.network_.objective
+
+    def codes(self, X: Any) -> Array:
+        """The (n, h) boolean activations of the latent units."""
+        return self._codes(self._new_rows(X)).astype(bool)
+
+    def _codes(self, X: Matrix) -> Array:
+        return top_codes(self._inputs.responses(X, self.network_.W), self.network_.problem.k)
+
+    def _scores(self, X: Matrix) -> Array:
+        return self._codes(X) @ self.network_.V.T

@@ -1,0 +1,179 @@
+"""Alternating minimisation of (2): weights for fixed codes, then codes for fixed weights."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.arrays import Array, row_blocks
+from cvx2.errors import SizeError
+from cvx2.features import DenseFeatures
+from cvx2.numerics import simplex_qp
+from cvx2.numerics.spectral import MAX_KERNEL_ORDER, psd_factor
+from cvx2.numerics.threads import one_thread
+from cvx2.problem import Problem
+from cvx2.rounding.network import Network, code_losses, objective, top_codes, validated_units
+from cvx2.validation import positive_integer, positive_number
+
+SEARCH_TOL = 3e-2  # relative gap of the weight problems while codes are still moving
+MAX_ENUMERATED_CODES = 256  # with more codes than this, a point's code moves by single swaps
+_MAX_INNER_ITERATIONS = 3000
+_LEAST_GAIN = 1e-9  # absolute; a code changes only for more, so that ties cannot cycle
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Codes with the weights fitted to them."""
+
+    Phi: Array
+    first: simplex_qp.Result
+    second: simplex_qp.Result
+    responses: Array
+    V: Array
+    value: float
+    rounds: int
+    converged: bool = False
+
+
+class Alternation:
+    """The two steps, for one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        R = problem._features.R
+        if sparse.issparse(R):
+            if problem.t > MAX_KERNEL_ORDER:
+                raise SizeError(
+                    f"training a network on {problem.t} wide sparse rows is past the limit of "
+                    f"{MAX_KERNEL_ORDER}; use fewer rows"
+                )
+            R = psd_factor((R @ R.T).toarray())
+        self.F: Array = R  # orthogonal columns
+
+    def fit_weights(self, Phi: Array, tol: float, previous: State | None = None) -> State:
+        """Two multiclass SVMs. With D = Phi/k - stochastic, (4) is max_D <D, Phi - k psi>."""
+        problem, k = self.problem, self.problem.k
+        warm = (None, None) if previous is None else (previous.first, previous.second)
+        first = _svm(Phi, self.F, problem.alpha / k**2, Phi / k, tol, warm[0])
+        codes = DenseFeatures(Phi[problem.labelled])
+        second = _svm(problem.Y, codes.R, problem.beta, problem.Y, tol, warm[1])
+        W, V = first.W / k, codes.to_public(second.W).T
+        responses = self.F @ W
+        value = objective(problem, Phi, responses, float(np.vdot(W, W)), V)
+        rounds = 1 if previous is None else previous.rounds + 1
+        return State(Phi, first, second, responses, V, value, rounds)
+
+    def fit_codes(self, state: State) -> Array:
+        """Each point's best code. For an unlabelled point that is the k largest responses."""
+        problem, k = self.problem, self.problem.k
+        top = top_codes(state.responses, k)
+        gain = code_losses(state.Phi, state.responses, k) - code_losses(top, state.responses, k)
+        Phi = np.where(gain[:, None] > _LEAST_GAIN, top, state.Phi)
+        rows = problem.labelled
+        Phi[rows] = _labelled_codes(problem, state.Phi[rows], state.responses[rows], state.V)
+        return Phi
+
+    def descend(self, start: Array | State, tol: float, max_rounds: int) -> State:
+        """Alternate until no code changes. The best state seen is returned."""
+        if isinstance(start, State):
+            state = self.fit_weights(start.Phi, tol, start)
+            best = min(state, start, key=lambda s: s.value)
+        else:
+            state = best = self.fit_weights(start, tol)
+        while True:
+            Phi = self.fit_codes(state)
+            # The weights are only accurate to tol, so small changes of code could go on for ever.
+            settled = np.array_equal(Phi, state.Phi) or state.rounds > best.rounds + 2
+            if settled or state.rounds >= max_rounds:
+                return State(**vars(best) | {"rounds": state.rounds, "converged": settled})
+            state = self.fit_weights(Phi, tol, state)
+            best = min(best, state, key=lambda s: s.value)
+
+    def network(self, state: State) -> Network:
+        """The state, with W in the user's coordinates."""
+        problem, features = self.problem, self.problem._features
+        W = features.R.T @ state.first.coefficients * (problem.k / problem.alpha)
+        if features.R is self.F:
+            W = state.first.W / problem.k
+        return Network(
+            problem=problem,
+            Phi=state.Phi.astype(bool),
+            W=features.to_public(W),
+            V=state.V,
+            rounds=state.rounds,
+            converged=state.converged,
+        )
+
+
+def _svm(
+    C: Array, F: Array, a: float, offset: Array, tol: float, warm: simplex_qp.Result | None
+) -> simplex_qp.Result:
+    feasible = simplex_qp.Simplices((simplex_qp.Block(sign=-1.0),), offset=offset)
+    return simplex_qp.solve(
+        C, F, None, a, feasible, tol=tol, max_iterations=_MAX_INNER_ITERATIONS, warm_start=warm
+    )
+
+
+def _labelled_codes(problem: Problem, Phi: Array, responses: Array, V: Array) -> Array:
+    """The best of all codes if they are few; otherwise the best within one swap."""
+    (l, h), k = Phi.shape, problem.k
+    table = None
+    if k == 1 or math.comb(h, k) <= MAX_ENUMERATED_CODES:
+        table = np.eye(h)[np.array(list(combinations(range(h), k)))].sum(axis=1)
+    count = k * (h - k) if table is None else len(table)
+    best = Phi.copy()
+    for rows in row_blocks(l, (count + 1) * max(h, len(V))):
+        own, Y = Phi[rows, None], problem.Y[rows, None]
+        others = _swaps(Phi[rows], k) if table is None else np.tile(table, (len(own), 1, 1))
+        options = np.concatenate([own, others], axis=1)  # points x options x units
+        B = options @ V.T
+        hinge = (B + 1 - Y).max(axis=2) - (B * Y).sum(axis=2)
+        costs = code_losses(options, responses[rows, None], k) + problem.gamma * hinge
+        costs[:, 0] -= _LEAST_GAIN
+        best[rows] = options[np.arange(len(own)), costs.argmin(axis=1)]
+    return best
+
+
+def _swaps(Phi: Array, k: int) -> Array:
+    """For each row, the k (h - k) codes that trade one active unit for an idle one."""
+    n, h = Phi.shape
+    units = np.eye(h)[np.argsort(-Phi, axis=1, kind="stable")]  # the active ones come first
+    changes = units[:, None, k:] - units[:, :k, None]
+    return Phi[:, None] + changes.reshape(n, -1, h)
+
+
+def train_local(
+    problem: Problem,
+    *,
+    n_units: int | None = None,
+    n_starts: int = 10,
+    tol: float = 1e-3,
+    max_rounds: int = 100,
+    seed: int = 0,
+    callback: Callable[[int, float], object] | None = None,
+) -> Network:
+    """LOC2: alternate on (2) from random first-layer weights, and keep the best of the starts.
+
+    `tol` is the relative gap to which the final weights are optimal for the final codes.
+    `callback(start, objective)` is called after each start. The result's `lower_bound` is 0
+    until `bounded_by` gives it a relaxation's.
+    """
+    h, tol = validated_units(problem, n_units), positive_number("tol", tol)
+    max_rounds = positive_integer("max_rounds", max_rounds)
+    rng = np.random.default_rng(seed)
+    with one_thread():
+        steps, best = Alternation(problem), None
+        norms = np.maximum(np.linalg.norm(steps.F, axis=0), np.finfo(float).tiny)
+        for start in range(positive_integer("n_starts", n_starts)):
+            # K^(1/2) G is distributed as X times Gaussian weights, and is free of F's basis.
+            responses = steps.F @ ((steps.F / norms).T @ rng.standard_normal((problem.t, h)))
+            state = steps.descend(top_codes(responses, problem.k), max(tol, SEARCH_TOL), max_rounds)
+            if callback is not None:
+                callback(start, state.value)
+            if best is None or state.value < best.value:
+                best = state
+        assert best is not None
+        return steps.network(steps.descend(best, tol, max_rounds))

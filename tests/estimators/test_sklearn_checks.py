@@ -1,0 +1,22 @@
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+from cvx2 import CVX2Classifier, CVX2ClassifierCV, LOC2Classifier
+
+ESTIMATORS = [
+    CVX2Classifier(tol=0.7),
+    CVX2ClassifierCV(alphas=[1.0], cv=2, tol=0.7),
+    LOC2Classifier(n_starts=1, tol=0.1),
+]
+
+
+@parametrize_with_checks(ESTIMATORS)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_feature_names_are_checked():
+    for estimator in ESTIMATORS:
+        check_dataframe_column_names_consistency(type(estimator).__name__, estimator)

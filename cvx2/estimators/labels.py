@@ -44,6 +44,8 @@ def resolve_labels(y: Any, unlabelled: Any) -> Labels:
     if not known.any():
         raise InputError("y has no labelled row: every entry is blank, NaN or the marker")
     values = plain_labels(y[known])
+    if values.dtype.kind == "f" and np.isinf(values).any():
+        raise InputError("y contains infinity; mark an unlabelled row with NaN")
     with warnings.catch_warnings():  # few labels of many classes are usual here
         warnings.filterwarnings("ignore", "The number of unique classes")
         check_classification_targets(values)

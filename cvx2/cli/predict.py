@@ -1,0 +1,38 @@
+"""`cvx2 predict`: label a new table with a saved model."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from cvx2.cli.console import Exit
+from cvx2.cli.table_options import (
+    add_table_options,
+    describe,
+    open_table,
+    report,
+    require_outputs,
+    tally,
+)
+from cvx2.tables.model import Model
+from cvx2.tables.table import TEXT, write_predictions
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL.npz", type=Path, help="from cvx2 fit --model")
+    parser.add_argument("data", metavar="NEW.csv", type=Path, help="columns are matched by name")
+    add_table_options(parser)
+    parser.add_argument(
+        "--missing", action="append", default=[], metavar="TEXT", help="a further word for no value"
+    )
+
+
+def run(args: argparse.Namespace) -> Exit:
+    require_outputs({"--out": args.out}, [args.model, args.data])
+    model = Model.load(args.model)
+    model.schema.missing.extend(args.missing)
+    table = open_table(args, [column.name for column in model.schema.columns])
+    codes = model.predict(model.schema.encode(table, args.decimal))
+    write_predictions(args.out, table, np.array(model.classes, dtype=TEXT)[codes])
+    report(describe(table) | {"predicted": tally(model.classes, codes), "wrote": str(args.out)})
+    return Exit.SUCCESS

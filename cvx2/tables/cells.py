@@ -1,0 +1,68 @@
+"""What the text of one cell means: a name, a missing value or a number."""
+
+import re
+import unicodedata
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a", "nan", "null", "none", "nil", "missing", "<na>", "\\n", "?", "."}
+    | {"-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
+)
+_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\u2060\ufeff"))
+_WHOLE = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
+_DRESSED = re.compile(r"([+-]?)[$€£¥]? ?([+-]?)([\d.,][\d.,' ]*?)([eE][+-]?\d+)? ?([$€£¥%]?)")
+_DIGITS = {
+    point: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
+        rf"(?:[{point}]\d*)?"
+    )
+    for point, group in (".,", ",.")
+}
+_SPELLINGS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
+_SPELLINGS |= {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}  # full-width forms
+
+
+def tidy(cell: str) -> str:
+    """The cell without stray spaces, invisible characters, or the quote that `as_text` adds."""
+    text = " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
+    bare = text[1:].lstrip()
+    return bare if text[:1] == "'" and bare.startswith(FORMULA_STARTS) else text
+
+
+def key(cell: str, *, keep_case: bool = False) -> str:
+    """The form in which two spellings of a name or a label are equal: 'Yes.' is 'yes', 1.0 is 1."""
+    text = unicodedata.normalize("NFKC", tidy(cell)).translate(_SPELLINGS)
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    text = text.rstrip(".") or text
+    return text if keep_case else text.casefold()
+
+
+def readings(cell: str) -> tuple[float | None, float | None]:
+    """The cell's value if the decimal mark is a point, and if it is a comma. None is no number."""
+    text = cell.strip()
+    if not text.isascii() or not text.isprintable() or text[:1] == "'":
+        text = tidy(text).translate(_SPELLINGS).removeprefix("'")
+    if text[:1] == "(" and text[-1:] == ")":  # an accountant's minus
+        text = "-" + text[1:-1]
+    match = _DRESSED.fullmatch(text)
+    if match is None or (match[1] and match[2]) or not match[3].strip(".,' "):
+        return None, None
+    sign, digits, exponent = match[1] + match[2], match[3], match[4] or ""
+
+    def value(point: str, group: str) -> float | None:
+        if not _DIGITS[point].fullmatch(digits):
+            return None
+        plain = digits.replace(group, "").replace(" ", "").replace("'", "").replace(point, ".")
+        return float(sign + plain + exponent) / (100 if match[5] == "%" else 1)
+
+    return value(".", ","), value(",", ".")
+
+
+def as_text(cell: str) -> str:
+    """The cell, with a quote before it if a spreadsheet would run it as a formula."""
+    bare = cell.strip()
+    if len(bare) > 1 and bare.startswith(FORMULA_STARTS) and readings(bare) == (None, None):
+        return "'" + cell
+    return cell

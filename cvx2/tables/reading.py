@@ -1,0 +1,242 @@
+"""From a file to a Table: the encoding, the separator, the header and the rows that are data."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from charset_normalizer import from_bytes
+
+from cvx2.errors import InputError, SizeError
+from cvx2.tables.cells import key, readings, tidy
+from cvx2.tables.svmlight import is_svmlight, read_svmlight
+from cvx2.tables.table import TEXT, Table
+
+MAX_BYTES = 1e9
+MAX_CELLS = 2e8  # 16 bytes each as text, and 8 more as numbers
+DELIMITERS = ",;\t| "
+ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_HEAD = 100  # the header is among this many rows
+_TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average):?")
+_NOT_TEXT = {
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a workbook or an archive; save the sheet as CSV",
+    (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ"): "compressed; unpack it first",
+    (b"PAR1", b"\x93NUMPY", b"%PDF-"): "a binary file; export the table as CSV",
+}
+
+
+def read_table(
+    path: Path, wanted: Sequence[str], *, encoding: str | None = None, header: bool = True
+) -> Table:
+    """Read a delimited or svmlight file. The header is the row that has the `wanted` names."""
+    data, encoding = _load(path, encoding)
+    try:
+        if is_svmlight(_lines(data, encoding)):
+            return read_svmlight(path, _lines(data, encoding), encoding)
+        delimiter, start, titles = _layout(path, data, encoding, wanted if header else ())
+        rows = _rows(path, _lines(data, encoding), delimiter)
+        return _assemble(path, rows, start, titles, header, delimiter, encoding)
+    except UnicodeError as error:
+        raise InputError(f"{path} is not {encoding} text ({error}); set --encoding") from error
+
+
+def _load(path: Path, encoding: str | None) -> tuple[bytes, str]:
+    try:
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise SizeError(
+                f"{path} has {size / 1e9:.1f} GB, past the limit of {MAX_BYTES / 1e9:g} GB; "
+                "fit on a part of it with --model, and run cvx2 predict on each other part"
+            )
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    for signatures, what in _NOT_TEXT.items():
+        if data.startswith(signatures):
+            raise InputError(f"{path} is {what}")
+    if encoding is None:
+        match = from_bytes(data, cp_isolation=ENCODINGS, threshold=10).best()
+        if match is None:
+            raise InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; set --encoding")
+        encoding = match.encoding
+    try:
+        "".encode(encoding)
+    except LookupError as error:
+        raise InputError(f"unknown encoding {encoding!r}; try utf-8 or cp1250, say") from error
+    return data, "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else codecs.lookup(encoding).name
+
+
+def _lines(data: bytes, encoding: str) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+
+
+def _rows(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold anything, with their numbers."""
+    number = 0
+    try:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        for number, row in enumerate(reader, 1):
+            if any(cell.strip(" \t\r\n\0\x1a\xa0") for cell in row):
+                yield number, row
+    except csv.Error as error:
+        raise InputError(f"{path}, row {number + 1}: {error}; is a quote left open?") from error
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _layout(
+    path: Path, data: bytes, encoding: str, wanted: Sequence[str]
+) -> tuple[str, int, list[str]]:
+    """The separator, and the number and cells of the table's first row.
+
+    The candidates are ranked by the wanted names they hold, then by how many of the rows
+    below are as wide as they are, then by their width.
+    """
+    keys, ranked, failure = set(map(key, wanted)), [], None
+    for delimiter in DELIMITERS:
+        try:
+            head = list(islice(_rows(path, _lines(data, encoding), delimiter), _HEAD + 20))
+        except InputError as error:
+            failure = failure or error
+            continue
+        for i, (number, row) in enumerate(head[:_HEAD]):
+            if i == 0 or _filled(row) > 1:
+                below = [len(other) == len(row) for _, other in head[i + 1 : i + 21]]
+                regular = len(row) > 1 and 2 * sum(below) >= max(1, len(below))
+                names = len(keys.intersection(map(key, row))) if _may_be_header(row) else 0
+                fill = _filled(row) if names else 2 * _filled(row) > len(row)
+                rank = (names, regular, delimiter != " ", fill, -number, len(row))
+                if not names and delimiter in ";\t" and regular:
+                    rank = (*rank[:-1], len(row) + 10**6)  # commas may be decimal marks
+                ranked.append((rank, delimiter, number, row))
+    if not ranked:
+        raise failure or InputError(f"{path} is empty")
+    rank, delimiter, number, row = max(ranked, key=lambda candidate: candidate[0])
+    if failure is not None and not rank[0]:
+        raise failure
+    return delimiter, number, row
+
+
+def _may_be_header(row: list[str]) -> bool:
+    """Numbers can be names, as years are; but a row of nothing else that repeats one is data."""
+    return len(set(row)) == len(row) or any(readings(cell) == (None, None) for cell in row)
+
+
+def _assemble(
+    path: Path,
+    rows: Iterator[tuple[int, list[str]]],
+    start: int,
+    first: list[str],
+    has_header: bool,
+    delimiter: str,
+    encoding: str,
+) -> Table:
+    header = list(first) if has_header else [str(j + 1) for j in range(len(first))]
+    width = len(header)
+    skipped: dict[str, list[int]] = {}
+    blocks, block, numbers = [], [], []
+    for number, row, last in _with_ends(rows):
+        if number == start and has_header:
+            continue
+        reason = "skipped, above the header" if number < start else _not_data(row, header, last)
+        if reason is None and len(row) < width:
+            _require_closed_quotes(path, number, row, header, delimiter)
+            skipped.setdefault("short, so the last cells count as blank", []).append(number)
+            row += [""] * (width - len(row))
+        elif reason is not None:
+            _require_closed_quotes(path, number, row, header, delimiter)
+            skipped.setdefault(reason, []).append(number)
+            continue
+        if any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"{path}, row {number}, column {width + 1}: the row has {len(row)} cells and the "
+                f"header (row {start}) has {width}; quote any cell that holds a {delimiter!r}"
+            )
+        if "\n" in (joined := "".join(row)) or "\r" in joined:
+            _require_closed_quotes(path, number, row, header, delimiter)
+        block.append(row[:width])
+        numbers.append(number)
+        if len(block) * width >= 1 << 16:
+            blocks.append(np.array(block, dtype=TEXT))
+            block = []
+        if len(numbers) * width > MAX_CELLS:
+            raise SizeError(f"{path} has more than {MAX_CELLS:.0e} cells; split it into parts")
+    if not numbers:
+        raise InputError(f"{path} has no data rows below its header (row {start})")
+    cells = np.concatenate([*blocks, np.array(block, dtype=TEXT).reshape(-1, width)])
+    while width > 1 and not header[width - 1].strip() and not cells[:, width - 1].any():
+        width -= 1  # a separator at the end of every row
+    return Table(
+        path=path,
+        header=header[:width],
+        names=_names(header[:width]),
+        cells=cells[:, :width],
+        row_numbers=np.array(numbers),
+        delimiter=delimiter,
+        encoding=encoding,
+        notes=[f"{_row_list(found)}: {reason}" for reason, found in skipped.items()],
+    )
+
+
+def _with_ends(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str], bool]]:
+    """Each row, and whether it is one of the last three."""
+    waiting = list(islice(rows, 3))
+    for item in rows:
+        waiting.append(item)
+        yield *waiting.pop(0), False
+    for item in waiting:
+        yield *item, True
+
+
+def _not_data(row: list[str], header: list[str], near_end: bool) -> str | None:
+    """Why a row below the header is no data row, if it is not."""
+    if row == header and any(readings(cell) == (None, None) for cell in row):
+        return "skipped, the header again"
+    if len(row) < len(header) and row[0].startswith(("#", "```")) and _filled(row) == 1:
+        return "skipped, a comment"
+    if near_end and len(row) == 1 and len(header) > 2 and readings(row[0]) == (None, None):
+        return "skipped, a note below the table"
+    if near_end and _TOTAL.fullmatch(key(row[0])):
+        rest = [cell for cell in row[1:] if cell.strip()]
+        if all(readings(cell) != (None, None) for cell in rest):
+            return "skipped, a row of totals"
+    return None
+
+
+def _require_closed_quotes(
+    path: Path, number: int, row: list[str], header: list[str], delimiter: str
+) -> None:
+    """A stray quote makes one cell of the rows that follow it, and the reader does not object."""
+    for name, cell in zip(header, row, strict=False):
+        inner = cell.splitlines()[1:]
+        whole_rows = sum(line.count(delimiter) == len(header) - 1 for line in inner)
+        if whole_rows and (whole_rows > 1 or len(header) > 3 or len(row) < len(header)):
+            raise InputError(
+                f"{path}, row {number}, column {tidy(name)!r}: a quote opens here and swallows "
+                "the rows below; close it or remove it"
+            )
+
+
+def _names(header: list[str]) -> list[str]:
+    names: list[str] = []
+    seen: Counter[str] = Counter()
+    for j, title in enumerate(header):
+        name = base = tidy(title) or f"(column {j + 1})"
+        while seen[name]:
+            seen[base] += 1
+            name = f"{base} ({seen[base]})"
+        seen[name] += 1
+        names.append(name)
+    return names
+
+
+def _row_list(numbers: list[int]) -> str:
+    shown = ", ".join(map(str, numbers[:5]))
+    more = f" and {len(numbers) - 5} more" if len(numbers) > 5 else ""
+    return f"row{'s' * (len(numbers) > 1)} {shown}{more}"

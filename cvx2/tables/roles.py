@@ -1,0 +1,90 @@
+"""What a column is good for, and whether the numeric ones share a unit."""
+
+import re
+from collections import Counter
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.arrays import Array, Matrix
+from cvx2.tables.cells import key
+from cvx2.tables.numbers import Parsed
+from cvx2.tables.table import PREDICTION
+
+NUMBER, CATEGORY = "number", "category"
+MAX_CATEGORIES = 50
+_ID_WORDS = {"id", "uuid", "guid", "identifier"}
+_SERIAL_WORDS = {"index", "idx", "row", "no", "nr", "number", "key", "code", "#", "unnamed"}
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[ -][a-z]{3,9}[ -]\d{2,4})"
+    r"([t ]\d\d?:.*)?"
+)
+
+
+def role(name: str, cells: Array, column: Parsed, *, forced: bool = False) -> str:
+    """NUMBER, CATEGORY, or the reason to leave the column out. `forced` overrules most reasons."""
+    present = int((~column.missing).sum())
+    if not present:
+        return "empty"
+    if not forced and re.fullmatch(rf"{PREDICTION}(_\d+)?", key(name)):
+        return "an earlier prediction"
+    if not forced and _is_identifier(name, column):
+        return "an identifier"
+    if not column.text.any():
+        values = column.values[int("," in column.marks)][column.numeric]
+        return "constant" if values.min() == values.max() else NUMBER
+    counts = category_counts(cells, column)
+    words = Counter(map(key, cells[column.text][:1000].tolist()))
+    # "0", "1", "2", "3+" are categories; a rare word among numbers is a mistake to point out.
+    if column.numeric.sum() >= 0.8 * present and (len(counts) > 10 or min(words.values()) < 3):
+        return NUMBER
+    if len(counts) == 1 and not column.missing.any():
+        return "constant"
+    if forced:
+        return CATEGORY
+    if 2 * sum(bool(_DATE.fullmatch(word)) for word in words) > len(words):
+        return "dates"
+    return CATEGORY if len(counts) <= min(MAX_CATEGORIES, present / 2) else "free text"
+
+
+def category_counts(cells: Array, column: Parsed) -> Counter[str]:
+    """How often each value occurs, whatever its spelling."""
+    counts: Counter[str] = Counter()
+    for cell, count in Counter(cells[~column.missing].tolist()).items():
+        counts[key(cell)] += count
+    return counts
+
+
+def _is_identifier(name: str, column: Parsed) -> bool:
+    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    ends = {*words[:1], *words[-1:]}
+    values = column.values[0][column.numeric]
+    if (values % 1 != 0).any():  # NaN too, which is a decimal comma
+        return False
+    if ends & _ID_WORDS:
+        return True
+    if column.text.any() or len(np.unique(values)) < len(column.missing):
+        return False
+    consecutive = len(values) >= 8 and np.ptp(values) == len(values) - 1
+    return bool(consecutive or ends & _SERIAL_WORDS or name == "(column 1)")
+
+
+def share_a_unit(X: Matrix) -> bool:
+    """Whether the columns are like pixels or word counts, which must keep their relative sizes.
+
+    They must be many; most must span one range, or seldom vary; and one with a far smaller
+    range must seldom vary, as at an image's border. Otherwise it is in another unit.
+    """
+    t, n = X.shape
+    if sparse.issparse(X):
+        spans = X.max(axis=0).toarray().ravel() - X.min(axis=0).toarray().ravel()
+        busy = (X != 0).sum(axis=0) > 0.2 * t
+    else:
+        spans = np.ptp(X, axis=0)
+        busy = np.array([(x != np.median(x)).mean() > 0.2 for x in X.T])
+    if n < 16:
+        return False
+    if n > 500 and busy.mean() < 0.1:
+        return True
+    alike = np.median(spans) >= 0.5 * spans.max() or busy.mean() < 0.5
+    return bool(alike and not (busy & (spans < 0.1 * spans.max())).any())

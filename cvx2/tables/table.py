@@ -1,0 +1,88 @@
+"""A table of text cells, and how it is written back."""
+
+import csv
+import io
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cvx2.arrays import Array, Matrix, row_blocks
+from cvx2.errors import InputError
+from cvx2.storage import atomic_write
+from cvx2.tables.cells import FORMULA_STARTS, as_text, key
+
+TEXT = np.dtypes.StringDType()
+PREDICTION = "prediction"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Table:
+    """The data rows of a file, still as text."""
+
+    path: Path
+    header: list[str]  # as written
+    names: list[str]  # tidy, never empty, and all different
+    cells: Array  # rows x columns
+    row_numbers: Array  # as a spreadsheet shows them
+    delimiter: str = ","
+    encoding: str = "utf_8"
+    features: Matrix = None  # an svmlight file's sparse matrix, with columns numbered as written
+    notes: list[str] = field(default_factory=list)  # what reading left out or filled in
+
+    def find(self, name: str) -> int | None:
+        """The column with exactly this name or, failing that, with another spelling of it."""
+        if name in self.names:
+            return self.names.index(name)
+        found = [j for j, own in enumerate(self.names) if key(own) == key(name)]
+        if len(found) > 1:
+            raise InputError(
+                f"{self.path}: {name!r} could be column {self.names[found[0]]!r} or "
+                f"{self.names[found[1]]!r}; spell it as one of them"
+            )
+        return found[0] if found else None
+
+    def column(self, name: str, purpose: str) -> int:
+        """`find`, for a column that has to be there."""
+        if (j := self.find(name)) is None:
+            raise InputError(
+                f"{self.path} has no column {name!r} ({purpose}); it has {listed(self.names)}"
+            )
+        return j
+
+    def at(self, i: int, j: int) -> str:
+        """The start of a message about one cell."""
+        cell = str(self.cells[i, j]).strip()
+        shown = cell if len(cell) <= 40 else cell[:37] + "..."
+        return f"{self.path}, row {self.row_numbers[i]}, column {self.names[j]!r}: {shown!r}"
+
+
+def listed(names: list[str], most: int = 14) -> str:
+    """Names for a message, shortened if they are many."""
+    text = ", ".join(name if len(name) <= 40 else name[:37] + "..." for name in names[:most])
+    return text if len(names) <= most else f"{text} and {len(names) - most} more"
+
+
+def write_predictions(path: Path, table: Table, predictions: Array) -> None:
+    """Every row and one more column, in UTF-8 with the input's separator.
+
+    The file starts with a byte-order mark unless the input was plain UTF-8, since the
+    spreadsheets that write other encodings need one to recognise UTF-8.
+    """
+    header = list(table.header)
+    for j, name in enumerate(header):
+        if key(name) == PREDICTION:
+            free = (f"{PREDICTION}_{n}" for n in range(1, len(header) + 2))
+            header[j] = next(other for other in free if other not in map(key, header))
+    plain = table.encoding in ("utf_8", "utf-8", "ascii")
+    with atomic_write(path) as stream:
+        text = io.TextIOWrapper(stream, "utf-8" if plain else "utf-8-sig", newline="")
+        writer = csv.writer(text, delimiter=table.delimiter.replace(" ", ","))
+        writer.writerow([*map(as_text, header), PREDICTION])
+        for rows in row_blocks(*table.cells.shape, entries=1 << 16):
+            block = np.column_stack([table.cells[rows], predictions[rows].astype(TEXT)])
+            risky = np.isin(np.strings.lstrip(block).astype("U1"), FORMULA_STARTS)
+            block[risky] = [as_text(cell) for cell in block[risky].tolist()]
+            writer.writerows(block.tolist())
+        text.flush()
+        text.detach()

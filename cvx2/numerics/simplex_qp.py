@@ -15,13 +15,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cvx2.arrays import Array
+from cvx2.numerics.anderson import Anderson
 from cvx2.numerics.simplex import project_rows
 from cvx2.status import Bracket
 
 MAX_ITERATIONS = 20_000
 _RELAXATION = 1.6
 _CHECK_EVERY = 5  # a certificate costs about one iteration
-_IMBALANCE = 2.0  # rho is left alone while the residuals ask for a smaller change than this
+_IMBALANCE = 1.5  # rho is left alone unless it would change by more than this factor
+_LEAST_RHO = 1e-6  # for C of unit size; steps of 1/rho lose that many digits in the projection
 
 
 class Block(NamedTuple):
@@ -117,51 +119,58 @@ def iterates(
     curvature = root**2 / a  # the eigenvalues of the quadratic form
 
     def rotate(D: Array) -> Array:
-        return U.T @ D if V is None else np.linalg.multi_dot((U.T, D, V))
+        return U.T @ D if V is None else U.T @ D @ V
 
     def unrotate(E: Array) -> Array:
-        return U @ E if V is None else np.linalg.multi_dot((U, E, V.T))
+        return U @ (E if V is None else E @ V.T)
 
+    # ADMM's whole state is one point: its projection Z, plus the multiplier over rho.
     if warm_start is None:
         curved = curvature[curvature > 0]
         rho = math.sqrt(np.median(curved) * curved.mean()) if curved.size else 1.0
-        Z, multiplier = feasible.project(np.zeros(C.shape)), np.zeros(C.shape)
+        rho, point = max(rho, _LEAST_RHO), np.zeros(C.shape)
     else:
         Z, multiplier, rho = warm_start.state
-        Z = feasible.project(Z)
+        point = Z + multiplier / rho
 
     lower, upper = -math.inf, feasible.support(C)
-    best_Z, W, coefficients = Z, np.zeros(curvature.shape), np.zeros(C.shape)
-    next_balance = 2 * _CHECK_EVERY
+    W, coefficients = np.zeros(curvature.shape), np.zeros(C.shape)
+    anderson, next_balance = Anderson(C.size), 2 * _CHECK_EVERY
     for iteration in range(1, max_iterations + 1):
+        Z = feasible.project(point)
+        multiplier = rho * (point - Z)
         B = C + rho * Z - multiplier
         E = rotate(B) / (curvature + rho)  # the unconstrained iterate D, in the eigenbases
         M = unrotate(curvature * E)  # KDR/a
-        D = (B - M) / rho
-        point = _RELAXATION * D + (1 - _RELAXATION) * Z + multiplier / rho
-        previous, Z = Z, feasible.project(point)
-        multiplier = rho * (point - Z)
+        point = anderson.following(point, _RELAXATION * ((B - M) / rho - Z))
+        if not anderson.undone:
+            state = Z, multiplier, rho
         if iteration % _CHECK_EVERY != 1 and iteration < max_iterations:
             continue
 
         rotated = rotate(Z)
         value = float(np.vdot(C, Z) - np.vdot(curvature * rotated, rotated) / 2)
+        if iteration == 1:
+            best_Z, earlier = Z, (Z, multiplier)
         if value > lower:
             lower, best_Z = value, Z
         value = float(np.vdot(curvature * E, E) / 2) + feasible.support(C - M)
         if value < upper:
             upper, W, coefficients = value, root * E / a, unrotate(E)
         bracket = Bracket(lower, upper, floor)
-        yield Result(bracket, best_Z, W, coefficients, iteration, (Z, multiplier, rho))
+        yield Result(bracket, best_Z, W, coefficients, iteration, state)
         if iteration >= next_balance:  # ever more rarely, so that ADMM's convergence is kept
             next_balance = int(1.3 * iteration) + _CHECK_EVERY
-            rho *= _rebalance(D, Z, previous, multiplier, rho)
+            Z, multiplier, _ = state
+            balanced = _balanced(rho, Z - earlier[0], multiplier - earlier[1])
+            earlier = Z, multiplier
+            if balanced != rho:
+                rho, point = balanced, Z + multiplier / balanced
+                anderson.reset()
 
 
-def _rebalance(D: Array, Z: Array, previous: Array, multiplier: Array, rho: float) -> float:
-    """The factor on rho that brings the two relative residuals together."""
-    norm, tiny = np.linalg.norm, 1e-30
-    primal = norm(D - Z) / max(float(norm(D)), float(norm(Z)), tiny)
-    dual = rho * norm(Z - previous) / max(float(norm(multiplier)), tiny)
-    factor = min(10.0, max(0.1, math.sqrt((primal + tiny) / (dual + tiny))))
-    return factor if max(factor, 1 / factor) > _IMBALANCE else 1.0
+def _balanced(rho: float, moved: Array, multiplier_moved: Array) -> float:
+    """rho, taken half way to the ratio of the distances that the two variables have travelled."""
+    ratio = (np.linalg.norm(multiplier_moved) + 1e-30) / (np.linalg.norm(moved) + 1e-30)
+    factor = min(10.0, max(0.1, math.sqrt(ratio / rho)))
+    return max(rho * factor, _LEAST_RHO) if max(factor, 1 / factor) > _IMBALANCE else rho

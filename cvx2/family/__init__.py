@@ -7,15 +7,23 @@ scikit-learn estimator.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cvx2.family.least_squares import LeastSquaresProblem
+from cvx2.family.multilabel import MultilabelProblem
 from cvx2.family.robust import RobustProblem
 from cvx2.family.solution import Solution
 from cvx2.family.solver import solve
 
 if TYPE_CHECKING:
     from cvx2.family import baselines, oracle
+    from cvx2.family.estimators.least_squares import OutputKernelRidge
+    from cvx2.family.estimators.multilabel import OutputKernelClassifier
     from cvx2.family.estimators.robust import RobustRegressor
 
 __all__ = [
+    "LeastSquaresProblem",
+    "MultilabelProblem",
+    "OutputKernelClassifier",
+    "OutputKernelRidge",
     "RobustProblem",
     "RobustRegressor",
     "Solution",
@@ -27,6 +35,8 @@ __all__ = [
 # Loaded on first use, so that `solve` never pays for CVXPY or scikit-learn.
 _ESTIMATORS = {
     "RobustRegressor": "robust",
+    "OutputKernelRidge": "least_squares",
+    "OutputKernelClassifier": "multilabel",
 }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cvx2.errors import InputError
-from cvx2.family import robust
+from cvx2.family import least_squares, multilabel, quadratic, robust
 from cvx2.family.base import Candidates, Problem
 from cvx2.family.solution import Incumbent, Solution
 from cvx2.numerics.threads import one_thread
@@ -12,6 +12,8 @@ from cvx2.status import Callback, Monitor, Status
 
 _SOLVERS: dict[type, Callable[[Any, float], Candidates]] = {
     robust.RobustProblem: robust.candidates,
+    multilabel.MultilabelProblem: quadratic.candidates,
+    least_squares.LeastSquaresProblem: least_squares.candidates,
 }
 
 

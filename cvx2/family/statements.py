@@ -4,7 +4,13 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from cvx2.arrays import Array
 from cvx2.backend import import_reference
+from cvx2.family.base import KernelProblem
+from cvx2.family.least_squares import LeastSquaresProblem
+from cvx2.family.multilabel import MultilabelProblem
 from cvx2.family.robust import RobustDual, RobustProblem
 
 
@@ -28,6 +34,40 @@ def _read_robust(problem: RobustProblem, solved: Any) -> tuple[Any, Any]:
     return solved["M"], RobustDual(2 * solved["schur"][-1, :-1], solved["sums"])
 
 
+def _public(problem: KernelProblem, W: Array) -> Array:
+    """Weights on the factor's columns, less the row that stands in if it has none, as public."""
+    return problem._features.to_public(W[: problem._features.R.shape[1]])
+
+
+def _state_multilabel(problem: MultilabelProblem) -> Any:
+    reference, data = _reference("multilabel"), (problem._features.R, problem.Y, problem.alpha)
+    return reference.csrl(*data) if problem._eta.linear else reference.lmk(*data, problem._eta)
+
+
+def _read_multilabel(problem: MultilabelProblem, solved: Any) -> tuple[Any, Any]:
+    Y = problem.Y
+    if problem._eta.linear:
+        margins = solved["W"] - solved["u"][:, None]  # which is A(I + 11')
+        A = margins - margins.sum(axis=1, keepdims=True) / (Y.shape[1] + 1)
+        return _public(problem, A), Y * solved["on"] - (1 - Y) * solved["off"]
+    S, atoms = _reference("multilabel").stacked(Y), problem.atoms
+    D = solved["D"] @ (S @ (1 - atoms).T + (1 - S) @ atoms.T == 0)  # equal rows are one atom
+    return _public(problem, problem._features.R.T @ D / problem.alpha), D
+
+
+def _state_least_squares(problem: LeastSquaresProblem) -> Any:
+    Y = problem._T @ problem._G
+    return _reference("least_squares").primal(problem._features.R, Y, problem.alpha)
+
+
+def _read_least_squares(problem: LeastSquaresProblem, solved: Any) -> tuple[Any, Any]:
+    R, G = problem._features.R, problem._G
+    W = solved["W"][: R.shape[1], : G.shape[1]] @ np.linalg.pinv(G)
+    return _public(problem, W), problem._T - R @ W
+
+
 ORACLES: dict[type, Oracle] = {
     RobustProblem: Oracle(_state_robust, _read_robust, 60, 150),
+    MultilabelProblem: Oracle(_state_multilabel, _read_multilabel, 200, 200),
+    LeastSquaresProblem: Oracle(_state_least_squares, _read_least_squares, 500, 500),
 }

@@ -21,3 +21,15 @@ class Statement:
         part = self._parts[name]
         value = part.dual_value if isinstance(part, cp.Constraint) else part.value
         return np.full(part.shape, np.nan) if value is None else np.reshape(value, part.shape)
+
+
+def columns(F: np.ndarray) -> np.ndarray:
+    """F, or a column of zeros if it has none: CVXPY has no empty variables."""
+    return F if F.shape[1] else np.zeros((len(F), 1))
+
+
+def root(N: np.ndarray) -> np.ndarray:
+    """A matrix G with N = GG', for semidefinite N."""
+    values, vectors = np.linalg.eigh(N)
+    keep = values > 1e-13 * abs(values[-1])
+    return columns(vectors[:, keep] * np.sqrt(values[keep]))

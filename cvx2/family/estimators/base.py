@@ -3,11 +3,14 @@
 from inspect import signature
 from typing import Any, TypeVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvx2.arrays import Array, Matrix
 from cvx2.convergence import convergence_warnings
+from cvx2.errors import InputError
 from cvx2.family.base import KernelProblem, Problem
 from cvx2.family.solution import Solution
 from cvx2.family.solver import solve
@@ -65,3 +68,17 @@ class FamilyEstimator(BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = is_precomputed(getattr(self, "kernel", None))
         return tags
+
+
+def class_codes(y: Array) -> tuple[Array, Array]:
+    """The classes, and each row's position among them."""
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"y has only one class ({classes.tolist()[0]!r}); it needs at least two")
+    return classes, codes
+
+
+def decisions(scores: Array) -> Array:
+    """Class scores in scikit-learn's form: for two classes, the second less the first."""
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

@@ -1,0 +1,88 @@
+"""Ridge regression into the feature space of an output kernel, and the way back from it."""
+
+from typing import Any
+
+import numpy as np
+
+from cvx2.arrays import Array
+from cvx2.errors import InputError, SizeError
+from cvx2.family.base import Candidates, KernelProblem, require_entries, weight
+from cvx2.family.output_kernels import OutputKernelName, output_kernel_from
+from cvx2.numerics.ridge import feature_ridge
+from cvx2.numerics.spectral import validated_kernel
+from cvx2.validation import real_matrix
+
+MAX_OUTPUTS = 5000  # distinct ones, unless the output kernel is linear
+
+
+class LeastSquaresProblem(KernelProblem):
+    """Minimise |XW - psi(Y)|^2/2 + alpha |W|^2/2, where psi is the output kernel's feature map.
+
+    Vectors in that space are held as combinations of psi(outputs): `outputs` are Y's distinct
+    rows, or the unit vectors if the kernel is linear. `primal` holds W in that form, with a
+    column for each of them, and `dual` holds the residuals.
+    """
+
+    MAX_POINTS = 100_000
+    Y: Array
+    outputs: Array
+    alpha: float
+    _T: Array  # psi(Y) = T psi(outputs)
+    _G: Array  # GG' = eta(outputs, outputs)
+
+    def __init__(
+        self, X: Any, Y: Any, *, alpha: float = 1.0, output_kernel: OutputKernelName = "linear"
+    ) -> None:
+        super().__init__(X)
+        Y, eta = output_rows("Y", Y), output_kernel_from(output_kernel)
+        if len(Y) != self.t:
+            raise InputError(f"Y must have {self.t} rows, one per point; got {len(Y)}")
+        self._set(Y=Y, alpha=weight("alpha", alpha))
+        if eta.linear:
+            _require_outputs(self.t, Y.shape[1])
+            self._set(outputs=np.eye(Y.shape[1]), _T=Y, _G=np.eye(Y.shape[1]))
+            return
+        outputs, which = np.unique(Y, axis=0, return_inverse=True)
+        _require_outputs(self.t, len(outputs))
+        T = (which.reshape(-1, 1) == np.arange(len(outputs))).astype(float)
+        G = validated_kernel("the output kernel", eta(outputs, outputs))[1]
+        self._set(outputs=outputs, _T=T, _G=G)
+
+    def _trivial(self) -> tuple[Array, Array]:
+        return self._no_weights(len(self.outputs)), np.zeros(self._T.shape)
+
+    def _objective(self, A: Array) -> float:
+        W = self._features.to_private(A) @ self._G
+        residuals = self._features.R @ W - self._T @ self._G
+        return float(np.vdot(residuals, residuals) + self.alpha * np.vdot(W, W)) / 2
+
+    def _bound(self, residuals: Array) -> float:
+        E = residuals @ self._G
+        W = self._features.R.T @ E
+        return float(np.vdot(E, self._T @ self._G - E / 2) - np.vdot(W, W) / (2 * self.alpha))
+
+
+def output_rows(name: str, Y: Any) -> Array:
+    """Outputs as a dense matrix with a row each. A vector is one output per row."""
+    if hasattr(Y, "toarray"):
+        require_entries(name, Y.shape, "use fewer rows or outputs")
+        Y = Y.toarray()
+    Y = real_matrix(name, np.reshape(Y, (-1, 1)) if np.ndim(Y) == 1 else Y)
+    if Y.shape[1] == 0:
+        raise InputError(f"{name} has no columns; it needs one per output")
+    return Y
+
+
+def _require_outputs(t: int, count: int) -> None:
+    advice = "use fewer rows, or round the outputs so that fewer are distinct"
+    if count > MAX_OUTPUTS:
+        raise SizeError(f"{count} outputs are past the limit of {MAX_OUTPUTS}; {advice}")
+    require_entries("the matrix of points by outputs", (t, count), advice)
+
+
+def candidates(problem: LeastSquaresProblem, tol: float) -> Candidates:
+    """The closed form, which is the same for every output kernel."""
+    features = problem._features
+    W = feature_ridge(features.R, problem._T, problem.alpha)
+    yield features.to_public(W), problem._T - features.R @ W
+    return None

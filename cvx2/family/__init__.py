@@ -12,20 +12,32 @@ from cvx2.family.multilabel import MultilabelProblem
 from cvx2.family.robust import RobustProblem
 from cvx2.family.solution import Solution
 from cvx2.family.solver import solve
+from cvx2.family.supervised import LogisticProblem, MulticlassProblem, SVMProblem
 
 if TYPE_CHECKING:
     from cvx2.family import baselines, oracle
     from cvx2.family.estimators.least_squares import OutputKernelRidge
     from cvx2.family.estimators.multilabel import OutputKernelClassifier
     from cvx2.family.estimators.robust import RobustRegressor
+    from cvx2.family.estimators.supervised import (
+        InputKernelSVC,
+        KernelLogisticRegression,
+        MulticlassSVC,
+    )
 
 __all__ = [
+    "InputKernelSVC",
+    "KernelLogisticRegression",
     "LeastSquaresProblem",
+    "LogisticProblem",
+    "MulticlassProblem",
+    "MulticlassSVC",
     "MultilabelProblem",
     "OutputKernelClassifier",
     "OutputKernelRidge",
     "RobustProblem",
     "RobustRegressor",
+    "SVMProblem",
     "Solution",
     "baselines",
     "oracle",
@@ -35,6 +47,9 @@ __all__ = [
 # Loaded on first use, so that `solve` never pays for CVXPY or scikit-learn.
 _ESTIMATORS = {
     "RobustRegressor": "robust",
+    "KernelLogisticRegression": "supervised",
+    "MulticlassSVC": "supervised",
+    "InputKernelSVC": "supervised",
     "OutputKernelRidge": "least_squares",
     "OutputKernelClassifier": "multilabel",
 }

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cvx2.errors import InputError
-from cvx2.family import least_squares, multilabel, quadratic, robust
+from cvx2.family import least_squares, multilabel, quadratic, robust, supervised
 from cvx2.family.base import Candidates, Problem
 from cvx2.family.solution import Incumbent, Solution
 from cvx2.numerics.threads import one_thread
@@ -14,6 +14,9 @@ _SOLVERS: dict[type, Callable[[Any, float], Candidates]] = {
     robust.RobustProblem: robust.candidates,
     multilabel.MultilabelProblem: quadratic.candidates,
     least_squares.LeastSquaresProblem: least_squares.candidates,
+    supervised.SVMProblem: quadratic.candidates,
+    supervised.MulticlassProblem: quadratic.candidates,
+    supervised.LogisticProblem: supervised.logistic_candidates,
 }
 
 

@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from cvx2.arrays import Array
 from cvx2.backend import import_reference
@@ -12,6 +13,7 @@ from cvx2.family.base import KernelProblem
 from cvx2.family.least_squares import LeastSquaresProblem
 from cvx2.family.multilabel import MultilabelProblem
 from cvx2.family.robust import RobustDual, RobustProblem
+from cvx2.family.supervised import LogisticProblem, MulticlassProblem, SVMProblem
 
 
 class Oracle(NamedTuple):
@@ -66,8 +68,33 @@ def _read_least_squares(problem: LeastSquaresProblem, solved: Any) -> tuple[Any,
     return _public(problem, W), problem._T - R @ W
 
 
+def _state_svm(problem: SVMProblem) -> Any:
+    return _reference("supervised").svm(problem._features.R, problem.y, problem.alpha)
+
+
+def _read_svm(problem: SVMProblem, solved: Any) -> tuple[Any, Any]:
+    return _public(problem, solved["w"][:, None]), (problem.y * solved["b"])[:, None]
+
+
+def _state_classes(problem: MulticlassProblem | LogisticProblem) -> Any:
+    loss = "logistic" if isinstance(problem, LogisticProblem) else "hinge"
+    return _reference("supervised").multiclass(problem._features.R, problem.Y, problem.alpha, loss)
+
+
+def _read_multiclass(problem: MulticlassProblem, solved: Any) -> tuple[Any, Any]:
+    return _public(problem, solved["W"]), problem.Y - solved["P"]
+
+
+def _read_logistic(problem: LogisticProblem, solved: Any) -> tuple[Any, Any]:
+    R = problem._features.R
+    return _public(problem, solved["W"]), problem.Y - softmax(R @ solved["W"][: R.shape[1]], axis=1)
+
+
 ORACLES: dict[type, Oracle] = {
     RobustProblem: Oracle(_state_robust, _read_robust, 60, 150),
     MultilabelProblem: Oracle(_state_multilabel, _read_multilabel, 200, 200),
     LeastSquaresProblem: Oracle(_state_least_squares, _read_least_squares, 500, 500),
+    SVMProblem: Oracle(_state_svm, _read_svm, 2000, 2000),
+    MulticlassProblem: Oracle(_state_classes, _read_multiclass, 500, 500),
+    LogisticProblem: Oracle(_state_classes, _read_logistic, 500, 500),
 }

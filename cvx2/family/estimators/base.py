@@ -4,7 +4,7 @@ from inspect import signature
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -67,6 +67,29 @@ class FamilyEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = is_precomputed(getattr(self, "kernel", None))
+        return tags
+
+
+class BinaryClassifierMixin(ClassifierMixin):
+    """Two classes, told apart by the sign of `decision_function`."""
+
+    def _signs(self, y: Array) -> Array:
+        self.classes_, codes = class_codes(y)
+        if len(self.classes_) > 2:
+            raise InputError(
+                f"Only binary classification is supported, and y has {len(self.classes_)} "
+                "classes; wrap this estimator in sklearn.multiclass.OneVsRestClassifier"
+            )
+        return 2.0 * codes - 1
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row."""
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(int)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
         return tags
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cvx2.arrays import Array
-from cvx2.cli.console import Exit
+from cvx2.cli.console import Exit, live_progress
 from cvx2.cli.table_options import (
     add_table_options,
     describe,
@@ -100,7 +100,8 @@ def run(args: argparse.Namespace) -> Exit:
     tests = [] if args.cv is None else held_out_rows(y, args.cv, args.seed)
     estimator = _estimator(args, features, [(np.setdiff1d(labelled, s), s) for s in tests])
     report({"training on": _training_set(targets.codes, y, args.max_unlabelled)})
-    solution = estimator.fit(features.X, y).solution_
+    with live_progress() as estimator._on_progress:
+        solution = estimator.fit(features.X, y).solution_
     weights = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
     settings = ", ".join(f"{name} {value:g}" for name, value in weights.items())
     report({"model": f"{args.kernel} kernel, {settings}"} | solution.summary())
@@ -134,8 +135,8 @@ def _within_limit(codes: Array, limit: int | None, seed: int) -> Array:
     if limit is None and len(labelled) > MAX_LABELLED:
         raise SizeError(
             f"{len(labelled)} labelled rows are past the limit of {MAX_LABELLED}, and time grows "
-            "faster than their square; pass --max-labelled 2000 to train on a sample of them "
-            "(every row still gets a prediction)"
+            "faster than their square; pass --max-labelled 1000 to train on a sample of them "
+            "(every row still gets a prediction), or a larger number if you can wait"
         )
     if limit is None or len(labelled) <= positive_integer("--max-labelled", limit):
         return codes

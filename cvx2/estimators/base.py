@@ -19,7 +19,7 @@ from cvx2.kernels import Inputs, fit_inputs, is_precomputed
 from cvx2.problem import Problem
 from cvx2.validation import positive_integer
 
-MAX_LABELLED = 5000  # the default limit: a fit of this size takes minutes
+MAX_LABELLED = 3000  # the default limit: a fit of this size already takes many minutes
 MAX_UNLABELLED = 1000  # the default sample: more cost time and have not helped accuracy
 INPUT_SETTINGS = (
     *("kernel", "kernel_gamma", "degree", "coef0"),

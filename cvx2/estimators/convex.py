@@ -14,9 +14,9 @@ from cvx2.prediction import Predictor
 from cvx2.problem import Problem
 from cvx2.rounding import round_solution
 from cvx2.solution import Solution
-from cvx2.status import Progress, Status
+from cvx2.status import Callback, Progress, Status
 
-TOL = 0.05  # predictions have settled by this relative gap
+TOL = 0.1  # predictions have settled by this relative gap
 _CARRIED = (
     *("classes_", "unlabelled_", "train_indices_"),
     *("n_features_in_", "feature_names_in_", "_inputs"),
@@ -37,6 +37,7 @@ class RelaxedClassifier(TwoLayerClassifier):
 
     tol: float
     time_limit: float | None
+    _on_progress: Callback | None = None  # the command's live display
 
     def _solve(self, training: Training, problem: Problem) -> None:
         self.solution_ = solve_or_stop(
@@ -44,7 +45,7 @@ class RelaxedClassifier(TwoLayerClassifier):
             tol=self.tol,
             time_limit=self.time_limit,
             seed=training.seed,
-            callback=self._report if self.verbose else None,
+            callback=self._report if self.verbose else self._on_progress,
         )
         self._say(repr(self.solution_))
         self._seed = training.seed

@@ -4,9 +4,10 @@ import re
 import unicodedata
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
 MISSING = frozenset(
     {"", "na", "n/a", "n.a", "nan", "null", "none", "nil", "missing", "<na>", "\\n", "?", "."}
-    | {"-", "--", "\N{EN DASH}", "\N{EM DASH}"}
+    | DASHES
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
 )
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\u2060\ufeff"))
@@ -39,6 +40,11 @@ def key(cell: str, *, keep_case: bool = False) -> str:
     return text if keep_case else text.casefold()
 
 
+def name_key(name: str) -> str:
+    """`key` for a column name, where a leading # only comments out the header."""
+    return key(name).lstrip("# ") or key(name)
+
+
 def readings(cell: str) -> tuple[float | None, float | None]:
     """The cell's value if the decimal mark is a point, and if it is a comma. None is no number."""
     text = cell.strip()
@@ -60,9 +66,14 @@ def readings(cell: str) -> tuple[float | None, float | None]:
     return value(".", ","), value(",", ".")
 
 
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    return readings(cell) != (None, None)
+
+
 def as_text(cell: str) -> str:
     """The cell, with a quote before it if a spreadsheet would run it as a formula."""
     bare = cell.strip()
-    if len(bare) > 1 and bare.startswith(FORMULA_STARTS) and readings(bare) == (None, None):
+    if len(bare) > 1 and bare.startswith(FORMULA_STARTS) and not is_number(bare):
         return "'" + cell
     return cell

@@ -84,9 +84,7 @@ def settle(table: Table, j: int, column: Parsed, marks: set[str], decimal: str |
     """
     if column.text.any():
         i = int(column.text.argmax())
-        advice = "correct it, blank it, or name it with --missing"
-        if i == 0:
-            advice += "; a row of units has to go"
+        advice = "correct it, name it with --missing, or give its column to --ignore"
         raise InputError(f"{table.at(i, j)} is not a finite number, as the others are; {advice}")
     point, comma = column.values
     values = np.where(np.isnan(point), comma, point)

@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 from charset_normalizer import from_bytes
 
+from cvx2.arrays import Array
 from cvx2.errors import InputError, SizeError
-from cvx2.tables.cells import key, readings, tidy
+from cvx2.tables.cells import DASHES, MISSING, is_number, key, name_key, tidy
 from cvx2.tables.svmlight import is_svmlight, read_svmlight
 from cvx2.tables.table import TEXT, Table
 
@@ -98,23 +99,25 @@ def _layout(
     The candidates are ranked by the wanted names they hold, then by how many of the rows
     below are as wide as they are, then by their width.
     """
-    keys, ranked, failure = set(map(key, wanted)), [], None
+    keys, ranked, failure = set(map(name_key, wanted)), [], None
     for delimiter in DELIMITERS:
         try:
             head = list(islice(_rows(path, _lines(data, encoding), delimiter), _HEAD + 20))
         except InputError as error:
             failure = failure or error
             continue
+        rows = [row for _, row in head]
         for i, (number, row) in enumerate(head[:_HEAD]):
-            if i == 0 or _filled(row) > 1:
-                below = [len(other) == len(row) for _, other in head[i + 1 : i + 21]]
-                regular = len(row) > 1 and 2 * sum(below) >= max(1, len(below))
-                names = len(keys.intersection(map(key, row))) if _may_be_header(row) else 0
-                fill = _filled(row) if names else 2 * _filled(row) > len(row)
-                rank = (names, regular, delimiter != " ", fill, -number, len(row))
-                if not names and delimiter in ";\t" and regular:
-                    rank = (*rank[:-1], len(row) + 10**6)  # commas may be decimal marks
-                ranked.append((rank, delimiter, number, row))
+            if i > 0 and (_filled(row) < 2 or _continues(rows[i - 1], row)):
+                continue
+            below = [len(other) == len(row) for other in rows[i + 1 : i + 21]]
+            regular = len(row) > 1 and 2 * sum(below) >= max(1, len(below))
+            names = len(keys.intersection(map(name_key, row)))
+            # An index column has no name, so the first cell counts as filled.
+            fill = 1 + _filled(row[1:]) if names else 2 * _filled(row) > len(row)
+            sure = regular and delimiter in ";\t"  # commas may be decimal marks
+            rank = (names, regular, delimiter != " ", fill, -number, sure, len(row))
+            ranked.append((rank, delimiter, number, row))
     if not ranked:
         raise failure or InputError(f"{path} is empty")
     rank, delimiter, number, row = max(ranked, key=lambda candidate: candidate[0])
@@ -123,9 +126,9 @@ def _layout(
     return delimiter, number, row
 
 
-def _may_be_header(row: list[str]) -> bool:
-    """Numbers can be names, as years are; but a row of nothing else that repeats one is data."""
-    return len(set(row)) == len(row) or any(readings(cell) == (None, None) for cell in row)
+def _continues(above: list[str], row: list[str]) -> bool:
+    """Whether the row holds a number and lies under a full row: data, whatever words it has."""
+    return len(above) == len(row) < 2 * _filled(above) and any(map(is_number, row))
 
 
 def _assemble(
@@ -145,21 +148,20 @@ def _assemble(
         if number == start and has_header:
             continue
         reason = "skipped, above the header" if number < start else _not_data(row, header, last)
-        if reason is None and len(row) < width:
+        if "\n" in (joined := "".join(row)) or "\r" in joined:
             _require_closed_quotes(path, number, row, header, delimiter)
-            skipped.setdefault("short, so the last cells count as blank", []).append(number)
-            row += [""] * (width - len(row))
-        elif reason is not None:
-            _require_closed_quotes(path, number, row, header, delimiter)
+        if reason is not None:
             skipped.setdefault(reason, []).append(number)
             continue
+        if len(row) < width:
+            reason = f"short, so taken as blank from column {tidy(header[len(row)])!r} on"
+            skipped.setdefault(reason, []).append(number)
+            row += [""] * (width - len(row))
         if any(cell.strip() for cell in row[width:]):
             raise InputError(
                 f"{path}, row {number}, column {width + 1}: the row has {len(row)} cells and the "
                 f"header (row {start}) has {width}; quote any cell that holds a {delimiter!r}"
             )
-        if "\n" in (joined := "".join(row)) or "\r" in joined:
-            _require_closed_quotes(path, number, row, header, delimiter)
         block.append(row[:width])
         numbers.append(number)
         if len(block) * width >= 1 << 16:
@@ -170,6 +172,12 @@ def _assemble(
     if not numbers:
         raise InputError(f"{path} has no data rows below its header (row {start})")
     cells = np.concatenate([*blocks, np.array(block, dtype=TEXT).reshape(-1, width)])
+    while len(cells) > 1 and _is_total(cells):
+        skipped.setdefault("skipped, a row of totals", []).insert(0, numbers.pop())
+        cells = cells[:-1]
+    if has_header and _are_units(cells[:21].tolist()):
+        skipped["skipped, a row of units"] = [numbers.pop(0)]
+        cells = cells[1:]
     while width > 1 and not header[width - 1].strip() and not cells[:, width - 1].any():
         width -= 1  # a separator at the end of every row
     return Table(
@@ -196,17 +204,32 @@ def _with_ends(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, lis
 
 def _not_data(row: list[str], header: list[str], near_end: bool) -> str | None:
     """Why a row below the header is no data row, if it is not."""
-    if row == header and any(readings(cell) == (None, None) for cell in row):
+    if row == header and not all(map(is_number, row)):
         return "skipped, the header again"
     if len(row) < len(header) and row[0].startswith(("#", "```")) and _filled(row) == 1:
         return "skipped, a comment"
-    if near_end and len(row) == 1 and len(header) > 2 and readings(row[0]) == (None, None):
+    if near_end and len(row) == 1 and len(header) > 2 and not is_number(row[0]):
         return "skipped, a note below the table"
-    if near_end and _TOTAL.fullmatch(key(row[0])):
-        rest = [cell for cell in row[1:] if cell.strip()]
-        if all(readings(cell) != (None, None) for cell in rest):
-            return "skipped, a row of totals"
     return None
+
+
+def _is_total(cells: Array) -> bool:
+    """Whether the last row is numbers after a word such as Total, new to its column."""
+    word, *rest = cells[-1].tolist()
+    if not _TOTAL.fullmatch(key(word)) or not all(is_number(c) for c in rest if c.strip()):
+        return False
+    return key(word) not in map(key, set(cells[:-1, 0].tolist()))
+
+
+def _are_units(head: list[list[str]]) -> bool:
+    """Whether the first row has only words or dashes, each above a column of numbers."""
+    filled = [column for column in zip(*head, strict=True) if column[0].strip()]
+    return bool(filled) and all(
+        not is_number(top)
+        and key(top) not in MISSING - DASHES
+        and 2 * sum(map(is_number, below)) > len(below)
+        for top, *below in filled
+    )
 
 
 def _require_closed_quotes(

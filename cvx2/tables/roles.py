@@ -14,7 +14,8 @@ from cvx2.tables.table import PREDICTION
 NUMBER, CATEGORY = "number", "category"
 MAX_CATEGORIES = 50
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
-_SERIAL_WORDS = {"index", "idx", "row", "no", "nr", "number", "key", "code", "#", "unnamed"}
+_SERIAL_WORDS = {"index", "idx", "row", "no", "nr", "number", "key", "code", "unnamed"}
+_UNIT = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,5}")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[ -][a-z]{3,9}[ -]\d{2,4})"
     r"([t ]\d\d?:.*)?"
@@ -38,13 +39,17 @@ def role(name: str, cells: Array, column: Parsed, *, forced: bool = False) -> st
     # "0", "1", "2", "3+" are categories; a rare word among numbers is a mistake to point out.
     if column.numeric.sum() >= 0.8 * present and (len(counts) > 10 or min(words.values()) < 3):
         return NUMBER
+    if len(words) <= 3 and len(counts) > 20 and not forced:  # measurements, and words such as <0.1
+        return NUMBER
     if len(counts) == 1 and not column.missing.any():
         return "constant"
     if forced:
         return CATEGORY
     if 2 * sum(bool(_DATE.fullmatch(word)) for word in words) > len(words):
         return "dates"
-    return CATEGORY if len(counts) <= min(MAX_CATEGORIES, present / 2) else "free text"
+    if len(counts) <= min(MAX_CATEGORIES, present / 2):
+        return CATEGORY
+    return "numbers with a unit in each cell" if all(map(_UNIT.fullmatch, words)) else "free text"
 
 
 def category_counts(cells: Array, column: Parsed) -> Counter[str]:
@@ -56,7 +61,7 @@ def category_counts(cells: Array, column: Parsed) -> Counter[str]:
 
 
 def _is_identifier(name: str, column: Parsed) -> bool:
-    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     ends = {*words[:1], *words[-1:]}
     values = column.values[0][column.numeric]
     if (values % 1 != 0).any():  # NaN too, which is a decimal comma
@@ -66,7 +71,14 @@ def _is_identifier(name: str, column: Parsed) -> bool:
     if column.text.any() or len(np.unique(values)) < len(column.missing):
         return False
     consecutive = len(values) >= 8 and np.ptp(values) == len(values) - 1
-    return bool(consecutive or ends & _SERIAL_WORDS or name == "(column 1)")
+    return bool(consecutive or ends & _SERIAL_WORDS or name in ("#", "(column 1)"))
+
+
+def may_be_dates(values: Array) -> bool:
+    """Whether these could be a spreadsheet's day numbers: a few years' worth, from 2000 to 2040."""
+    days = values[~np.isnan(values)]
+    inside = (days % 1 == 0) & (days >= 36_526) & (days <= 51_136)
+    return bool(len(days) >= 10 and inside.all() and np.ptp(days) < 3660)
 
 
 def share_a_unit(X: Matrix) -> bool:

@@ -12,7 +12,7 @@ from cvx2.errors import InputError, SizeError
 from cvx2.tables.cells import MISSING, key
 from cvx2.tables.numbers import Parsed, file_marks, parse_column, settle
 from cvx2.tables.reading import MAX_CELLS
-from cvx2.tables.roles import CATEGORY, NUMBER, category_counts, role, share_a_unit
+from cvx2.tables.roles import CATEGORY, NUMBER, category_counts, may_be_dates, role, share_a_unit
 from cvx2.tables.table import Table, listed
 
 
@@ -147,6 +147,13 @@ def design(
             " (--use overrules that)"
         )
     numbers = _settled(table, parsed, decimal)
+    for j, values in numbers.items():
+        if j not in forced and may_be_dates(values):
+            warnings.warn(
+                f"{table.at(int(np.nanargmin(values)), j)} and the rest of its column may be dates "
+                "saved as day numbers; they are used as numbers unless you pass --ignore",
+                stacklevel=2,
+            )
     if numbers:
         scaled, account = _scaled_columns(table, numbers, scale)
         columns |= scaled

@@ -10,7 +10,7 @@ import numpy as np
 from cvx2.arrays import Array, Matrix, row_blocks
 from cvx2.errors import InputError
 from cvx2.storage import atomic_write
-from cvx2.tables.cells import FORMULA_STARTS, as_text, key
+from cvx2.tables.cells import FORMULA_STARTS, as_text, key, name_key
 
 TEXT = np.dtypes.StringDType()
 PREDICTION = "prediction"
@@ -34,7 +34,7 @@ class Table:
         """The column with exactly this name or, failing that, with another spelling of it."""
         if name in self.names:
             return self.names.index(name)
-        found = [j for j, own in enumerate(self.names) if key(own) == key(name)]
+        found = [j for j, own in enumerate(self.names) if name_key(own) == name_key(name)]
         if len(found) > 1:
             raise InputError(
                 f"{self.path}: {name!r} could be column {self.names[found[0]]!r} or "

@@ -60,6 +60,8 @@ SAME = {
     "trimmed row": PLAIN.replace("oak,\n", "oak\n"),
     "header again": PLAIN.replace("3,,", HEADER + "3,,"),
     "totals and a note": PLAIN + "Total,8.25,4450,,\nSource: the cellar book\n",
+    "commented header": "# " + PLAIN,
+    "units": HEADER + ",cm,-,,\n" + "".join(ROWS),
     "words for missing": PLAIN.replace("3,,", "3,#N/A,"),
     **{
         name: PLAIN.replace("\n", "\r\n").encode(name)
@@ -90,6 +92,7 @@ def test_every_way_of_saving_gives_the_same_values(table, name):
         (PLAIN.replace("800", "1e200"), "row 3, column 'mass': '1e200' is beyond"),
         ("x;kind\n1.200;a\n800;b\n", "row 2, column 'x': '1.200' could be 1.2 or 1200"),
         ('x,kind\n"1,200",a\n800,b\n', "row 2, column 'x': '1,200' could be 1200 or 1.2"),
+        ("x,kind\n" + "".join(f"{n}.5,a\n<0.1,b\n" for n in range(30)), "row 3, column 'x'"),
         ("name,kind\nAnn,a\nBo,b\n", "no column to learn from"),
         ("1 1:2\n# note\n-1 2:x\n", "row 3, at '2:x'"),
         ("1 1:2\n-1 3:1 2:1\n", "row 2, at '2:1'"),
@@ -132,6 +135,22 @@ def test_each_column_gets_a_role(table):
     assert design(read, 11).report["categories"] == "kids (4)"
     chosen = design(read, 11, use=["SEQ"], ignore=["x"], categorical=["flag"]).report
     assert (chosen["numbers"], chosen["categories"]) == ("seq", "kids (4), flag (2)")
+
+
+def test_dates_saved_as_day_numbers_are_pointed_out(table):
+    read = table("day,kind\n" + "".join(f"{45352 + n % 7},a\n" for n in range(12)))
+    with pytest.warns(UserWarning, match="row 2, column 'day': '45352' .* may be dates"):
+        design(read, 1)
+
+
+def test_a_first_row_of_missing_values_is_no_row_of_units(table):
+    assert len(table("x,y,kind\nNA,NA,\n1,2,0\n3,4,1\n").cells) == 3
+
+
+def test_data_is_not_mistaken_for_a_header_or_a_total(table):
+    assert table("a,b,c\n1,2,n\n5,2,y\n", wanted=["y"]).names == ["a", "b", "c"]
+    assert table(",b,y\nu,v,y\nu,w,n\n", wanted=["y"]).names == ["(column 1)", "b", "y"]
+    assert len(table("kind,x\naverage,1\ngood,2\naverage,3\n").cells) == 3
 
 
 def test_pixels_and_word_counts_share_a_unit_and_measurements_do_not():

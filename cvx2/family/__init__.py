@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from cvx2.family.least_squares import LeastSquaresProblem
 from cvx2.family.multilabel import MultilabelProblem
+from cvx2.family.multiple_kernels import MultipleKernelProblem
 from cvx2.family.robust import RobustProblem
 from cvx2.family.solution import Solution
 from cvx2.family.solver import solve
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from cvx2.family import baselines, oracle
     from cvx2.family.estimators.least_squares import OutputKernelRidge
     from cvx2.family.estimators.multilabel import OutputKernelClassifier
+    from cvx2.family.estimators.multiple_kernels import (
+        MultipleKernelClassifier,
+        MultipleKernelRegressor,
+    )
     from cvx2.family.estimators.robust import RobustRegressor
     from cvx2.family.estimators.supervised import (
         InputKernelSVC,
@@ -33,6 +38,9 @@ __all__ = [
     "MulticlassProblem",
     "MulticlassSVC",
     "MultilabelProblem",
+    "MultipleKernelClassifier",
+    "MultipleKernelProblem",
+    "MultipleKernelRegressor",
     "OutputKernelClassifier",
     "OutputKernelRidge",
     "RobustProblem",
@@ -47,6 +55,8 @@ __all__ = [
 # Loaded on first use, so that `solve` never pays for CVXPY or scikit-learn.
 _ESTIMATORS = {
     "RobustRegressor": "robust",
+    "MultipleKernelClassifier": "multiple_kernels",
+    "MultipleKernelRegressor": "multiple_kernels",
     "KernelLogisticRegression": "supervised",
     "MulticlassSVC": "supervised",
     "InputKernelSVC": "supervised",

@@ -4,7 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from cvx2.errors import InputError
-from cvx2.family import least_squares, multilabel, quadratic, robust, supervised
+from cvx2.family import (
+    least_squares,
+    multilabel,
+    multiple_kernels,
+    quadratic,
+    robust,
+    supervised,
+)
 from cvx2.family.base import Candidates, Problem
 from cvx2.family.solution import Incumbent, Solution
 from cvx2.numerics.threads import one_thread
@@ -17,6 +24,7 @@ _SOLVERS: dict[type, Callable[[Any, float], Candidates]] = {
     supervised.SVMProblem: quadratic.candidates,
     supervised.MulticlassProblem: quadratic.candidates,
     supervised.LogisticProblem: supervised.logistic_candidates,
+    multiple_kernels.MultipleKernelProblem: multiple_kernels.candidates,
 }
 
 

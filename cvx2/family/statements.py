@@ -12,6 +12,7 @@ from cvx2.backend import import_reference
 from cvx2.family.base import KernelProblem
 from cvx2.family.least_squares import LeastSquaresProblem
 from cvx2.family.multilabel import MultilabelProblem
+from cvx2.family.multiple_kernels import Combination, MultipleKernelProblem
 from cvx2.family.robust import RobustDual, RobustProblem
 from cvx2.family.supervised import LogisticProblem, MulticlassProblem, SVMProblem
 
@@ -90,6 +91,21 @@ def _read_logistic(problem: LogisticProblem, solved: Any) -> tuple[Any, Any]:
     return _public(problem, solved["W"]), problem.Y - softmax(R @ solved["W"][: R.shape[1]], axis=1)
 
 
+def _state_kernels(problem: MultipleKernelProblem) -> Any:
+    settings = problem.loss, problem.beta, problem.gamma
+    return _reference("multiple_kernels").primal(problem.kernels, problem.y, *settings)
+
+
+def _read_kernels(problem: MultipleKernelProblem, solved: Any) -> tuple[Any, Any]:
+    """Of the coefficients that give the solver's own f, take those nearest to its multiplier."""
+    mu, f, dual = solved["mu"].clip(0, 1), solved["f"], solved["c"]
+    if not np.isfinite(f).all():
+        return None, None
+    K, c = np.tensordot(mu, problem.kernels, 1), dual / problem.beta
+    options = [Combination(mu, c + np.linalg.lstsq(K, f - K @ c, cut)[0]) for cut in (1e-6, 1e-12)]
+    return min(Combination(mu, c), *options, key=problem._objective), dual
+
+
 ORACLES: dict[type, Oracle] = {
     RobustProblem: Oracle(_state_robust, _read_robust, 60, 150),
     MultilabelProblem: Oracle(_state_multilabel, _read_multilabel, 200, 200),
@@ -97,4 +113,5 @@ ORACLES: dict[type, Oracle] = {
     SVMProblem: Oracle(_state_svm, _read_svm, 2000, 2000),
     MulticlassProblem: Oracle(_state_classes, _read_multiclass, 500, 500),
     LogisticProblem: Oracle(_state_classes, _read_logistic, 500, 500),
+    MultipleKernelProblem: Oracle(_state_kernels, _read_kernels, 500, 500),
 }

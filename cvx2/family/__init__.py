@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cvx2.family.least_squares import LeastSquaresProblem
+from cvx2.family.manifold import ManifoldProblem
 from cvx2.family.multilabel import MultilabelProblem
 from cvx2.family.multiple_kernels import MultipleKernelProblem
 from cvx2.family.robust import RobustProblem
@@ -18,6 +19,7 @@ from cvx2.family.supervised import LogisticProblem, MulticlassProblem, SVMProble
 if TYPE_CHECKING:
     from cvx2.family import baselines, oracle
     from cvx2.family.estimators.least_squares import OutputKernelRidge
+    from cvx2.family.estimators.manifold import PartitionEmbedding
     from cvx2.family.estimators.multilabel import OutputKernelClassifier
     from cvx2.family.estimators.multiple_kernels import (
         MultipleKernelClassifier,
@@ -35,6 +37,7 @@ __all__ = [
     "KernelLogisticRegression",
     "LeastSquaresProblem",
     "LogisticProblem",
+    "ManifoldProblem",
     "MulticlassProblem",
     "MulticlassSVC",
     "MultilabelProblem",
@@ -43,6 +46,7 @@ __all__ = [
     "MultipleKernelRegressor",
     "OutputKernelClassifier",
     "OutputKernelRidge",
+    "PartitionEmbedding",
     "RobustProblem",
     "RobustRegressor",
     "SVMProblem",
@@ -55,6 +59,7 @@ __all__ = [
 # Loaded on first use, so that `solve` never pays for CVXPY or scikit-learn.
 _ESTIMATORS = {
     "RobustRegressor": "robust",
+    "PartitionEmbedding": "manifold",
     "MultipleKernelClassifier": "multiple_kernels",
     "MultipleKernelRegressor": "multiple_kernels",
     "KernelLogisticRegression": "supervised",

@@ -6,6 +6,7 @@ from typing import Any
 from cvx2.errors import InputError
 from cvx2.family import (
     least_squares,
+    manifold,
     multilabel,
     multiple_kernels,
     quadratic,
@@ -25,6 +26,7 @@ _SOLVERS: dict[type, Callable[[Any, float], Candidates]] = {
     supervised.MulticlassProblem: quadratic.candidates,
     supervised.LogisticProblem: supervised.logistic_candidates,
     multiple_kernels.MultipleKernelProblem: multiple_kernels.candidates,
+    manifold.ManifoldProblem: manifold.candidates,
 }
 
 

@@ -11,6 +11,7 @@ from cvx2.arrays import Array
 from cvx2.backend import import_reference
 from cvx2.family.base import KernelProblem
 from cvx2.family.least_squares import LeastSquaresProblem
+from cvx2.family.manifold import ManifoldProblem
 from cvx2.family.multilabel import MultilabelProblem
 from cvx2.family.multiple_kernels import Combination, MultipleKernelProblem
 from cvx2.family.robust import RobustDual, RobustProblem
@@ -106,6 +107,14 @@ def _read_kernels(problem: MultipleKernelProblem, solved: Any) -> tuple[Any, Any
     return min(Combination(mu, c), *options, key=problem._objective), dual
 
 
+def _state_manifold(problem: ManifoldProblem) -> Any:
+    return _reference("manifold").relaxation(problem.t, problem.edges, problem.d, problem.alpha)
+
+
+def _read_manifold(problem: ManifoldProblem, solved: Any) -> tuple[Any, Any]:
+    return solved["G"], solved["z"]
+
+
 ORACLES: dict[type, Oracle] = {
     RobustProblem: Oracle(_state_robust, _read_robust, 60, 150),
     MultilabelProblem: Oracle(_state_multilabel, _read_multilabel, 200, 200),
@@ -114,4 +123,5 @@ ORACLES: dict[type, Oracle] = {
     MulticlassProblem: Oracle(_state_classes, _read_multiclass, 500, 500),
     LogisticProblem: Oracle(_state_classes, _read_logistic, 500, 500),
     MultipleKernelProblem: Oracle(_state_kernels, _read_kernels, 500, 500),
+    ManifoldProblem: Oracle(_state_manifold, _read_manifold, 100, 200),
 }

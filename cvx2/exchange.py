@@ -5,6 +5,7 @@ import json
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ PROBLEM_FORMATS = ("npz", "mat", "json", "dat-s")
 KERNEL_FORMATS = ("npy", "csv", "tsv", "txt", "mat", "json", "npz", "sol")
 MAX_DENSE_ENTRIES = 20_000_000  # of a matrix in JSON, which has no sparse form
 _FORMAT = "cvx2.problem"
+_FIELDS = {"X", "K", "y", "alpha", "beta", "gamma", "k", "n_classes"}
 
 
 def write_problem(problem: Problem, path: PathLike) -> None:
@@ -58,6 +60,9 @@ def read_problem(path: PathLike) -> Problem:
         fields = _mat(path) if kind == ".mat" else _json(path)
         if not isinstance(fields, dict):
             raise InputError("it must be an object with the fields X (or K) and y")
+        for name in sorted(fields.keys() - _FIELDS):  # a misspelt one would take its default
+            if close := get_close_matches(name.lower(), _FIELDS - fields.keys(), cutoff=0.8):
+                raise InputError(f"it has a field {name!r} and no {close[0]!r}; rename it")
         arrays = {n: v if sparse.issparse(v) else np.asarray(v) for n, v in fields.items()}
         if "y" in arrays and arrays["y"].size == max(arrays["y"].shape, default=1):
             arrays["y"] = arrays["y"].ravel()  # MATLAB has no vectors

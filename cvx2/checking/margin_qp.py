@@ -47,14 +47,14 @@ class MarginQP:
         result = self._admm(300, None, done)
         X, W, idle = result.D + self.Own, -result.W, 0
         working = np.zeros(self.C.shape, dtype=bool)
-        for _ in range(_ROUNDS):
+        for round_ in range(_ROUNDS):
             if done(self.bracket) or idle == 3:
                 break
             before = self.bracket
             margins = self._margins(W)
             added = _largest(np.where(working, -np.inf, margins), 3) | _largest(margins, 4)
             if before.gap > 1e-4:  # nearer than that, entries that are dropped tend to come back
-                working = _largest(X, 30) & (X > 1e-5)
+                working = _largest(X, 5 + 5 * round_) & (X > 1e-5)
             working = working | added
             if working.sum() > _MAX_ENTRIES:
                 self._admm(5000, result, done)

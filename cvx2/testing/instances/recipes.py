@@ -110,7 +110,9 @@ RECIPES = {
     ),
     "absent-class-8": Recipe(
         "two of the four classes have no point, and still count",
-        lambda: _problem(_changed(_blobs(8, 3), y=lambda y: y + (y > 0)), n_classes=4, gamma=0.5),
+        lambda: _problem(
+            _changed(_blobs(8, 3, labelled=0.7), y=lambda y: y + (y > 0)), n_classes=4
+        ),
     ),
     "duplicates-8": Recipe(
         "every point comes twice, so the multipliers are not unique",

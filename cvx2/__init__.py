@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that the fast path never pays for CVXPY or scikit-learn.
-_SUBMODULES = {"certificate", "family", "fast", "oracle", "plots", "testing"}
+_SUBMODULES = {"certificate", "family", "fast", "oracle", "plots", "rounding", "testing"}
 _HOMES = {
     "check": "checking",
     "CVX2Classifier": "estimators",

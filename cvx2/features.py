@@ -39,6 +39,35 @@ class Features(ABC):
         """The squared norms of R's columns."""
         return np.asarray((self.R * self.R).sum(axis=0))
 
+    @cached_property
+    def _quick(self) -> Matrix:
+        """R in single precision where that halves a long product, and its range allows."""
+        large = not sparse.issparse(self.R) and self.R.size >= 100_000
+        return self.R.astype(np.float32) if large and 1e-16 < self.squares.max() < 1e16 else self.R
+
+    def times(self, W: Array) -> Array:
+        """RW to at least six digits: for searching, never for a bound."""
+        return _product(self._quick, W)
+
+    def transposed_times(self, G: Array) -> Array:
+        """R'G, likewise."""
+        return _product(self._quick.T, G)
+
+
+def _product(A: Matrix, B: Array) -> Array:
+    return (A @ B.astype(A.dtype, copy=False)).astype(np.float64, copy=False)
+
+
+class GivenFeatures(Features):
+    def __init__(self, R: Matrix) -> None:
+        self.R = R
+
+    def to_public(self, W: Array) -> Array:
+        return W
+
+    def to_private(self, W: Array) -> Array:
+        return W
+
 
 class DenseFeatures(Features):
     def __init__(self, X: Array) -> None:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from cvx2.arrays import Array, Matrix, frozen
 from cvx2.errors import InputError, SizeError
-from cvx2.features import DenseFeatures, Features, KernelFeatures, SparseFeatures
+from cvx2.features import DenseFeatures, Features, GivenFeatures, KernelFeatures, SparseFeatures
 from cvx2.numerics.spectral import validated_kernel
 from cvx2.storage import Archive, PathLike, read_archive, write_archive
 from cvx2.validation import positive_integer, positive_number, real_array, real_matrix
@@ -119,7 +119,7 @@ class Problem:
         settings = ", ".join(f"{name}={getattr(self, name):g}" for name in _SETTINGS)
         return f"Problem(t={self.t}, labelled={len(self.labelled)}, {data}, {settings})"
 
-    @property
+    @cached_property
     def t(self) -> int:
         """The number of points."""
         return int((self.K if self.X is None else self.X).shape[0])
@@ -152,6 +152,14 @@ class Problem:
             kind = SparseFeatures if sparse.issparse(self.X) else DenseFeatures
             shared["features"] = kind(self.X)
         return shared["features"]
+
+    def _sample(self, rows: Array) -> "Problem":
+        """The problem on some of the points, whose weights stay in this problem's basis."""
+        R = self._features.R[rows]
+        problem = Problem.__new__(Problem)
+        vars(problem).update(X=R, K=None, _shared={"features": GivenFeatures(R)})
+        problem._settle(self.y[rows], self.alpha, self.beta, self.gamma, self.k, self.n_classes)
+        return problem
 
     def save(self, path: PathLike) -> None:
         """Write a versioned .npz file, atomically."""

@@ -18,10 +18,11 @@ class Slack:
 
     A = (I - Omega)'R, and C is Y - Lambda on labelled rows and 0 elsewhere. -S is the gradient
     in HH' of the Lagrangian `constant - <HH', S>`. Omega and P are both dense or both sparse.
+    With `rough`, products may use single precision; `matrix` and `confirm` never do.
     """
 
-    def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix, *, rough: bool = False) -> None:
+        self.problem, self._rough = problem, rough
         self.R = problem._features.root
         self.Omega = Omega
         self.linear = (Omega + Omega.T) / 2 + P
@@ -33,9 +34,19 @@ class Slack:
     def __matmul__(self, Z: Array) -> Array:
         """(S + P) Z, with no t x t product."""
         problem = self.problem
-        RAZ = self.R @ (self.R.T @ (Z - self.Omega @ Z)) / (2 * problem.a)
+        features, moved = problem._features, (Z - self.Omega @ Z) / (2 * problem.a)
+        if self._rough:
+            RAZ = features.times(features.transposed_times(moved))
+        else:
+            RAZ = self.R @ (self.R.T @ moved)
         second = self.C @ (self.C.T @ Z) * (problem.gamma / (2 * problem.b))
         return self.linear @ Z + RAZ - self.Omega.T @ RAZ + second
+
+    def diagonal(self) -> Array:
+        """The diagonal of S + P."""
+        A, problem = self.R - self.Omega.T @ self.R, self.problem
+        second = (self.C * self.C).sum(axis=1) * (problem.gamma / (2 * problem.b))
+        return self.linear.diagonal() + (A * A).sum(axis=1) / (2 * problem.a) + second
 
     def matrix(self) -> Array:
         """S + P as the one t x t array that a certificate needs."""

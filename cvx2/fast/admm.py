@@ -16,6 +16,7 @@ from cvx2.fast.objective import SmoothedLoss
 from cvx2.fast.preconditioner import Preconditioner
 from cvx2.fast.start import Iterate
 from cvx2.numerics.spectral import top_eigenpairs
+from cvx2.numerics.rows import unit_rows
 from cvx2.slack import Slack
 from scipy import sparse
 from cvx2.fast.knobs import KN
@@ -77,27 +78,19 @@ def rounds(best: Incumbent, start: Iterate) -> Iterator[None]:
         G.M = nearest_admissible(N - G.mu * G.Gamma)  # line 4
         G.Gamma = G.Gamma + (G.M - N) / G.mu  # line 5
 
+        Z = without_idle_columns(Z, t, 1e-7)
         loss(Z)
         loss.recentre()
-        Z, _ = without_idle_columns(Z, t, 1e-7)
-        upper = best.offer_point(Z)
-        P = np.maximum(G.Gamma, 0) * (G.M == 0)
-        lower = bounds.examine(Z[:t] / np.linalg.norm(Z[:t], axis=1, keepdims=True), loss.Omega, loss.Lambda, sparse.csr_array(P))
-        pr, du = np.linalg.norm(N - G.M), np.linalg.norm(G.M - previous) / G.mu
-        k = getattr(KN, "ak", 1.0)
-        if pr > 3 * k * du: G.mu /= 1.3
-        elif k * du > 3 * pr: G.mu *= 1.3
-        from cvx2.certificate import class_margins
-        from cvx2.fast.objective import split
-        problem = best.problem; H, W, V = split(problem, Z)
-        averaged = (
-            np.vdot(loss.U, loss.Omega @ H - H) + problem.a / 2 * np.vdot(W, W)
-            + problem.gamma * (np.vdot(loss.L, class_margins(problem.Y, H[problem.labelled] @ V.T)) + problem.b / 2 * np.vdot(V, V))
-        )
-        smoothing, rest = upper - averaged, averaged - lower
-        if smoothing > KN.up * rest:
-            loss.sigma = min(1e4, loss.sigma * KN.fac)
-        elif smoothing < KN.down * rest:
-            loss.sigma = max(1e-2, loss.sigma / KN.fac)
-        if KN.verbose: print(f"up {upper:.5f} {averaged:.5f} lo {lower:.5f} mu {G.mu:.3g} sig {loss.sigma:.2f} pr {pr:.1e} du {du:.1e} p {Z.shape[1]}")
+        upper, averaged = best.offer_point(Z), loss.averaged(Z)
+        P = sparse.csr_array(np.maximum(G.Gamma, 0) * (G.M == 0))
+        lower = bounds.examine(unit_rows(Z[:t]), (loss.Omega, loss.Lambda, P))
+        loss.adapt(upper - averaged, averaged - lower)
+        G.mu = _adapted(G.mu, np.linalg.norm(N - G.M), np.linalg.norm(G.M - previous) / G.mu)
+        if KN.verbose: print(f"up {upper:.5f} {averaged:.5f} lo {lower:.5f} mu {G.mu:.3g} sig {loss.sigma:.2f} p {Z.shape[1]}")
         yield
+
+
+def _adapted(mu: float, primal_residual: float, dual_residual: float) -> float:
+    """A smaller mu pulls N and M together; a larger one lets them move."""
+    ratio = primal_residual / (getattr(KN, "ak", 1.0) * dual_residual + 1e-300)
+    return min(1e6, max(1e-6, mu / 1.3 if ratio > 3 else mu * 1.3 if ratio < 1 / 3 else mu))

@@ -69,9 +69,9 @@ def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Ar
     return x.reshape(Z.shape)
 
 
-def without_idle_columns(Z: Array, t: int, cut: float) -> tuple[Array, Array]:
-    """Z rotated to H's singular vectors, less those whose squared singular value is below `cut`
-    of the largest; and the squared singular values that were kept, largest first."""
+def without_idle_columns(Z: Array, t: int, cut: float) -> Array:
+    """Z rotated to H's singular vectors, largest first, less those whose squared singular value
+    is below `cut` of the largest."""
     values, vectors = np.linalg.eigh(Z[:t].T @ Z[:t])
     keep = np.flatnonzero(values >= cut * values[-1])[::-1]
-    return Z @ vectors[:, keep], values[keep]
+    return Z @ vectors[:, keep]

@@ -1,7 +1,6 @@
 """The best proved bounds of a solve so far, with their witnesses."""
 
 import math
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +11,10 @@ from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.objective import split
 from cvx2.problem import Problem
 from cvx2.slack import DENSE_ORDER
+from cvx2.solution import Solution
 from cvx2.status import Bracket, Monitor
 from cvx2.witness import Dual, Primal
 
-# Solvers work in R's basis and the answer is evaluated in the user's. Aiming a little below tol
-# keeps the rounding between the two from undoing a status.
-_SAFETY = 0.999
 
 
 class Incumbent:
@@ -27,6 +24,8 @@ class Incumbent:
     def __init__(self, problem: Problem, monitor: Monitor, *, relaxed: bool) -> None:
         self.problem, self.monitor, self.relaxed = problem, monitor, relaxed
         self.reserve = 0.0  # seconds to keep back for certifying the last iterate
+        self.work = 0.0  # done so far, as `budget` counts it
+        self._began = monitor.seconds
         self._dual = (0.0, certificate.zero_dual(problem))
         # N = k 11' with no weights costs gamma for each label.
         self._primal: tuple[float, Array | None] = (problem.gamma * len(problem.labelled), None)
@@ -43,8 +42,17 @@ class Incumbent:
     def bracket(self) -> Bracket:
         return Bracket(self.lower, self.upper)
 
+    @property
+    def point(self) -> Array | None:
+        """The best [H; W; V], with W in R's basis. None until an iterate beats N = k 11'."""
+        return self._primal[1]
+
     def out_of_time(self) -> bool:
         return self.monitor.remaining <= self.reserve
+
+    def seconds_for(self, work: float) -> float:
+        """How long that much work should take, at the pace so far. Only for the time limit."""
+        return work * (self.monitor.seconds - self._began + 0.05) / (self.work + 0.05)
 
     def record(self, phase: str) -> bool:
         """Log the bounds, and say whether to stop."""
@@ -65,6 +73,16 @@ class Incumbent:
         if value > self.lower:
             self._dual = (value, dual)
 
+    def offer_solution(self, earlier: Solution) -> None:
+        """Take the bounds that a solution on the same points gives for this problem."""
+        problem, (H, W, V) = self.problem, earlier.primal
+        if earlier.problem.n_classes != problem.n_classes:
+            return
+        self.offer_point(np.vstack([H, problem._features.to_private(W), V]))
+        fitting = np.array_equal(earlier.problem.y, problem.y) and not (self.relaxed and earlier.dual.P.nnz)
+        if fitting and problem.t <= DENSE_ORDER:
+            self.offer_bound(*certificate.lower_bound(problem, earlier.dual))
+
     def witnesses(self) -> tuple[Bracket, Primal, Dual]:
         """The final bounds, recomputed by the certificate from what the caller will receive."""
         problem, Z = self.problem, self._primal[1]
@@ -79,6 +97,8 @@ class Incumbent:
         lower, dual = self._dual
         if problem.t <= DENSE_ORDER:  # past that, `lower` is already the certificate's own value
             lower, dual = certificate.lower_bound(problem, dual)
+        else:
+            dual = certificate.feasible_multipliers(dual)
         # Rounding may have moved the last digits: no row of history claims more than the result.
         rows = self.monitor.history
         for i, row in enumerate(rows):
@@ -100,7 +120,7 @@ class Incumbent:
             self.offer_point(Z)
         if t <= DENSE_ORDER:
             for cut in (1e-12, 1e-9, 1e-6):
-                self.offer_point(without_idle_columns(Z, t, cut)[0])
+                self.offer_point(without_idle_columns(Z, t, cut))
         best = self._primal[1]
         assert best is not None
         return best

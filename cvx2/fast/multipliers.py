@@ -12,34 +12,37 @@ from scipy import sparse
 from cvx2.arrays import Array, Matrix, row_blocks
 from cvx2.fast.boosting import boost, without_idle_columns
 from cvx2.fast.bounding import bounder
+from cvx2.fast.budget import MAX_PAIRS, MAX_RANK, round_work
 from cvx2.fast.incumbent import Incumbent
 from cvx2.fast.objective import SmoothedLoss
 from cvx2.fast.preconditioner import Preconditioner
 from cvx2.fast.start import Iterate
 from cvx2.numerics.neighbours import Lists
+from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.status import Bracket
 from cvx2.fast.knobs import KN
 
-MAX_PAIRS = 256  # per point
-
-
-def _row_dots(A: Array, B: Array) -> Array:
-    return np.einsum("jp,jp->j", A, B)[:, None]
+_RHO_PER_SIGMA = 0.3
+_NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
+_NEW_COLUMNS = 4
+_SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
 
 
 class PairPenalty:
     """|(P - rho HH')+|^2/(2 rho), the augmented Lagrangian of N >= 0, on the pairs near zero."""
 
     def __init__(self, P: Matrix) -> None:
-        self.P = P
+        self.P = P  # each point keeps its own list, so only sym(P) is the multiplier
         self.lists: Lists | None = None
 
     def refresh(self, H: Array, rho: float) -> None:
+        """Choose the pairs to watch at H."""
         t, self.rho = len(H), rho
-        near = max(int((H[rows] @ H.T < 0.1).sum(axis=1).max()) for rows in row_blocks(t, t))
-        width = max(near, int(np.diff(self.P.indptr).max()))
+        near = max((H[rows] @ H.T < _NEAR_ZERO).sum(axis=1).max() for rows in row_blocks(t, t))
+        support = int(np.diff(self.P.indptr).max())
         self.lists = None
-        if width:
-            width = min(width + 4, t - 1, MAX_PAIRS)
+        if near or support:
+            width = min(max(near, support) + 4, 2 * support + KN.pw, t - 1, MAX_PAIRS)
             self.lists, self._centre = Lists.largest(-H, H, self.P, width, skip_diagonal=True)
 
     def add_to(self, H: Array, gradient: Array) -> float:
@@ -54,11 +57,13 @@ class PairPenalty:
         return squares / (2 * self.rho)
 
     def curvature(self, H: Array) -> Array | float:
+        """The Hessian in one row of H, averaged over the rows."""
         if self.lists is None:
             return 0.0
         return 2 * self.rho * ((self.Q > 0).sum(axis=1, keepdims=True) * H).T @ H / len(H)
 
     def recentre(self) -> None:
+        """Move P to its maximiser at the point last evaluated."""
         if self.lists is not None:
             self.P = self.lists.sparse(self.Q)
 
@@ -66,79 +71,95 @@ class PairPenalty:
 class Lagrangian:
     """The smoothed loss plus the pair penalty, at H with its rows normalised."""
 
-    def __init__(self, best: Incumbent, start: Iterate) -> None:
+    def __init__(self, best: Incumbent, start: Iterate, rng: np.random.Generator) -> None:
         self.t, self.relaxed = best.problem.t, best.relaxed
         self.loss = SmoothedLoss(best.problem, start.Omega, start.Lambda, start.sigma)
         self.pairs = PairPenalty(sparse.csr_array(start.P.shape) if self.relaxed else start.P)
-        self.directions = np.empty((self.t, 0))
+        self.bounds = bounder(best, rng)
 
-    def normalised(self, Z: Array) -> tuple[Array, Array]:
-        Z = Z.copy()
-        H = Z[: self.t]
-        norms = np.sqrt(_row_dots(H, H))
-        H /= norms
-        return Z, norms
+    @property
+    def multipliers(self) -> tuple[Matrix, Array, Matrix]:
+        return self.loss.Omega, self.loss.Lambda, self.pairs.P
+
+    def normalised(self, Z: Array) -> Array:
+        return np.vstack([unit_rows(Z[: self.t]), Z[self.t :]])
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         KN.evals = getattr(KN, "evals", 0) + 1
-        Z, norms = self.normalised(Z)
+        Z = Z.copy()
+        H = Z[: self.t]
+        inverse = row_dots(H, H)[:, None] ** -0.5
+        H *= inverse
         value, gradient = self.loss(Z)
-        H, gH = Z[: self.t], gradient[: self.t]
+        gH = gradient[: self.t]
         value += self.pairs.add_to(H, gH)
-        self._radial = _row_dots(gH, H)
-        gH -= self._radial * H
-        gH /= norms
+        self._radial = row_dots(gH, H)
+        gH -= self._radial[:, None] * H
+        gH *= inverse
         return value, gradient
 
     def new_columns(self, Z: Array) -> Array:
-        values = np.linalg.eigvalsh(Z[: self.t].T @ Z[: self.t])
-        spare = (values < KN.sparecut * values[-1]).sum()
-        return self.loss.columns(self.directions[:, : 0 if spare > 1 else None])
+        """Several at once, and none while H has columns to spare."""
+        H = Z[: self.t]
+        values = np.linalg.eigvalsh(H.T @ H)
+        count = min(max(_NEW_COLUMNS, int(KN.addf * self.t**0.5)), MAX_RANK - len(values))
+        if count <= 0 or (values < KN.sparecut * values[-1]).sum() > 1:
+            return Z[:, :0]
+        return self.loss.columns(self.bounds.directions(H, self.multipliers, count))
 
     def join(self, Z: Array, columns: Array) -> Array:
-        """The local search sizes the new columns better than a conic search would."""
-        return self.normalised(np.hstack([Z, KN.grow * np.sqrt(self.t) * columns]))[0]
+        """They start small: the local search sizes them better than a conic search would."""
+        return self.normalised(np.hstack([Z, 0.01 * np.sqrt(self.t) * columns]))
 
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         H, loss = Z[: self.t], self.loss
         loss.refresh(Z)
         if not self.relaxed:
-            self.pairs.refresh(H, KN.rho * loss.sigma)
+            self.pairs.refresh(H, _RHO_PER_SIGMA * loss.sigma)
         self(Z)
-        own = (loss.O * (loss.lists.index == np.arange(self.t)[:, None])).sum(axis=1, keepdims=True)
+        # Normalising bends a row's path, by as much as its gradient points along the row.
+        own = row_dots(loss.O, loss.lists.index == np.arange(self.t)[:, None])
         bending = np.abs(self._radial).mean() + np.abs(self._radial - 2 * (1 - own)).mean() + 1e-6
         return Preconditioner(loss, Z, bending * np.eye(Z.shape[1]) + self.pairs.curvature(H))
 
 
-def rounds(best: Incumbent, start: Iterate, rng: np.random.Generator) -> Iterator[Iterate]:
-    """Yield after each round of boosting and multiplier updates, with `best` up to date."""
-    problem, t = best.problem, best.problem.t
-    G, bounds, Z = Lagrangian(best, start), bounder(best, rng), start.Z
-    loss, pairs = G.loss, G.pairs
-    while True:
-        Z = boost(G, Z, 1, best.out_of_time)
-        Z, _ = G.normalised(without_idle_columns(G.normalised(Z)[0], t, KN.trim)[0])
-        G(Z)
-        loss.recentre()
-        pairs.recentre()
+class FirstPhase:
+    """Rounds of boosting, each followed by an update of the multipliers and of both bounds."""
 
-        H, W, V = Z[:t], Z[t:-problem.n_classes], Z[-problem.n_classes:]
-        upper = best.offer_point(Z)
-        lower = bounds.examine(H, loss.Omega, loss.Lambda, (pairs.P + pairs.P.T) / 2 if pairs.P.nnz else pairs.P)
-        G.directions = bounds.directions
+    def __init__(self, best: Incumbent, start: Iterate, rng: np.random.Generator) -> None:
+        self.best, self.G, self.Z = best, Lagrangian(best, start, rng), start.Z
+        self.gap = 1.0  # of the last round's own bounds; the lower may be an estimate
 
-        from cvx2.certificate import class_margins
-        averaged = (
-            np.vdot(loss.U, loss.Omega @ H - H) + problem.a / 2 * np.vdot(W, W)
-            + problem.gamma * (np.vdot(loss.L, class_margins(problem.Y, H[problem.labelled] @ V.T)) + problem.b / 2 * np.vdot(V, V))
-        )
-        smoothing, rest = upper - averaged, averaged - lower
+    @property
+    def iterate(self) -> Iterate:
+        return Iterate(self.Z, *self.G.multipliers, self.G.loss.sigma)
+
+    def advance(self) -> None:
+        """Boost, and update the multipliers."""
+        G = self.G
+        self.best.work += round_work(self.best.problem, self.Z.shape[1])
+        Z = G.normalised(boost(G, self.Z, 1, self.best.out_of_time))
+        self.Z = G.normalised(without_idle_columns(Z, G.t, _IDLE))
+        G(self.Z)
+        G.loss.recentre()
+        G.pairs.recentre()
+
+    def round(self) -> None:
+        """Advance, certify, and adapt the smoothing."""
+        self.advance()
+        best, loss = self.best, self.G.loss
+        upper, averaged = best.offer_point(self.Z), loss.averaged(self.Z)
+        lower = -np.inf
+        if averaged > KN.skip * upper and not best.out_of_time():  # before then the multipliers prove nothing
+            lower = self.G.bounds.examine(self.Z[: self.G.t], self.G.multipliers)
+            loss.adapt(upper - averaged, averaged - lower)
+        elif self.G.t < KN.tsig:
+            loss.adapt(1, 0)
+        self.gap = Bracket(max(lower, best.lower), best.upper).gap
         if KN.verbose:
-            print(f"{best.monitor.seconds:6.2f} up {upper:.6f} avg {averaged:.6f} lo {lower:.6f} gap {best.bracket.gap:.1e} sig {loss.sigma:.2f} p {Z.shape[1]} w {loss.O.shape[1]} nnz {loss.Omega.nnz/t:.1f} P {pairs.P.nnz} {pairs.lists and pairs.lists.index.shape[1]}")
-        if smoothing > KN.up * rest:
-            loss.sigma *= KN.fac
-        elif smoothing < KN.down * rest:
-            loss.sigma /= KN.fac
-        if KN.s2:
-            loss.sigma2 = KN.s2 * loss.sigma
-        yield Iterate(Z, loss.Omega, loss.Lambda, pairs.P, loss.sigma)
+            pairs = self.G.pairs
+            print(f"{__import__('time').process_time():6.2f} w{best.work:.1f} up {upper:.6f} avg {averaged:.6f} lo {lower:.6f} gap {best.bracket.gap:.1e} sig {loss.sigma:.2f} p {self.Z.shape[1]} w {loss.O.shape[1]} nnz {loss.Omega.nnz/self.G.t:.1f} P {pairs.P.nnz} {pairs.lists and pairs.lists.index.shape[1]}", flush=True)
+
+    def settle(self) -> None:
+        """Prove the lower bound that is still only estimated, if any."""
+        self.G.bounds.settle()

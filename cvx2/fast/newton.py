@@ -78,19 +78,30 @@ class NewtonSystem:
         """The direction with dG + dS = G_target and dx + (x/z) dz = x_target."""
         dG, dz = G_target - self.S_residual, self.z_residual
         dx, dy = x_target - self.ratio * dz, np.zeros_like(self.point.y)
-        last = np.inf
+        error = self.primal_residual - self.A(dG) - self._B(dx)
+        earlier: list[tuple[Array, Array, Array]] = []
         for attempt in range(refinements + 1):
-            error = self.primal_residual - self.A(dG) - self._B(dx)
-            size = np.abs(error).max()
-            if attempt and size <= 1e-3 * self.point.mu:
-                break
-            if attempt and size > 0.1 * last and not self.schur.sharpen() and size > last:
-                break
-            last = size
             change = self.schur.solve(error)
-            linear = self._Bt(change)
-            dG, dy = dG + self.A.adjoint(change), dy + change
-            dx, dz = dx + self.ratio * linear, dz - linear
+            G_change = self.A.adjoint(change)
+            if refinements:
+                image = self.A(G_change) + self._B(self.ratio * self._Bt(change))
+                for old_image, old_change, old_G_change in earlier:
+                    overlap = (image @ old_image) / (old_image @ old_image)
+                    image = image - overlap * old_image
+                    change = change - overlap * old_change
+                    G_change -= overlap * old_G_change
+                if not image @ image > 0:
+                    break
+                earlier.append((image, change, G_change))
+                length = (error @ image) / (image @ image)
+                error, change, G_change = error - length * image, length * change, length * G_change
+            dG, dy = dG + G_change, dy + change
+            if np.abs(error).max() <= 0.1 * self.point.mu:
+                break
+            if attempt == 2:
+                self.schur.sharpen()
+        linear = self._Bt(dy)
+        dx, dz = dx + self.ratio * linear, dz - linear
         return Direction(dG, G_target - dG, dx, dz, dy)
 
 
@@ -108,7 +119,7 @@ def _cholesky(S: Array) -> Array:
     return factor
 
 
-def step(lifted: Lifted, point: Point, cost: Array) -> Point:
+def step(lifted: Lifted, point: Point, cost: Array, least: float) -> Point:
     """One step of Mehrotra's method. Raises LinAlgError once rounding makes it impossible."""
     lam, x, z = point.lam, point.x, point.z
     system, Lam = NewtonSystem(lifted, point, cost), np.diag(lam)
@@ -118,13 +129,14 @@ def step(lifted: Lifted, point: Point, cost: Array) -> Point:
     reached = np.vdot(Lam + primal * d.G, Lam + dual * d.S) + (x + primal * d.x) @ (z + dual * d.z)
     target = point.mu * min(1.0, max(0.0, reached / point.complementarity)) ** max(1.0, 3 * min(primal, dual) ** 2)
 
+    target = max(target, least * point.mu)
     second = d.G @ d.S
     G_target = np.diag(target / lam - lam) - (second + second.T) / (lam + lam[:, None])
-    d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=3)
+    d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=8)
     primal, dual = _reach(lam, d.G, x, d.x), _reach(lam, d.S, z, d.z)
     share = KN.frac + getattr(KN, "frac2", 0.0) * min(1.0, primal, dual)
     primal, dual = min(1.0, share * primal), min(1.0, share * dual)
-    if KN.verbose: print(f"      steps {primal:.2f} {dual:.2f} qr {system.schur.precise}")
+    if KN.verbose: print(f"      steps {primal:.2f} {dual:.2f} ridge {system.schur.ridge} res {np.abs(system.primal_residual).max():.0e} err {np.abs(system.primal_residual - system.A(d.G) - system._B(d.x)).max():.0e} T {np.abs(point.T).max():.0e}")
 
     # With new G = LL' and new S = MM', the scaling comes from the eigenvectors of L'MM'L.
     L = _cholesky(Lam + primal * d.G)

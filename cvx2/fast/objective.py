@@ -8,6 +8,7 @@ import numpy as np
 
 from cvx2.arrays import Array, Matrix
 from cvx2.certificate import class_margins
+from cvx2.fast.budget import MAX_CANDIDATES
 from cvx2.numerics.neighbours import Lists
 from cvx2.numerics.simplex import project_rows
 from cvx2.problem import Problem
@@ -17,7 +18,8 @@ from cvx2.fast.knobs import KN
 
 def split(problem: Problem, Z: Array) -> Primal:
     """Views of the three blocks of Z."""
-    return Primal(Z[: problem.t], Z[problem.t : -problem.n_classes], Z[-problem.n_classes :])
+    t, m = problem.t, problem.n_classes
+    return Primal(Z[:t], Z[t:-m], Z[-m:])
 
 
 class SmoothedLoss:
@@ -29,17 +31,16 @@ class SmoothedLoss:
 
     def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, sigma: float) -> None:
         self.problem = problem
-        self.R = problem._features.R
+        self.features = problem._features
         self.Omega, self.Lambda = Omega, Lambda  # the centres of the smoothing
         self.sigma = sigma
-        self.sigma2 = KN.sigma2
 
     def refresh(self, Z: Array) -> None:
         """Choose each point's candidates at Z: Omega's support, then the largest margins."""
         H, W, _ = split(self.problem, Z)
         support = np.sort(np.diff(self.Omega.indptr))[int(KN.quant * (len(H) - 1))]
-        width = min(len(H), KN.maxw, int(KN.wmul * support) + KN.spare)
-        self.lists, self._centre = Lists.largest(self.R @ W - H, H, self.Omega, width)
+        width = min(len(H), MAX_CANDIDATES, int(KN.wmul * support) + KN.spare)
+        self.lists, self._centre = Lists.largest(self.features.times(W) - H, H, self.Omega, width)
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         """The value and the gradient in Z. Leaves the maximisers in `O` (as lists) and `L`."""
@@ -49,7 +50,7 @@ class SmoothedLoss:
         gradient = np.empty_like(Z)
         gH, gW, gV = split(problem, gradient)
 
-        self.U = U = self.R @ W - H
+        self.U = U = self.features.times(W) - H
         self.O = O = project_rows(self._centre + self.sigma * self.lists.products(U, H))
         gU, OtU = self.lists.multiply(O, H, U)
         gU -= H
@@ -57,27 +58,42 @@ class SmoothedLoss:
         value = np.vdot(U, gU) - np.vdot(step, step) / (2 * self.sigma) + a / 2 * np.vdot(W, W)
         np.subtract(OtU, U, out=gH)
         gH -= gU
-        np.add(self.R.T @ gU, a * W, out=gW)
+        np.add(self.features.transposed_times(gU), a * W, out=gW)
 
         H_labelled = H.take(labelled, axis=0)
         M2 = class_margins(problem.Y, H_labelled @ V.T)
-        self.L = L = project_rows(self.Lambda + self.sigma2 * M2)
+        self.L = L = project_rows(self.Lambda + self.sigma * M2)
         step = L - self.Lambda
         value += gamma * (
-            np.vdot(L, M2) - np.vdot(step, step) / (2 * self.sigma2) + b / 2 * np.vdot(V, V)
+            np.vdot(L, M2) - np.vdot(step, step) / (2 * self.sigma) + b / 2 * np.vdot(V, V)
         )
         gB = gamma * (L - problem.Y)
         gH[labelled] += gB @ V
         np.add(gB.T @ H_labelled, gamma * b * V, out=gV)
         return float(value), gradient
 
-    def maximisers(self) -> tuple[Matrix, Array]:
-        """The multipliers (Omega, Lambda) at the point last evaluated."""
-        return self.lists.sparse(self.O), self.L
-
     def recentre(self) -> None:
-        """Move the centres to those multipliers. `refresh` must follow."""
-        self.Omega, self.Lambda = self.maximisers()
+        """Move the centres to the maximisers at the point last evaluated. `refresh` must follow."""
+        self.Omega, self.Lambda = self.lists.sparse(self.O), self.L
+
+    def averaged(self, Z: Array) -> float:
+        """The objective with each max replaced by its average under the centres."""
+        problem = self.problem
+        H, W, V = split(problem, Z)
+        first = np.vdot(self.features.times(W) - H, self.Omega @ H - H)
+        second = np.vdot(self.Lambda, class_margins(problem.Y, H[problem.labelled] @ V.T))
+        weights = problem.a * np.vdot(W, W) + problem.gamma * problem.b * np.vdot(V, V)
+        return float(first + problem.gamma * second + weights / 2)
+
+    def adapt(self, above: float, below: float) -> None:
+        """Balance the two parts of the gap: those above and below the `averaged` objective.
+
+        A larger sigma shrinks the first, and makes the multipliers, hence the second, noisier.
+        """
+        if above > KN.up * below:
+            self.sigma = min(1e6, self.sigma * 1.3)
+        elif above < KN.down * below:
+            self.sigma = max(KN.smin, self.sigma / 1.3)
 
     def columns(self, directions: Array) -> Array:
         """New columns of Z: for a direction v of H, W gets A'v/a and V gets C'v/b.
@@ -85,6 +101,6 @@ class SmoothedLoss:
         With these, and no other choice, the objective changes at the rate -v'Sv.
         """
         problem = self.problem
-        W = self.R.T @ (directions - self.Omega @ directions) / problem.a
+        W = self.features.transposed_times(directions - self.Omega @ directions) / problem.a
         V = (problem.Y - self.Lambda).T @ directions[problem.labelled] / problem.b
         return np.vstack([directions, W, V])

@@ -19,7 +19,7 @@ class Schur:
         self.A, self.own, self.shared = A, own, np.append(shared, 0.0)
         self.precise = False
         for ridge in (0.0, 1e-14, 1e-12, 1e-9, 1e-6):
-            M = self._lower_triangle()
+            M = self._lower_triangle(); self.ridge = ridge
             M.flat[:: len(M) + 1] *= 1 + ridge
             self._upper, failed = dpotrf(M.T, lower=False, overwrite_a=True, clean=False)
             if not failed or self.sharpen():
@@ -35,7 +35,7 @@ class Schur:
         with_c = gram.take(c, axis=1)
         with_c *= 0.5
         # For few constraints, multiplying by the differences is cheap and cancels nothing.
-        with_d = self.A.base @ self.A.D.T if n <= 400 else gram.take(plus, axis=1) - gram.take(minus, axis=1)
+        with_d = self.A.base @ self.A.D.T
         M = np.empty((n, n))
         for block in row_blocks(n, n, entries=1 << 15):
             C, D = with_c[:, : block.stop], with_d[:, : block.stop]

@@ -1,6 +1,6 @@
-"""Where a first-order method starts: from the data, or from an earlier solution."""
+"""Where a first-order method starts: from the data, or from a solution on some of the points."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -8,36 +8,39 @@ from scipy import sparse
 from cvx2.arrays import Array, Matrix, row_blocks
 from cvx2.errors import InputError
 from cvx2.fast.boosting import without_idle_columns
+from cvx2.fast.budget import MAX_RANK
+from cvx2.fast.objective import split
+from cvx2.numerics.rows import unit_rows
 from cvx2.problem import Problem
 from cvx2.solution import Solution
 from cvx2.fast.knobs import KN
 
+_COLUMNS = 8
 
-@dataclass
-class Iterate:
+
+class Iterate(NamedTuple):
     """Factors Z = [H; W; V] with unit rows of H, multipliers, and the smoothing weight."""
 
     Z: Array
     Omega: Matrix
     Lambda: Array
     P: Matrix
-    sigma: float
+    sigma: float = 1.0
 
 
 def cold_start(problem: Problem, rng: np.random.Generator) -> Iterate:
     """A constant column beside the data's leading directions, and no weights."""
     t, R = problem.t, problem._features.R
-    p = KN.p0
-    H = 0.02 * rng.standard_normal((t, p))
+    H = 0.02 * rng.standard_normal((t, _COLUMNS))
     H[:, 0] += 1.0
-    leading = R @ rng.standard_normal((R.shape[1], p - 1)) if sparse.issparse(R) else R[:, : p - 1]
-    size = np.sqrt((problem._features.squares.sum() * (p - 1) ** sparse.issparse(R)) / t)
-    if size > 0:
+    if sparse.issparse(R):  # its columns are in no order, so take random mixtures
+        leading = R @ rng.standard_normal((R.shape[1], _COLUMNS - 1)) / _COLUMNS**0.5
+    else:
+        leading = R[:, : _COLUMNS - 1]
+    if (size := np.sqrt(problem._features.squares.sum() / t)) > 0:
         H[:, 1 : 1 + leading.shape[1]] += 0.3 * leading / size
-    H /= np.linalg.norm(H, axis=1, keepdims=True)
-    Z = np.vstack([H, np.zeros((R.shape[1] + problem.n_classes, p))])
-    identity = sparse.eye_array(t, format="csr")
-    return Iterate(Z, identity, problem.Y, sparse.csr_array((t, t)), KN.sigma0)
+    Z = np.vstack([unit_rows(H), np.zeros((R.shape[1] + problem.n_classes, _COLUMNS))])
+    return Iterate(Z, sparse.eye_array(t, format="csr"), problem.Y, sparse.csr_array((t, t)))
 
 
 def check_warm_start(problem: Problem, earlier: object) -> None:
@@ -45,7 +48,7 @@ def check_warm_start(problem: Problem, earlier: object) -> None:
     if not isinstance(earlier, Solution):
         raise InputError(f"warm_start must be a Solution, got {type(earlier).__name__}")
     old = earlier.problem
-    widths = [None if p.X is None else p.X.shape[1] for p in (old, problem)]
+    widths = [None if each.X is None else each.X.shape[1] for each in (old, problem)]
     if old.t > problem.t or widths[0] != widths[1] or old.n_classes > problem.n_classes:
         raise InputError(
             f"warm_start solves {old}, which does not fit {problem}: it needs the same features "
@@ -55,34 +58,51 @@ def check_warm_start(problem: Problem, earlier: object) -> None:
 
 def warm_start(problem: Problem, earlier: Solution) -> Iterate:
     """Carry a solution over to other weights, other labels, or further points after its own."""
-    old, t = earlier.problem, problem.t
+    old = earlier.problem
     H, W, V = earlier.primal
-    Omega, old_Lambda, P, _ = earlier.dual
+    Omega, Lambda, P, _ = earlier.dual
     if problem.X is None:
-        W = np.pad(W, ((0, t - old.t), (0, 0)))
-    W = problem._features.to_private(W)
+        W = np.pad(W, ((0, problem.t - old.t), (0, 0)))
     V = np.pad(V, ((0, problem.n_classes - old.n_classes), (0, 0)))
+    Z = np.vstack([H, problem._features.to_private(W), V])
+    Z = without_idle_columns(Z, old.t, 1e-7)[:, :MAX_RANK]
+    # At the optimum W = A'H/a. W changes slowly with a, so A, and I - Omega, must shrink with it.
+    share = min(1.0, (problem.a / old.a) ** KN.wp)
+    Omega = share * _without_dust(Omega, 1e-4) + (1 - share) * sparse.eye_array(old.t)
+    iterate = Iterate(Z, Omega, Lambda, _without_dust(P, 1e-8), KN.wsig)
+    return extended(problem, np.arange(old.t), old.y, iterate)
 
-    if t > old.t:  # a new point starts where the prediction rule would put it
-        responses = problem._features.R[old.t :] @ W
-        blocks = row_blocks(t - old.t, old.t)
-        nearest = np.concatenate([(responses[rows] @ H.T).argmax(axis=1) for rows in blocks])
-        H = np.vstack([H, H[nearest]])
-        Omega = sparse.block_diag([Omega, sparse.eye_array(t - old.t)], format="csr")
-        P = sparse.block_diag([P, sparse.csr_array((t - old.t,) * 2)], format="csr")
 
-    Lambda = np.zeros((t, problem.n_classes))
+def extended(problem: Problem, rows: Array, labels: Array, iterate: Iterate) -> Iterate:
+    """An iterate for all the points, from one for those `rows`, which had those `labels`.
+
+    A further point starts where the prediction rule would put it.
+    """
+    t, known, m = problem.t, len(rows), problem.n_classes
+    old_H = unit_rows(iterate.Z[:known])
+    Z = np.vstack([np.empty((t, old_H.shape[1])), iterate.Z[known:]])
+    H, W, _ = split(problem, Z)
+    if known < t:
+        responses = problem._features.R @ W
+        for block in row_blocks(t, known):
+            H[block] = old_H[(responses[block] @ old_H.T).argmax(axis=1)]
+    H[rows] = old_H
+    H[~H.any(axis=1), 0] = 1.0
+
+    place = sparse.csr_array((np.ones(known), (rows, np.arange(known))), shape=(t, known))
+    Omega = place @ iterate.Omega @ place.T + sparse.diags_array(1 - place.sum(axis=1))
+
+    Lambda = np.zeros((t, m))
     Lambda[problem.labelled] = problem.Y
-    same = problem.y[old.labelled] == old.y[old.labelled]
-    Lambda[old.labelled[same], : old.n_classes] = old_Lambda[same]
-
-    Z, _ = without_idle_columns(np.vstack([H, W, V]), t, 1e-7)
-    Z[:t] /= np.linalg.norm(Z[:t], axis=1, keepdims=True).clip(1e-100)
-    return Iterate(Z, _without_dust(Omega, 1e-4), Lambda[problem.labelled], _without_dust(P, 1e-8), KN.sigma0)
+    had_label = rows[labels >= 0]
+    same = problem.y[had_label] == labels[labels >= 0]
+    Lambda[had_label[same], : iterate.Lambda.shape[1]] = iterate.Lambda[same]
+    P = (place @ iterate.P @ place.T).tocsr()
+    return Iterate(Z, Omega.tocsr(), Lambda[problem.labelled], P, iterate.sigma)
 
 
 def _without_dust(M: Matrix, least: float) -> Matrix:
-    """M less the tiny entries that an interior point leaves everywhere."""
+    """M less the tiny entries that an interior point or a running average leaves."""
     M = sparse.csr_array(M, copy=True)
     M.data[M.data < least] = 0
     M.eliminate_zeros()

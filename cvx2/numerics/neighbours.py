@@ -6,6 +6,7 @@ from scipy import sparse
 from cvx2.arrays import Array, Matrix, row_blocks
 
 _DENSE_MATRIX = 160  # up to this order, a dense matrix multiplies faster than a sparse one
+_FEW_ENTRIES = 15_000  # up to this many, dropping zeros costs more than multiplying by them
 _PRODUCTS_PER_GATHER = 24  # entries that BLAS multiplies in the time that one is gathered
 
 
@@ -17,7 +18,7 @@ class Lists:
         self.index = index
         self._flat = index + t * np.arange(t)[:, None]
         self._csr = None
-        if t > _DENSE_MATRIX:
+        if t > _DENSE_MATRIX and index.size <= _FEW_ENTRIES:
             pointers = width * np.arange(t + 1)
             self._csr = sparse.csr_array((np.zeros(index.size), index.ravel(), pointers), (t, t))
             self._csc = self._csr.T
@@ -49,21 +50,26 @@ class Lists:
         if t <= _PRODUCTS_PER_GATHER * width and t <= 700:
             return (A @ B.T).take(self._flat)
         out = np.empty((t, width, 1))
-        for rows in row_blocks(t, width * B.shape[1], entries=1 << 15):
+        for rows in row_blocks(t, width * B.shape[1], entries=1 << 16):
             np.matmul(B.take(self.index[rows], axis=0), A[rows, :, None], out=out[rows])
         return out[:, :, 0]
 
     def multiply(self, values: Array, right: Array, left: Array) -> tuple[Array, Array]:
         """(M right, M' left) for the matrix M that holds `values` at the listed entries."""
-        if self._csr is None:
-            M = np.zeros((len(values), len(values)))
+        t = len(values)
+        if self._csr is not None:
+            self._csr.data = self._csc.data = values.ravel()
+            return self._csr @ right, self._csc @ left
+        if t > _DENSE_MATRIX:
+            M = self.sparse(values)
+        else:
+            M = np.zeros((t, t))
             M.ravel()[self._flat] = values
-            return M @ right, M.T @ left
-        self._csr.data = self._csc.data = values.ravel()
-        return self._csr @ right, self._csc @ left
+        return M @ right, M.T @ left
 
     def sparse(self, values: Array) -> Matrix:
         """That matrix, without its zeros."""
-        t, nonzero = len(values), values != 0
-        pointers = np.concatenate([[0], nonzero.sum(axis=1).cumsum()])
-        return sparse.csr_array((values[nonzero], self.index[nonzero], pointers), (t, t))
+        t, width = values.shape
+        kept = np.flatnonzero(values != 0)
+        pointers = kept.searchsorted(width * np.arange(t + 1))
+        return sparse.csr_array((values.take(kept), self.index.take(kept), pointers), (t, t))

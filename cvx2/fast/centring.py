@@ -1,0 +1,57 @@
+"""Starting points for the interior-point method, each exactly on its central path's centre line:
+every product of a variable and its dual slack is the same mu."""
+
+import numpy as np
+
+from cvx2.arrays import Array
+from cvx2.fast.lifted import Lifted, Operator, Rows
+from cvx2.fast.newton import Point
+from cvx2.fast.start import Iterate
+from cvx2.numerics.rows import row_dots
+from cvx2.slack import Slack
+
+
+def cold_point(lifted: Lifted, rows: Rows) -> Point:
+    """G = I and x = 1, with dual slacks as large as any cost."""
+    n, count = len(lifted.scale), lifted.groups + len(rows.c) - lifted.t
+    mu = max(1.0, lifted.problem.gamma)
+    T, lam = np.eye(n) * mu**-0.25, np.full(n, mu**0.5)
+    return Point(rows, T, lam, np.ones(count), np.full(count, mu), np.zeros(len(rows.c)))
+
+
+def _centred(difference: Array, product: float) -> Array:
+    """The x > 0 with x - product/x = difference."""
+    root = np.sqrt(difference**2 + 4 * product) + np.abs(difference)
+    return np.where(difference > 0, root / 2, 2 * product / root)
+
+
+def warm_point(lifted: Lifted, rows: Rows, start: Iterate, mu: float, cost: Array) -> Point:
+    """The centred point with the same differences, variable minus dual slack, as `start`.
+
+    It is infeasible by about sqrt(mu), and saves about half of the steps.
+    """
+    t, H = lifted.t, start.Z[: lifted.t]
+    F = start.Z / lifted.scale[:, None]
+    inequalities = rows.select(slice(t, None))
+    group = inequalities.group
+
+    P = (start.P + start.P.T).toarray() / 2
+    z, z_loss = lifted.dual_slacks(inequalities, start.Omega.toarray(), start.Lambda, P)
+    z_loss += 1e-12  # a group may have lost all of its weight to the cap on the working set
+    total = (np.bincount(group, z, lifted.groups + 1)[:-1] + z_loss) / lifted.loss_cost
+    z, z_loss = z / np.append(total, 1.0)[group], z_loss / total
+    slack = Slack(lifted.problem, *lifted.multipliers(inequalities, z, z_loss))
+    y = np.concatenate([1 - row_dots(slack @ H, H), -z])
+    S = cost - Operator(lifted.base(np.eye(len(F))), rows).adjoint(y)
+
+    excess = Operator(lifted.base(F), inequalities).at_diagonal(np.ones(F.shape[1]))
+    excess -= inequalities.rhs
+    losses = np.zeros(lifted.groups + 1)
+    np.maximum.at(losses, group, excess)
+    losses[-1] = 0
+    x = np.concatenate([losses[:-1], losses[group] - excess])
+    x = _centred(x - np.concatenate([z_loss, z]) / start.sigma, mu / start.sigma)
+
+    values, vectors = np.linalg.eigh(F @ F.T - S)
+    T = vectors * np.sqrt(_centred(values, mu) / np.sqrt(mu))
+    return Point(rows, T, np.full(len(F), np.sqrt(mu)), x, mu / x, y)

@@ -1,0 +1,80 @@
+"""Which of the lifted SDP's 1.5 t^2 inequalities the interior-point method carries."""
+
+import numpy as np
+
+from cvx2.arrays import Array
+from cvx2.fast.lifted import Lifted, Rows
+from cvx2.fast.newton import Point
+from cvx2.fast.objective import split
+from cvx2.fast.start import Iterate
+
+# Per point. Coinciding points make Omega's support needlessly large, hence the first cap.
+_SUPPORT, _NEXT_MARGINS, _PAIRS = 8, 2, 4
+
+
+def _largest(scores: Array, count: int) -> Array:
+    """A mask of the `count` largest entries in each row."""
+    mask = np.zeros(scores.shape, dtype=bool)
+    count = min(count, len(scores))
+    np.put_along_axis(mask, np.argpartition(-scores, count - 1, axis=1)[:, :count], True, axis=1)
+    return mask
+
+
+def _upper_pairs(mask: Array) -> tuple[Array, ...]:
+    return np.nonzero(np.triu(mask | mask.T, 1))
+
+
+def all_rows(lifted: Lifted, *, relaxed: bool) -> Rows:
+    """Every constraint."""
+    others = ~np.eye(lifted.t, dtype=bool)
+    rows = lifted.diagonal().joined(lifted.classes(), lifted.margins(*np.nonzero(others)))
+    return rows if relaxed else rows.joined(lifted.pairs(*_upper_pairs(others)))
+
+
+def likely_rows(lifted: Lifted, start: Iterate, *, relaxed: bool) -> Rows:
+    """The constraints that a first-phase iterate leans on, and the nearest of the rest."""
+    problem = lifted.problem
+    H, W, _ = split(problem, start.Z)
+    Omega = start.Omega.toarray()
+    np.fill_diagonal(Omega, 0)
+    chosen = _largest(Omega, _SUPPORT) & (Omega > 0)
+    margins = (problem._features.R @ W - H) @ H.T
+    margins[chosen] = -np.inf
+    np.fill_diagonal(margins, -np.inf)
+    chosen |= _largest(margins, _NEXT_MARGINS) & np.isfinite(margins)
+    rows = lifted.diagonal().joined(lifted.classes(), lifted.margins(*np.nonzero(chosen)))
+    if relaxed:
+        return rows
+    N, P = H @ H.T, (start.P + start.P.T).toarray()
+    near = ((P > 0) | (N < 1e-3)) & _largest(P - N, _PAIRS)
+    return rows.joined(lifted.pairs(*_upper_pairs(near)))
+
+
+def with_violated(lifted: Lifted, point: Point, *, relaxed: bool) -> Point:
+    """The point with each row's most violated margin and most negative pair added.
+
+    A newcomer gets a slack no smaller than its neighbours', and the dual slack that centres it.
+    What that leaves of the constraint is a residual, which the next steps remove.
+    """
+    t, rows = lifted.t, point.rows.select(slice(lifted.t, None))
+    base, slacks = lifted.base(point.factor), point.x[lifted.groups :]
+    H, U = base[:t], base[t : 2 * t]
+    margin, pair = rows.group < t, rows.group == lifted.groups
+
+    excess = U @ H.T
+    excess -= (excess.diagonal() + point.x[:t])[:, None]
+    excess[rows.group[margin], rows.plus[margin]] = -np.inf
+    j, i = np.nonzero(_largest(excess, 1) & (excess > 0))
+    counts = np.maximum(1, np.bincount(rows.group, minlength=t)[:t])
+    typical = np.exp(np.bincount(rows.group, np.log(slacks), t)[:t] / counts)
+    new, s = lifted.margins(j, i), np.maximum(excess[j, i], typical[j])
+
+    if not relaxed:
+        N = H @ H.T
+        N[rows.c[pair], rows.minus[pair]] = N[rows.minus[pair], rows.c[pair]] = np.inf
+        i, j = _upper_pairs(_largest(-N, 1) & (N < 0))
+        least = np.median(slacks[pair]) if pair.any() else np.sqrt(point.mu)
+        new, s = new.joined(lifted.pairs(i, j)), np.append(s, np.maximum(-N[i, j], least))
+
+    x, z = np.append(point.x, s), np.append(point.z, point.mu / s)
+    return Point(point.rows.joined(new), point.T, point.lam, x, z, np.append(point.y, 0 * s))

@@ -7,6 +7,7 @@ scikit-learn estimator.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cvx2.family.clustering import ClusteringProblem
 from cvx2.family.least_squares import LeastSquaresProblem
 from cvx2.family.manifold import ManifoldProblem
 from cvx2.family.multilabel import MultilabelProblem
@@ -18,6 +19,7 @@ from cvx2.family.supervised import LogisticProblem, MulticlassProblem, SVMProble
 
 if TYPE_CHECKING:
     from cvx2.family import baselines, oracle
+    from cvx2.family.estimators.clustering import ConvexClustering
     from cvx2.family.estimators.least_squares import OutputKernelRidge
     from cvx2.family.estimators.manifold import PartitionEmbedding
     from cvx2.family.estimators.multilabel import OutputKernelClassifier
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "ClusteringProblem",
+    "ConvexClustering",
     "InputKernelSVC",
     "KernelLogisticRegression",
     "LeastSquaresProblem",
@@ -59,6 +63,7 @@ __all__ = [
 # Loaded on first use, so that `solve` never pays for CVXPY or scikit-learn.
 _ESTIMATORS = {
     "RobustRegressor": "robust",
+    "ConvexClustering": "clustering",
     "PartitionEmbedding": "manifold",
     "MultipleKernelClassifier": "multiple_kernels",
     "MultipleKernelRegressor": "multiple_kernels",

@@ -7,6 +7,7 @@ from cvx2.family import graph
 from cvx2.family.manifold import ManifoldProblem
 from cvx2.numerics.embedding import embed, embed_factor
 from cvx2.numerics.lbfgs import minimise
+from cvx2.numerics.rows import row_dots
 
 _SPARE_COLUMNS = 3
 _STEPS = 300
@@ -32,7 +33,7 @@ def refined(problem: ManifoldProblem, G: Array, m: int) -> tuple[Array, float]:
     def function(x: Array) -> tuple[float, Array]:
         V = centred(x)
         E = B @ V
-        residuals = np.einsum("ep,ep->e", E, E) - problem.d
+        residuals = row_dots(E, E) - problem.d
         value = residuals @ residuals / 2 + np.vdot(V * penalties, V)
         return float(value), 2 * (Bt @ (residuals[:, None] * E) + V * penalties).ravel()
 

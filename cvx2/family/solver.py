@@ -5,6 +5,8 @@ from typing import Any
 
 from cvx2.errors import InputError
 from cvx2.family import (
+    clustering,
+    clustering_solver,
     least_squares,
     manifold,
     multilabel,
@@ -27,6 +29,7 @@ _SOLVERS: dict[type, Callable[[Any, float], Candidates]] = {
     supervised.LogisticProblem: supervised.logistic_candidates,
     multiple_kernels.MultipleKernelProblem: multiple_kernels.candidates,
     manifold.ManifoldProblem: manifold.candidates,
+    clustering.ClusteringProblem: clustering_solver.candidates,
 }
 
 

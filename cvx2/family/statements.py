@@ -10,12 +10,14 @@ from scipy.special import softmax
 from cvx2.arrays import Array
 from cvx2.backend import import_reference
 from cvx2.family.base import KernelProblem
+from cvx2.family.clustering import ClusteringDual, ClusteringProblem, Factors
 from cvx2.family.least_squares import LeastSquaresProblem
 from cvx2.family.manifold import ManifoldProblem
 from cvx2.family.multilabel import MultilabelProblem
 from cvx2.family.multiple_kernels import Combination, MultipleKernelProblem
 from cvx2.family.robust import RobustDual, RobustProblem
 from cvx2.family.supervised import LogisticProblem, MulticlassProblem, SVMProblem
+from cvx2.numerics.spectral import psd_factor
 
 
 class Oracle(NamedTuple):
@@ -115,6 +117,21 @@ def _read_manifold(problem: ManifoldProblem, solved: Any) -> tuple[Any, Any]:
     return solved["G"], solved["z"]
 
 
+def _state_clustering(problem: ClusteringProblem) -> Any:
+    settings = problem.alpha, problem.lo, problem.hi, problem.loss
+    return _reference("clustering").relaxation(problem._features.R, *settings)
+
+
+def _read_clustering(problem: ClusteringProblem, solved: Any) -> tuple[Any, Any]:
+    t, G = problem.t, solved["G"]
+    if not np.isfinite(G).all():
+        return None, None
+    factor, E = psd_factor(G), np.zeros((t, t))
+    E[np.triu_indices(t, 1)] = solved["E"] / 2
+    dual = ClusteringDual(solved["O"], E + E.T, solved["w"], -solved["y"])
+    return Factors(factor[:t], _public(problem, factor[t:])), dual
+
+
 ORACLES: dict[type, Oracle] = {
     RobustProblem: Oracle(_state_robust, _read_robust, 60, 150),
     MultilabelProblem: Oracle(_state_multilabel, _read_multilabel, 200, 200),
@@ -124,4 +141,5 @@ ORACLES: dict[type, Oracle] = {
     LogisticProblem: Oracle(_state_classes, _read_logistic, 500, 500),
     MultipleKernelProblem: Oracle(_state_kernels, _read_kernels, 500, 500),
     ManifoldProblem: Oracle(_state_manifold, _read_manifold, 100, 200),
+    ClusteringProblem: Oracle(_state_clustering, _read_clustering, 40, 100),
 }

@@ -1,0 +1,121 @@
+"""Convex clustering, under both losses."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
+
+from cvx2 import InputError, family
+from cvx2.family import (
+    ClusteringProblem,
+    ConvexClustering,
+    LogisticProblem,
+    MulticlassProblem,
+    clustering_barrier,
+)
+from cvx2.family.clustering import ClusteringDual, Factors
+from cvx2.family.solution import Incumbent
+from reference.family import clustering as reference
+from tests.family import support
+from tests.family.support import generators, points, value, weights
+
+KINDS = {"hinge": MulticlassProblem, "logistic": LogisticProblem}
+losses = st.sampled_from(list(KINDS))
+fewer = settings(max_examples=settings().max_examples // 2)
+
+
+@st.composite
+def problems(draw):
+    X = draw(points(2, 9))
+    return ClusteringProblem(
+        X,
+        n_clusters=draw(st.integers(2, min(4, len(X)))),
+        loss=draw(losses),
+        alpha=draw(weights),
+        balance=draw(st.sampled_from([0.1, 0.02, 0.6])),
+    )
+
+
+def stripes(t):
+    """Two long parallel bands, which k-means would cut across."""
+    rng, y = np.random.default_rng(0), np.arange(t) % 2
+    return np.column_stack([rng.uniform(-2, 2, t), y + 0.05 * rng.normal(size=t)]), y
+
+
+@given(problems())
+def test_the_fast_solver_agrees_with_the_oracle(p):
+    claimed = reference.relaxation(p.X, p.alpha, p.lo, p.hi, p.loss).solve()
+    support.assert_agrees_with_oracle(p, claimed)
+
+
+@fewer
+@given(problems(), st.integers(0, 3))
+def test_an_early_stop_has_valid_bounds(problem, rounds):
+    support.assert_early_stops_are_valid(problem, rounds)
+
+
+@given(problems(), generators, st.integers(1, 9))
+def test_any_factor_is_repaired_and_any_multipliers_bound_it(problem, rng, rank):
+    t, n = problem.X.shape
+    V = rng.normal(size=(t, rank)) + rng.uniform(0, 3)
+    point = problem._feasible(Factors(V, rng.normal(size=(n, rank))))
+    N = point.V @ point.V.T
+    np.testing.assert_allclose(N.diagonal(), 1)
+    assert N.min() >= -1e-12
+    assert problem.lo - 1e-9 <= N.sum(axis=1).min() <= N.sum(axis=1).max() <= problem.hi + 1e-9
+    dual = ClusteringDual(*rng.normal(size=(2, t, t)), *rng.normal(size=(2, t)))
+    assert problem._bound(dual) <= problem._objective(point)
+
+
+@fewer
+@given(points(4, 6), losses, weights)
+def test_at_a_labelling_the_objective_is_the_classifiers(X, loss, a):
+    y = np.arange(len(X)) % 2
+    solution = family.solve(KINDS[loss](X, y, alpha=a), tol=1e-7)
+    point = Factors(solution.problem.Y, solution.primal)
+    exact = ClusteringProblem(X, loss=loss, alpha=a)._objective(point)
+    assert exact == pytest.approx(solution.objective)
+
+
+@fewer
+@given(points(6, 6), losses, weights)
+def test_the_bound_is_below_every_balanced_labelling(X, loss, a):
+    problem = ClusteringProblem(X, loss=loss, alpha=a)
+    labellings = reference.balanced_labellings(6, 2, problem.lo, problem.hi)
+    best = min(value(KINDS[loss](X, y, alpha=a), 1e-4) for y in labellings)
+    assert family.solve(problem).lower_bound <= best + 1e-9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_order_rounds_agree_with_the_barrier(seed):
+    X = np.random.default_rng(seed).normal(size=(14, 3))
+    problem = ClusteringProblem(X, n_clusters=2 + seed % 2, alpha=10.0 ** (seed - 1))
+    found, best = family.solve(problem, tol=support.AGREEMENT), Incumbent(problem)
+    for candidate in filter(None, clustering_barrier.candidates(problem)):
+        best.offer(*candidate)
+        if best.bracket.gap < 1e-6:
+            break
+    assert found.lower_bound <= best.bracket.upper
+    assert found.objective == pytest.approx(best.bracket.upper, support.AGREEMENT)
+
+
+@pytest.mark.parametrize("loss", KINDS)
+def test_the_estimator_finds_the_gap_between_stripes_and_extends_it(loss):
+    X, y = stripes(140)
+    model = ConvexClustering(loss=loss, alpha=0.1).fit(X[:40])
+    assert adjusted_rand_score(y[:40], model.labels_) == 1
+    assert adjusted_rand_score(y, model.predict(X)) == 1
+    assert model.solution_.lower_bound <= model.loss_
+
+
+@pytest.mark.parametrize(
+    "setting", [{"n_clusters": 0}, {"n_clusters": 9}, {"loss": "l2"}, {"balance": 0}, {"alpha": -1}]
+)
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises(InputError, match=next(iter(setting))):
+        ConvexClustering(**setting).fit(stripes(8)[0])
+
+
+def test_scikit_learns_checks():
+    support.assert_passes_scikit_learns_checks(ConvexClustering(tol=0.1))

@@ -1,0 +1,13 @@
+"""The classifiers that CVX2 is compared with. Each takes partly labelled y, as it does."""
+
+from cvx2.baselines.library import LabelSpreadingClassifier, SupervisedSVM
+from cvx2.baselines.transductive import LabelSwitchingSVM, MultiSwitchSVM
+from cvx2.estimators import LOC2Classifier
+
+__all__ = [
+    "LOC2Classifier",
+    "LabelSpreadingClassifier",
+    "LabelSwitchingSVM",
+    "MultiSwitchSVM",
+    "SupervisedSVM",
+]

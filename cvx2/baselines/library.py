@@ -1,0 +1,64 @@
+"""scikit-learn's SVM and label spreading, behind cvx2's convention for unlabelled rows."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.semi_supervised import LabelSpreading
+from sklearn.svm import SVC
+
+from cvx2.arrays import Array
+from cvx2.baselines.base import Baseline, require_kernel_size
+
+
+class SupervisedSVM(Baseline):
+    """scikit-learn's SVC on the labelled rows alone. With the linear kernel it is the paper's SVM1.
+
+    `C`, `kernel` and `kernel_gamma` are SVC's C, kernel and gamma, and `unlabelled` is as for
+    `CVX2Classifier`. The fitted SVC is `svm_`.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str = "linear",
+        kernel_gamma: float | str = "scale",
+        unlabelled: Any = "auto",
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.kernel_gamma = kernel_gamma
+        self.unlabelled = unlabelled
+
+    def _train(self, X: Array, codes: Array) -> Array:
+        svm = SVC(C=self.C, kernel=self.kernel, gamma=self.kernel_gamma)
+        self.svm_ = svm.fit(X[codes >= 0], codes[codes >= 0])
+        return self._classify(X)
+
+    def _classify(self, X: Array) -> Array:
+        return self.svm_.predict(X)
+
+
+class LabelSpreadingClassifier(Baseline):
+    """scikit-learn's LabelSpreading, on the graph with weights exp(-kernel_gamma |x - z|^2).
+
+    `alpha`, between 0 and 1, is the share of a row's label that comes from its neighbours, and
+    `unlabelled` is as for `CVX2Classifier`. The fitted LabelSpreading is `spreading_`.
+    """
+
+    def __init__(
+        self, *, kernel_gamma: float = 10.0, alpha: float = 0.2, unlabelled: Any = "auto"
+    ) -> None:
+        self.kernel_gamma = kernel_gamma
+        self.alpha = alpha
+        self.unlabelled = unlabelled
+
+    def _train(self, X: Array, codes: Array) -> Array:
+        require_kernel_size(X)
+        spreading = LabelSpreading(gamma=self.kernel_gamma, alpha=self.alpha, max_iter=10_000)
+        self.spreading_ = spreading.fit(X, codes)
+        return self.spreading_.transduction_
+
+    def _classify(self, X: Array) -> Array:
+        with np.errstate(invalid="ignore"):  # a row far from all others has no weight to normalise
+            return self.spreading_.predict(X)

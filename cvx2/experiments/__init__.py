@@ -1,0 +1,26 @@
+"""The published experiments, as `cvx2 reproduce` runs them.
+
+An experiment is a module of this package with a function `tables(quick) -> list[Table]`.
+"""
+
+from importlib import import_module
+
+from cvx2.errors import InputError
+from cvx2.experiments.report import markdown
+from cvx2.experiments.runner import run_tables
+from cvx2.experiments.table import Measurement, Method, Table
+
+__all__ = ["EXPERIMENTS", "Measurement", "Method", "Table", "markdown", "run_tables", "tables"]
+
+EXPERIMENTS = {
+    "paper": "the paper's Tables 1 and 2, and the talk's liver and vowel",
+    "robust": "the talk's regression with outliers",
+    "multilabel": "the talk's multi-label classification",
+}
+
+
+def tables(name: str = "paper", *, quick: bool = False) -> list[Table]:
+    """The tables of one experiment. `quick` makes them small enough for a trial run."""
+    if name not in EXPERIMENTS:
+        raise InputError(f"the experiments are {', '.join(EXPERIMENTS)}; got {name!r}")
+    return import_module(f"cvx2.experiments.{name}").tables(quick)

@@ -1,0 +1,157 @@
+"""Running tables cell by cell through joblib. Each finished cell is saved, so a run can resume."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from cvx2.errors import InputError
+from cvx2.experiments.table import Data, Measurement, Method, Table
+from cvx2.numerics.threads import one_thread
+from cvx2.storage import PathLike, atomic_write, read_archive
+from cvx2.validation import real_matrix
+
+CELL_VERSION = 1
+Key = tuple[str, str, str]  # table, method, data set
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A finished cell."""
+
+    key: Key
+    measurement: Measurement
+    seconds: float  # of CPU
+    resumed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    key: Key
+    method: Method
+    data: Data
+    fingerprint: str
+    path: Path
+
+
+def data_path(folder: PathLike, name: str) -> Path:
+    return Path(folder) / f"{name}.npz"
+
+
+def load_data(folder: PathLike, name: str, fields: Sequence[str]) -> Data:
+    """The named arrays of a data file, which has a finite X and one target for each of its rows."""
+    with read_archive(data_path(folder, name), "data", 1, allow_plain=True) as archive:
+        data = {field: archive.array(field) for field in fields}
+        rows = len(real_matrix("X", data["X"]))
+        for target in data.keys() & {"y", "Y"}:
+            if len(data[target]) != rows:
+                raise InputError(f"X has {rows} rows, and {target} has {len(data[target])}")
+    return data
+
+
+def run_tables(
+    tables: Sequence[Table],
+    data: PathLike,
+    cache: PathLike,
+    *,
+    n_jobs: int | None = None,
+    on_cell: Callable[[Cell, int, int], object] | None = None,
+) -> dict[Key, Cell]:
+    """Measure every cell that the folder `cache` does not hold for the same data and settings.
+
+    `on_cell(cell, done, total)` is called as each is found or finished. Workers are sent their
+    arrays and only this process writes, so a joblib backend needs no shared disk.
+    """
+    jobs = _jobs(tables, data, Path(cache))
+    Path(cache).mkdir(parents=True, exist_ok=True)
+    cells: dict[Key, Cell] = {}
+
+    def record(cell: Cell) -> None:
+        cells[cell.key] = cell
+        if on_cell is not None:
+            on_cell(cell, len(cells), len(jobs))
+
+    for job in jobs.values():
+        if (saved := _saved(job)) is not None:
+            record(saved)
+    waiting = [job for job in jobs.values() if job.key not in cells]
+    parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered", batch_size=1)
+    for cell in parallel(delayed(_measure)(job.key, job.method, job.data) for job in waiting):
+        _save(jobs[cell.key], cell)
+        record(cell)
+    return cells
+
+
+def _jobs(tables: Sequence[Table], folder: PathLike, cache: Path) -> dict[Key, _Job]:
+    """Every file is read here, so that a bad one is refused before any work is done."""
+    jobs = []
+    for table in tables:
+        for name in table.datasets:
+            data = load_data(folder, name, table.fields)
+            digest = _digest(data)
+            for method in table.methods:
+                key = (table.name, method.name, name)
+                recipe = json.dumps([key, digest, method.settings], sort_keys=True)
+                fingerprint = hashlib.sha256(recipe.encode()).hexdigest()
+                stem = re.sub(r"\W+", "-", " ".join(key))
+                path = cache / f"{stem}-{fingerprint[:8]}.json"
+                jobs.append(_Job(key, method, data, fingerprint, path))
+    return {job.key: job for job in sorted(jobs, key=lambda job: job.method.priority)}
+
+
+def _digest(data: Data) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(data.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()
+
+
+def _measure(key: Key, method: Method, data: Data) -> Cell:
+    start = time.process_time()
+    try:
+        with one_thread():
+            measurement = method.measure(data)
+    except InputError as error:
+        raise InputError(f"{key[1]} on {key[2]}: {error}") from error
+    return Cell(key, measurement, time.process_time() - start)
+
+
+def write_json(path: PathLike, content: Mapping[str, Any]) -> None:
+    with atomic_write(path) as stream:
+        stream.write(json.dumps(content, indent=1).encode() + b"\n")
+
+
+def _save(job: _Job, cell: Cell) -> None:
+    content = {
+        "format": "cvx2.cell",
+        "version": CELL_VERSION,
+        "fingerprint": job.fingerprint,
+        "values": [float(value) for value in cell.measurement.values],
+        "details": dict(cell.measurement.details),
+        "seconds": cell.seconds,
+    }
+    write_json(job.path, content)
+
+
+def _saved(job: _Job) -> Cell | None:
+    """The cell from an earlier run. One that is absent or damaged is simply measured again."""
+    try:
+        saved = json.loads(job.path.read_bytes())
+        values = [float(value) for value in saved["values"]]
+        if (saved["version"], saved["fingerprint"]) != (
+            CELL_VERSION,
+            job.fingerprint,
+        ) or not values:
+            return None
+        measurement = Measurement(values, dict(saved["details"]))
+        return Cell(job.key, measurement, float(saved["seconds"]), resumed=True)
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None

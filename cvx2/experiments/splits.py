@@ -1,0 +1,47 @@
+"""Which rows a method may see. Nothing here looks at a label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvx2.arrays import Array
+from cvx2.errors import InputError
+
+SEED = 2013
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Row numbers. A method gets the features of both parts and the labels of the first."""
+
+    labelled: Array
+    held_out: Array
+
+
+def plan_splits(
+    X: Array, size: int, n_folds: int, n_splits: int
+) -> tuple[list[Split], list[Split]]:
+    """The folds that choose parameters, and the splits that are reported.
+
+    Repeated rows count once. The pool is `n_folds * size` rows, or half of all if that is less.
+    A fold holds out its share of the pool and labels `size` of the pool's other rows. A split
+    labels `size` rows of the pool and holds out `size` rows from outside it.
+    """
+    first_seen: dict[bytes, int] = {}
+    for number, row in enumerate(X):
+        first_seen.setdefault((row + 0).tobytes(), number)  # adding 0 turns -0.0 into 0.0
+    least = 2 * -(-size * n_folds // (n_folds - 1))
+    if len(first_seen) < least:
+        raise InputError(
+            f"{size}/{size} splits need at least {least} distinct rows, and the data set has "
+            f"{len(first_seen)}"
+        )
+    rng = np.random.default_rng([SEED, size])
+    rows = rng.permutation(list(first_seen.values()))
+    pool, outside = np.split(rows, [min(n_folds * size, len(rows) // 2)])
+
+    def draw(among: Array) -> Array:
+        return rng.permutation(among)[:size]
+
+    folds = [Split(draw(np.setdiff1d(pool, part)), part) for part in np.array_split(pool, n_folds)]
+    return folds, [Split(draw(pool), draw(outside)) for _ in range(n_splits)]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering, KMeans
@@ -14,6 +15,10 @@ from cvx2.rounding.alternation import SEARCH_TOL, Alternation
 from cvx2.rounding.network import Network, top_codes, validated_units
 from cvx2.solution import Solution
 from cvx2.validation import positive_integer, positive_number
+
+# Once W has bent itself around a badly placed point, that point's code never moves. A detour
+# through a larger alpha lets it go.
+_STIFFENING = (10.0, 3.0)
 
 
 def round_solution(
@@ -36,10 +41,14 @@ def round_solution(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # rough starts are good enough
             starts = {Phi.tobytes(): Phi for Phi in _starts(solution, h, seed)}
-        steps = Alternation(problem)
-        states = (steps.descend(Phi, max(tol, SEARCH_TOL), max_rounds) for Phi in starts.values())
-        best = steps.descend(min(states, key=lambda state: state.value), tol, max_rounds)
-        return steps.network(best).bounded_by(solution)
+        steps, rough = Alternation(problem), max(tol, SEARCH_TOL)
+        states = (steps.descend(Phi, rough, max_rounds) for Phi in starts.values())
+        best = min(states, key=attrgetter("value"))
+        for factor in _STIFFENING:
+            stiff = Alternation(problem.replace(alpha=factor * problem.alpha))
+            moved = stiff.descend(best.Phi, rough, max_rounds).Phi
+            best = min(best, steps.descend(moved, rough, max_rounds), key=attrgetter("value"))
+        return steps.network(steps.descend(best, tol, max_rounds)).bounded_by(solution)
 
 
 def _starts(solution: Solution, h: int, seed: int) -> Iterator[Array]:

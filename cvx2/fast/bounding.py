@@ -12,6 +12,7 @@ import numpy as np
 
 from cvx2 import certificate
 from cvx2.arrays import Array, Matrix
+from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import confirmation_work
 from cvx2.fast.incumbent import Incumbent
 from cvx2.numerics.lbfgs import minimise
@@ -33,7 +34,7 @@ Multipliers = tuple[Matrix, Array, Matrix]  # Omega, Lambda, P
 def ascend(S: Matrix, H: Array, should_stop: Callable[[], bool]) -> Array:
     """Raise <HH', S> over H with unit rows. S needs only `@` and `diagonal`."""
     stiffness = np.abs(row_dots(S @ H, H) - S.diagonal())
-    scale = np.repeat(1 / (2 * stiffness + 0.2 * stiffness.mean() + 1e-12), H.shape[1])
+    scale = np.repeat(1 / (2 * stiffness + KN.stiff * stiffness.mean() + 1e-12), H.shape[1])
 
     def function(x: Array) -> tuple[float, Array]:
         X = x.reshape(H.shape)
@@ -60,7 +61,7 @@ class DenseBounder:
     def __init__(self, best: Incumbent) -> None:
         self.best, self.problem = best, best.problem
         self._average: Multipliers | None = None
-        self._H = np.empty((0, 0))
+        self._H = self._top = np.empty((0, 0))  # the last ascent's end, and its top eigenvectors
 
     def directions(self, H: Array, multipliers: Multipliers, count: int) -> Array:
         """Up to `count` top eigenvectors of S + P - Diag y whose eigenvalues are positive."""
@@ -77,8 +78,10 @@ class DenseBounder:
             pairs = zip(self._average, new, strict=True)
             Omega, Lambda, P = (_MEMORY * old + (1 - _MEMORY) * part for old, part in pairs)
             new = Omega, Lambda, P
-        if self._average is None or self._H.shape[1] < H.shape[1]:
-            self._H = H
+            # The ascent is boosted too: without new columns it lingers at saddle points.
+            kept = without_idle_columns(self._H, len(H), 0.0)[:, : H.shape[1]]
+            H = unit_rows(np.hstack([kept, KN.inj * np.sqrt(len(H)) * self._top]))
+        self._H = H
         value = self._bound(new)
         self._average = new if value >= _WORTH_AVERAGING * self.best.upper else None
         return value
@@ -97,7 +100,11 @@ class DenseBounder:
         slack = Slack(self.problem, *multipliers)
         S = slack.matrix()
         self._H = ascend(S, self._H, self.best.out_of_time)
-        value, y = certificate.dense_bound(slack, S, row_dots(S @ self._H, self._H))
+        y = row_dots(S @ self._H, self._H)
+        if not np.isfinite(y).all():
+            return -math.inf
+        values, self._top = top_eigenpairs(S - np.diag(y), 2)
+        value, y = certificate.dense_bound(slack, S, y, values[0])
         self.best.offer_bound(value, Dual(*multipliers, y))
         return value
 
@@ -132,6 +139,7 @@ class IterativeBounder(DenseBounder):
         start = np.hstack([self._H, self._block])
         values, vectors = slack.ritz_pairs(y, start, KN.lob)
         top, self._block = max(float(values[0]), 0.0), vectors[:, :_BLOCK]
+        self._top = vectors[:, :2]
         value = slack.constant - y.sum() - t * top * self._caution
         if KN.verbose > 1:
             print("   true", certificate.dense_bound(slack, slack.matrix(), y)[0], value, slack.constant - y.sum())

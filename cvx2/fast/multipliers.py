@@ -109,7 +109,7 @@ class Lagrangian:
 
     def join(self, Z: Array, columns: Array) -> Array:
         """They start small: the local search sizes them better than a conic search would."""
-        return self.normalised(np.hstack([Z, 0.01 * np.sqrt(self.t) * columns]))
+        return self.normalised(np.hstack([Z, KN.grow * np.sqrt(self.t) * columns]))
 
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         H, loss = Z[: self.t], self.loss
@@ -139,7 +139,7 @@ class FirstPhase:
         G = self.G
         self.best.work += round_work(self.best.problem, self.Z.shape[1])
         Z = G.normalised(boost(G, self.Z, 1, self.best.out_of_time))
-        self.Z = G.normalised(without_idle_columns(Z, G.t, _IDLE))
+        self.Z = G.normalised(without_idle_columns(Z, G.t, KN.trim))
         G(self.Z)
         G.loss.recentre()
         G.pairs.recentre()

@@ -81,7 +81,7 @@ def auto(
 
     rows = _ROWS_PER_POINT * problem.t + classes
     step_work = budget.interior_work(order, rows)
-    fits = budget.interior_bytes(order, rows) <= max_memory and SecondPhase.applies(problem)
+    fits = not KN.recycle and budget.interior_bytes(order, rows) <= max_memory and SecondPhase.applies(problem)
     ending = Ending(Status.STALLED)
     if not fits:
         needed = budget.interior_bytes(order, rows) / 1e9

@@ -1,6 +1,5 @@
 """Problems out to solvers in any language, and their N back in. The suffix picks the format."""
 
-import io
 import json
 import warnings
 from collections.abc import Callable, Iterator
@@ -137,7 +136,10 @@ def _listed(value: Any) -> Any:
 
 
 def _json(path: PathLike) -> Any:
-    return json.loads(Path(path).read_bytes())
+    try:
+        return json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise InputError(f"it is not valid JSON ({error})") from error
 
 
 def _mat(path: PathLike) -> dict[str, Any]:
@@ -172,17 +174,18 @@ def _npz(path: PathLike) -> Any:
 
 def _text(path: PathLike) -> Array:
     text = Path(path).read_text(encoding="utf-8-sig")
-    lines = [line for line in text.splitlines() if line.partition("#")[0].strip(' \t,;"')]
+    # "# " starts a comment from NumPy or Octave, but "#N/A" is a spreadsheet's broken cell.
+    lines = [line for line in text.splitlines() if line.strip(' \t,;"#') and line[:2] != "# "]
     first = lines[0] if lines else ""
     # A comma beside another separator can only be a decimal mark.
     delimiter = next((mark for mark in ";\t," if mark in first.strip()), None)
     if delimiter in (";", "\t") and not any("." in line for line in lines):
         lines = [line.replace(",", ".") for line in lines]
-    rows = "\n".join(line.strip().rstrip(delimiter) for line in lines)
+    rows = [line.strip().rstrip(delimiter) for line in lines]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of a file with no numbers
-            return np.loadtxt(io.StringIO(rows), delimiter=delimiter, quotechar='"', ndmin=2)
+            return np.loadtxt(rows, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
     except ValueError as error:
         raise InputError(
             f"{str(error).partition('; use `usecols`')[0].rstrip('.')}; write one row of N on each "

@@ -14,7 +14,7 @@ from cvx2.numerics.threads import one_thread
 from cvx2.problem import Problem
 from cvx2.slack import Slack
 from cvx2.status import Bracket, Monitor, Status
-from cvx2.validation import real_array, real_matrix
+from cvx2.validation import LARGEST_ENTRY, real_array
 
 MAX_POINTS = 3000  # an evaluation holds some twenty t x t arrays
 _ROUNDING = 1e-6  # a negative eigenvalue of this share of the largest counts as 0
@@ -76,14 +76,20 @@ def validated_kernel_of(problem: Problem, N: Any) -> Array:
         raise InputError(f"N must be a {t} x {t} matrix, got {given}")
     shape = getattr(N, "shape", (t, t))
     if shape == (t, t):
-        N = real_array("N", N.toarray() if sparse.issparse(N) else N)
+        try:
+            N = real_array("N", N.toarray() if sparse.issparse(N) else N)
+        except InputError as error:  # its advice is meant for data, and N is a solver's output
+            cause = str(error).partition("; ")[0]
+            raise InputError(f"{cause}; the solver may have diverged or failed") from error
         shape = N.shape
     if shape != (t, t):
         raise InputError(
             f"N must have shape ({t}, {t}), a row and a column for every point, labelled or not; "
             f"got {tuple(shape)}"
         )
-    return real_matrix("N", N)
+    if np.abs(N).max() > LARGEST_ENTRY:
+        raise InputError(f"N has entries beyond {LARGEST_ENTRY:g}; the solver may have diverged")
+    return N
 
 
 def evaluate(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,7 +64,7 @@ def invariances() -> Iterator[Case]:
     """One instance under changes that must leave its optimum as it was."""
     instance = instances.load("three-classes-k2-12")
     base, X, y = instance.problem, instance.problem.X, instance.problem.y
-    settings = {"beta": base.beta, "gamma": base.gamma, "k": base.k}
+    settings: dict[str, Any] = {"beta": base.beta, "gamma": base.gamma, "k": base.k}
     order = np.argsort(y, kind="stable")
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((X.shape[1],) * 2))[0]
     changed = {

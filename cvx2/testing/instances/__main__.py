@@ -6,13 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from cvx2.certificate import Primal, upper_bound
 from cvx2.checking.judging import TIGHTEST, solve_quietly
 from cvx2.cli.console import Exit
+from cvx2.solution import Solution
 from cvx2.status import Status
 from cvx2.testing.instances import FOLDER
 from cvx2.testing.instances.recipes import RECIPES
 
 TOL = 1e-7  # a tenth of the tightest accuracy tier
+_GRID = 2.0**36
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.out.mkdir(parents=True, exist_ok=True)
     status = Exit.SUCCESS
     for name in args.names or RECIPES:
-        solution = solve_quietly(RECIPES[name].build(), TIGHTEST)
+        solution = _compact(solve_quietly(RECIPES[name].build(), TIGHTEST))
         line = f"{name:<22}{solution.objective:<16.10g}gap {solution.gap:.1e}"
         if solution.gap <= TOL:
             stored = replace(solution, tol=TOL, status=Status.OPTIMAL, seconds=0.0, history=())
@@ -35,6 +40,15 @@ def main(argv: Sequence[str] | None = None) -> int:
             line, status = f"{line}, above {TOL:g}: not stored", Exit.UNDECIDED
         print(line, flush=True)
     return status
+
+
+def _compact(solution: Solution) -> Solution:
+    """Larger factors turned triangular and cut to 36 binary places, which compress to a third."""
+    if solution.problem.t <= 40:
+        return solution
+    rotation = np.linalg.qr(solution.primal.H.T)[0]
+    primal = Primal(*(np.round(part @ rotation * _GRID) / _GRID + 0.0 for part in solution.primal))
+    return replace(solution, primal=primal, objective=upper_bound(solution.problem, primal)[0])
 
 
 if __name__ == "__main__":

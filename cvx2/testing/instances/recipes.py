@@ -191,7 +191,7 @@ RECIPES = {
     ),
     "small-alpha-100": Recipe(
         "alpha = 0.01, which conditions the first layer badly",
-        lambda: _problem(_bundled("digits", 100, 25, (3, 8)), alpha=0.01),
+        lambda: _problem(_bundled("wine", 100, 25), alpha=0.01),
     ),
     "digits-200": Recipe(
         "the paper's size: 60,000 inequalities",

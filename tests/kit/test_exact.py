@@ -1,0 +1,144 @@
+"""Proofs in rational arithmetic."""
+
+import json
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from cvx2 import InputError, Problem, SizeError, Solution, fast
+from cvx2.checking import Outcome, prove
+from cvx2.checking.rational import ExactProblem, diagonal_deficit, exact
+from cvx2.cli import main
+from cvx2.testing import instances, problems
+from cvx2.witness import Dual, Primal
+
+SOLUTION = instances.load("binding-8").solution
+H, W, V = SOLUTION.primal
+OMEGA, LAMBDA, P, Y = SOLUTION.dual
+
+
+def is_psd(Z):
+    """By exact elimination, which shares nothing with the proof's own argument."""
+    while len(Z):
+        if Z[0, 0] < 0 or (Z[0, 0] == 0 and Z[0].any()):
+            return False
+        Z = Z[1:, 1:] - (np.outer(Z[1:, 0], Z[0, 1:]) / Z[0, 0] if Z[0, 0] else 0)
+    return True
+
+
+@pytest.mark.parametrize("name", instances.names(max_points=40))
+def test_the_stored_certificates_are_proved_to_1e_6(name):
+    instance = instances.load(name)
+    proof = prove(instance.solution, tol=1e-6)
+    assert proof and 0 <= proof.gap <= Fraction(1, 10**6)
+    assert isinstance(proof.lower_bound, Fraction) and isinstance(proof.objective, Fraction)
+    assert float(proof.objective) == pytest.approx(instance.optimum.upper, rel=1e-9)
+
+
+@given(problems())
+def test_an_honest_solution_is_proved(problem):
+    assert prove(fast.solve(problem, tol=1e-5), tol=1e-4)
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0, 1e-16, 1e-3, 3.0]), st.booleans())
+def test_the_bounds_hold_exactly_for_any_witnesses(seed, noise, kernel):
+    # Two points with no features: the optimum is exactly 10, at N = I.
+    settings = {"y": [0, 1], "gamma": 16}
+    problem = (
+        Problem.from_kernel(np.zeros((2, 2)), **settings)
+        if kernel
+        else Problem(np.zeros((2, 2)), **settings)
+    )
+    generator = np.random.default_rng(seed)
+
+    def noisy(*parts):
+        return (np.add(part, noise * generator.standard_normal(np.shape(part))) for part in parts)
+
+    half = np.array([[0.5, -0.5], [-0.5, 0.5]])
+    primal = Primal(*noisy(np.eye(2), np.zeros((2, 2)), half))
+    dual = Dual(*noisy(1 - np.eye(2), [[0.5, 0.5], [0.5, 0.5]], 3 * (1 - np.eye(2)), [4.0, 4.0]))
+    data = ExactProblem(problem)
+    lower, upper = data.lower_bound(dual, relaxed=False), data.upper_bound(primal, relaxed=False)
+    assert lower <= 10 <= upper
+    assert noise > 1e-16 or upper - lower < 1e-12
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 6), st.integers(1, 6), st.sampled_from([0, 1.0]))
+def test_the_diagonal_deficit_makes_a_matrix_exactly_psd(seed, t, rank, shift):
+    L = np.random.default_rng(seed).standard_normal((t, rank))
+    Z = exact(L @ L.T - shift * np.eye(t))
+    assert is_psd(Z + np.diag(diagonal_deficit(Z)))
+
+
+def test_a_kernel_is_shifted_only_as_far_as_rounding_needs():
+    X = np.random.default_rng(0).standard_normal((8, 2))
+    singular = Problem.from_kernel(X @ X.T, np.arange(8) % 2)
+    assert not is_psd(exact(singular.K))
+    assert is_psd(ExactProblem(singular).K)
+    proof = prove(fast.solve(singular, tol=1e-7), tol=1e-6)
+    assert proof and 0 < proof.kernel_shift < 1e-13 and "kernel shift" in proof.summary()
+    assert ExactProblem(Problem.from_kernel(X @ X.T + np.eye(8), singular.y)).shift == 0
+
+
+def test_sparse_X_and_the_additional_relaxation_are_proved():
+    problem = SOLUTION.problem
+    wide = sparse.hstack([sparse.csr_array((8, 1000)), problem.X])
+    assert prove(fast.solve(Problem(wide, problem.y), tol=1e-7), tol=1e-6)
+    proof = prove(fast.solve_relaxed(problem, tol=1e-3), tol=2e-3)
+    assert proof and "without N >= 0" in proof.reason
+    assert proof.objective < SOLUTION.lower_bound
+
+
+@pytest.mark.parametrize(
+    ("changes", "fault"),
+    [
+        ({"lower_bound": SOLUTION.lower_bound * (1 + 1e-7)}, "its lower bound is"),
+        ({"objective": SOLUTION.objective * (1 - 1e-7)}, "its objective is"),
+        ({"objective": np.nan}, "its objective is nan"),
+        ({"tol": 1e-15}, "its status is optimal"),
+        ({"primal": Primal(H, 0.9 * W, V)}, "its objective is"),
+        ({"primal": Primal(0.999 * H, W, V)}, "not unit vectors"),
+        ({"primal": Primal(np.vstack([-H[0], H[1:]]), W, V)}, "negative entry"),
+        ({"dual": Dual(OMEGA, LAMBDA, P, Y - 1e-6)}, "implied by y"),
+        ({"dual": Dual(OMEGA.T.tocsr(), LAMBDA, P, Y)}, "Omega is not stochastic"),
+        ({"dual": Dual(OMEGA, LAMBDA[:, ::-1].copy(), P, Y)}, "its lower bound is"),
+        ({"dual": Dual(OMEGA, 2 * LAMBDA, P, Y)}, "Lambda is not stochastic"),
+        ({"dual": Dual(OMEGA, LAMBDA, -P, Y)}, "P is not"),
+        ({"problem": SOLUTION.problem.replace(alpha=0.09)}, "its lower bound is"),
+    ],
+)
+def test_a_tampered_certificate_is_rejected(changes, fault):
+    proof = prove(replace(SOLUTION, **changes), tol=1e-6)
+    assert proof.outcome is Outcome.WRONG and not proof
+    assert fault in proof.reason
+
+
+def test_the_command_proves_rejects_or_leaves_undecided(tmp_path, capsys):
+    problem, good, bad = (str(tmp_path / name) for name in ("p.npz", "good.npz", "bad.npz"))
+    SOLUTION.problem.save(problem)
+    SOLUTION.save(good)
+    replace(SOLUTION, lower_bound=SOLUTION.objective + 1).save(bad)
+    assert main(["check", "--exact", good, "--tol", "1e-6", "--json"]) == 0
+    printed, proof = json.loads(capsys.readouterr().out), prove(Solution.load(good))
+    assert printed["lower_bound"] <= proof.lower_bound and printed["objective"] >= proof.objective
+    assert main(["check", problem, good, "--exact"]) == 0
+    assert main(["check", problem, "--solution", good, "--exact"]) == 0
+    assert main(["check", "--exact", bad]) == 1
+    assert main(["check", "--exact", good, "--tol", "1e-15"]) == 3
+    assert main(["check", "--exact", problem, "N.npy"]) == 2
+    assert "not of a bare N" in capsys.readouterr().err
+    SOLUTION.problem.replace(k=2).save(problem)
+    assert main(["check", "--exact", problem, good]) == 2
+    assert "k differs" in capsys.readouterr().err
+
+
+def test_what_cannot_be_proved_is_refused():
+    with pytest.raises(SizeError, match="200 points"):
+        prove(replace(SOLUTION, problem=Problem(np.ones((201, 1)), np.arange(201) % 2)))
+    with pytest.raises(InputError, match=r"needs a cvx2\.Solution"):
+        prove(SOLUTION.N)

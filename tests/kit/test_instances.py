@@ -1,0 +1,47 @@
+"""The instance library. No stored number is trusted."""
+
+import numpy as np
+import pytest
+
+from cvx2 import InputError, Solution, fast
+from cvx2.testing import instances
+from cvx2.testing.instances.__main__ import main
+from cvx2.testing.instances.recipes import RECIPES
+
+
+@pytest.mark.parametrize("name", instances.names())
+def test_the_certificate_holds_for_the_problem_that_the_recipe_makes(name):
+    instance, made = instances.load(name), RECIPES[name].build()
+    stored, optimum = instance.problem, instance.solution.recheck()
+    assert optimum == instance.optimum and optimum.gap <= 1e-7
+    claimed = instance.solution.lower_bound, instance.solution.objective
+    assert claimed == pytest.approx((optimum.lower, optimum.upper), rel=1e-9)
+    assert repr(stored) == repr(made) and name.endswith(f"-{stored.t}")
+    assert np.array_equal(stored.y, made.y)
+    assert np.allclose(*((p.K if p.X is None else p.X) for p in (stored, made)), rtol=0, atol=1e-12)
+
+
+def test_the_library_runs_from_4_to_200_points_and_is_small_on_disk():
+    sizes = [int(name.split("-")[-1]) for name in instances.names()]
+    assert len(sizes) == 30 and sizes == sorted(sizes) and (sizes[0], sizes[-1]) == (4, 200)
+    files = list(instances.FOLDER.glob("*.npz"))
+    assert {path.stem for path in files} == set(instances.names())
+    assert sum(path.stat().st_size for path in files) < 1e6
+
+
+@pytest.mark.parametrize("name", [name for name in RECIPES if "binds" in RECIPES[name].note])
+def test_nonnegativity_binds_where_the_note_says_so(name):
+    instance = instances.load(name)
+    assert fast.solve_relaxed(instance.problem, tol=1e-2).objective < 0.99 * instance.optimum.lower
+
+
+def test_one_command_makes_them_again(tmp_path, capsys):
+    assert main(["xor-4", "binding-8", "--out", str(tmp_path)]) == 0
+    assert "binding-8" in capsys.readouterr().out
+    again = Solution.load(tmp_path / "binding-8.npz").recheck()
+    assert again.upper == pytest.approx(instances.load("binding-8").optimum.upper, rel=1e-7)
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(InputError, match="choose from xor-4, "):
+        instances.load("xor")

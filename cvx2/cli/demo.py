@@ -1,0 +1,54 @@
+"""`cvx2 demo`: run a demonstration and save its figure."""
+
+import argparse
+from pathlib import Path
+
+from cvx2 import demos
+from cvx2.cli.console import Exit, print_fields
+from cvx2.errors import InputError
+from cvx2.storage import require_writable
+
+_FOLDER = Path("demo-output")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "name",
+        nargs="?",
+        metavar="NAME",
+        choices=[*demos.DEMOS, "all"],
+        help=f"{', '.join(demos.DEMOS)} or all; with no argument at all, list them",
+    )
+    parser.add_argument("--out", metavar="DIR", type=Path, help=f"default: {_FOLDER}")
+    parser.add_argument("--format", choices=("png", "svg", "pdf"), default="png")
+    group = parser.add_argument_group("parameters", "Each demo has its own defaults.")
+    group.add_argument("--size", type=int, help="the number of points")
+    group.add_argument("--noise", type=float, help="how far they are disturbed")
+    group.add_argument("--alpha", type=float, help="the weight of the regulariser")
+    group.add_argument("--seed", type=int)
+    group.add_argument("--solver", help="auto, admm or oracle")
+
+
+def run(args: argparse.Namespace) -> Exit:
+    given = {key: value for key in demos.PARAMETERS if (value := getattr(args, key)) is not None}
+    if args.name is None and args.out is None and not given:
+        print_fields(demos.DEMOS)
+        print("\nRun one with `cvx2 demo NAME`, or every one with `cvx2 demo all`.")
+        return Exit.SUCCESS
+    names = list(demos.DEMOS) if args.name in (None, "all") else [args.name]
+    if len(names) > 1 and given.keys() - {"seed"}:
+        raise InputError("only --seed suits every demo; name one demo to set the others")
+    folder = args.out or _FOLDER
+    folder.mkdir(parents=True, exist_ok=True)
+    held = True
+    for name in names:
+        path = folder / f"{name}.{args.format}"
+        require_writable(path)
+        result = demos.run(name, **given)
+        settings = demos.parameters(name) | given
+        print(f"{name} ({', '.join(f'{key} {value}' for key, value in settings.items())})")
+        print(result, end="\n\n")
+        result.save(path)
+        print(f"figure: {path}", end="\n\n" if name != names[-1] else "\n", flush=True)
+        held &= result.holds
+    return Exit.SUCCESS if held else Exit.UNDECIDED

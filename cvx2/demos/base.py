@@ -1,0 +1,126 @@
+"""What a demo returns, and what demos share."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
+
+from cvx2 import fast
+from cvx2.errors import InputError, SizeError
+from cvx2.problem import Problem
+from cvx2.solution import Solution
+from cvx2.status import Status
+from cvx2.storage import PathLike, atomic_write
+
+SOLVERS = (*fast.METHODS, "oracle")
+_HEADINGS = ("", "expected", "computed", "")
+
+
+class Check(NamedTuple):
+    """An expected value beside the computed one."""
+
+    name: str
+    expected: str
+    computed: str
+    holds: bool
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Demonstration:
+    """One claim, its evidence and its figure. It prints as text, and displays in a notebook."""
+
+    claim: str
+    checks: Sequence[Check]
+    figure: Figure
+    facts: Mapping[str, str] = field(default_factory=dict)  # shown, but not part of the claim
+
+    @property
+    def holds(self) -> bool:
+        """Whether every check came out as expected."""
+        return all(check.holds for check in self.checks)
+
+    def save(self, path: PathLike, *, dpi: int = 150) -> None:
+        """Write the figure, atomically, in the format that the suffix names."""
+        with atomic_write(path) as stream:
+            self.figure.savefig(stream, format=Path(path).suffix[1:] or "png", dpi=dpi)
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [(*check[:3], "ok" if check.holds else "NOT MET") for check in self.checks]
+
+    def __repr__(self) -> str:
+        rows = [_HEADINGS, *self._rows()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        widths[0] = max([widths[0], *map(len, self.facts)])
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        if self.facts:
+            lines += ["", *(f"{name:<{widths[0]}}  {text}" for name, text in self.facts.items())]
+        return "\n".join([self.claim, "", *(f"  {line}".rstrip() for line in lines)])
+
+    def _repr_html_(self) -> str:
+        picture = io.BytesIO()
+        self.figure.savefig(picture, format="png", dpi=100)
+        source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+        rows = "".join(
+            "<tr>" + "".join(f"<td>{escape(text)}</td>" for text in row) + "</tr>"
+            for row in [_HEADINGS, *self._rows(), *self.facts.items()]
+        )
+        claim = escape(self.claim)
+        return f'<p><b>{claim}</b></p><table>{rows}</table><img alt="{claim}" src="{source}">'
+
+
+def slide(title: str, widths: Sequence[float], *, height: float = 4.2) -> tuple[Figure, list[Any]]:
+    """A titled figure with a row of axes, of these widths in inches. pyplot knows nothing of it."""
+    figure = Figure(figsize=(sum(widths), height), layout="constrained")
+    figure.suptitle(title, fontsize=15, fontweight="bold")
+    axes = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)
+    return figure, list(axes[0])
+
+
+def checked_size(size: Any, least: int, most: int) -> int:
+    """`size`, if this demo can show that many points."""
+    if not isinstance(size, Integral) or not least <= int(size) <= most:
+        kind = SizeError if isinstance(size, Integral) and int(size) > most else InputError
+        raise kind(f"size must be a whole number from {least} to {most} here, got {size!r}")
+    return int(size)
+
+
+def checked_noise(noise: Any) -> float:
+    """`noise`, if it is a standard deviation."""
+    if not isinstance(noise, Real) or not 0 <= float(noise) < math.inf:
+        raise InputError(f"noise must be a finite number, 0 or more, got {noise!r}")
+    return float(noise)
+
+
+def solve(problem: Problem, solver: str, *, tol: float, seed: int) -> Solution:
+    """Solve (20) with one of SOLVERS. Ctrl-C ends the demo, and not just the solve."""
+    if solver not in SOLVERS:
+        raise InputError(f"solver must be one of {', '.join(SOLVERS)}; got {solver!r}")
+    if solver == "oracle":
+        from cvx2 import oracle
+
+        try:
+            solution = oracle.solve(problem, tol=tol)
+        except SizeError as error:
+            raise SizeError(
+                f"{problem.t} points are too many for the oracle here; try a size of 30"
+            ) from error
+    else:
+        solution = fast.solve(problem, tol=tol, method=solver, seed=seed)
+    if solution.status is Status.INTERRUPTED:
+        raise KeyboardInterrupt
+    return solution
+
+
+def certificate(solution: Solution) -> str:
+    """The two bounds and their gap, in a line."""
+    return (
+        f"{solution.lower_bound:.6g} <= optimum <= {solution.objective:.6g}, "
+        f"gap {solution.gap:.1e} ({solution.status})"
+    )

@@ -1,0 +1,101 @@
+"""The paper's MNIST task, {1, 9} against {4, 8}, on scikit-learn's bundled 8 x 8 digits.
+
+Those are from "Optical Recognition of Handwritten Digits" (Alpaydin and Kaynak, UCI repository).
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+
+from cvx2 import plots
+from cvx2.arrays import Array
+from cvx2.demos.base import (
+    Check,
+    Demonstration,
+    certificate,
+    checked_noise,
+    checked_size,
+    slide,
+    solve,
+)
+from cvx2.estimators import LabelledKFold
+from cvx2.estimators.comparison import SVM_COSTS
+from cvx2.kernels import fit_inputs
+from cvx2.prediction import Predictor
+from cvx2.problem import Problem
+
+_DIGITS = (1, 9, 4, 8)  # class 0, then class 1
+_SHOWN = 8  # new images of each class
+_LEAST_MATCHED = 0.85
+
+
+def run(
+    *, size: int = 200, noise: float = 0.0, alpha: float = 0.1, seed: int = 0, solver: str = "auto"
+) -> Demonstration:
+    """Train on `size` images, half of them labelled, and test on the rest. Pixels span 0 to 1."""
+    rng = np.random.default_rng(seed)
+    pixels, digit = _images(checked_noise(noise), rng)
+    classes = np.isin(digit, _DIGITS[2:]).astype(int)
+    labelled = checked_size(size, 20, 600) // 2
+    y = np.where(np.arange(size) < labelled, classes[:size], -1)
+
+    inputs, Z = fit_inputs(pixels[:size], center=True, scale=True, constant=True)
+    solution = solve(Problem(Z, y, alpha=alpha), solver, tol=1e-2, seed=seed)
+    chosen = Predictor(inputs, solution.primal).prototypes(pixels[size:])
+    error = float((solution.labels[chosen] != classes[size:]).mean())
+    svm = GridSearchCV(SVC(kernel="linear"), {"C": SVM_COSTS}, cv=LabelledKFold())
+    svm.fit(Z[:labelled], y[:labelled])
+    svm_error = 1 - svm.score(inputs.transform(pixels[size:]), classes[size:])
+    matched = float((digit[chosen] == digit[size:]).mean())
+    # What a prototype drawn at random from the right class would score.
+    shares = np.bincount(digit[:size], minlength=10)[digit] / np.bincount(classes[:size])[classes]
+    chance = float(shares[size:].mean())
+
+    claim = "Told only {1, 9} from {4, 8}, the latent layer tells all four digits apart."
+    figure, (left, right) = slide(claim, [5.0, 7.4], height=5.0)
+    places = [_DIGITS.index(value) for value in digit[:size]]
+    plots.latent_kernel(solution, places, ax=left)
+    left.set(xticklabels=_DIGITS, yticklabels=_DIGITS, title="The latent kernel N")
+    left.set_xlabel("training images, sorted by a digit that the model never saw", fontsize=11)
+    _draw_prototypes(right, pixels[size:], classes[size:], pixels[chosen])
+    right.set_xlabel(
+        f"error on {len(chosen)} new images: CVX2 {error:.1%}, linear SVM {svm_error:.1%}",
+        fontsize=11,
+    )
+    return Demonstration(
+        claim=claim,
+        checks=[
+            Check(
+                "prototype is the same digit",
+                f">= {_LEAST_MATCHED:.0%}; the class alone gives {chance:.0%}",
+                f"{matched:.1%}",
+                matched >= _LEAST_MATCHED,
+            )
+        ],
+        facts={
+            f"error on {len(chosen)} new images": f"CVX2 {error:.1%}, linear SVM {svm_error:.1%} "
+            "(its C cross-validated)",
+            "certificate": certificate(solution),
+        },
+        figure=figure,
+    )
+
+
+def _images(noise: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The four digits in turn, so that any leading part has all of them, each in random order."""
+    pixels, digit = load_digits(return_X_y=True)
+    groups = [rng.permutation(np.flatnonzero(digit == value)) for value in _DIGITS]
+    rows = np.ravel(list(zip(*groups, strict=False)))
+    return pixels[rows] / 16 + noise * rng.standard_normal((len(rows), 64)), digit[rows]
+
+
+def _draw_prototypes(ax: Any, new: Array, classes: Array, prototypes: Array) -> None:
+    shown = [np.flatnonzero(classes == c)[:_SHOWN] for c in (0, 1)]
+    lines = [part[rows] for rows in shown for part in (new, prototypes)]
+    plots.images(np.concatenate(lines), (8, 8), columns=_SHOWN, ax=ax)
+    ax.set_yticks(range(4), ["new", "prototype"] * 2, fontsize=11)
+    ax.axhline(1.5, color="0.6", linewidth=0.8)
+    ax.set_title("A new image takes the class of a training image, its prototype")

@@ -1,0 +1,95 @@
+"""The paper's derivation in numbers: three identities, then the relaxation."""
+
+from typing import Any
+
+import numpy as np
+
+from cvx2 import plots
+from cvx2.arrays import Array
+from cvx2.backend import import_reference
+from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
+from cvx2.demos.shapes import SHAPES
+from cvx2.problem import Problem
+
+_UNITS, _ACTIVE = 3, 2
+_AGREEMENT = 1e-6  # relative; each side comes from its own run of a general solver
+
+
+def run(
+    *, size: int = 5, noise: float = 0.04, alpha: float = 0.1, seed: int = 0, solver: str = "auto"
+) -> Demonstration:
+    """Check each lemma on a random Phi, then try every Phi against the relaxation."""
+    rng = np.random.default_rng(seed)
+    problem = SHAPES["xor"].problem(checked_size(size, 2, 8), noise, rng, alpha=alpha, k=_ACTIVE)
+    solution = solve(problem, solver, tol=1e-3, seed=seed)
+    Phi = 1 - np.eye(_UNITS)[rng.permutation(size) % _UNITS]
+    sides = _sides(problem, Phi, rng.standard_normal(Phi.shape))
+    values = sorted(_value_of_every_code(problem))
+
+    claim = "The lemmas rewrite (2) exactly in terms of N. Relaxing N then gives a lower bound."
+    figure, (left, middle, right) = slide(claim, [3.6, 4.2, 5.0])
+    _draw_code(left, Phi)
+    places = np.arange(len(sides))
+    for side, (label, colour) in enumerate([("with Φ", plots.ORANGE), ("with N only", plots.BLUE)]):
+        heights = [pair[side] for pair in sides.values()]
+        bars = middle.bar(places + 0.42 * side - 0.21, heights, 0.4, color=colour, label=label)
+        middle.bar_label(bars, fmt="%.3f", fontsize=9)
+    middle.set(xticks=places, xticklabels=list(sides), title="Both sides of each lemma")
+    middle.margins(y=0.12)
+    middle.legend(frameon=False)
+    plots.restarts(values, lower_bound=solution.lower_bound, ax=right)
+    right.set(title="(2) ≥ (20)", xlabel=f"all {len(values)} codes Φ, best first")
+    right.legend(right.lines, ["(2) for this Φ", "(20), certified"], frameon=False)
+
+    checks = [
+        Check(name, f"{a:.6f}, with Phi", f"{b:.6f}, with N", abs(a - b) <= _AGREEMENT * (1 + a))
+        for name, (a, b) in sides.items()
+    ]
+    bound = solution.lower_bound
+    checks.append(
+        Check(
+            "relaxation",
+            f"<= {values[0]:.6f}, the least (2)",
+            f"{bound:.6f}",
+            bound <= values[0] * (1 + _AGREEMENT),
+        )
+    )
+    facts = {
+        "Phi's rows": " ".join("".join(f"{bit:.0f}" for bit in row) for row in Phi),
+        "certificate": certificate(solution),
+    }
+    return Demonstration(claim=claim, checks=checks, facts=facts, figure=figure)
+
+
+def _sides(problem: Problem, Phi: Array, Psi: Array) -> dict[str, tuple[float, float]]:
+    lemmas = import_reference("lemmas")
+    second = (problem.y, problem.n_classes, problem.beta)
+    tilde = lemmas.augmented(Phi)
+    return {
+        "Lemma 1": (lemmas.lemma_1_left(Phi, *second), lemmas.lemma_1_right(Phi @ Phi.T, *second)),
+        "Lemma 2": (
+            lemmas.lemma_2_left(Phi, problem.X, problem.alpha),
+            lemmas.lemma_2_right(tilde @ tilde.T, problem.X, problem.alpha, problem.k),
+        ),
+        "Lemma 3": (lemmas.lemma_3_left(Psi, Phi), lemmas.lemma_3_right(Psi, Phi)),
+    }
+
+
+def _value_of_every_code(problem: Problem) -> list[float]:
+    lemmas = import_reference("lemmas")
+    return [
+        lemmas.lemma_2_left(Phi, problem.X, problem.alpha)
+        + problem.gamma * lemmas.lemma_1_left(Phi, problem.y, problem.n_classes, problem.beta)
+        for Phi in import_reference("enumeration").all_codes(problem.t, _UNITS, _ACTIVE)
+    ]
+
+
+def _draw_code(ax: Any, Phi: Array) -> None:
+    t, h = Phi.shape
+    both = np.hstack([Phi, np.full((t, 1), np.nan), Phi @ Phi.T])
+    ax.imshow(both, cmap="Blues", vmin=-0.3, vmax=4)
+    for i, j in np.argwhere(np.isfinite(both)):
+        ax.text(j, i, f"{both[i, j]:.0f}", ha="center", va="center")
+    ax.set_xticks([(h - 1) / 2, h + (t + 1) / 2], ["Φ", "N = ΦΦ'"], fontsize=12)
+    ax.set(title="One code and its kernel", yticks=[], ylabel="points", frame_on=False)
+    ax.tick_params(length=0)

@@ -1,0 +1,55 @@
+"""Where local search on (2) ends, against what the relaxation proves and what it rounds to."""
+
+import numpy as np
+
+from cvx2 import plots
+from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
+from cvx2.demos.shapes import SHAPES
+from cvx2.rounding import round_solution, train_local
+
+_STARTS, _UNITS = 50, 4
+
+
+def run(
+    *, size: int = 40, noise: float = 0.04, alpha: float = 0.1, seed: int = 0, solver: str = "auto"
+) -> Demonstration:
+    """Train a network of four units on XOR from 50 random starts, and once from the relaxation."""
+    rng = np.random.default_rng(seed)
+    problem = SHAPES["xor"].problem(checked_size(size, 4, 500), noise, rng, alpha=alpha)
+    solution = solve(problem, solver, tol=1e-2, seed=seed)
+    rounded = round_solution(solution, n_units=_UNITS, seed=seed)
+    ends = [
+        train_local(problem, n_units=_UNITS, n_starts=1, seed=start).objective
+        for start in rng.integers(2**31, size=_STARTS)
+    ]
+    best, median, bound = min(ends), float(np.median(ends)), solution.lower_bound
+
+    claim = "Local search ends wherever its start leads. The relaxation bounds every ending."
+    figure, (ax,) = slide(claim, [10.0], height=5.2)
+    plots.restarts(ends, lower_bound=bound, rounded=rounded.objective, ax=ax)
+    ax.set_xlabel(f"{_STARTS} runs of LOC2 on XOR, best first")
+    ax.text(_STARTS / 2, bound / 2, "no network of any width", ha="center", va="center")
+    return Demonstration(
+        claim=claim,
+        checks=[
+            Check(
+                f"best of {_STARTS} runs",
+                f">= {bound:.4f}, the bound",
+                f"{best:.4f}",
+                best >= bound,
+            ),
+            Check(
+                "rounded solution",
+                f"from {bound:.4f} to {median:.4f}, the median run",
+                f"{rounded.objective:.4f}",
+                bound <= rounded.objective <= median,
+            ),
+        ],
+        facts={
+            "worst run": f"{max(ends):.4f}",
+            "runs that match it": f"{sum(end <= 1.01 * rounded.objective for end in ends)} of "
+            f"{_STARTS} end within 1% of the rounded solution, or below",
+            "certificate": certificate(solution),
+        },
+        figure=figure,
+    )

@@ -1,0 +1,84 @@
+"""xor, boxes, interval and rings: the decision regions of one layer and of two."""
+
+import numpy as np
+
+from cvx2 import plots
+from cvx2.arrays import Array
+from cvx2.baselines import LOC2Classifier, SupervisedSVM
+from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
+from cvx2.demos.shapes import SHAPES
+from cvx2.kernels import fit_inputs
+from cvx2.prediction import Predictor
+from cvx2.problem import Problem
+
+_NEW_POINTS = 1800
+_ALLOWANCE = 0.05  # over the true rule's error, for having seen only a sample
+_TOL = 0.03
+
+
+def run(
+    name: str,
+    *,
+    size: int = 144,
+    noise: float = 0.04,
+    alpha: float = 0.1,
+    seed: int = 0,
+    solver: str = "auto",
+) -> Demonstration:
+    """Train on `size` points, half of them labelled, and test on new ones."""
+    shape, rng = SHAPES[name], np.random.default_rng(seed)
+    X, classes = shape.sample(checked_size(size, 8, 2000), noise, rng)
+    y = np.where(np.arange(size) < size // 2, classes, -1)
+    X_new, y_new = shape.sample(_NEW_POINTS, noise, rng)
+
+    inputs, Z = fit_inputs(X, center=True, scale=True, constant=True)
+    solution = solve(Problem(Z, y, alpha=alpha), solver, tol=_TOL, seed=seed)
+    predictor = Predictor(inputs, solution.primal)
+    local = LOC2Classifier(
+        alpha=alpha, n_units=max(8, 2 * shape.parts), n_starts=3, random_state=seed
+    )
+    models = {
+        "Linear SVM": SupervisedSVM().fit(X, y).predict,
+        "LOC2": local.fit(X, y).predict,
+        "CVX2": lambda rows: predictor.scores(rows).argmax(axis=1),
+    }
+    errors = {key: float((predict(X_new) != y_new).mean()) for key, predict in models.items()}
+    line, ideal = best_line_error(X_new, y_new), float((shape.rule(X_new) != y_new).mean())
+
+    claim = f"No line separates {shape.title}. Two layers do, trained as one convex problem."
+    figure, axes = slide(claim, [3.3, 3.3, 3.3, 3.3], height=4.0)
+    kinds = ("one layer", "two layers, local search", "two layers, convex")
+    for ax, kind, (key, predict) in zip(axes, kinds, models.items(), strict=False):
+        plots.decision_regions(predict, X, y, ax=ax)
+        ax.set(title=f"{key}: {kind}", xticks=[], yticks=[], box_aspect=1)
+        ax.set_xlabel(f"{errors[key]:.1%} error on new points", fontsize=12)
+    plots.latent_kernel(solution, np.char.add("class ", classes.astype(str)), ax=axes[3])
+    axes[3].set(title="CVX2's latent kernel N", yticks=[])
+    return Demonstration(
+        claim=claim,
+        checks=[
+            Check(
+                "linear SVM's error",
+                f">= {line:.1%}, the best line's",
+                f"{errors['Linear SVM']:.1%}",
+                errors["Linear SVM"] >= line > errors["CVX2"],
+            ),
+            Check(
+                "CVX2's error",
+                f"within {100 * _ALLOWANCE:g} points of {ideal:.1%}, the true rule's",
+                f"{errors['CVX2']:.1%}",
+                errors["CVX2"] <= ideal + _ALLOWANCE,
+            ),
+        ],
+        facts={"LOC2's error": f"{errors['LOC2']:.1%}", "certificate": certificate(solution)},
+        figure=figure,
+    )
+
+
+def best_line_error(X: Array, y: Array) -> float:
+    """The least error on these very points of a line at a whole number of degrees."""
+    angles = np.radians(np.arange(360))
+    ranked = y[np.argsort(X @ [np.cos(angles), np.sin(angles)], axis=0)]
+    # Start with every point called 1, and call them 0 one by one along the direction.
+    changes = np.cumsum(2 * ranked - 1, axis=0)
+    return float(((y == 0).sum() + min(0, changes.min())) / len(y))

@@ -1,0 +1,205 @@
+"""Pictures of models and certificates.
+
+Each function draws on `ax` and returns it. Without one, it opens a new pyplot figure.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from scipy.cluster.hierarchy import leaves_list, linkage
+
+from cvx2.arrays import Array
+from cvx2.errors import InputError, SizeError
+from cvx2.solution import Solution
+from cvx2.status import Progress
+from cvx2.validation import real_array
+
+__all__ = ["bounds", "decision_regions", "gap", "images", "latent_kernel", "restarts"]
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#000000")
+MAX_KERNEL_POINTS = 5000
+_MARKERS = "os^DvP*X"
+_LEAST_GAP = 1e-16  # stands in for 0 on a logarithmic axis
+
+
+def decision_regions(
+    model: Any, X: Any, y: Any = None, *, ax: Axes | None = None, resolution: int = 300
+) -> Axes:
+    """Colour the plane by the class that a fitted classifier predicts, and draw the rows of X.
+
+    `model` may also be a function from rows to classes. y is as for `CVX2Classifier.fit`: its
+    unlabelled rows are drawn small and grey.
+    """
+    from cvx2.estimators.labels import resolve_labels  # the other plots need no scikit-learn
+
+    points = real_array("X", X)
+    if points.ndim != 2 or points.shape[1] != 2 or not len(points):
+        raise InputError(f"decision regions need rows of two features, got shape {points.shape}")
+    if y is not None and len(y) != len(points):
+        raise InputError(f"X has {len(points)} rows, and y has {len(y)}")
+    spans = np.ptp(points, axis=0)
+    margin = 0.06 * np.where(spans > 0, spans, 1.0)
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, resolution).T), axis=-1).reshape(-1, 2)
+    rows = type(X)(grid, columns=X.columns) if hasattr(X, "iloc") else grid
+    predicted = np.asarray(getattr(model, "predict", model)(rows))
+    labels = None if y is None else resolve_labels(y, getattr(model, "unlabelled_", "auto"))
+    classes = np.unique(predicted) if labels is None else np.union1d(predicted, labels.classes)
+    colours = _class_colours(len(classes))
+
+    ax = _axes(ax)
+    tints = 0.75 + 0.25 * colours[np.searchsorted(classes, predicted)]
+    box = (low[0], high[0], low[1], high[1])
+    ax.imshow(tints.reshape(resolution, resolution, 4), extent=box, origin="lower", aspect="auto")
+    unknown = np.full(len(points), True) if labels is None else labels.codes < 0
+    if unknown.any():
+        ax.scatter(*points[unknown].T, s=9, color="0.4", linewidths=0, label="unlabelled")
+    for code, name in enumerate(() if labels is None else labels.classes):
+        assert labels is not None
+        n = int(np.searchsorted(classes, name))
+        style: dict[str, Any] = {"marker": _MARKERS[n % len(_MARKERS)], "color": colours[n]}
+        style |= {"s": 34, "edgecolors": "white", "linewidths": 0.6, "label": _literal(name)}
+        ax.scatter(*points[labels.codes == code].T, **style)
+    return ax
+
+
+def latent_kernel(
+    solution: Solution, groups: Any = None, *, ax: Axes | None = None, colorbar: bool = True
+) -> Axes:
+    """Show N, with its points sorted by `groups` and then so that similar ones are adjacent.
+
+    `groups` has a name or number for each point, and is by default the predicted class.
+    """
+    H = solution.primal.H
+    if len(H) > MAX_KERNEL_POINTS:
+        raise SizeError(
+            f"{len(H)} points are past the limit of {MAX_KERNEL_POINTS} for a picture of N; "
+            "draw H @ H.T for a sample of the rows of H = solution.primal.H"
+        )
+    groups = solution.labels if groups is None else np.asarray(groups)
+    if groups.shape != (len(H),):
+        raise InputError(f"groups needs one entry for each of {len(H)} points, got {groups.shape}")
+    names, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    order = np.concatenate([_by_likeness(H, np.flatnonzero(codes == c)) for c in range(len(names))])
+
+    ax = _axes(ax)
+    N = solution.N[np.ix_(order, order)]
+    image = ax.imshow(N, cmap="magma", vmin=N.min(), vmax=N.max(), interpolation="nearest")
+    ends = np.cumsum(counts) - 0.5
+    for end in ends[:-1]:
+        ax.axhline(end, color="white", linewidth=0.8)
+        ax.axvline(end, color="white", linewidth=0.8)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_ticks(ends - counts / 2, [_literal(name) for name in names])
+    ax.tick_params(length=0)
+    if colorbar:
+        ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.045, 1)))
+    return ax
+
+
+def bounds(solution: Solution, *, optimum: float | None = None, ax: Axes | None = None) -> Axes:
+    """The proved upper and lower bounds at each iteration, and a line at a known `optimum`."""
+    history = _history(solution)
+    steps = [row.iteration for row in history]
+    upper, lower = [row.objective for row in history], [row.lower_bound for row in history]
+    ax = _axes(ax)
+    ax.fill_between(steps, lower, upper, color="0.92", linewidth=0)
+    ax.plot(steps, upper, ".-", color=ORANGE, label="upper bound")
+    ax.plot(steps, lower, ".-", color=BLUE, label="lower bound")
+    if optimum is not None:
+        ax.axhline(optimum, color="black", linestyle="--", linewidth=1, label="optimum")
+    ax.set(xlabel="iteration", ylabel="objective", ylim=(0, 2 * solution.objective))
+    ax.locator_params(axis="x", integer=True)
+    ax.legend(frameon=False)
+    return ax
+
+
+def gap(solution: Solution, *, ax: Axes | None = None, **style: Any) -> Axes:
+    """The certified gap against time. `style` goes to the line; calls can share one `ax`."""
+    history = _history(solution)
+    gaps = [max(row.gap, _LEAST_GAP) for row in history]
+    ax = _axes(ax)
+    ax.loglog([row.seconds for row in history], gaps, **{"label": solution.method} | style)
+    ax.set(xlabel="seconds", ylabel="certified gap")
+    ax.legend(frameon=False)
+    return ax
+
+
+def restarts(
+    objectives: Sequence[float],
+    *,
+    lower_bound: float | None = None,
+    rounded: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Where local searches ended, best first, against a proved bound and a rounded solution."""
+    values = np.sort(real_array("objectives", objectives).ravel())
+    ax = _axes(ax)
+    ax.plot(np.arange(1, len(values) + 1), values, "o", color=ORANGE, label="local search")
+    if rounded is not None:
+        ax.axhline(rounded, color=GREEN, label="rounded from the relaxation")
+    if lower_bound is not None:
+        ax.axhline(lower_bound, color=BLUE, label="certified lower bound")
+        ax.axhspan(0, lower_bound, color=BLUE, alpha=0.12, linewidth=0)
+    ax.set(xlabel="runs, best first", ylabel="objective of (2)")
+    ax.set_ylim(bottom=0)
+    ax.locator_params(axis="x", integer=True)
+    ax.legend(frameon=False, loc="upper left")
+    return ax
+
+
+def images(rows: Any, shape: tuple[int, int], *, columns: int = 10, ax: Axes | None = None) -> Axes:
+    """Rows as small pictures of this shape, `columns` to a line.
+
+    The picture in line i and column j is centred at (j, i), so ticks can name them.
+    """
+    pixels = real_array("rows", rows)
+    if pixels.ndim != 2 or pixels.shape[1] != shape[0] * shape[1] or not len(pixels):
+        raise InputError(f"rows of shape {pixels.shape} are not pictures of shape {shape}")
+    lines = -(-len(pixels) // columns)
+    padding = ((0, lines * columns - len(pixels)), (1, 1), (1, 1))
+    tiles = np.pad(pixels.reshape(-1, *shape), padding, constant_values=np.nan)
+    sheet = np.block([list(line) for line in np.split(tiles, lines)])
+    ax = _axes(ax)
+    box = (-0.5, columns - 0.5, lines - 0.5, -0.5)
+    ax.imshow(sheet, cmap="gray_r", extent=box, aspect=shape[0] / shape[1], interpolation="nearest")
+    ax.set(xticks=[], yticks=[], frame_on=False)
+    ax.tick_params(length=0)
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _class_colours(count: int) -> Array:
+    if count <= len(COLOURS):
+        return to_rgba_array(COLOURS[:count])
+    return colormaps["turbo"](np.linspace(0, 1, count))
+
+
+def _literal(name: Any) -> str:
+    """Matplotlib would read the text between two dollar signs as mathematics."""
+    return str(name).replace("$", r"\$")
+
+
+def _by_likeness(H: Array, rows: Array) -> Array:
+    if len(rows) < 3:
+        return rows
+    return rows[leaves_list(linkage(H[rows], "average", optimal_ordering=len(rows) <= 500))]
+
+
+def _history(solution: Solution) -> Sequence[Progress]:
+    if not solution.history:
+        raise InputError("this solution has no history to draw; use one that a solver returned")
+    return solution.history

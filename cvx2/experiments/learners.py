@@ -14,7 +14,7 @@ from cvx2.problem import Problem
 from cvx2.solution import Solution
 
 # All for rows of mean squared norm 1.
-ALPHAS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+ALPHAS = (0.03, 0.1, 0.3, 1.0)
 COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 
 
@@ -94,7 +94,7 @@ def learners(quick: bool) -> list[Learner]:
             name="CVX2-RBF",
             start=_Relaxation,
             usual={"kernel": "rbf", "kernel_gamma": 1.0, "alpha": 0.3, "tol": 0.1},
-            grid={"kernel_gamma": (0.3, 1.0, 3.0), "alpha": (0.3, 1.0)},
+            grid={"alpha": (0.1, 0.3, 1.0)},
             priority=4,
         ),
     ]

@@ -89,9 +89,12 @@ class _Barrier:
         O, E, w = O.reshape(t, t), np.zeros((t, t)), above - below
         O /= O.sum(axis=1, keepdims=True)
         E[self.i, self.j] = E[self.j, self.i] = pairs / 2
-        P = definite_inverse(self.split(x)[0])
+        (N, B), R, a = self.split(x), self.problem._features.R, self.problem.alpha
+        P = definite_inverse(N)
         S = mu * (P - P @ self.split(step, 0.0)[0] @ P)
-        return ClusteringDual(O, E, w, (self.problem._slope(O, E, w) - S).diagonal().copy())
+        # The step makes J - D(y) = S only with J's quadratic term linearised about B N^-1.
+        remainder = np.sum(((R.T - R.T @ O) / a - B @ P) ** 2, axis=0) * a / 2
+        return ClusteringDual(O, E, w, (self.problem._slope(O, E, w) - S).diagonal() + remainder)
 
 
 def candidates(problem: ClusteringProblem) -> Candidates:

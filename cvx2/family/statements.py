@@ -134,7 +134,7 @@ def _read_clustering(problem: ClusteringProblem, solved: Any) -> tuple[Any, Any]
 
 ORACLES: dict[type, Oracle] = {
     RobustProblem: Oracle(_state_robust, _read_robust, 60, 150),
-    MultilabelProblem: Oracle(_state_multilabel, _read_multilabel, 200, 200),
+    MultilabelProblem: Oracle(_state_multilabel, _read_multilabel, 100, 200),
     LeastSquaresProblem: Oracle(_state_least_squares, _read_least_squares, 500, 500),
     SVMProblem: Oracle(_state_svm, _read_svm, 2000, 2000),
     MulticlassProblem: Oracle(_state_classes, _read_multiclass, 500, 500),

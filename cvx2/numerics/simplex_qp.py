@@ -48,7 +48,11 @@ class Simplices:
         """The nearest point of the set."""
         shifted, nearest = D - self.offset, self.offset
         for mask, sign, at_most in self.blocks:
-            nearest = nearest + sign * project_rows(sign * shifted, mask, at_most=at_most)
+            if at_most and D.shape[1] == 1:  # an interval, which needs no sorting
+                part = np.minimum(np.maximum(sign * shifted, 0), 1 if mask is None else mask)
+            else:
+                part = project_rows(sign * shifted, mask, at_most=at_most)
+            nearest = nearest + sign * part
         return np.asarray(nearest)
 
     def support(self, S: Array) -> float:

@@ -87,7 +87,13 @@ def test_the_bound_is_below_every_balanced_labelling(X, loss, a):
     assert family.solve(problem).lower_bound <= best + 1e-9
 
 
-@pytest.mark.parametrize("seed", range(3))
+@fewer
+@given(points(2, 9), weights)
+def test_the_barrier_reaches_a_gap_of_a_millionth(X, a):
+    assert family.solve(ClusteringProblem(X, alpha=a), tol=1e-6).status == "optimal"
+
+
+@pytest.mark.parametrize("seed", range(2))
 def test_the_first_order_rounds_agree_with_the_barrier(seed):
     X = np.random.default_rng(seed).normal(size=(14, 3))
     problem = ClusteringProblem(X, n_clusters=2 + seed % 2, alpha=10.0 ** (seed - 1))

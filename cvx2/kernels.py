@@ -57,7 +57,8 @@ class Inputs:
     def responses(self, X: Any, W: Array) -> Array:
         """`transform(X) @ W`, a block of rows at a time."""
         X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
-        blocks = row_blocks(X.shape[0], len(W), entries=1 << 22)
+        width = len(W) if sparse.issparse(X) else max(len(W), X.shape[-1])
+        blocks = row_blocks(X.shape[0], width, entries=1 << 22)
         return np.concatenate([self.transform(X[rows]) @ W for rows in blocks])
 
     def _prepared(self, X: Matrix) -> Matrix:

@@ -52,7 +52,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--ignore", **several, help="leave a column out (may be repeated, as may the next three)")
     add("--use", **several, help="use a column that would be left out")
     add("--categorical", **several, help="a column whose numbers are codes")
-    add("--missing", **several | {"metavar": "TEXT"}, help="a further word for no value")
+    add(
+        "--missing", action="append", default=[], metavar="TEXT", help="a further word for no value"
+    )
     add(
         "--scale",
         choices=("auto", "each", "together"),
@@ -162,7 +164,7 @@ def _training_set(given: Array, y: Array, most: int) -> str:
 
 def _estimator(args: argparse.Namespace, features: Design, folds: list[Any]) -> RelaxedClassifier:
     shared = ("kernel", "degree", "beta", "tol", "time_limit", "max_unlabelled", "verbose")
-    options = {name: getattr(args, name) for name in shared} | {
+    options: dict[str, Any] = {name: getattr(args, name) for name in shared} | {
         "kernel_gamma": "scale" if args.kernel_gamma is None else args.kernel_gamma,
         "standardize": features.standardize,
         "unlabelled": -1,

@@ -54,7 +54,7 @@ class TwoLayerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """The class scores of validated rows."""
 
     def _prepare(self, X: Any, y: Any, **weights: Any) -> Training:
-        vars(self).pop("transduction_", None)  # a failed refit must not leave a mixed model
+        self.__dict__.pop("transduction_", None)  # a failed refit must not leave a mixed model
         X = validate_data(self, X, accept_sparse="csr", dtype="numeric")
         labels = resolve_labels(y, self.unlabelled)
         check_consistent_length(X, labels.codes)

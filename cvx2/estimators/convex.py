@@ -80,7 +80,7 @@ class RelaxedClassifier(TwoLayerClassifier):
         shared = local.get_params().keys() & self.get_params().keys() - {"tol"}
         local.set_params(**{name: getattr(self, name) for name in shared})
         local.set_params(alpha=problem.alpha, gamma=problem.gamma)
-        vars(local).update({name: vars(self)[name] for name in _CARRIED if name in vars(self)})
+        local.__dict__.update({name: vars(self)[name] for name in _CARRIED if name in vars(self)})
         local.network_ = round_solution(self.solution_, n_units=n_units, seed=self._seed)
         local.transduction_ = self.transduction_.copy()
         local.transduction_[self.train_indices_] = self.classes_[local.network_.labels]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -88,7 +88,7 @@ class Alternation:
             # The weights are only accurate to tol, so small changes of code could go on for ever.
             settled = np.array_equal(Phi, state.Phi) or state.rounds > best.rounds + 2
             if settled or state.rounds >= max_rounds:
-                return State(**vars(best) | {"rounds": state.rounds, "converged": settled})
+                return replace(best, rounds=state.rounds, converged=settled)
             state = self.fit_weights(Phi, tol, state)
             best = min(best, state, key=lambda s: s.value)
 

@@ -136,11 +136,9 @@ def design(
     report = {
         "categories": listed([f"{c.name} ({len(c.categories or ())})" for c in columns.values()])
     }
-    left_out = [
-        f"{table.names[j]} ({why})"
-        for j, why in sorted(roles.items())
-        if why not in (NUMBER, CATEGORY)
-    ]
+    unused = [j for j in sorted(roles) if roles[j] not in (NUMBER, CATEGORY)]
+    unused.sort(key=lambda j: roles[j] in ("constant", "empty"))  # a long list is cut at its end
+    left_out = [f"{table.names[j]} ({roles[j]})" for j in unused]
     if not parsed and not columns:
         raise InputError(
             f"{table.path} has no column to learn from; left out: {listed(left_out) or 'nothing'}"
@@ -158,7 +156,8 @@ def design(
         scaled, account = _scaled_columns(table, numbers, scale)
         columns |= scaled
         report = account | report
-    schema = Schema([columns[j] for j in sorted(columns)], list(missing))
+    # In order of name, so that moving a column in the file changes no digit of the result.
+    schema = Schema(sorted(columns.values(), key=lambda c: key(c.name)), list(missing))
     report = {
         name: text for name, text in (report | {"left out": listed(left_out)}).items() if text
     }
@@ -180,7 +179,7 @@ def _scaled_columns(
     sample = np.column_stack([x[::stride] for x in numbers.values()])
     together, account = _scaling(np.where(np.isnan(sample), means, sample), scale)
     if together:
-        units[:] = np.sqrt(np.mean(units**2))
+        units[:] = np.sqrt(np.mean(np.sort(units) ** 2))
     columns = {
         j: Column(table.names[j], float(mean), float(unit) or 1.0)
         for j, mean, unit in zip(numbers, means, units, strict=True)

@@ -79,7 +79,7 @@ def write_predictions(path: Path, table: Table, predictions: Array) -> None:
         text = io.TextIOWrapper(stream, "utf-8" if plain else "utf-8-sig", newline="")
         writer = csv.writer(text, delimiter=table.delimiter.replace(" ", ","))
         writer.writerow([*map(as_text, header), PREDICTION])
-        for rows in row_blocks(*table.cells.shape, entries=1 << 16):
+        for rows in row_blocks(len(table.cells), len(header), entries=1 << 16):
             block = np.column_stack([table.cells[rows], predictions[rows].astype(TEXT)])
             risky = np.isin(np.strings.lstrip(block).astype("U1"), FORMULA_STARTS)
             block[risky] = [as_text(cell) for cell in block[risky].tolist()]

@@ -5,9 +5,10 @@ from sklearn.utils.estimator_checks import (
 
 from cvx2 import CVX2Classifier, CVX2ClassifierCV, LOC2Classifier
 
+# A large alpha and a loose tolerance keep the several hundred fits short.
 ESTIMATORS = [
-    CVX2Classifier(tol=0.7),
-    CVX2ClassifierCV(alphas=[1.0], cv=2, tol=0.7),
+    CVX2Classifier(alpha=3.0, tol=0.9),
+    CVX2ClassifierCV(alphas=[3.0], gamma=1.0, cv=2, tol=0.9),
     LOC2Classifier(n_starts=1, tol=0.1),
 ]
 

@@ -37,7 +37,7 @@ def numbers(table, **options):
     """The numeric columns, back in the file's units."""
     made = design(table, table.find("kind"), **options)
     columns = [c for c in made.schema.columns if c.categories is None]
-    return made.X[:, : len(columns)] * [c.unit for c in columns] + [c.mean for c in columns]
+    return made.X[:, -len(columns) :] * [c.unit for c in columns] + [c.mean for c in columns]
 
 
 SAME = {
@@ -76,7 +76,7 @@ def test_every_way_of_saving_gives_the_same_values(table, name):
     targets = read_targets(read, read.find("kind"), None)
     assert (targets.classes, targets.codes.tolist()) == (["red", "Rosé"], [1, 0, -1, 1])
     assert read.find("größe") == 1 and np.allclose(numbers(read), NUMBERS)
-    assert design(read, 4).X[:, 2:].tolist() == [[1, 0], [0, 1], [1, 0], [0, 1]]
+    assert design(read, 4).X[:, :2].tolist() == [[1, 0], [0, 1], [1, 0], [0, 1]]
 
 
 @pytest.mark.parametrize(
@@ -129,8 +129,8 @@ def test_each_column_gets_a_role(table):
     read = table(",seq,customerId,note,day,five,void,prediction,x,kids,flag,kind\n" + "".join(rows))
     assert design(read, 11).report["left out"] == (
         "(column 1) (an identifier), seq (an identifier), customerId (an identifier), "
-        "note (free text), day (dates), five (constant), void (empty), "
-        "prediction (an earlier prediction)"
+        "note (free text), day (dates), prediction (an earlier prediction), "
+        "five (constant), void (empty)"
     )
     assert design(read, 11).report["categories"] == "kids (4)"
     chosen = design(read, 11, use=["SEQ"], ignore=["x"], categorical=["flag"]).report
@@ -151,6 +151,11 @@ def test_data_is_not_mistaken_for_a_header_or_a_total(table):
     assert table("a,b,c\n1,2,n\n5,2,y\n", wanted=["y"]).names == ["a", "b", "c"]
     assert table(",b,y\nu,v,y\nu,w,n\n", wanted=["y"]).names == ["(column 1)", "b", "y"]
     assert len(table("kind,x\naverage,1\ngood,2\naverage,3\n").cells) == 3
+
+
+def test_the_order_of_columns_changes_no_feature(table):
+    mirrored = "\n".join(",".join(line.split(",")[::-1]) for line in PLAIN.splitlines())
+    assert np.array_equal(design(table(mirrored), 0).X, design(table(PLAIN), 4).X)
 
 
 def test_pixels_and_word_counts_share_a_unit_and_measurements_do_not():

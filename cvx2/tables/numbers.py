@@ -23,7 +23,7 @@ class Parsed:
 
     @property
     def numeric(self) -> Array:
-        return ~np.isnan(self.values[0]) | ~np.isnan(self.values[1])
+        return np.asarray(~np.isnan(self.values).all(axis=0))
 
     @property
     def text(self) -> Array:

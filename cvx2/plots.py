@@ -59,7 +59,8 @@ def decision_regions(
     ax.imshow(tints.reshape(resolution, resolution, 4), extent=box, origin="lower", aspect="auto")
     unknown = np.full(len(points), True) if labels is None else labels.codes < 0
     if unknown.any():
-        ax.scatter(*points[unknown].T, s=9, color="0.4", linewidths=0, label="unlabelled")
+        across, up = points[unknown].T
+        ax.scatter(across, up, s=9, color="0.4", linewidths=0, label="unlabelled")
     for code, name in enumerate(() if labels is None else labels.classes):
         assert labels is not None
         n = int(np.searchsorted(classes, name))

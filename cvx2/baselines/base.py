@@ -27,7 +27,7 @@ class Baseline(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train, and set `transduction_` to the label of each row of X."""
-        vars(self).pop("transduction_", None)
+        self.__dict__.pop("transduction_", None)  # a failed refit must not leave a mixed model
         X = validate_data(self, X, dtype=float)
         labels = resolve_labels(y, self.unlabelled)
         check_consistent_length(X, labels.codes)

@@ -78,6 +78,7 @@ class Demonstration:
 def slide(title: str, widths: Sequence[float], *, height: float = 4.2) -> tuple[Figure, list[Any]]:
     """A titled figure with a row of axes, of these widths in inches. pyplot knows nothing of it."""
     figure = Figure(figsize=(sum(widths), height), layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.08, h_pad=0.08)  # type: ignore[union-attr, call-arg]
     figure.suptitle(title, fontsize=15, fontweight="bold")
     axes = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)
     return figure, list(axes[0])

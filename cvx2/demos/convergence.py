@@ -13,7 +13,7 @@ _ROUNDING = 1e-9  # relative
 
 
 def run(
-    *, size: int = 28, noise: float = 0.04, alpha: float = 0.1, seed: int = 0, solver: str = "both"
+    *, size: int = 12, noise: float = 0.04, alpha: float = 0.1, seed: int = 0, solver: str = "both"
 ) -> Demonstration:
     """Solve one XOR problem with the oracle, and with `admm`, `auto` or both."""
     if solver not in (*_TOLS, "both"):

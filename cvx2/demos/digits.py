@@ -59,7 +59,7 @@ def run(
     places = [_DIGITS.index(value) for value in digit[:size]]
     plots.latent_kernel(solution, places, ax=left)
     left.set(xticklabels=_DIGITS, yticklabels=_DIGITS, title="The latent kernel N")
-    left.set_xlabel("training images, sorted by a digit that the model never saw", fontsize=11)
+    left.set_xlabel("training images by digit, which the model is not told", fontsize=11)
     _draw_prototypes(right, pixels[size:], classes[size:], pixels[chosen])
     right.set_xlabel(
         f"error on {len(chosen)} new images: CVX2 {error:.1%}, linear SVM {svm_error:.1%}",

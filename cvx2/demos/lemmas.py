@@ -30,7 +30,9 @@ def run(
     figure, (left, middle, right) = slide(claim, [3.6, 4.2, 5.0])
     _draw_code(left, Phi)
     places = np.arange(len(sides))
-    for side, (label, colour) in enumerate([("with Φ", plots.ORANGE), ("with N only", plots.BLUE)]):
+    for side, (label, colour) in enumerate(
+        [("with Φ", plots.ORANGE), ("in kernel form", plots.BLUE)]
+    ):
         heights = [pair[side] for pair in sides.values()]
         bars = middle.bar(places + 0.42 * side - 0.21, heights, 0.4, color=colour, label=label)
         middle.bar_label(bars, fmt="%.3f", fontsize=9)
@@ -42,7 +44,9 @@ def run(
     right.legend(right.lines, ["(2) for this Φ", "(20), certified"], frameon=False)
 
     checks = [
-        Check(name, f"{a:.6f}, with Phi", f"{b:.6f}, with N", abs(a - b) <= _AGREEMENT * (1 + a))
+        Check(
+            name, f"{a:.6f}, with Phi", f"{b:.6f}, kernel form", abs(a - b) <= _AGREEMENT * (1 + a)
+        )
         for name, (a, b) in sides.items()
     ]
     bound = solution.lower_bound

@@ -1,6 +1,7 @@
 """Where local search on (2) ends, against what the relaxation proves and what it rounds to."""
 
 import numpy as np
+from matplotlib.ticker import LogLocator
 
 from cvx2 import plots
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
@@ -28,7 +29,12 @@ def run(
     figure, (ax,) = slide(claim, [10.0], height=5.2)
     plots.restarts(ends, lower_bound=bound, rounded=rounded.objective, ax=ax)
     ax.set_xlabel(f"{_STARTS} runs of LOC2 on XOR, best first")
-    ax.text(_STARTS / 2, bound / 2, "no network of any width", ha="center", va="center")
+    ax.set(ylim=(bound / 1.6, 1.6 * max(ends)), yscale="log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter("")
+    note = "proved: no network of any width gets below this line"
+    ax.text(_STARTS / 2, bound / 1.26, note, ha="center", va="center", fontsize=12)
     return Demonstration(
         claim=claim,
         checks=[

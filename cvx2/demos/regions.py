@@ -34,9 +34,7 @@ def run(
     inputs, Z = fit_inputs(X, center=True, scale=True, constant=True)
     solution = solve(Problem(Z, y, alpha=alpha), solver, tol=_TOL, seed=seed)
     predictor = Predictor(inputs, solution.primal)
-    local = LOC2Classifier(
-        alpha=alpha, n_units=max(8, 2 * shape.parts), n_starts=3, random_state=seed
-    )
+    local = LOC2Classifier(alpha=alpha, n_units=max(8, 2 * shape.parts), random_state=seed)
     models = {
         "Linear SVM": SupervisedSVM().fit(X, y).predict,
         "LOC2": local.fit(X, y).predict,
@@ -47,7 +45,7 @@ def run(
 
     claim = f"No line separates {shape.title}. Two layers do, trained as one convex problem."
     figure, axes = slide(claim, [3.3, 3.3, 3.3, 3.3], height=4.0)
-    kinds = ("one layer", "two layers, local search", "two layers, convex")
+    kinds = ("one layer", "two layers, 10 local searches", "two layers, convex")
     for ax, kind, (key, predict) in zip(axes, kinds, models.items(), strict=False):
         plots.decision_regions(predict, X, y, ax=ax)
         ax.set(title=f"{key}: {kind}", xticks=[], yticks=[], box_aspect=1)

@@ -11,14 +11,16 @@ from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy import sparse
 
 from cvx2.errors import InputError
 from cvx2.experiments.table import Data, Measurement, Method, Table
 from cvx2.numerics.threads import one_thread
 from cvx2.storage import PathLike, atomic_write, read_archive
-from cvx2.validation import real_matrix
+from cvx2.validation import real_array, real_matrix
 
 CELL_VERSION = 1
+DATA_VERSION = 1
 Key = tuple[str, str, str]  # table, method, data set
 
 
@@ -47,10 +49,13 @@ def data_path(folder: PathLike, name: str) -> Path:
 
 def load_data(folder: PathLike, name: str, fields: Sequence[str]) -> Data:
     """The named arrays of a data file, which has a finite X and one target for each of its rows."""
-    with read_archive(data_path(folder, name), "data", 1, allow_plain=True) as archive:
+    with read_archive(data_path(folder, name), "data", DATA_VERSION, allow_plain=True) as archive:
         data = {field: archive.array(field) for field in fields}
+        if any(map(sparse.issparse, data.values())):
+            raise InputError("it holds a sparse matrix; save dense arrays")
         rows = len(real_matrix("X", data["X"]))
         for target in data.keys() & {"y", "Y"}:
+            real_array(target, data[target])
             if len(data[target]) != rows:
                 raise InputError(f"X has {rows} rows, and {target} has {len(data[target])}")
     return data
@@ -115,13 +120,13 @@ def _digest(data: Data) -> str:
 
 
 def _measure(key: Key, method: Method, data: Data) -> Cell:
-    start = time.process_time()
+    start = time.thread_time()
     try:
         with one_thread():
             measurement = method.measure(data)
     except InputError as error:
         raise InputError(f"{key[1]} on {key[2]}: {error}") from error
-    return Cell(key, measurement, time.process_time() - start)
+    return Cell(key, measurement, time.thread_time() - start)
 
 
 def write_json(path: PathLike, content: Mapping[str, Any]) -> None:

@@ -1,0 +1,151 @@
+"""Data files for `cvx2 reproduce`, made from the public sources' own files. Nothing is downloaded.
+
+python -m cvx2.experiments.sources DOWNLOADS DIR
+"""
+
+import argparse
+import gzip
+import sys
+import tarfile
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
+
+from cvx2.arrays import Array
+from cvx2.errors import InputError
+from cvx2.experiments.runner import DATA_VERSION, data_path
+from cvx2.storage import write_archive
+from cvx2.validation import real_array
+
+_MNIST_ROWS = 12_000
+_CIFAR_RECORD = 2 + 3 * 32 * 32  # the coarse label, the fine label, then red, green and blue
+_DAMAGE = (ValueError, LookupError, EOFError, OSError, MatReadError, tarfile.TarError, zlib.error)
+
+
+def _two_classes(X: Array, names: Array, plus: list[Any], minus: list[Any]) -> tuple[Array, Array]:
+    keep = np.isin(names, plus + minus)
+    return X[keep], np.where(np.isin(names[keep], plus), 1, -1)
+
+
+def _book(path: Path) -> tuple[Array, Array]:
+    content = loadmat(path)
+    return content["X"], np.where(content["y"].ravel() > 0, 1, -1)
+
+
+def _idx(path: Path, dimensions: int) -> Array:
+    """Two zero bytes, 8 for unsigned bytes, the number of dimensions, their sizes, the data."""
+    raw = path.read_bytes()
+    raw = gzip.decompress(raw) if raw[:2] == b"\x1f\x8b" else raw  # a browser may have unpacked it
+    if raw[:4] != bytes([0, 0, 8, dimensions]):
+        raise ValueError(f"{path.name} is not an IDX file of {dimensions}-dimensional bytes")
+    shape = np.frombuffer(raw, ">u4", dimensions, offset=4)
+    return np.frombuffer(raw, np.uint8, offset=4 + 4 * dimensions).reshape(shape)
+
+
+def _mnist(images: Path, labels: Path) -> tuple[Array, Array]:
+    pixels, digits = _idx(images, 3), _idx(labels, 1)
+    if len(pixels) != len(digits):
+        raise ValueError(f"there are {len(pixels)} images and {len(digits)} labels")
+    X, y = _two_classes(pixels.reshape(len(pixels), -1), digits, [1, 9], [4, 8])
+    return X[:_MNIST_ROWS], y[:_MNIST_ROWS]
+
+
+def _cifar(path: Path) -> tuple[Array, Array]:
+    with tarfile.open(path) as archive:
+
+        def member(name: str) -> bytes:
+            stream = archive.extractfile(f"cifar-100-binary/{name}")
+            return b"" if stream is None else stream.read()
+
+        names = member("fine_label_names.txt").decode().split()
+        records = np.frombuffer(member("train.bin") + member("test.bin"), np.uint8)
+    records = records.reshape(-1, _CIFAR_RECORD)
+    plus = [names.index("bicycle"), names.index("motorcycle")]
+    minus = [names.index("lawn_mower"), names.index("tank")]
+    red, y = _two_classes(records[:, 2:1026], records[:, 1], plus, minus)
+    return red.reshape(-1, 16, 2, 16, 2).mean(axis=(2, 4)).reshape(-1, 256), y
+
+
+def _text(path: Path, columns: int, delimiter: str | None) -> Array:
+    rows = [line.split(delimiter) for line in path.read_text("ascii").splitlines() if line.strip()]
+    if {len(row) for row in rows} != {columns}:
+        raise ValueError(f"every line should have {columns} fields")
+    return np.array(rows)
+
+
+def _letter(path: Path) -> tuple[Array, Array]:
+    cells = _text(path, 17, ",")
+    return _two_classes(cells[:, 1:].astype(float), cells[:, 0], ["A", "E"], ["B", "F"])
+
+
+def _liver(path: Path) -> tuple[Array, Array]:
+    numbers = _text(path, 7, ",").astype(float)
+    return _two_classes(numbers[:, :6], numbers[:, 6], [2], [1])
+
+
+def _vowel(path: Path) -> tuple[Array, Array]:
+    cells = _text(path, 14, None)  # train or test, speaker, sex, ten features, class
+    return cells[:, 3:13].astype(float), cells[:, 13].astype(int)
+
+
+SOURCES: dict[str, tuple[Callable[..., tuple[Array, Array]], list[str]]] = {
+    "mnist": (_mnist, ["train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"]),
+    "usps": (_book, ["SSL,set=2,data.mat"]),
+    "letter": (_letter, ["letter-recognition.data"]),
+    "coil": (_book, ["SSL,set=3,data.mat"]),
+    "cifar": (_cifar, ["cifar-100-binary.tar.gz"]),
+    "g241n": (_book, ["SSL,set=7,data.mat"]),
+    "liver": (_liver, ["bupa.data"]),
+    "vowel": (_vowel, ["vowel-context.data"]),
+}
+
+
+def convert(name: str, downloads: Path) -> tuple[Array, Array]:
+    """X and y of one data set, from its source's files in the folder `downloads`."""
+    read, files = SOURCES[name]
+    try:
+        X, y = read(*(downloads / file for file in files))
+        real_array("X", X)
+        if len(X) != len(y) or len(np.unique(y)) < 2:
+            raise ValueError(f"it has {len(X)} rows, {len(y)} labels, {len(np.unique(y))} classes")
+    except _DAMAGE as error:
+        raise InputError(
+            f"cannot use {' and '.join(files)} ({error}); download it again"
+        ) from error
+    return X, y
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Convert every set whose files are there. Fails if one is unusable, or none is found."""
+    parser = argparse.ArgumentParser(
+        prog="python -m cvx2.experiments.sources",
+        description="Make the data files of cvx2 reproduce from files that you have downloaded.",
+    )
+    parser.add_argument("downloads", metavar="DOWNLOADS", type=Path, help="the sources' files")
+    parser.add_argument("folder", metavar="DIR", type=Path, help="gets a NAME.npz for each set")
+    args = parser.parse_args(argv)
+    written = failed = 0
+    for name, (_, files) in SOURCES.items():
+        if missing := [file for file in files if not (args.downloads / file).exists()]:
+            print(f"{name}: skipped, as {args.downloads} lacks {' and '.join(missing)}")
+            continue
+        try:
+            X, y = convert(name, args.downloads)
+            args.folder.mkdir(parents=True, exist_ok=True)
+            write_archive(data_path(args.folder, name), "data", DATA_VERSION, {"X": X, "y": y})
+        except (InputError, OSError) as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            failed += 1
+        else:
+            print(f"{name}: {X.shape[0]} x {X.shape[1]}")
+            written += 1
+    return 0 if written and not failed else 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

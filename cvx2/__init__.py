@@ -31,7 +31,19 @@ __all__ = [
 ]
 
 # Loaded on first use, so that the fast path never pays for CVXPY or scikit-learn.
-_SUBMODULES = {"certificate", "family", "fast", "oracle", "plots", "rounding", "testing"}
+_SUBMODULES = {
+    "baselines",
+    "certificate",
+    "checking",
+    "estimators",
+    "exchange",
+    "family",
+    "fast",
+    "oracle",
+    "plots",
+    "rounding",
+    "testing",
+}
 _HOMES = {
     "check": "checking",
     "CVX2Classifier": "estimators",

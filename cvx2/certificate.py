@@ -11,6 +11,7 @@ from scipy import sparse
 
 from cvx2.arrays import EPS, Array, Matrix, row_blocks
 from cvx2.errors import InputError
+from cvx2.numerics.rows import row_dots, unit_rows
 from cvx2.problem import Problem
 from cvx2.slack import DENSE_ORDER, Slack
 from cvx2.status import Bracket
@@ -56,7 +57,7 @@ def lower_bound(problem: Problem, dual: Dual) -> tuple[float, Dual]:
 def best_y(problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix, H: Array) -> Dual:
     """Complete a solver's multipliers with y = the row sums of (S + P) o HH'."""
     dual = feasible_multipliers(Dual(Omega, Lambda, P, np.zeros(problem.t)))
-    return dual._replace(y=np.einsum("jp,jp->j", Slack(problem, *dual[:3]) @ H, H))
+    return dual._replace(y=row_dots(Slack(problem, *dual[:3]) @ H, H))
 
 
 def zero_dual(problem: Problem) -> Dual:
@@ -76,8 +77,7 @@ def feasible_point(primal: Primal, *, relaxed: bool = False) -> Primal:
     if not largest.all():  # a zero row has no direction: give it a column of its own
         H, W, V = _with_column(Primal(H, W, V), largest[:, 0] == 0)
         largest[largest == 0] = 1.0
-    H = H / largest
-    H /= np.sqrt(np.einsum("jp,jp->j", H, H))[:, None]
+    H = unit_rows(H / largest)
     t = len(H)
     d = 0.0 if relaxed else -min((H[r] @ H[r.start :].T).min() for r in row_blocks(t, t))
     if d <= 0:

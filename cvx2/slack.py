@@ -21,7 +21,9 @@ class Slack:
     With `rough`, products may use single precision; `matrix` and `confirm` never do.
     """
 
-    def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix, *, rough: bool = False) -> None:
+    def __init__(
+        self, problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix, *, rough: bool = False
+    ) -> None:
         self.problem, self._rough = problem, rough
         self.R = problem._features.root
         self.Omega = Omega

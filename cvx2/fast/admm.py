@@ -7,6 +7,7 @@ here mu balances the two residuals, and the certificate decides when to stop.
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy import sparse
 
 from cvx2.arrays import Array
 from cvx2.fast.boosting import boost, conic_search, without_idle_columns
@@ -15,19 +16,21 @@ from cvx2.fast.incumbent import Incumbent
 from cvx2.fast.objective import SmoothedLoss
 from cvx2.fast.preconditioner import Preconditioner
 from cvx2.fast.start import Iterate
-from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.numerics.rows import unit_rows
+from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.slack import Slack
-from scipy import sparse
-from cvx2.fast.knobs import KN
+
+# The diagonal needs a firm penalty, and with the same mu elsewhere the other t^2 entries can
+# hardly move: 100 iterations left gaps of 5e-2 to 2e-1 at t = 20 to 40. So it has a mu of its own.
+_DIAGONAL_MU = 0.3
 
 
 class AugmentedLagrangian:
     """(21) as a function of N = HH': F(N) - <Gamma, N - M> + |N - M|^2/(2 mu)."""
 
     def __init__(self, loss: SmoothedLoss, M: Array, Gamma: Array, mu: float) -> None:
-        self.loss, self.M, self.Gamma, self.mu = loss, M, Gamma, mu
-        self.t = len(M)
+        self.loss, self.M, self.Gamma, self.t = loss, M, Gamma, len(M)
+        self.mu = np.where(np.eye(self.t), _DIAGONAL_MU, mu)
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         value, gradient = self.loss(Z)
@@ -55,7 +58,9 @@ class AugmentedLagrangian:
         self.loss(Z)
         H = Z[: self.t]
         bending = 2 * np.abs(1 + self.Gamma.diagonal()).mean() + 1e-2
-        curvature = 2 / self.mu * H.T @ H + bending * np.eye(H.shape[1])
+        curvature = 2 * (
+            1 / self.mu[0, -1] + 2 / (_DIAGONAL_MU * self.t)
+        ) * H.T @ H + bending * np.eye(H.shape[1])
         return Preconditioner(self.loss, Z, curvature)
 
 
@@ -71,26 +76,29 @@ def rounds(best: Incumbent, start: Iterate) -> Iterator[None]:
     t, Z, bounds = best.problem.t, start.Z, DenseBounder(best)
     loss = SmoothedLoss(best.problem, start.Omega, start.Lambda, start.sigma)
     # Line 1 has M = I and Gamma = 0. F's gradient is near -I, which Gamma = -I already cancels.
-    G = AugmentedLagrangian(loss, nearest_admissible(Z[:t] @ Z[:t].T), start.P.toarray() - np.eye(t), mu=getattr(KN, "amu", 1.0) * t)
+    M, Gamma = nearest_admissible(Z[:t] @ Z[:t].T), start.P.toarray() - np.eye(t)
+    mu = float(t)
     while True:
-        Z = boost(G, Z, getattr(KN, "ab", 2), best.out_of_time)  # line 3
-        N, previous = Z[:t] @ Z[:t].T, G.M
-        G.M = nearest_admissible(N - G.mu * G.Gamma)  # line 4
-        G.Gamma = G.Gamma + (G.M - N) / G.mu  # line 5
+        G = AugmentedLagrangian(loss, M, Gamma, mu)
+        Z = boost(G, Z, 2, best.out_of_time)  # line 3, inexactly: it resumes where it left off
+        N = Z[:t] @ Z[:t].T
+        M = nearest_admissible(N - G.mu * Gamma)  # line 4
+        Gamma = Gamma + (M - N) / G.mu  # line 5
 
         Z = without_idle_columns(Z, t, 1e-7)
         loss(Z)
         loss.recentre()
         upper, averaged = best.offer_point(Z), loss.averaged(Z)
-        P = sparse.csr_array(np.maximum(G.Gamma, 0) * (G.M == 0))
+        P = sparse.csr_array(np.maximum(Gamma, 0) * (M == 0))
         lower = bounds.examine(unit_rows(Z[:t]), (loss.Omega, loss.Lambda, P))
         loss.adapt(upper - averaged, averaged - lower)
-        G.mu = _adapted(G.mu, np.linalg.norm(N - G.M), np.linalg.norm(G.M - previous) / G.mu)
-        if KN.verbose: print(f"up {upper:.5f} {averaged:.5f} lo {lower:.5f} mu {G.mu:.3g} sig {loss.sigma:.2f} p {Z.shape[1]}")
+        mu = _adapted(mu, np.triu(N - M, 1), np.triu(M - G.M, 1) / mu)
         yield
 
 
-def _adapted(mu: float, primal_residual: float, dual_residual: float) -> float:
+def _adapted(mu: float, primal_residual: Array, dual_residual: Array) -> float:
     """A smaller mu pulls N and M together; a larger one lets them move."""
-    ratio = primal_residual / (getattr(KN, "ak", 1.0) * dual_residual + 1e-300)
-    return min(1e6, max(1e-6, mu / 1.3 if ratio > 3 else mu * 1.3 if ratio < 1 / 3 else mu))
+    primal, dual = np.linalg.norm(primal_residual), np.linalg.norm(dual_residual)
+    if primal > 3 * dual:
+        return max(1e-3, mu / 1.3)
+    return min(100.0 * len(primal_residual), mu * 1.3) if dual > 3 * primal else mu

@@ -7,9 +7,8 @@ import numpy as np
 
 from cvx2.arrays import Array
 from cvx2.numerics.lbfgs import minimise
-from cvx2.fast.knobs import KN
 
-SEARCH_STEPS = 30
+_SEARCH_STEPS = 30
 
 
 class Subproblem(Protocol):
@@ -64,7 +63,7 @@ def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Ar
 
     precondition = G.prepare(Z)
     x = minimise(
-        function, Z.ravel(), steps=KN.steps, precondition=precondition, should_stop=should_stop, memory=KN.mem
+        function, Z.ravel(), steps=_SEARCH_STEPS, precondition=precondition, should_stop=should_stop
     )
     return x.reshape(Z.shape)
 

@@ -21,7 +21,6 @@ from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.slack import DENSE_ORDER, Slack
 from cvx2.status import Bracket
 from cvx2.witness import Dual
-from cvx2.fast.knobs import KN
 
 _MEMORY = 0.6  # the old average's share of the new one
 _WORTH_AVERAGING = 0.7  # multipliers that prove less than this share of the objective are dropped
@@ -34,7 +33,7 @@ Multipliers = tuple[Matrix, Array, Matrix]  # Omega, Lambda, P
 def ascend(S: Matrix, H: Array, should_stop: Callable[[], bool]) -> Array:
     """Raise <HH', S> over H with unit rows. S needs only `@` and `diagonal`."""
     stiffness = np.abs(row_dots(S @ H, H) - S.diagonal())
-    scale = np.repeat(1 / (2 * stiffness + KN.stiff * stiffness.mean() + 1e-12), H.shape[1])
+    scale = np.repeat(1 / (2 * stiffness + 0.01 * stiffness.mean() + 1e-12), H.shape[1])
 
     def function(x: Array) -> tuple[float, Array]:
         X = x.reshape(H.shape)
@@ -47,7 +46,7 @@ def ascend(S: Matrix, H: Array, should_stop: Callable[[], bool]) -> Array:
     x = minimise(
         function,
         H.ravel(),
-        steps=KN.asteps,
+        steps=_ASCENT_STEPS,
         precondition=lambda gradient: scale * gradient,
         memory=4,
         should_stop=should_stop,
@@ -80,7 +79,7 @@ class DenseBounder:
             new = Omega, Lambda, P
             # The ascent is boosted too: without new columns it lingers at saddle points.
             kept = without_idle_columns(self._H, len(H), 0.0)[:, : H.shape[1]]
-            H = unit_rows(np.hstack([kept, KN.inj * np.sqrt(len(H)) * self._top]))
+            H = unit_rows(np.hstack([kept, 0.1 * np.sqrt(len(H)) * self._top]))
         self._H = H
         value = self._bound(new)
         self._average = new if value >= _WORTH_AVERAGING * self.best.upper else None
@@ -137,12 +136,10 @@ class IterativeBounder(DenseBounder):
         y = row_dots(slack @ self._H, self._H)
         # The slack nearly vanishes on H's span, so the top eigenvector is sought beside it.
         start = np.hstack([self._H, self._block])
-        values, vectors = slack.ritz_pairs(y, start, KN.lob)
+        values, vectors = slack.ritz_pairs(y, start, _BLOCK_STEPS)
         top, self._block = max(float(values[0]), 0.0), vectors[:, :_BLOCK]
         self._top = vectors[:, :2]
         value = slack.constant - y.sum() - t * top * self._caution
-        if KN.verbose > 1:
-            print("   true", certificate.dense_bound(slack, slack.matrix(), y)[0], value, slack.constant - y.sum())
         if value > max(best.lower, self._pending[0] if self._pending else 0.0):
             self._pending = value, Dual(Omega, Lambda, P, y), top
             best.reserve = 1.5 * best.seconds_for(self._work)
@@ -164,7 +161,6 @@ class IterativeBounder(DenseBounder):
         room = max(value - enough, 0.02 * (best.upper - value))
         y = dual.y + (slack.constant - dual.y.sum() - value + room) / len(dual.y)
         proved = slack.confirm(y)
-        if KN.verbose: print("   confirm", value, proved)
         self._confirmed_at = best.work
         if proved is not None:
             best.offer_bound(proved, dual._replace(y=y))

@@ -1,5 +1,4 @@
-"""Starting points for the interior-point method, each exactly on its central path's centre line:
-every product of a variable and its dual slack is the same mu."""
+"""Starts for the interior-point method, with every variable times its dual slack equal."""
 
 import numpy as np
 

@@ -16,7 +16,6 @@ from cvx2.status import Bracket, Monitor
 from cvx2.witness import Dual, Primal
 
 
-
 class Incumbent:
     """Each bound is stored together with its witness, in one assignment, so that Ctrl-C can
     never part them."""
@@ -79,7 +78,9 @@ class Incumbent:
         if earlier.problem.n_classes != problem.n_classes:
             return
         self.offer_point(np.vstack([H, problem._features.to_private(W), V]))
-        fitting = np.array_equal(earlier.problem.y, problem.y) and not (self.relaxed and earlier.dual.P.nnz)
+        fitting = np.array_equal(earlier.problem.y, problem.y) and not (
+            self.relaxed and earlier.dual.P.nnz
+        )
         if fitting and problem.t <= DENSE_ORDER:
             self.offer_bound(*certificate.lower_bound(problem, earlier.dual))
 
@@ -89,7 +90,9 @@ class Incumbent:
         if Z is None:
             n = problem.t if problem.X is None else problem.X.shape[1]
             upper = self.upper
-            primal = Primal(np.ones((problem.t, 1)), np.zeros((n, 1)), np.zeros((problem.n_classes, 1)))
+            primal = Primal(
+                np.ones((problem.t, 1)), np.zeros((n, 1)), np.zeros((problem.n_classes, 1))
+            )
         else:
             H, W, V = split(problem, self._thinnest(Z))
             public = Primal(H, problem._features.to_public(W), V)

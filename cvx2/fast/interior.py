@@ -22,7 +22,6 @@ from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.problem import Problem
 from cvx2.slack import Slack
 from cvx2.witness import Dual
-from cvx2.fast.knobs import KN
 
 _PULL = 30.0  # t w is at most this many complementarity gaps
 _HOLD = 0.03  # a step aims no lower than this share of what the violations cost
@@ -87,7 +86,6 @@ class SecondPhase:
         F, before = point.factor, best.upper
         upper = best.offer_point(F * lifted.scale[:, None])
         self._offer_multipliers(point, F[:t])
-        if KN.verbose: print(f"{__import__('time').process_time():6.2f} w{best.work:.1f} ip up {upper:.9f} lo {best.lower:.9f} gap {best.bracket.gap:.1e} comp {point.complementarity:.1e} rows {len(point.y)}")
         if self._start is not None:
             believed = lifted.loss_cost @ point.x[: lifted.groups] + lifted.cost @ row_dots(F, F)
             self._violations = upper - believed

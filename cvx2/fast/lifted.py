@@ -17,6 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.arrays import Array
+from cvx2.numerics.rows import row_dots
 from cvx2.problem import Problem
 
 
@@ -37,7 +38,7 @@ class Rows(NamedTuple):
 
 
 class Lifted:
-    """The SDP's data. W and V are rescaled so that no cost or base vector is large."""
+    """The SDP's data. W and V are rescaled so that G = I is a start of about the right size."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -46,14 +47,13 @@ class Lifted:
         self.zero = 2 * t + m  # the base vectors are h (t), u (t), v (m), then 0
         self.groups = t + l
         self.loss_cost = np.concatenate([np.ones(t), np.full(l, problem.gamma)])
-        V_cost = problem.gamma * problem.b
+        r = features.R.shape[1]
         # A row of [H; W; V] is `scale` times the row of G's factor.
-        self.scale = np.concatenate(
-            [np.ones(t), (problem.a + features.squares) ** -0.5, np.full(m, (1 + V_cost) ** -0.5)]
-        )
-        self._R = features.R * self.scale[t:-m]
-        weights = [np.zeros(t), np.full(self._R.shape[1], problem.a), np.full(m, V_cost)]
-        self.cost = np.concatenate(weights) * self.scale**2 / 2  # the diagonal of the cost matrix
+        W_scale, V_scale = problem.a**-0.5, (1 + problem.gamma * problem.b) ** -0.5
+        self.scale = np.repeat([1.0, W_scale, V_scale], [t, r, m])
+        self._R = features.R * W_scale
+        weights = np.repeat([0.0, problem.a, problem.gamma * problem.b], [t, r, m])
+        self.cost = weights * self.scale**2 / 2  # the diagonal of the cost matrix
 
     def base(self, T: Array) -> Array:
         """The base vectors, as rows, times T."""
@@ -120,11 +120,11 @@ class Operator:
 
     def __call__(self, X: Array) -> Array:
         left = (self._used @ X)[self.rows.c] if self._C is None else self._C @ X
-        return np.einsum("kn,kn->k", left, self.D)
+        return row_dots(left, self.D)
 
     def at_diagonal(self, values: Array) -> Array:
         """The map at X = Diag(values)."""
-        return np.einsum("kn,kn->k", (self.base * values)[self.rows.c], self.D)
+        return row_dots((self.base * values)[self.rows.c], self.D)
 
     def adjoint(self, y: Array) -> Array:
         if self._C is None:

@@ -4,7 +4,7 @@ It is Algorithm 1 with its slow parts taken out. diag N = k is kept by normalisi
 the copy M is minimised out, which leaves a penalty on the negative entries of N.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +20,6 @@ from cvx2.fast.start import Iterate
 from cvx2.numerics.neighbours import Lists
 from cvx2.numerics.rows import row_dots, unit_rows
 from cvx2.status import Bracket
-from cvx2.fast.knobs import KN
 
 _RHO_PER_SIGMA = 0.3
 _NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
@@ -42,7 +41,7 @@ class PairPenalty:
         support = int(np.diff(self.P.indptr).max())
         self.lists = None
         if near or support:
-            width = min(max(near, support) + 4, 2 * support + KN.pw, t - 1, MAX_PAIRS)
+            width = min(max(near, support) + 4, 2 * support + 32, t - 1, MAX_PAIRS)
             self.lists, self._centre = Lists.largest(-H, H, self.P, width, skip_diagonal=True)
 
     def add_to(self, H: Array, gradient: Array) -> float:
@@ -85,7 +84,6 @@ class Lagrangian:
         return np.vstack([unit_rows(Z[: self.t]), Z[self.t :]])
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
-        KN.evals = getattr(KN, "evals", 0) + 1
         Z = Z.copy()
         H = Z[: self.t]
         inverse = row_dots(H, H)[:, None] ** -0.5
@@ -102,14 +100,14 @@ class Lagrangian:
         """Several at once, and none while H has columns to spare."""
         H = Z[: self.t]
         values = np.linalg.eigvalsh(H.T @ H)
-        count = min(max(_NEW_COLUMNS, int(KN.addf * self.t**0.5)), MAX_RANK - len(values))
-        if count <= 0 or (values < KN.sparecut * values[-1]).sum() > 1:
+        count = min(_NEW_COLUMNS, MAX_RANK - len(values))
+        if count <= 0 or (values < _SPARE * values[-1]).sum() > 1:
             return Z[:, :0]
         return self.loss.columns(self.bounds.directions(H, self.multipliers, count))
 
     def join(self, Z: Array, columns: Array) -> Array:
         """They start small: the local search sizes them better than a conic search would."""
-        return self.normalised(np.hstack([Z, KN.grow * np.sqrt(self.t) * columns]))
+        return self.normalised(np.hstack([Z, 0.01 * np.sqrt(self.t) * columns]))
 
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         H, loss = Z[: self.t], self.loss
@@ -139,7 +137,7 @@ class FirstPhase:
         G = self.G
         self.best.work += round_work(self.best.problem, self.Z.shape[1])
         Z = G.normalised(boost(G, self.Z, 1, self.best.out_of_time))
-        self.Z = G.normalised(without_idle_columns(Z, G.t, KN.trim))
+        self.Z = G.normalised(without_idle_columns(Z, G.t, _IDLE))
         G(self.Z)
         G.loss.recentre()
         G.pairs.recentre()
@@ -150,15 +148,12 @@ class FirstPhase:
         best, loss = self.best, self.G.loss
         upper, averaged = best.offer_point(self.Z), loss.averaged(self.Z)
         lower = -np.inf
-        if averaged > KN.skip * upper and not best.out_of_time():  # before then the multipliers prove nothing
+        if averaged > upper / 2 and not best.out_of_time():  # until then no bound is of use
             lower = self.G.bounds.examine(self.Z[: self.G.t], self.G.multipliers)
             loss.adapt(upper - averaged, averaged - lower)
-        elif self.G.t < KN.tsig:
-            loss.adapt(1, 0)
+        elif self.G.t < 500:  # a larger problem's lists are still catching up
+            loss.adapt(above=2.0, below=1.0)
         self.gap = Bracket(max(lower, best.lower), best.upper).gap
-        if KN.verbose:
-            pairs = self.G.pairs
-            print(f"{__import__('time').process_time():6.2f} w{best.work:.1f} up {upper:.6f} avg {averaged:.6f} lo {lower:.6f} gap {best.bracket.gap:.1e} sig {loss.sigma:.2f} p {self.Z.shape[1]} w {loss.O.shape[1]} nnz {loss.Omega.nnz/self.G.t:.1f} P {pairs.P.nnz} {pairs.lists and pairs.lists.index.shape[1]}", flush=True)
 
     def settle(self) -> None:
         """Prove the lower bound that is still only estimated, if any."""

@@ -14,7 +14,6 @@ from scipy.linalg.lapack import dpotrf, dsyevr
 from cvx2.arrays import Array
 from cvx2.fast.lifted import Lifted, Operator, Rows
 from cvx2.fast.schur import Schur
-from cvx2.fast.knobs import KN
 
 
 @dataclass
@@ -75,7 +74,11 @@ class NewtonSystem:
         return np.concatenate([-sums[:-1], y[self.t :]])
 
     def solve(self, G_target: Array, x_target: Array, refinements: int) -> Direction:
-        """The direction with dG + dS = G_target and dx + (x/z) dz = x_target."""
+        """The direction with dG + dS = G_target and dx + (x/z) dz = x_target.
+
+        The Schur matrix loses digits near the optimum. So its factor is only the preconditioner
+        of a conjugate-residual iteration on the constraint operator itself.
+        """
         dG, dz = G_target - self.S_residual, self.z_residual
         dx, dy = x_target - self.ratio * dz, np.zeros_like(self.point.y)
         error = self.primal_residual - self.A(dG) - self._B(dx)
@@ -108,8 +111,11 @@ class NewtonSystem:
 def _reach(lam: Array, dX: Array, x: Array, dx: Array) -> float:
     """The longest step that keeps Diag(lam) + step dX PSD and x + step dx nonnegative."""
     root = lam**-0.5
-    least = dsyevr((dX * root * root[:, None]).T, compute_v=False, range="I", il=1, iu=1, overwrite_a=True)[0][0]
-    return 1 / max(-least, -(dx / x).min(), 1e-3)
+    scaled = dX * root * root[:, None]
+    if not np.isfinite(scaled).all():
+        raise np.linalg.LinAlgError("the direction overflowed")
+    least = dsyevr(scaled.T, compute_v=False, range="I", il=1, iu=1, overwrite_a=True)[0][0]
+    return 1 / float(max(-least, -(dx / x).min(), 1e-3))
 
 
 def _cholesky(S: Array) -> Array:
@@ -120,23 +126,25 @@ def _cholesky(S: Array) -> Array:
 
 
 def step(lifted: Lifted, point: Point, cost: Array, least: float) -> Point:
-    """One step of Mehrotra's method. Raises LinAlgError once rounding makes it impossible."""
+    """One step of Mehrotra's method, aiming at no less than `least` times the present mu.
+
+    `cost` is T'CT. Raises LinAlgError once rounding makes a step impossible.
+    """
     lam, x, z = point.lam, point.x, point.z
     system, Lam = NewtonSystem(lifted, point, cost), np.diag(lam)
 
     d = system.solve(-Lam, -x, refinements=0)
     primal, dual = min(1.0, _reach(lam, d.G, x, d.x)), min(1.0, _reach(lam, d.S, z, d.z))
     reached = np.vdot(Lam + primal * d.G, Lam + dual * d.S) + (x + primal * d.x) @ (z + dual * d.z)
-    target = point.mu * min(1.0, max(0.0, reached / point.complementarity)) ** max(1.0, 3 * min(primal, dual) ** 2)
+    fall = min(1.0, max(0.0, reached / point.complementarity))
+    target = point.mu * max(least, fall ** max(1.0, 3 * min(primal, dual) ** 2))
 
-    target = max(target, least * point.mu)
     second = d.G @ d.S
     G_target = np.diag(target / lam - lam) - (second + second.T) / (lam + lam[:, None])
     d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=8)
     primal, dual = _reach(lam, d.G, x, d.x), _reach(lam, d.S, z, d.z)
-    share = KN.frac + getattr(KN, "frac2", 0.0) * min(1.0, primal, dual)
+    share = 0.9 + 0.08 * min(1.0, primal, dual)  # of the way to the boundary
     primal, dual = min(1.0, share * primal), min(1.0, share * dual)
-    if KN.verbose: print(f"      steps {primal:.2f} {dual:.2f} ridge {system.schur.ridge} res {np.abs(system.primal_residual).max():.0e} err {np.abs(system.primal_residual - system.A(d.G) - system._B(d.x)).max():.0e} T {np.abs(point.T).max():.0e}")
 
     # With new G = LL' and new S = MM', the scaling comes from the eigenvectors of L'MM'L.
     L = _cholesky(Lam + primal * d.G)

@@ -13,7 +13,8 @@ from cvx2.numerics.neighbours import Lists
 from cvx2.numerics.simplex import project_rows
 from cvx2.problem import Problem
 from cvx2.witness import Primal
-from cvx2.fast.knobs import KN
+
+_SPARE_CANDIDATES = 16
 
 
 def split(problem: Problem, Z: Array) -> Primal:
@@ -38,8 +39,8 @@ class SmoothedLoss:
     def refresh(self, Z: Array) -> None:
         """Choose each point's candidates at Z: Omega's support, then the largest margins."""
         H, W, _ = split(self.problem, Z)
-        support = np.sort(np.diff(self.Omega.indptr))[int(KN.quant * (len(H) - 1))]
-        width = min(len(H), MAX_CANDIDATES, int(KN.wmul * support) + KN.spare)
+        support = int(np.diff(self.Omega.indptr).max())
+        width = min(len(H), MAX_CANDIDATES, support + _SPARE_CANDIDATES)
         self.lists, self._centre = Lists.largest(self.features.times(W) - H, H, self.Omega, width)
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
@@ -90,10 +91,10 @@ class SmoothedLoss:
 
         A larger sigma shrinks the first, and makes the multipliers, hence the second, noisier.
         """
-        if above > KN.up * below:
-            self.sigma = min(1e6, self.sigma * 1.3)
-        elif above < KN.down * below:
-            self.sigma = max(KN.smin, self.sigma / 1.3)
+        if above > below:
+            self.sigma = min(1e6, self.sigma * (1.5 if above > 4 * below else 1.3))
+        elif above < 0.05 * below:
+            self.sigma = max(1.0, self.sigma / 1.3)
 
     def columns(self, directions: Array) -> Array:
         """New columns of Z: for a direction v of H, W gets A'v/a and V gets C'v/b.

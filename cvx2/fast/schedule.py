@@ -12,9 +12,9 @@ from cvx2.fast.interior import SecondPhase
 from cvx2.fast.multipliers import FirstPhase
 from cvx2.solution import Solution
 from cvx2.status import Monitor, Status
-from cvx2.fast.knobs import KN
 
 _SMALL = 16  # up to this many points, the interior-point method takes every constraint at once
+_SAMPLED_FROM, _SAMPLE_ROUNDS = 600, 10
 _MAX_ROUNDS, _MAX_ADMM, _MAX_STEPS = 1000, 2000, 150
 _ROWS_PER_POINT = 9  # the usual size of the working set
 
@@ -39,14 +39,14 @@ def _start(best: Incumbent, earlier: Solution | None, rng: np.random.Generator) 
     problem = best.problem
     if earlier is not None:
         return start.warm_start(problem, earlier)
-    if problem.t < KN.base * 2:
+    if problem.t < _SAMPLED_FROM:
         return start.cold_start(problem, rng)
     shuffled = rng.permutation(problem.t)
-    rows = np.sort(shuffled[np.argsort(problem.y[shuffled] < 0, kind="stable")][:: KN.ratio])
+    rows = np.sort(shuffled[np.argsort(problem.y[shuffled] < 0, kind="stable")][::3])
     monitor = Monitor(1.0, max(0.0, best.monitor.remaining / 2))
     sample = Incumbent(problem._sample(rows), monitor, relaxed=best.relaxed)
     phase = FirstPhase(sample, _start(sample, None, rng), rng)
-    for _ in range(KN.crounds):
+    for _ in range(_SAMPLE_ROUNDS):
         if sample.out_of_time():
             break
         phase.advance()
@@ -81,7 +81,7 @@ def auto(
 
     rows = _ROWS_PER_POINT * problem.t + classes
     step_work = budget.interior_work(order, rows)
-    fits = not KN.recycle and budget.interior_bytes(order, rows) <= max_memory and SecondPhase.applies(problem)
+    fits = budget.interior_bytes(order, rows) <= max_memory and SecondPhase.applies(problem)
     ending = Ending(Status.STALLED)
     if not fits:
         needed = budget.interior_bytes(order, rows) / 1e9
@@ -104,7 +104,12 @@ def auto(
         stalled = _stalled(gaps, 40 if fits and not attempts else 100)
         round_work = budget.round_work(problem, phase.Z.shape[1])
         due = stalled or _second_is_quicker(gaps, best.monitor.tol, round_work, step_work, attempts)
-        if fits and due and attempts < 3 and best.monitor.remaining > best.seconds_for(8 * step_work):
+        if (
+            fits
+            and due
+            and attempts < 3
+            and best.monitor.remaining > best.seconds_for(8 * step_work)
+        ):
             phase.settle()
             before, attempts = best.bracket.gap, attempts + 1
             ending = _second_phase(best, phase.iterate, max_memory)
@@ -127,12 +132,15 @@ def _second_is_quicker(
     gaps: list[float], tol: float, round_work: float, step_work: float, attempts: int
 ) -> bool:
     """Compare the work that each phase would need from here."""
-    rounds, gap = len(gaps), gaps[-1]
+    rounds, gap = len(gaps), max(tol, gaps[-1])
     steps = 8 + 2 * math.log10(max(1.0, gap / tol))
     # The first phase's gap falls about as 1/rounds^2.
-    first = rounds * (math.sqrt(max(1.0, gap / tol)) - 1) * round_work
+    more = rounds * (math.sqrt(max(1.0, gap / tol)) - 1)
+    if rounds > 16:  # or, where that is slower, at its recent rate
+        more = max(more, 6 * math.log(gap / tol) / math.log(1.01 * max(1.0, gaps[-7] / gap)))
+    first = more * round_work
     # A good start makes a smaller working set and fewer steps, so it is worth a share of the work.
-    ready = rounds * round_work >= KN.share * steps * step_work and (gap < KN.ready or rounds >= 30)
+    ready = rounds * round_work >= 0.12 * steps * step_work and (gap < 0.1 or rounds >= 30)
     return ready and rounds >= 50 * attempts and first > steps * step_work
 
 
@@ -156,7 +164,7 @@ def _second_phase(best: Incumbent, iterate: start.Iterate | None, max_memory: fl
             return Ending(Status.STALLED)
         gaps.append(best.bracket.gap)
         # Once the method believes itself far ahead of the certificate, rounding is in charge.
-        ahead = phase.point.complementarity < 1e-3 * (best.upper - best.lower)
-        if _stalled(gaps, 5 if ahead else 40):
+        ahead = phase.point.complementarity < best.upper * min(1e-6, 1e-3 * best.bracket.gap)
+        if _stalled(gaps, 5 if ahead else 10 if gaps[-1] < 1e-6 else 60):
             return Ending(Status.STALLED)
     return Ending(Status.ITERATION_LIMIT)

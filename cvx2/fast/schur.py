@@ -1,10 +1,8 @@
 """The Schur complement of an interior-point step, built by gathering and solved by Cholesky."""
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy.linalg.lapack import dgeqrf, dpotrf
 from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dgeqrf, dpotrf
 
 from cvx2.arrays import Array, row_blocks
 from cvx2.fast.lifted import Operator
@@ -19,7 +17,7 @@ class Schur:
         self.A, self.own, self.shared = A, own, np.append(shared, 0.0)
         self.precise = False
         for ridge in (0.0, 1e-14, 1e-12, 1e-9, 1e-6):
-            M = self._lower_triangle(); self.ridge = ridge
+            M = self._lower_triangle()
             M.flat[:: len(M) + 1] *= 1 + ridge
             self._upper, failed = dpotrf(M.T, lower=False, overwrite_a=True, clean=False)
             if not failed or self.sharpen():
@@ -34,7 +32,7 @@ class Schur:
         gram = self.A.base @ self.A.base.T
         with_c = gram.take(c, axis=1)
         with_c *= 0.5
-        # For few constraints, multiplying by the differences is cheap and cancels nothing.
+        # Differences of `gram` would be cheaper, but cancel twice where h_i is close to h_j.
         with_d = self.A.base @ self.A.D.T
         M = np.empty((n, n))
         for block in row_blocks(n, n, entries=1 << 15):

@@ -13,7 +13,6 @@ from cvx2.fast.objective import split
 from cvx2.numerics.rows import unit_rows
 from cvx2.problem import Problem
 from cvx2.solution import Solution
-from cvx2.fast.knobs import KN
 
 _COLUMNS = 8
 
@@ -25,7 +24,13 @@ class Iterate(NamedTuple):
     Omega: Matrix
     Lambda: Array
     P: Matrix
-    sigma: float = 1.0
+    sigma: float
+
+
+def _first_sigma(problem: Problem) -> float:
+    """A strongly regularised first layer has wide supports, and bears a sharper max."""
+    scale = problem._features.squares.sum() / problem.t
+    return float(np.clip(10 * problem.a / max(scale, 1e-300), 1.0, 8.0))
 
 
 def cold_start(problem: Problem, rng: np.random.Generator) -> Iterate:
@@ -40,7 +45,13 @@ def cold_start(problem: Problem, rng: np.random.Generator) -> Iterate:
     if (size := np.sqrt(problem._features.squares.sum() / t)) > 0:
         H[:, 1 : 1 + leading.shape[1]] += 0.3 * leading / size
     Z = np.vstack([unit_rows(H), np.zeros((R.shape[1] + problem.n_classes, _COLUMNS))])
-    return Iterate(Z, sparse.eye_array(t, format="csr"), problem.Y, sparse.csr_array((t, t)))
+    return Iterate(
+        Z,
+        sparse.eye_array(t, format="csr"),
+        problem.Y,
+        sparse.csr_array((t, t)),
+        _first_sigma(problem),
+    )
 
 
 def check_warm_start(problem: Problem, earlier: object) -> None:
@@ -66,10 +77,10 @@ def warm_start(problem: Problem, earlier: Solution) -> Iterate:
     V = np.pad(V, ((0, problem.n_classes - old.n_classes), (0, 0)))
     Z = np.vstack([H, problem._features.to_private(W), V])
     Z = without_idle_columns(Z, old.t, 1e-7)[:, :MAX_RANK]
-    # At the optimum W = A'H/a. W changes slowly with a, so A, and I - Omega, must shrink with it.
-    share = min(1.0, (problem.a / old.a) ** KN.wp)
+    # At the optimum W = A'H/a, and W grows more slowly than 1/a: so I - Omega shrinks with a.
+    share = min(1.0, (problem.a / old.a) ** 0.5)
     Omega = share * _without_dust(Omega, 1e-4) + (1 - share) * sparse.eye_array(old.t)
-    iterate = Iterate(Z, Omega, Lambda, _without_dust(P, 1e-8), KN.wsig)
+    iterate = Iterate(Z, Omega, Lambda, _without_dust(P, 1e-8), 2 * _first_sigma(problem))
     return extended(problem, np.arange(old.t), old.y, iterate)
 
 

@@ -22,7 +22,7 @@ from cvx2.witness import Primal
 
 FEAS_TOL = 1e-6
 TIGHTEST = 1e-9  # no solve is asked for more
-_SECOND_SOLVE_POINTS = 400  # past this, a much tighter solve is the caller's choice
+_CHEAP_POINTS = 400  # up to here, digits beyond those that tol needs cost little
 
 
 def check(
@@ -52,18 +52,19 @@ def check(
     tol, feas_tol = monitor.tol, positive_number("feas_tol", feas_tol)
     N = validated_kernel_of(problem, N)
 
-    def verdict_from(known: Solution | Bracket, accuracy: float) -> Verdict:
-        if isinstance(known, Solution):
-            known = Bracket(known.lower_bound, known.objective)
-        return judge(problem, N, known, tol, feas_tol, accuracy, lambda: monitor.remaining <= 0)
+    cheap = problem.t <= _CHEAP_POINTS
+    accuracy = tol / (1e3 if cheap else 10)
+
+    def verdict_from(optimum: Bracket) -> Verdict:
+        return judge(problem, N, optimum, tol, feas_tol, accuracy, lambda: monitor.remaining <= 0)
 
     if solution is not None:
         require_same_problem(problem, solution)
-        return verdict_from(certificate.certify(problem, solution.primal, solution.dual), tol / 1e3)
+        return verdict_from(certificate.certify(problem, solution.primal, solution.dual))
     first = solve_quietly(problem, tol / 10, time_limit=max(0.0, monitor.remaining / 2))
-    verdict = verdict_from(first, tol / 1e3)
+    verdict = verdict_from(Bracket(first.lower_bound, first.objective))
     settled = verdict.outcome is not Outcome.UNDECIDED
-    if settled or first.status is not Status.OPTIMAL or problem.t > _SECOND_SOLVE_POINTS:
+    if settled or first.status is not Status.OPTIMAL or not cheap:
         return verdict
     second = solve_quietly(problem, tol / 1e3, time_limit=max(0.0, monitor.remaining))
     return replace(

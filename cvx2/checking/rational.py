@@ -101,7 +101,7 @@ class ExactProblem:
         C = self.Y - Lambda
         S[np.ix_(self.labelled, self.labelled)] += product(C, C.T) * self.gamma / (2 * self.b)
         if not relaxed:
-            P = np.maximum(_witness(dual.P), Fraction(0))
+            P = _clipped(_witness(dual.P))
             S += (P + P.T) / 2
         y = _witness(dual.y)
         y += diagonal_deficit(np.diag(y) - S)
@@ -119,9 +119,14 @@ def _witness(A: Matrix) -> Array:
     return exact(np.where(np.abs(A) < 2.0**-_BITS * np.abs(A).max(initial=0.0), 0.0, A))
 
 
+def _clipped(A: Array) -> Array:
+    """The positive part, still in Fractions."""
+    return (A + np.abs(A)) / 2
+
+
 def _stochastic(A: Array) -> Array:
     """Nonnegative rows that sum to exactly 1. The largest entry of each takes up the rounding."""
-    A = np.maximum(A, Fraction(0))
+    A = _clipped(A)
     for row in A:
         top = row.argmax()
         if row.sum() - row[top] > 1:

@@ -1,0 +1,53 @@
+"""Two stripes, which k-means cuts across and convex clustering separates."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from cvx2 import plots
+from cvx2.arrays import Array
+from cvx2.demos.base import Check, Demonstration, certificate, checked_noise, checked_size, slide
+from cvx2.family.estimators.clustering import ConvexClustering
+
+_GOOD = 0.05
+
+
+def _error(found: Array, truth: Array) -> float:
+    """The share of points in the wrong cluster, under the better of the two namings."""
+    wrong = float(np.mean(found != truth))
+    return min(wrong, 1 - wrong)
+
+
+def run(*, size: int = 60, noise: float = 0.06, alpha: float = 0.1, seed: int = 0) -> Demonstration:
+    """Cluster two long parallel bands with k-means, and with each convex relaxation."""
+    rng, size = np.random.default_rng(seed), checked_size(size, 4, 300)
+    stripe = np.arange(size) * 2 // size
+    across = stripe + checked_noise(noise) * rng.standard_normal(size)
+    X = np.column_stack([rng.uniform(-2, 2, size), across])
+    X = X[np.lexsort((X[:, 0], stripe))]
+    models: dict[str, Any] = {
+        "k-means": KMeans(2, n_init=10, random_state=seed),
+        "Large margin": ConvexClustering(alpha=alpha, random_state=seed),
+        "Conditional EM": ConvexClustering(alpha=alpha, loss="logistic", random_state=seed),
+    }
+
+    claim = "The labelling that is easiest to learn follows the gap between the stripes."
+    figure, axes = slide(claim, [3.2, 3.2, 3.2, 3.9], height=3.9)
+    checks, facts = [], {}
+    for ax, (name, model) in zip(axes, models.items(), strict=False):
+        error = _error(model.fit(X).labels_, stripe)
+        plots.decision_regions(model, X, model.labels_, ax=ax)
+        ax.set_title(f"{name}: {error:.0%} wrong")
+        if name != "k-means":
+            checks.append(Check(name, f"under {_GOOD:.0%} wrong", f"{error:.0%}", error < _GOOD))
+            facts[f"{name}, relaxed"] = certificate(model.solution_)
+            facts[f"{name}, rounded"] = f"{model.loss_:.6g}"
+        else:
+            facts[name] = f"{error:.0%} wrong"
+
+    V = models["Large margin"].solution_.primal.V
+    figure.colorbar(axes[-1].imshow(V @ V.T, vmin=0, vmax=1, cmap="Blues"), ax=axes[-1])
+    axes[-1].set(title="Large margin: the relaxed N", xticks=[], yticks=[])
+    axes[-1].set_xlabel("points, by stripe and then from left to right")
+    return Demonstration(claim=claim, checks=checks, facts=facts, figure=figure)

@@ -1,0 +1,84 @@
+"""The talk's multi-label comparison, on four other data sets than its MIRFLICKR subsets."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import f1_score
+from sklearn.model_selection import ParameterGrid
+
+from cvx2.arrays import Array
+from cvx2.errors import InputError
+from cvx2.experiments.splits import SEED
+from cvx2.experiments.table import Data, Measurement, Method, Table
+from cvx2.family.estimators.least_squares import OutputKernelRidge
+from cvx2.family.estimators.multilabel import OutputKernelClassifier
+
+REVISION = 1  # raise it when a change to the code makes saved cells stale
+DATASETS = ("emotions", "scene", "mirflickr7", "yeast")
+_SHARED: dict[str, Any] = {"kernel": "rbf", "tol": 1e-2}
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Each split trains on `size` rows, tunes on half as many, and tests on the rest."""
+
+    size: int = 200
+    n_splits: int = 5
+    alphas: tuple[float, ...] = (0.03, 0.2, 1.0)
+
+    def measure(self, model: Any, average: str, data: Data) -> Measurement:
+        """F1 in percent on each split. The same kind of F1 chooses alpha and `standardize`."""
+        X, Y, cuts = data["X"].astype(float), data["Y"], [self.size, 3 * self.size // 2]
+        if Y.ndim != 2 or Y.shape[1] < 2 or len(Y) <= cuts[1]:
+            raise InputError(
+                f"Y must have more than {cuts[1]} rows and a column for each of two or more "
+                f"labels, got shape {Y.shape}"
+            )
+
+        def score(rows: Array, fitted: Any) -> float:
+            found = fitted.predict(X[rows])
+            return 100 * float(f1_score(Y[rows], found, average=average, zero_division=0))
+
+        grid = ParameterGrid({"alpha": self.alphas, "standardize": (False, True)})
+        values, chosen = [], []
+        for split in range(self.n_splits):
+            order = np.random.default_rng([SEED, split]).permutation(len(Y))
+            train, held_out, test = np.split(order, cuts)
+            fits = [clone(model).set_params(**choice).fit(X[train], Y[train]) for choice in grid]
+            best = max(fits, key=partial(score, held_out))
+            values.append(score(test, best))
+            chosen.append({"alpha": best.alpha, "standardize": best.standardize})
+        return Measurement(values, {"chosen": chosen})
+
+
+def tables(quick: bool) -> list[Table]:
+    """A table of micro-F1 and one of macro-F1."""
+    protocol = Protocol(size=40, n_splits=2, alphas=(1.0,)) if quick else Protocol()
+    models = {
+        "CSRL": OutputKernelClassifier(**_SHARED),
+        "LM-K, quadratic": OutputKernelClassifier(output_kernel=(0.5, 0.5), **_SHARED),
+        "LM-K, cubic": OutputKernelClassifier(output_kernel=(0, 0, 1), **_SHARED),
+        "LS-K, quadratic": OutputKernelRidge(output_kernel=(0.5, 0.5), **_SHARED),
+    }
+    settings = asdict(protocol) | {"seed": SEED, "revision": REVISION}
+    return [
+        Table(
+            name=average,
+            title=f"Multi-label classification: {average}-F1 %, {protocol.size} training points",
+            datasets=DATASETS,
+            fields=("X", "Y"),
+            methods=[
+                Method(
+                    name=name,
+                    measure=partial(protocol.measure, model, average),
+                    settings=settings | {"parameters": model.get_params()},
+                )
+                for name, model in models.items()
+            ],
+            note="On its own data, which are not these, the talk has LM-K > CSRL > LS-K.",
+        )
+        for average in ("micro", "macro")
+    ]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvx2.arrays import Array
+from cvx2.arrays import EPS, Array
 from cvx2.errors import InputError
 from cvx2.family.base import (
     Candidates,
@@ -18,7 +18,8 @@ from cvx2.family.base import (
     weight,
 )
 from cvx2.numerics.barrier import central_path, smooth_hinge
-from cvx2.numerics.spectral import validated_kernel
+from cvx2.numerics.spectral import is_positive_definite, validated_kernel
+from cvx2.validation import real_matrix
 
 _SNAP = 0.01  # a weight this near to 0 or 1 is also tried there
 
@@ -56,7 +57,7 @@ class MultipleKernelProblem(Problem):
         self._set(t=t, loss=choice("loss", loss, ("squared", "hinge")), beta=weight("beta", beta))
         self._set(gamma=0.0 if np.ndim(gamma) == 0 and gamma == 0 else weight("gamma", gamma))
         self._set(y=signs(y, t) if loss == "hinge" else targets(y, t))
-        checked = [validated_kernel(f"kernels[{j}]", K)[0] for j, K in enumerate(kernels)]
+        checked = [_checked(f"kernels[{j}]", K) for j, K in enumerate(kernels)]
         self._set(kernels=np.array(checked))
 
     @classmethod
@@ -80,6 +81,18 @@ class MultipleKernelProblem(Problem):
             c = self.y * np.clip(self.y * c, 0, 1)
         excess = self.kernels @ c @ c / (2 * self.beta) - self.gamma
         return float(c @ self.y - (self.loss == "squared") * (c @ c) / 2 - excess.clip(0).sum())
+
+
+def _checked(name: str, K: Any) -> Array:
+    """A kernel as `validated_kernel` gives it. No factor is needed, so Cholesky is tried first."""
+    if isinstance(K, np.ndarray) and K.dtype == np.float64 and K.shape == (len(K),) * 2:
+        K = real_matrix(name, K)
+        rounding = len(K) * EPS * np.abs(K).max()
+        symmetric = (K + K.T) / 2
+        shifted = symmetric + rounding * np.eye(len(K))
+        if np.abs(K - symmetric).max() <= rounding and is_positive_definite(shifted):
+            return symmetric
+    return validated_kernel(name, K)[0]
 
 
 class _Barrier:

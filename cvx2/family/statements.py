@@ -140,6 +140,6 @@ ORACLES: dict[type, Oracle] = {
     MulticlassProblem: Oracle(_state_classes, _read_multiclass, 500, 500),
     LogisticProblem: Oracle(_state_classes, _read_logistic, 500, 500),
     MultipleKernelProblem: Oracle(_state_kernels, _read_kernels, 500, 500),
-    ManifoldProblem: Oracle(_state_manifold, _read_manifold, 100, 200),
+    ManifoldProblem: Oracle(_state_manifold, _read_manifold, 70, 200),
     ClusteringProblem: Oracle(_state_clustering, _read_clustering, 40, 100),
 }

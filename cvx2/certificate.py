@@ -163,12 +163,12 @@ def validated_primal(problem: Problem, primal: Primal) -> Primal:
     """A copy of `primal`, checked to be finite and of the problem's shapes."""
     p = (np.shape(primal.H) or (1,))[-1]
     n = problem.t if problem.X is None else problem.X.shape[1]
-    rows = (problem.t, n, problem.n_classes)
-    return Primal(*(_shaped(*part, (r, p)) for *part, r in zip("HWV", primal, rows, strict=True)))
+    shapes = ((problem.t, p), (n, p), (problem.n_classes, p))
+    return Primal(*map(_shaped, Primal._fields, primal, shapes))
 
 
 def validated_dual(problem: Problem, dual: Dual) -> Dual:
     """A copy of `dual`, checked to be finite and of the problem's shapes."""
     t = problem.t
     shapes = ((t, t), problem.Y.shape, (t, t), (t,))
-    return Dual(*(_shaped(*part) for part in zip(Dual._fields, dual, shapes, strict=True)))
+    return Dual(*map(_shaped, Dual._fields, dual, shapes))

@@ -93,7 +93,7 @@ def auto(
     phase = FirstPhase(best, _start(best, earlier, rng), rng)
     gaps: list[float] = []
     attempts = 0
-    for count in range(1, _MAX_ROUNDS + 1):
+    for _ in range(_MAX_ROUNDS):
         phase.round()
         if best.out_of_time():
             phase.settle()

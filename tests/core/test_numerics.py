@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import sparse
+from scipy.optimize import rosen, rosen_der
+
+from cvx2.numerics.lbfgs import minimise
+from cvx2.numerics.neighbours import Lists
+from cvx2.numerics.simplex import project_rows
+
+
+@given(
+    arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-10, 10)), st.booleans()
+)
+def test_a_projection_has_no_vertex_at_an_acute_angle(Z, at_most):
+    X = project_rows(Z, at_most=at_most)
+    assert X.min() >= 0
+    sums = X.sum(axis=1)
+    assert (sums <= 1 + 1e-12).all() if at_most else np.allclose(sums, 1)
+    best_vertex = (Z - X).max(axis=1, initial=0.0 if at_most else -np.inf)
+    assert (best_vertex <= ((Z - X) * X).sum(axis=1) + 1e-10).all()
+
+
+def test_masked_entries_stay_zero():
+    mask = np.array([[True, False, True], [False, False, False]])
+    np.testing.assert_allclose(project_rows(np.ones((2, 3)), mask), [[0.5, 0, 0.5], [0, 0, 0]])
+
+
+def test_lbfgs_follows_a_curved_valley():
+    x = minimise(lambda x: (rosen(x), rosen_der(x)), np.full(4, -0.5), steps=200)
+    np.testing.assert_allclose(x, 1, atol=1e-6)
+
+
+def test_an_exact_preconditioner_needs_one_step():
+    d = np.logspace(0, 8, 9)
+    x = minimise(
+        lambda x: (x @ (d * x) / 2, d * x), np.ones(9), steps=1, precondition=lambda g: g / d
+    )
+    np.testing.assert_array_equal(x, 0)
+
+
+@pytest.mark.parametrize("t", [20, 200, 1600])  # one size for each way of storing the lists
+def test_lists_agree_with_the_dense_matrix(t):
+    rng = np.random.default_rng(t)
+    A, B = rng.standard_normal((2, t, 3))
+    full = A @ B.T
+    lists, kept = Lists.largest(A, B, sparse.eye_array(t, format="csr"), 10)
+    np.testing.assert_array_equal(lists.sparse(kept).toarray(), np.eye(t))
+    values = lists.products(A, B)
+    np.testing.assert_allclose(values, np.take_along_axis(full, lists.index, axis=1), atol=1e-13)
+    np.testing.assert_allclose(values.max(axis=1), full.max(axis=1))
+    M = lists.sparse(values).toarray()
+    np.testing.assert_allclose(lists.multiply(values, B, A), (M @ B, M.T @ A), atol=1e-9)

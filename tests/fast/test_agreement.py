@@ -1,0 +1,104 @@
+"""The fast methods against the reference: brackets must overlap, and must be narrow."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from scipy import sparse
+
+from cvx2 import Problem, fast, oracle
+from cvx2.testing.sampling import seeded_problems
+from cvx2.testing.strategies import problems
+from reference import literal
+from tests.core.support import assert_certified, assert_overlap, blobs, objective_by_loops
+
+EXAMPLES = settings().max_examples
+any_gap = pytest.mark.filterwarnings("ignore::cvx2.NotCertifiedWarning")  # gaps are asserted
+
+
+@any_gap
+@given(problems())
+def test_auto_reaches_1e_7_and_overlaps_the_oracle(problem):
+    solution = fast.solve(problem, tol=1e-7)
+    assert solution.gap <= 1e-7
+    assert_certified(solution)
+    assert_overlap(solution, oracle.solve(problem))
+
+
+@any_gap
+def test_the_oracle_is_sharp_enough_for_the_overlap_to_mean_something():
+    gaps = []
+    for problem in islice(seeded_problems(1), 2 * EXAMPLES):
+        truth = oracle.solve(problem)
+        assert_overlap(fast.solve(problem, tol=1e-7), truth)
+        gaps.append(truth.gap)
+    assert np.mean(np.array(gaps) < 1e-5) >= 0.9
+
+
+@any_gap
+@settings(max_examples=EXAMPLES // 2)
+@given(problems())
+def test_admm_gives_a_valid_bracket_wherever_it_stops(problem):
+    solution = fast.solve(problem, method="admm", tol=1e-2, callback=lambda p: p.iteration >= 15)
+    assert_certified(solution)
+    assert_overlap(solution, fast.solve(problem, tol=1e-7))
+
+
+@settings(max_examples=EXAMPLES // 2)
+@given(problems(min_points=17, max_points=30))
+def test_both_phases_together_reach_1e_6(problem):
+    assert_certified(fast.solve(problem, tol=1e-6))
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [blobs(18, m=3, k=2), blobs(18, n=2, alpha=0.05, beta=10.0)],
+    ids=["three classes", "N >= 0 binds"],
+)
+def test_each_first_order_method_converges_alone(problem):
+    truth = oracle.solve(problem)
+    admm = fast.solve(problem, method="admm", tol=1e-2)
+    first = fast.solve(problem, tol=1e-2, max_memory=5e5)  # too little for the second phase
+    assert {row.phase for row in first.history} == {"multipliers"}
+    assert_overlap(truth, admm, first)
+    for solution in (admm, first):
+        assert solution.objective == pytest.approx(objective_by_loops(problem, *solution.primal))
+
+
+def test_the_working_set_gives_the_same_optimum_as_all_constraints(monkeypatch):
+    problem = blobs(30, n=2, alpha=0.05, beta=5.0)
+    partial = fast.solve(problem, tol=1e-7)
+    assert {row.phase for row in partial.history} == {"multipliers", "interior"}
+    monkeypatch.setattr("cvx2.fast.schedule._SMALL", 30)
+    assert_overlap(partial, fast.solve(problem, tol=1e-7))
+
+
+@pytest.mark.parametrize("n", [3, 40], ids=["tall", "wide"])
+def test_dense_sparse_and_kernel_input_agree(n):
+    X, y = blobs(20, n=n).X.clip(0), blobs(20, n=n).y
+    forms = [Problem(X, y), Problem(sparse.csr_array(X), y), Problem.from_kernel(X @ X.T, y)]
+    solutions = [fast.solve(problem, tol=1e-7) for problem in forms]
+    assert_overlap(*solutions)
+    for problem, solution in zip(forms, solutions, strict=True):
+        assert solution.objective == pytest.approx(objective_by_loops(problem, *solution.primal))
+
+
+@given(problems(max_points=8))
+def test_the_relaxation_never_exceeds_problem_20(problem):
+    relaxed = fast.solve_relaxed(problem, tol=1e-6)
+    assert_certified(relaxed)
+    assert relaxed.lower_bound <= fast.solve(problem, tol=1e-6).objective
+
+
+@pytest.mark.parametrize(("t", "beta", "k"), [(1, 1.0, 1), (6, 5.0, 1), (9, 20.0, 2), (18, 5.0, 1)])
+def test_the_relaxation_agrees_with_its_own_statement(t, beta, k):
+    problem = blobs(t, n=2, seed=3, alpha=0.2, beta=beta, k=k)
+    statement = literal.additional_relaxation(
+        problem.X, problem.y, 2, alpha=0.2, beta=beta, gamma=1.0, k=k
+    )
+    relaxed = fast.solve_relaxed(problem, tol=1e-7)
+    assert relaxed.objective == pytest.approx(statement.solve(), rel=1e-5)
+    if t > 1:  # the dropped constraint matters here
+        assert relaxed.N.min() < -0.01
+        assert relaxed.objective < 0.999 * fast.solve(problem, tol=1e-7).lower_bound

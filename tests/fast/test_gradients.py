@@ -1,0 +1,87 @@
+"""Every hand-written derivative against finite differences or an explicit matrix."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from cvx2.fast.admm import AugmentedLagrangian
+from cvx2.fast.incumbent import Incumbent
+from cvx2.fast.lifted import Lifted, Operator
+from cvx2.fast.multipliers import Lagrangian
+from cvx2.fast.objective import SmoothedLoss
+from cvx2.fast.schur import Schur
+from cvx2.fast.start import Iterate
+from cvx2.fast.working_set import all_rows
+from cvx2.slack import Slack
+from cvx2.status import Monitor
+from cvx2.testing.strategies import problems
+from tests.core.support import blobs
+
+generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
+
+
+def random_iterate(problem, rng):
+    t, m, features = problem.t, problem.n_classes, problem._features
+    W = rng.standard_normal((features.R.shape[1], 3)) / np.sqrt(1 + features.squares)[:, None]
+    Z = np.vstack([rng.standard_normal((t, 3)), W, rng.standard_normal((m, 3))])
+    Omega = sparse.csr_array(rng.dirichlet(np.ones(t), t))
+    Lambda = rng.dirichlet(np.ones(m), len(problem.labelled))
+    return Iterate(Z, Omega, Lambda, sparse.csr_array(np.triu(rng.random((t, t)), 1)), 0.7)
+
+
+def assert_gradient(function, Z, rng):
+    direction = rng.standard_normal(Z.shape) * np.abs(Z)
+    value, gradient = function(Z)
+    difference = (function(Z + 1e-6 * direction)[0] - function(Z - 1e-6 * direction)[0]) / 2e-6
+    size = np.abs(gradient * direction).sum() + abs(value)
+    assert np.vdot(gradient, direction) == pytest.approx(difference, abs=1e-6 * size)
+
+
+@given(problems(), generators)
+def test_the_first_phases_gradient(problem, rng):
+    start = random_iterate(problem, rng)
+    G = Lagrangian(Incumbent(problem, Monitor(1e-3), relaxed=False), start, rng)
+    G.prepare(G.normalised(start.Z))
+    assert_gradient(G, start.Z, rng)
+
+
+@given(problems(), generators)
+def test_admms_gradient(problem, rng):
+    start = random_iterate(problem, rng)
+    M, Gamma = (A + A.T for A in rng.random((2, problem.t, problem.t)))
+    G = AugmentedLagrangian(SmoothedLoss(problem, start.Omega, start.Lambda, 0.7), M, Gamma, 2.0)
+    G.prepare(start.Z)
+    assert_gradient(G, start.Z, rng)
+
+
+@given(generators)
+def test_a_boosted_column_changes_the_loss_at_the_rate_of_the_true_gradient(rng):
+    """Appendix A's least-norm choice gives a new column no weights, and another rate."""
+    problem = blobs(7, m=3, alpha=0.3, beta=2.0, gamma=1.5, k=2)
+    start = random_iterate(problem, rng)
+    loss = SmoothedLoss(problem, start.Omega, start.Lambda, 0.7)
+    loss.refresh(start.Z)
+    value, _ = loss(start.Z)
+    at_maximisers = SmoothedLoss(problem, loss.lists.sparse(loss.O), loss.L, 0.7)
+    v = rng.standard_normal((7, 1))
+    S = Slack(problem, at_maximisers.Omega, loss.L, sparse.csr_array((7, 7))).matrix()
+    step = 1e-8
+    grown, _ = loss(np.hstack([start.Z, step**0.5 * at_maximisers.columns(v)]))
+    rate = (grown - value) / step - (v * v).sum()  # F is the loss plus t - tr N
+    assert rate == pytest.approx(-(v.T @ S @ v).item(), rel=1e-4, abs=1e-4)
+
+
+@pytest.mark.parametrize("t", [4, 30])  # either side of the operator's switch to sparse products
+def test_the_gathered_schur_matrix_is_that_of_the_operator(t):
+    rng, lifted = np.random.default_rng(t), Lifted(blobs(t, m=3))
+    rows, n = all_rows(lifted, relaxed=False), len(lifted.scale)
+    A = Operator(lifted.base(rng.standard_normal((n, n))), rows)
+    y, own, shared = (rng.random(size) + 0.5 for size in (len(rows.c),) * 2 + (lifted.groups,))
+    member = rows.group[:, None] == np.arange(lifted.groups)
+    image = A(A.adjoint(y)) + own * y + member @ (shared * (y @ member))
+    schur = Schur(A, own, shared)
+    np.testing.assert_allclose(schur.solve(image), y, rtol=1e-6)
+    assert schur.sharpen() == (t == 4)
+    np.testing.assert_allclose(schur.solve(image), y, rtol=1e-6)

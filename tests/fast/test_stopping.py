@@ -1,0 +1,155 @@
+"""Statuses, limits, history, seeds and warm starts."""
+
+from itertools import count, pairwise
+
+import numpy as np
+import pytest
+
+from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError, Status, fast
+from cvx2.fast import newton, schedule
+from tests.core.support import assert_certified, assert_overlap, blobs
+
+PROBLEM = blobs(40)
+
+
+@pytest.fixture(scope="module")
+def truth():
+    return fast.solve(PROBLEM, tol=1e-7)
+
+
+def stopped(status, problem=PROBLEM, match=None, **options):
+    with pytest.warns(NotCertifiedWarning, match=match or status):
+        solution = fast.solve(problem, **options)
+    assert solution.status == status
+    assert_certified(solution)
+    return solution
+
+
+def test_history_closes_in_and_ends_at_the_result(truth):
+    for before, after in pairwise(truth.history):
+        assert before.lower_bound <= after.lower_bound <= after.objective <= before.objective
+        assert (before.iteration + 1, before.seconds <= after.seconds) == (after.iteration, True)
+    last = truth.history[-1]
+    assert (last.lower_bound, last.objective) == (truth.lower_bound, truth.objective)
+
+
+@pytest.mark.parametrize("method", fast.METHODS)
+def test_a_seed_fixes_the_result(method):
+    first, again, other = (fast.solve(PROBLEM, tol=0.1, method=method, seed=s) for s in (1, 1, 2))
+    np.testing.assert_array_equal(first.N, again.N)
+    assert first.lower_bound == again.lower_bound != other.lower_bound
+
+
+@pytest.mark.parametrize("phase", ["multipliers", "interior"])
+def test_a_callback_can_stop_either_phase(phase, truth):
+    solution = stopped(Status.INTERRUPTED, tol=1e-7, callback=lambda row: row.phase == phase)
+    assert [row.phase for row in solution.history].count(phase) == 1
+    assert_overlap(solution, truth)
+
+
+def test_ctrl_c_inside_a_step_keeps_the_best_point(monkeypatch, truth):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(newton, "step", interrupt)
+    solution = stopped(Status.INTERRUPTED, tol=1e-7)
+    assert solution.gap < 0.2
+    assert_overlap(solution, truth)
+
+
+@pytest.mark.parametrize("method", fast.METHODS)
+@pytest.mark.parametrize("problem", [PROBLEM, blobs(8)], ids=repr)
+def test_no_time_at_all_still_gives_a_bracket(method, problem):
+    stopped(Status.TIME_LIMIT, problem, method=method, time_limit=0)
+
+
+def test_the_time_limit_is_kept_in_both_phases(monkeypatch, truth):
+    """On a clock that ticks once for each look at it, so that the machine's speed is no matter."""
+    ticks = count()
+    monkeypatch.setattr("cvx2.status.time.perf_counter", lambda: next(ticks) / 1000)
+    whole = fast.solve(PROBLEM, tol=1e-7)
+    stopped(Status.TIME_LIMIT, tol=1e-7, time_limit=0.1 * whole.seconds)
+
+    def jump_in_the_second_phase(row):
+        if row.phase == "interior":
+            while next(ticks) % 100_000:
+                pass
+
+    solution = stopped(
+        Status.TIME_LIMIT, tol=1e-7, time_limit=50, callback=jump_in_the_second_phase
+    )
+    assert [row.phase for row in solution.history].count("interior") == 1
+    assert_overlap(solution, truth)
+    for limit in (0.05, 0.2):
+        assert stopped(Status.TIME_LIMIT, tol=1e-7, time_limit=limit).seconds < limit + 0.02
+
+
+def test_an_unreachable_tolerance_ends_by_itself():
+    assert stopped(Status.STALLED, blobs(24), tol=1e-17).gap < 1e-7
+
+
+def test_the_iteration_limit_is_reported(monkeypatch):
+    monkeypatch.setattr(schedule, "_MAX_ADMM", 3)
+    assert len(stopped(Status.ITERATION_LIMIT, method="admm").history) == 3
+
+
+def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
+    monkeypatch.setattr(schedule, "_MAX_ROUNDS", 20)
+    solution = stopped(Status.ITERATION_LIMIT, match="raise max_memory", tol=1e-9, max_memory=1.5e6)
+    assert {row.phase for row in solution.history} == {"multipliers"}
+
+
+def test_too_many_points_are_refused_with_what_would_fit():
+    problem = Problem(np.zeros((200_000, 2)), np.arange(200_000) % 2)
+    with pytest.raises(SizeError, match=r"About \d\d,\d{3} points would fit"):
+        fast.solve(problem)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tol": 0},
+        {"tol": np.nan},
+        {"method": "newton"},
+        {"time_limit": -1},
+        {"callback": 3},
+        {"seed": "x"},
+        {"max_memory": 0},
+        {"warm_start": np.eye(40)},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        fast.solve(PROBLEM, **options)
+
+
+def test_a_warm_start_must_fit(truth):
+    for problem in (blobs(30), blobs(40, n=5), Problem.from_kernel(np.eye(40), PROBLEM.y)):
+        with pytest.raises(InputError, match="does not fit"):
+            fast.solve(problem, warm_start=truth)
+
+
+def test_a_solved_problem_needs_no_more_work(truth):
+    assert len(fast.solve(PROBLEM, tol=1e-6, warm_start=truth).history) == 1
+
+
+@pytest.mark.parametrize("kernel", [False, True])
+@pytest.mark.parametrize("change", ["alpha", "points", "labels"])
+def test_a_warm_start_saves_rounds_and_changes_no_answer(change, kernel):
+    data = blobs(80, n=12)
+
+    def first(t):
+        X, y = data.X[:t], data.y[:t]
+        return Problem.from_kernel(X @ X.T, y) if kernel else Problem(X, y)
+
+    problem = first(80)
+    earlier = {
+        "alpha": problem.replace(alpha=0.15),
+        "points": first(76),
+        "labels": problem.replace(y=np.where(np.arange(80) < 2, -1, problem.y)),
+    }[change]
+    warm = fast.solve(problem, tol=0.1, warm_start=fast.solve(earlier, tol=0.03))
+    cold = fast.solve(problem, tol=0.1)
+    assert_overlap(warm, cold)
+    assert len(warm.history) < len(cold.history)

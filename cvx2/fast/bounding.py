@@ -151,14 +151,15 @@ class IterativeBounder(DenseBounder):
         return value
 
     def _confirm(self) -> None:
-        """One Cholesky factorisation, with all the room that the tolerance leaves."""
+        """One Cholesky factorisation, with a margin from the room that the tolerance leaves."""
         best = self.best
         if self._pending is None or best.monitor.remaining < best.seconds_for(self._work):
             return
         value, dual, top = self._pending
         slack = Slack(self.problem, *dual[:3])
         enough = (1 - 0.99 * best.monitor.tol) * best.upper
-        room = max(value - enough, 0.02 * (best.upper - value))
+        width = best.upper - value
+        room = min(max(value - enough, 0.02 * width), 0.25 * width)
         y = dual.y + (slack.constant - dual.y.sum() - value + room) / len(dual.y)
         proved = slack.confirm(y)
         self._confirmed_at = best.work
@@ -167,7 +168,7 @@ class IterativeBounder(DenseBounder):
             self._pending, best.reserve = None, 0.0
         else:  # the estimate was too low
             self._caution = min(4.0, 1.5 * self._caution)
-            value -= room + max(len(y) * top, 0.2 * (best.upper - value))
+            value -= room + max(len(y) * top, 0.2 * width)
             self._pending = (value, dual, 2 * top) if value > best.lower else None
 
     def settle(self) -> None:

@@ -11,7 +11,7 @@ from cvx2.features import MAX_SPARSE_FACTOR
 from cvx2.problem import Problem
 
 MAX_RANK = 96  # the first-order methods add no column to H beyond this
-MAX_CANDIDATES = 96  # margins per point
+MAX_CANDIDATES = 256  # margins per point
 MAX_PAIRS = 128  # near-zero entries of N per point
 _FLOP = 1 / 35e9  # in a matrix product
 _ENTRY = 1.5e-9  # one entry of an elementwise pass

@@ -14,7 +14,7 @@ from cvx2.numerics.simplex import project_rows
 from cvx2.problem import Problem
 from cvx2.witness import Primal
 
-_SPARE_CANDIDATES = 16
+_SPARE = (16, 96)  # candidates beyond the largest support: least and most
 
 
 def split(problem: Problem, Z: Array) -> Primal:
@@ -35,13 +35,29 @@ class SmoothedLoss:
         self.features = problem._features
         self.Omega, self.Lambda = Omega, Lambda  # the centres of the smoothing
         self.sigma = sigma
+        self._lists: Lists | None = None
+        self._spare = float(np.clip(problem.t**0.5, *_SPARE))
 
     def refresh(self, Z: Array) -> None:
-        """Choose each point's candidates at Z: Omega's support, then the largest margins."""
+        """Choose each point's candidates at Z: Omega's support, then the largest margins.
+
+        Where clusters collapse to a point, margins tie by the hundred, and a short list lets the
+        search run into those left out. So the lists grow while that is the main source of error.
+        """
         H, W, _ = split(self.problem, Z)
-        support = int(np.diff(self.Omega.indptr).max())
-        width = min(len(H), MAX_CANDIDATES, support + _SPARE_CANDIDATES)
-        self.lists, self._centre = Lists.largest(self.features.times(W) - H, H, self.Omega, width)
+        U, before = self.features.times(W) - H, self._lists
+        width = min(len(H), MAX_CANDIDATES, int(np.diff(self.Omega.indptr).max() + self._spare))
+        self._lists, self._centre = Lists.largest(U, H, self.Omega, width)
+        if before is not None:
+            products = self.lists.products(U, H)
+            true, seen = products.max(axis=1).sum(), before.products(U, H).max(axis=1).sum()
+            too_short = true - seen > 0.3 * (true - np.vdot(self._centre, products))
+            self._spare = float(np.clip(self._spare * (1.5 if too_short else 0.9), *_SPARE))
+
+    @property
+    def lists(self) -> Lists:
+        assert self._lists is not None, "refresh comes first"
+        return self._lists
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         """The value and the gradient in Z. Leaves the maximisers in `O` (as lists) and `L`."""

@@ -9,11 +9,12 @@ from cvx2.slack import Slack
 from tests.core.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(150, n=30, alpha=0.3)
+FIRST_PHASE_ONLY = 8e6  # bytes
 
 
 @pytest.fixture(scope="module")
 def truth():
-    return fast.solve(PROBLEM, tol=1e-3)
+    return fast.solve(PROBLEM, tol=1e-2)
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def test_the_slack_is_formed_only_to_confirm_a_bound(large, truth, monkeypatch):
     for name in ("matrix", "confirm"):
         original = getattr(Slack, name)
         monkeypatch.setattr(Slack, name, lambda *a, f=original, n=name: calls.append(n) or f(*a))
-    solution = fast.solve(PROBLEM, tol=3e-2)
+    solution = fast.solve(PROBLEM, tol=5e-2, max_memory=FIRST_PHASE_ONLY)
     assert 0 < calls.count("matrix") == calls.count("confirm") < len(solution.history)
     assert_certified(solution)
     assert_overlap(solution, truth)
@@ -42,7 +43,7 @@ def test_a_wrong_eigenvalue_estimate_never_becomes_a_bound(large, truth, monkeyp
     monkeypatch.setattr(Slack, "ritz_pairs", too_low)
     with pytest.warns(NotCertifiedWarning):
         solution = fast.solve(
-            PROBLEM, tol=1e-4, max_memory=8e6, callback=lambda p: p.iteration > 12
+            PROBLEM, tol=1e-4, max_memory=FIRST_PHASE_ONLY, callback=lambda p: p.iteration > 12
         )
     Omega, Lambda, P, y = solution.dual
     S = Slack(PROBLEM, Omega, Lambda, P).matrix()

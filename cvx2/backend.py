@@ -12,6 +12,16 @@ from typing import Any
 from cvx2.errors import InputError
 from cvx2.status import Monitor, Status
 
+CLARABEL_SETTINGS = {
+    "tol_gap_abs": 1e-13,
+    "tol_gap_rel": 1e-10,
+    "tol_feas": 1e-11,
+    # With it, small optima (near 1e-4) are often found to three digits only.
+    "dynamic_regularization_enable": False,
+    # Hand back the last iterate, however it ends: the certificate will judge it.
+    "accept_unknown": True,
+    **{f"reduced_tol_{name}": 1e9 for name in ("gap_abs", "gap_rel", "feas", "ktratio")},
+}
 _TIME_OPTIONS = {"CLARABEL": "time_limit", "SCS": "time_limit_secs"}
 _SCS_INTERRUPTED = -5
 

@@ -24,16 +24,6 @@ __all__ = ["BackendError", "solve"]
 MAX_SIZE = 100
 MAX_SIZE_SCS = 160
 
-_CLARABEL = {
-    "tol_gap_abs": 1e-13,
-    "tol_gap_rel": 1e-10,
-    "tol_feas": 1e-11,
-    # With it, small optima (near 1e-4) are often found to three digits only.
-    "dynamic_regularization_enable": False,
-    # Hand back the last iterate, however it ends: the certificate will judge it.
-    "accept_unknown": True,
-    **{f"reduced_tol_{name}": 1e9 for name in ("gap_abs", "gap_rel", "feas", "ktratio")},
-}
 _Units = tuple[Any, float, float]  # of W's rows, of V and of the cost
 _AS_GIVEN: _Units = (1.0, 1.0, 1.0)
 
@@ -161,7 +151,7 @@ def _runs(best: _Best, solver: str, tol: float) -> Iterator[tuple[_Units, Mappin
         for share in (1e-2, 1e-4):
             yield (w, min(1.0, v), 1.0), {"eps": max(share * tol, 1e-12)}
         return
-    settings = _CLARABEL if solver == "CLARABEL" else {}
+    settings = backend.CLARABEL_SETTINGS if solver == "CLARABEL" else {}
     yield (w, 1.0, 1.0), settings
     yield by_cost(), settings
     yield _AS_GIVEN, settings

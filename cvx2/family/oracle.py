@@ -11,7 +11,6 @@ from cvx2.family.base import Problem
 from cvx2.family.solution import Incumbent, Solution
 from cvx2.family.solver import require_problem
 from cvx2.family.statements import ORACLES
-from cvx2.oracle import _CLARABEL
 from cvx2.status import Monitor, Status
 from cvx2.validation import positive_number
 
@@ -72,7 +71,7 @@ def _settings(solver: str, tol: float) -> Iterator[Mapping[str, Any]]:
         for share in (1e-1, 1e-3, 1e-5):
             yield {"eps": max(share * tol, 1e-12)}
     elif solver == "CLARABEL":
-        yield _CLARABEL
-        yield _CLARABEL | {"equilibrate_enable": False, "max_step_fraction": 0.9}
+        yield backend.CLARABEL_SETTINGS
+        yield backend.CLARABEL_SETTINGS | {"equilibrate_enable": False, "max_step_fraction": 0.9}
     else:
         yield {}

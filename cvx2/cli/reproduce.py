@@ -57,6 +57,8 @@ def run(args: argparse.Namespace) -> Exit:
         figure = report.mean_and_error(cell.measurement, digits[cell.key[0]])
         cost = "saved earlier" if cell.resumed else f"{cell.seconds:.1f} s"
         _say(f"[{done:>{len(str(total))}}/{total}] {', '.join(cell.key)}: {figure}  ({cost})")
+        if cell.warnings:
+            _say(f"  warning 1 of {len(cell.warnings)}: {cell.warnings[0].splitlines()[0]}")
 
     _say(f"each finished cell is kept in {args.out / 'cells'}; the same command resumes from there")
     cells = experiments.run_tables(

@@ -76,4 +76,5 @@ def _cell_json(cell: Cell) -> dict[str, Any]:
         "values": [float(value) for value in cell.measurement.values],
         "details": dict(cell.measurement.details),
         "seconds": cell.seconds,
+        "warnings": list(cell.warnings),
     }

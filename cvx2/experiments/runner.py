@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
-from cvx2.errors import InputError
+from cvx2.errors import InputError, NotCertifiedWarning
 from cvx2.experiments.table import Data, Measurement, Method, Table
 from cvx2.numerics.threads import one_thread
 from cvx2.storage import PathLike, atomic_write, read_archive
@@ -31,6 +33,7 @@ class Cell:
     key: Key
     measurement: Measurement
     seconds: float  # of CPU
+    warnings: Sequence[str] = ()  # kept, since a worker's would be lost, and so would a past run's
     resumed: bool = False
 
 
@@ -122,11 +125,14 @@ def _digest(data: Data) -> str:
 def _measure(key: Key, method: Method, data: Data) -> Cell:
     start = time.thread_time()
     try:
-        with one_thread():
+        with one_thread(), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ConvergenceWarning)
+            warnings.simplefilter("always", NotCertifiedWarning)
             measurement = method.measure(data)
     except InputError as error:
         raise InputError(f"{key[1]} on {key[2]}: {error}") from error
-    return Cell(key, measurement, time.thread_time() - start)
+    messages = list(dict.fromkeys(str(item.message) for item in caught))
+    return Cell(key, measurement, time.thread_time() - start, messages)
 
 
 def write_json(path: PathLike, content: Mapping[str, Any]) -> None:
@@ -142,6 +148,7 @@ def _save(job: _Job, cell: Cell) -> None:
         "values": [float(value) for value in cell.measurement.values],
         "details": dict(cell.measurement.details),
         "seconds": cell.seconds,
+        "warnings": list(cell.warnings),
     }
     write_json(job.path, content)
 
@@ -157,6 +164,7 @@ def _saved(job: _Job) -> Cell | None:
         ) or not values:
             return None
         measurement = Measurement(values, dict(saved["details"]))
-        return Cell(job.key, measurement, float(saved["seconds"]), resumed=True)
+        messages = [str(message) for message in saved.get("warnings", ())]
+        return Cell(job.key, measurement, float(saved["seconds"]), messages, resumed=True)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None

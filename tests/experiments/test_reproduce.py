@@ -1,11 +1,13 @@
 import json
 import shutil
+import warnings
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 
+from cvx2 import NotCertifiedWarning
 from cvx2.cli import main
 from cvx2.experiments import Measurement, Method, Table, markdown, run_tables
 from cvx2.experiments.report import as_json
@@ -77,6 +79,16 @@ def test_an_interrupted_run_keeps_its_finished_cells(data, tmp_path):
         run_tables([toy(measure)], data, tmp_path / "cells")
     cells = run_tables([toy(measure)], data, tmp_path / "cells")
     assert ([cell.resumed for cell in cells.values()], len(calls)) == ([True, False], 3)
+
+
+def test_a_solve_that_stopped_short_stays_on_record(data, tmp_path):
+    def measure(arrays):
+        warnings.warn("stalled", NotCertifiedWarning, stacklevel=1)
+        return one_two_three(arrays)
+
+    for _run in ("first", "resumed"):
+        cells = run_tables([toy(measure)], data, tmp_path / "cells")
+        assert as_json([toy(measure)], cells)["tables"][0]["cells"][0]["warnings"] == ["stalled"]
 
 
 @pytest.mark.parametrize("change", ["settings", "data", "damage"])

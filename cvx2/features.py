@@ -13,7 +13,15 @@ from scipy.linalg import svd
 from cvx2.arrays import EPS, Array, Matrix
 from cvx2.numerics.spectral import psd_factor
 
-MAX_SPARSE_FACTOR = 1500  # a sparse X is factored if it has at most this many rows or used columns
+MAX_SPARSE_FACTOR = 1500
+
+
+def worth_factoring(t: int, n: int) -> bool:
+    """Whether to factor a sparse X with t rows and n used columns through a Gram matrix.
+
+    Unfactored, W has n rows, so a very wide X repays a larger decomposition.
+    """
+    return min(t, n) <= MAX_SPARSE_FACTOR or (t <= 3 * MAX_SPARSE_FACTOR and n >= 3 * t)
 
 
 class Features(ABC):
@@ -105,7 +113,7 @@ class SparseFeatures(Features):
         t, n = X.shape[0], len(self._used)
         self._X = X = sparse.csr_array((X.data, columns, X.indptr), shape=(t, n))
         self._basis: Array | None = None
-        if min(t, n) > MAX_SPARSE_FACTOR:
+        if not worth_factoring(t, n):
             self.R = X
         elif n <= t:
             self._basis = np.linalg.eigh((X.T @ X).toarray())[1][:, ::-1]

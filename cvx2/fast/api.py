@@ -114,6 +114,8 @@ def _solve(
             ending = run(best, warm_start, rng, max_memory)
         except KeyboardInterrupt:
             monitor.reason = Status.INTERRUPTED
+        except np.linalg.LinAlgError:  # an iterate overflowed; the best one before it stands
+            pass
         bracket, primal, dual = best.witnesses()
     return Solution(
         problem=problem,

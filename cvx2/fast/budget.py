@@ -4,10 +4,11 @@ Work is counted from the sizes, in units of about one second of one 2 GHz core. 
 on these counts and not on the clock, so that a seed fixes the result.
 """
 
+import numpy as np
 from scipy import sparse
 
 from cvx2.errors import SizeError
-from cvx2.features import MAX_SPARSE_FACTOR
+from cvx2.features import worth_factoring
 from cvx2.problem import Problem
 
 MAX_RANK = 96  # the first-order methods add no column to H beyond this
@@ -52,11 +53,11 @@ def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
     if X is None:
         r, public, factor = t, t, 1.5 * t * t
     elif sparse.issparse(X):
-        r, public = min(X.shape[1], X.nnz), X.shape[1]
-        factor = 8.0 * X.nnz * t / problem.t + 5 * min(t, r, MAX_SPARSE_FACTOR) ** 2
-        if min(t, r) <= MAX_SPARSE_FACTOR:
+        r, public = len(np.unique(X.indices)), X.shape[1]
+        factor = 8.0 * X.nnz * t / problem.t
+        if worth_factoring(t, r):
             r = min(t, r)
-            factor += 3 * t * r
+            factor += 3 * t * r + 5 * r * r
     else:
         r, public = min(t, X.shape[1]), X.shape[1]
         factor = 4.0 * t * public + 4 * r * r

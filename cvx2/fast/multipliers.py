@@ -14,7 +14,7 @@ from cvx2.fast.boosting import boost, without_idle_columns
 from cvx2.fast.bounding import bounder
 from cvx2.fast.budget import MAX_PAIRS, MAX_RANK, round_work
 from cvx2.fast.incumbent import Incumbent
-from cvx2.fast.objective import SmoothedLoss
+from cvx2.fast.objective import SmoothedLoss, split
 from cvx2.fast.preconditioner import Preconditioner
 from cvx2.fast.start import Iterate
 from cvx2.numerics.neighbours import Lists
@@ -107,7 +107,10 @@ class Lagrangian:
 
     def join(self, Z: Array, columns: Array) -> Array:
         """They start small: the local search sizes them better than a conic search would."""
-        return self.normalised(np.hstack([Z, 0.01 * np.sqrt(self.t) * columns]))
+        # With a small alpha, a column's weights A'v/a can dwarf v itself.
+        responses = self.loss.features.times(split(self.loss.problem, columns).W)
+        size = 0.01 * np.sqrt(self.t) / np.maximum(1, np.linalg.norm(responses, axis=0) / 10)
+        return self.normalised(np.hstack([Z, size * columns]))
 
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         H, loss = Z[: self.t], self.loss

@@ -34,7 +34,7 @@ class SmoothedLoss:
         self.problem = problem
         self.features = problem._features
         self.Omega, self.Lambda = Omega, Lambda  # the centres of the smoothing
-        self.sigma = sigma
+        self.sigma, self._least_sigma = sigma, min(1.0, sigma)
         self._lists: Lists | None = None
         self._spare = float(np.clip(problem.t**0.5, *_SPARE))
 
@@ -110,7 +110,7 @@ class SmoothedLoss:
         if above > below:
             self.sigma = min(1e6, self.sigma * (1.5 if above > 4 * below else 1.3))
         elif above < 0.05 * below:
-            self.sigma = max(1.0, self.sigma / 1.3)
+            self.sigma = max(self._least_sigma, self.sigma / 1.3)
 
     def columns(self, directions: Array) -> Array:
         """New columns of Z: for a direction v of H, W gets A'v/a and V gets C'v/b.

@@ -28,9 +28,13 @@ class Iterate(NamedTuple):
 
 
 def _first_sigma(problem: Problem) -> float:
-    """A strongly regularised first layer has wide supports, and bears a sharper max."""
-    scale = problem._features.squares.sum() / problem.t
-    return float(np.clip(10 * problem.a / max(scale, 1e-300), 1.0, 8.0))
+    """A strongly regularised first layer has wide supports, and bears a sharper max.
+
+    A weakly regularised one, as with unscaled data, pays |A|^2/a for noise in Omega, and needs
+    a softer one.
+    """
+    a = problem.a / max(float(problem._features.squares.sum()) / problem.t, 1e-200)
+    return float(np.clip(10 * a, 1.0, 8.0) * np.clip(100 * a, 1e-12, 1.0) ** 0.5)
 
 
 def cold_start(problem: Problem, rng: np.random.Generator) -> Iterate:

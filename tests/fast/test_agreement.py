@@ -102,3 +102,15 @@ def test_the_relaxation_agrees_with_its_own_statement(t, beta, k):
     if t > 1:  # the dropped constraint matters here
         assert relaxed.N.min() < -0.01
         assert relaxed.objective < 0.999 * fast.solve(problem, tol=1e-7).lower_bound
+
+
+def test_unscaled_data_is_solved_too():
+    problem = blobs(48)
+    assert_certified(fast.solve(Problem(200 * problem.X, problem.y), tol=1e-3))
+
+
+@any_gap
+def test_data_whose_squares_nearly_overflow_still_gets_a_bracket():
+    problem = blobs(17)
+    huge = Problem(1e60 * problem.X, problem.y)
+    assert_certified(fast.solve(huge, callback=lambda row: row.iteration >= 10))

@@ -12,7 +12,7 @@ from cvx2.fast.objective import split
 from cvx2.problem import Problem
 from cvx2.slack import DENSE_ORDER
 from cvx2.solution import Solution
-from cvx2.status import Bracket, Monitor
+from cvx2.status import Bracket, Monitor, Progress
 from cvx2.witness import Dual, Primal
 
 
@@ -104,6 +104,8 @@ class Incumbent:
             dual = certificate.feasible_multipliers(dual)
         # Rounding may have moved the last digits: no row of history claims more than the result.
         rows = self.monitor.history
+        if not rows:
+            rows.append(Progress(0, self.monitor.seconds, lower, upper, 1.0, "start"))
         for i, row in enumerate(rows):
             last = i == len(rows) - 1
             bracket = Bracket(

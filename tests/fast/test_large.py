@@ -14,7 +14,7 @@ FIRST_PHASE_ONLY = 8e6  # bytes
 
 @pytest.fixture(scope="module")
 def truth():
-    return fast.solve(PROBLEM, tol=1e-2)
+    return fast.solve(PROBLEM, tol=3e-2, max_memory=FIRST_PHASE_ONLY)
 
 
 @pytest.fixture
@@ -27,9 +27,19 @@ def large(monkeypatch, truth):
 
 def test_the_slack_is_formed_only_to_confirm_a_bound(large, truth, monkeypatch):
     calls = []
-    for name in ("matrix", "confirm"):
+
+    def count(name):
         original = getattr(Slack, name)
-        monkeypatch.setattr(Slack, name, lambda *a, f=original, n=name: calls.append(n) or f(*a))
+
+        def counted(slack, *args):
+            if slack.problem is PROBLEM:  # and not the small sample that gives the start
+                calls.append(name)
+            return original(slack, *args)
+
+        monkeypatch.setattr(Slack, name, counted)
+
+    count("matrix")
+    count("confirm")
     solution = fast.solve(PROBLEM, tol=5e-2, max_memory=FIRST_PHASE_ONLY)
     assert 0 < calls.count("matrix") == calls.count("confirm") < len(solution.history)
     assert_certified(solution)

@@ -60,7 +60,8 @@ def test_ctrl_c_inside_a_step_keeps_the_best_point(monkeypatch, truth):
 @pytest.mark.parametrize("method", fast.METHODS)
 @pytest.mark.parametrize("problem", [PROBLEM, blobs(8)], ids=repr)
 def test_no_time_at_all_still_gives_a_bracket(method, problem):
-    stopped(Status.TIME_LIMIT, problem, method=method, time_limit=0)
+    solution = stopped(Status.TIME_LIMIT, problem, method=method, time_limit=0)
+    assert solution.history[-1].gap == solution.gap
 
 
 def test_the_time_limit_is_kept_in_both_phases(monkeypatch, truth):

@@ -67,7 +67,9 @@ def _rounds(problem: ClusteringProblem, tol: float) -> Candidates:
         repair = abs(upper - unrepaired)
         if repair > 0.5 * rest or -N.min() < 0.05 * best.gap:
             lagrangian.rho = _adapted(lagrangian.rho, repair, rest, 0.1 / t)
-        lagrangian.recentre(_MARGIN * min(max(0.3 * best.gap, tol), 0.03))
+        # The tightening can itself be what holds the gap open, so it fades while nothing improves.
+        fade = 0.5 ** ((count - milestone[0]) // 30)
+        lagrangian.recentre(fade * _MARGIN * min(max(0.3 * best.gap, tol), 0.03))
         Z = _boosted(problem, np.vstack([V, W]), duals[0], best.gap)
     return Status.ITERATION_LIMIT
 

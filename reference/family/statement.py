@@ -13,6 +13,8 @@ class Statement:
 
     def solve(self, solver: str = "CLARABEL", **options: Any) -> float:
         """The optimal value, on the solver's word."""
+        if solver == "CLARABEL":  # its absolute 1e-8 leaves a small optimum three digits
+            options = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-9, "tol_feas": 1e-10} | options
         self.problem.solve(solver=solver, **options)
         return float(self.problem.solution.opt_val)
 

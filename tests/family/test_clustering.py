@@ -49,6 +49,20 @@ def test_the_fast_solver_agrees_with_the_oracle(p):
     support.assert_agrees_with_oracle(p, claimed)
 
 
+def test_they_agree_where_tightened_constraints_cost_more_than_the_tolerance():
+    rng = np.random.default_rng(190)
+    X = rng.normal(size=(7, rng.integers(1, 13))) * rng.choice([0.3, 1, 3])
+    p = ClusteringProblem(X, n_clusters=4, loss="logistic", alpha=1.0, balance=0.6)
+    support.assert_agrees_with_oracle(p)
+
+
+def test_they_agree_on_an_optimum_near_zero():
+    X = 3 * np.random.default_rng(6).normal(size=(2, 12))
+    p = ClusteringProblem(X, n_clusters=2, loss="hinge", alpha=0.01, balance=0.6)
+    claimed = reference.relaxation(p.X, p.alpha, p.lo, p.hi, p.loss).solve()
+    assert support.assert_agrees_with_oracle(p, claimed).objective < 1e-4
+
+
 @fewer
 @given(problems(), st.integers(0, 3))
 def test_an_early_stop_has_valid_bounds(problem, rounds):

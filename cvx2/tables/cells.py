@@ -60,6 +60,8 @@ def readings(cell: str) -> tuple[float | None, float | None]:
     def value(point: str, group: str) -> float | None:
         if not _DIGITS[point].fullmatch(digits):
             return None
+        if exponent and group in digits and point not in digits:
+            return None  # the one mark in 1.000e3 is a decimal mark
         plain = digits.replace(group, "").replace(" ", "").replace("'", "").replace(point, ".")
         return float(sign + plain + exponent) / (100 if match[5] == "%" else 1)
 

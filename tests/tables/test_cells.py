@@ -32,6 +32,8 @@ from cvx2.tables.table import TEXT
         ("31.01.2024", None, None),
         ("1 2", None, None),
         ("2²", None, None),
+        ("1.234e2", 123.4, None),
+        ("1,234E+02", None, 123.4),
         ("1_000", None, None),
         ("--1", None, None),
         (".", None, None),

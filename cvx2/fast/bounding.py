@@ -1,7 +1,7 @@
 """Lower bounds, and boosting directions, from the multipliers of a first-order method.
 
 A bound pays t lambda_max for any error in y, and the iterate's own y is rough. Two things
-tighten it about tenfold: a running average of the multipliers, and a y taken from the H that
+tighten it severalfold: a running average of the multipliers, and a y taken from the H that
 maximises <HH', S + P> for that average.
 """
 

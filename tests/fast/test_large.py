@@ -14,7 +14,7 @@ FIRST_PHASE_ONLY = 8e6  # bytes
 
 @pytest.fixture(scope="module")
 def truth():
-    return fast.solve(PROBLEM, tol=3e-2, max_memory=FIRST_PHASE_ONLY)
+    return fast.solve(PROBLEM, tol=1e-3)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_the_slack_is_formed_only_to_confirm_a_bound(large, truth, monkeypatch):
 
     count("matrix")
     count("confirm")
-    solution = fast.solve(PROBLEM, tol=5e-2, max_memory=FIRST_PHASE_ONLY)
+    solution = fast.solve(PROBLEM, tol=3e-2, max_memory=FIRST_PHASE_ONLY)
     assert 0 < calls.count("matrix") == calls.count("confirm") < len(solution.history)
     assert_certified(solution)
     assert_overlap(solution, truth)

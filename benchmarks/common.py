@@ -64,7 +64,11 @@ def general(problem: Problem, solver: str, **options: Any) -> tuple[float, float
         warnings.simplefilter("ignore")  # "may be inaccurate": the true error is reported
         statement.solve(solver=solver, **options)
     stats = statement.solver_stats
-    return float(stats.solve_time or 0), float(statement.value), int(stats.num_iters or 0)
+    return (
+        float(stats.solve_time or 0),
+        float(np.asarray(statement.value)),
+        int(stats.num_iters or 0),
+    )
 
 
 def error(value: float, truth: Solution) -> float:

@@ -1,9 +1,11 @@
-"""The two bounds on problem (20), from the problem's data and a candidate alone.
+"""The two bounds on problem (20), from the problem's data as given and a candidate alone.
 
 Any candidate will do, from any solver: it is first moved onto its feasible set, and the bound
-is that of the moved candidate, which is returned with it.
+is that of the moved candidate, which is returned with it. Both bounds pay for their own rounding,
+as docs/rounding-errors.md derives.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,10 @@ from scipy import sparse
 
 from cvx2.arrays import EPS, Array, Matrix, row_blocks
 from cvx2.errors import InputError
+from cvx2.numerics import margins
+from cvx2.numerics.ball import UNIT, Ball
 from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.numerics.separation import best_separation
 from cvx2.problem import Problem
 from cvx2.slack import DENSE_ORDER, Slack
 from cvx2.status import Bracket
@@ -30,14 +35,24 @@ def certify(problem: Problem, primal: Primal, dual: Dual, *, relaxed: bool = Fal
 
 
 def upper_bound(problem: Problem, primal: Primal, *, relaxed: bool = False) -> tuple[float, Primal]:
-    """The objective at the feasible point made from `primal`, and that point."""
-    H, W, V = feasible_point(validated_primal(problem, primal), relaxed=relaxed)
-    if problem.X is None:
-        weights = problem._features.to_private(W)
-        responses = problem._features.R @ weights
-    else:
-        weights, responses = W, problem.X @ W
-    return objective(problem, H, responses, weights, V), Primal(H, W, V)
+    """The objective at the feasible point made from `primal`, rounded up, and that point."""
+    with np.errstate(all="ignore"):  # whatever overflows gives the bound infinity
+        point = feasible_point(validated_primal(problem, primal), relaxed=relaxed)
+        return objective_above(problem, point)[0], point
+
+
+def best_upper_bound(
+    problem: Problem, primal: Primal, *, relaxed: bool = False, most: float = 0.5
+) -> tuple[float, Primal]:
+    """`upper_bound` of a finite `primal`, or of it with long points separated if that is lower."""
+    H, W, V = feasible_point(primal, relaxed=relaxed)
+
+    def evaluate(H: Array, W: Array) -> tuple[float, Primal, Array]:
+        point = Primal(H, W, np.hstack([V, np.zeros((len(V), H.shape[1] - V.shape[1]))]))
+        value, losses = objective_above(problem, point)
+        return value, point, losses
+
+    return best_separation(problem.data, problem.a, H, W, evaluate, most)
 
 
 def lower_bound(problem: Problem, dual: Dual) -> tuple[float, Dual]:
@@ -45,19 +60,16 @@ def lower_bound(problem: Problem, dual: Dual) -> tuple[float, Dual]:
 
     The returned multipliers have the eigenvalue folded into y: Diag y - S - P is PSD.
     """
-    Omega, Lambda, P, y = feasible_multipliers(validated_dual(problem, dual))
-    slack = Slack(problem, Omega, Lambda, P)
-    if problem.t <= DENSE_ORDER:
-        value, y = dense_bound(slack, slack.matrix(), y)
-    else:
-        value, y = _confirmed_bound(slack, y)
-    return (value, Dual(Omega, Lambda, P, y)) if value > 0 else (0.0, zero_dual(problem))
+    Omega, Lambda, P, y = sparse_dual(validated_dual(problem, dual))
+    with np.errstate(all="ignore"):  # whatever overflows gives the bound 0
+        slack = Slack(problem, Omega, Lambda, P)
+        value, y = slack.bound(y) if problem.t <= DENSE_ORDER else _confirmed_bound(slack, y)
+    return (value, sparse_dual(slack.dual(y))) if value > 0 else (0.0, zero_dual(problem))
 
 
-def best_y(problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix, H: Array) -> Dual:
-    """Complete a solver's multipliers with y = the row sums of (S + P) o HH'."""
-    dual = feasible_multipliers(Dual(Omega, Lambda, P, np.zeros(problem.t)))
-    return dual._replace(y=row_dots(Slack(problem, *dual[:3]) @ H, H))
+def sparse_dual(dual: Dual) -> Dual:
+    """The same multipliers in the form that a solution holds."""
+    return dual._replace(Omega=sparse.csr_array(dual.Omega), P=sparse.csr_array(dual.P))
 
 
 def zero_dual(problem: Problem) -> Dual:
@@ -67,20 +79,29 @@ def zero_dual(problem: Problem) -> Dual:
     return Dual(identity, problem.Y.copy(), sparse.csr_array((t, t)), np.ones(t))
 
 
+def zero_primal(problem: Problem) -> Primal:
+    """N = k 11' with no weights, which costs gamma for each label."""
+    W, V = np.zeros((problem.data.width, 1)), np.zeros((problem.n_classes, 1))
+    return Primal(np.ones((problem.t, 1)), W, V)
+
+
 def feasible_point(primal: Primal, *, relaxed: bool = False) -> Primal:
     """Normalise H's rows, then mix HH' with 11' until it is nonnegative.
 
-    The mixing leaves the scores as they were. W may be in any basis.
+    The mixing leaves the scores as they were. W may be in any basis. A point that is feasible
+    to within rounding is returned as it is.
     """
     H, W, V = primal
-    largest = np.abs(H).max(axis=1, keepdims=True, initial=0.0)
-    if not largest.all():  # a zero row has no direction: give it a column of its own
-        H, W, V = _with_column(Primal(H, W, V), largest[:, 0] == 0)
-        largest[largest == 0] = 1.0
-    H = unit_rows(H / largest)
+    rounding = (H.shape[1] + 4) * UNIT
+    if not np.abs(row_dots(H, H) - 1).max() <= rounding:
+        largest = np.abs(H).max(axis=1, keepdims=True, initial=0.0)
+        if not largest.all():  # a zero row has no direction: give it a column of its own
+            H, W, V = _with_column(Primal(H, W, V), largest[:, 0] == 0)
+            largest[largest == 0] = 1.0
+        H = unit_rows(H / largest)
     t = len(H)
     d = 0.0 if relaxed else -min((H[r] @ H[r.start :].T).min() for r in row_blocks(t, t))
-    if d <= 0:
+    if d <= rounding:
         return Primal(H, W, V)
     e = d / (1 + d)
     keep = np.sqrt(1 - e)
@@ -96,45 +117,31 @@ def _with_column(primal: Primal, column: Array) -> Primal:
     )
 
 
-def first_losses(H: Array, responses: Array) -> Array:
-    """max_i u_j . (h_i - h_j) for each point j, where U = responses - H."""
-    U = responses - H
-    losses = np.empty(len(H))
-    for rows in row_blocks(len(H), len(H)):
-        products = U[rows] @ H.T
-        losses[rows] = products.max(axis=1) - products.diagonal(rows.start)
-    return losses
+def objective_above(problem: Problem, point: Primal) -> tuple[float, Array]:
+    """A bound on the optimum from a result of `feasible_point`, and each first-layer loss.
+
+    Doubles are seldom exactly feasible. If the |h_j|^2 are within nu of 1, an exactly feasible
+    point is near, whose margins are larger by at most 2 nu, and whose terms by a factor near 1.
+    """
+    p = point.H.shape[1]
+    nu = float(np.abs(row_dots(point.H, point.H) - 1).max()) + (p + 1) * UNIT
+    value, losses = terms_above(problem, point, 2 * nu)
+    return value * (1 + 2 * nu + (2 * p + 16) * EPS), losses
 
 
-def class_margins(Y: Array, B: Array) -> Array:
-    """M2_jc = 1 - Y_jc + B_jc - Y_j . B_j, for the l x m scores B of the labelled points."""
-    return (B - (Y * B).sum(axis=1, keepdims=True)) + (1 - Y)
-
-
-def objective(problem: Problem, H: Array, responses: Array, W: Array, V: Array) -> float:
-    """The objective of (20) at N = k HH', for unit rows of H. W counts by its norm alone."""
-    second = class_margins(problem.Y, H[problem.labelled] @ V.T).max(axis=1).sum()
-    first = first_losses(H, responses).sum() + problem.a / 2 * np.vdot(W, W)
-    return float(first + problem.gamma * (second + problem.b / 2 * np.vdot(V, V)))
-
-
-def feasible_multipliers(dual: Dual) -> Dual:
-    """Clip negative entries, rescale rows to sum to 1, and symmetrise P."""
-    Omega = sparse.csr_array(dual.Omega).maximum(0)
-    Omega = (Omega + sparse.diags_array((Omega.sum(axis=1) == 0).astype(float))).tocsr()
-    Omega.data /= np.repeat(Omega.sum(axis=1), np.diff(Omega.indptr))
-    Lambda = np.maximum(dual.Lambda, 0)
-    Lambda[~Lambda.any(axis=1)] = 1.0
-    P = sparse.csr_array(dual.P)
-    P = ((P + P.T) / 2).maximum(0).tocsr()
-    return Dual(Omega, Lambda / Lambda.sum(axis=1, keepdims=True), P, dual.y)
-
-
-def dense_bound(slack: Slack, S: Array, y: Array, top: float | None = None) -> tuple[float, Array]:
-    """The bound and the shifted y, given S = slack.matrix() and perhaps the exact eigenvalue."""
-    if top is None:
-        top = float(np.linalg.eigvalsh(S - np.diag(y))[-1]) if np.isfinite(S).all() else np.inf
-    return float(slack.constant - (y + top).sum() - slack.rounding(S, y)), y + top
+def terms_above(problem: Problem, point: Primal, slack: float = 0.0) -> tuple[float, Array]:
+    """sum_j max_i u_j . (h_i - h_j) + (a/2)|W|^2 + gamma (hinge + (b/2)|V|^2), rounded up, for
+    rows of H of any length, and the first sum's terms. `slack` is added to each margin."""
+    H, W, V = point
+    responses = problem.data.responses(W)
+    losses = np.maximum(margins.code_margins_above(responses - H, H) + slack, 0)
+    hinges = margins.leads_above(Ball(H[problem.labelled]) @ V.T, problem.Y, 1.0).max(axis=1)
+    size = float(problem.data.weight_norm(W, responses).upper)
+    first = losses.sum() + problem.a / 2 * size
+    total = first + problem.gamma * (hinges.sum() + problem.b / 2 * np.vdot(V, V))
+    # Those terms are all nonnegative, so adding them up has a relative error.
+    total *= 1 + (problem.t + V.size + 16) * EPS
+    return (float(total) if total >= 0 else math.inf), losses
 
 
 def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
@@ -143,9 +150,12 @@ def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
         return value, y
     t = len(y)
     start = np.random.default_rng(0).standard_normal((t, 8))
-    estimate = max(0.0, float(slack.ritz_pairs(y, start, steps=200)[0][0]))
+    try:
+        estimate = max(0.0, slack.ritz_pairs(y, start, 200, slack.problem.data.kernel_times)[0][0])
+    except (ValueError, np.linalg.LinAlgError):  # the slack overflowed
+        return 0.0, y
     margin = 0.02 * estimate + t * EPS * (1 + np.abs(y).max())
-    while (shifted := y + estimate + margin).sum() < slack.constant:
+    while slack.value(shifted := y + estimate + margin) > 0:
         if (value := slack.confirm(shifted)) is not None:
             return value, shifted
         margin *= 10
@@ -162,8 +172,7 @@ def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Matrix:
 def validated_primal(problem: Problem, primal: Primal) -> Primal:
     """A copy of `primal`, checked to be finite and of the problem's shapes."""
     p = (np.shape(primal.H) or (1,))[-1]
-    n = problem.t if problem.X is None else problem.X.shape[1]
-    shapes = ((problem.t, p), (n, p), (problem.n_classes, p))
+    shapes = ((problem.t, p), (problem.data.width, p), (problem.n_classes, p))
     return Primal(*map(_shaped, Primal._fields, primal, shapes))
 
 

@@ -19,14 +19,14 @@ from scipy import sparse
 
 from cvx2.arrays import EPS, Array, Matrix, row_blocks
 from cvx2.errors import InputError, SizeError
-from cvx2.numerics.spectral import MAX_KERNEL_ORDER
+from cvx2.numerics.repair import MAX_KERNEL_ORDER
 from cvx2.validation import LARGEST_ENTRY, positive_integer, positive_number, real_matrix
 
 __all__ = ["KERNELS", "Inputs", "fit_inputs", "is_precomputed"]
 
 KERNELS = ("linear", "rbf", "poly", "precomputed")
 KernelName = str | Callable[[Matrix, Matrix], Any]
-_HARMLESS_NOISE = 1e-9  # rounding error of a centred kernel, relative to its mean diagonal
+_HARMLESS_NOISE = 1e-9  # rounding error of a centred kernel, relative to its median diagonal
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -227,7 +227,7 @@ def _fit_kernel_space(
     radius = math.sqrt(spread) if scale and spread > noise else 1.0
     inputs = replace(inputs, means=means, radius=radius)
     K = inputs._finished(K)
-    if center and noise > _HARMLESS_NOISE * spread:
+    if center and noise > _HARMLESS_NOISE * radius**2 * np.median(K.diagonal() - inputs.constant):
         # Centring cancelled leading digits, and what rounding left would pass for indefiniteness.
         values, vectors = np.linalg.eigh(K)
         if max(-values[0], np.abs(K - K.T).max()) <= len(K) * noise / radius**2:

@@ -11,7 +11,10 @@ import numpy as np
 from cvx2 import backend, certificate
 from cvx2.backend import BackendError
 from cvx2.errors import InputError, SizeError
+from cvx2.numerics.factors import Factor, factor
+from cvx2.numerics.rows import row_dots
 from cvx2.problem import Problem
+from cvx2.slack import Slack
 from cvx2.solution import Solution
 from cvx2.status import Bracket, Monitor, Status
 from cvx2.validation import positive_number
@@ -76,14 +79,15 @@ def solve(
     try:
         for units, options in runs if solver_options is None else [(_AS_GIVEN, solver_options)]:
             statement = lifted.problem_20(
-                problem._features.R, problem.y, problem.n_classes, units=units, **weights
+                best.factor.R, problem.y, problem.n_classes, units=units, **weights
             )
             try:
                 stopped = backend.run(statement.problem, solver, options, monitor)
             except BackendError as error:
                 failure = error
                 continue
-            best.offer(statement)
+            with np.errstate(all="ignore"):  # whatever overflows gives no bound
+                best.offer(statement)
             if monitor.record(best.bracket, solver.lower()) or stopped is Status.TIME_LIMIT:
                 break
     except KeyboardInterrupt:
@@ -92,13 +96,14 @@ def solve(
         assert failure is not None
         raise failure
 
+    fault = problem.scaling_fault(best.bracket.upper, monitor.tol)
     return Solution(
         problem=problem,
         primal=best.upper[1],
         dual=best.lower[1],
         objective=best.bracket.upper,
         lower_bound=best.bracket.lower,
-        status=monitor.conclude(best.bracket, stopped),
+        status=monitor.conclude(best.bracket, stopped, fault=fault),
         tol=monitor.tol,
         seconds=monitor.seconds,
         method=solver.lower(),
@@ -111,9 +116,8 @@ class _Best:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        W = problem._features.to_public(np.zeros((problem._features.R.shape[1], 1)))
-        start = Primal(np.ones((problem.t, 1)), W, np.zeros((problem.n_classes, 1)))
-        self.upper = certificate.upper_bound(problem, start)
+        self.factor: Factor = factor(problem.data, problem.a)
+        self.upper = certificate.upper_bound(problem, certificate.zero_primal(problem))
         self.lower = (0.0, certificate.zero_dual(problem))
 
     @property
@@ -126,12 +130,14 @@ class _Best:
         if statement.G.value is None or not np.isfinite(statement.G.value).all():
             return
         H, W, V = statement.factors()
-        upper = certificate.upper_bound(problem, Primal(H, problem._features.to_public(W), V))
+        upper = certificate.best_upper_bound(problem, Primal(H, self.factor.to_public(W), V))
         self.upper = min(self.upper, upper, key=lambda pair: pair[0])
         given = Dual(*statement.multipliers())
         if not all(np.isfinite(part).all() for part in given):
             return
-        for dual in (given, certificate.best_y(problem, *given[:3], self.upper[1].H)):
+        H = self.upper[1].H
+        stationary = 1 + row_dots(Slack(problem, *given[:3]).matrix @ H, H)
+        for dual in [given] + [given._replace(y=stationary)] * bool(np.isfinite(stationary).all()):
             lower = certificate.lower_bound(problem, dual)
             self.lower = max(self.lower, lower, key=lambda pair: pair[0])
 
@@ -139,7 +145,7 @@ class _Best:
 def _runs(best: _Best, solver: str, tol: float) -> Iterator[tuple[_Units, Mapping[str, Any]]]:
     """Units and settings, in the order to try them. None is best on every problem."""
     problem = best.problem
-    w = 1 / np.sqrt(problem._features.squares / problem.t + problem.a)
+    w = 1 / np.sqrt(best.factor.squares / problem.t + problem.a)
     v = 1 / np.sqrt(problem.gamma * problem.b)
 
     def by_cost() -> _Units:
@@ -168,7 +174,7 @@ def _refuse_if_too_large(problem: Problem, solver: Any, max_size: Any) -> None:
     limit = positive_number("max_size", max_size)
     order = problem.t + problem.n_classes
     if order <= limit:  # only then is the rank worth a factorisation
-        order += problem._features.R.shape[1]
+        order += factor(problem.data, problem.a).R.shape[1]
     if order > limit:
         raise SizeError(
             f"{problem.t} points give an SDP of order {order} or more, past the oracle's max_size "

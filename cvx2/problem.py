@@ -7,10 +7,11 @@ from typing import Any, NoReturn
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import Array, Matrix, frozen
+from cvx2.arrays import EPS, Array, Matrix, frozen
 from cvx2.errors import InputError, SizeError
-from cvx2.features import DenseFeatures, Features, GivenFeatures, KernelFeatures, SparseFeatures
-from cvx2.numerics.spectral import validated_kernel
+from cvx2.numerics.data import Data, Features, Kernel
+from cvx2.numerics.repair import validated_kernel
+from cvx2.scaling import scaling_fault
 from cvx2.storage import Archive, PathLike, read_archive, write_archive
 from cvx2.validation import positive_integer, positive_number, real_array, real_matrix
 
@@ -41,6 +42,7 @@ class Problem:
 
     X: Matrix  # None if the problem was made from a kernel
     K: Matrix  # None unless it was
+    data: Data  # whichever of the two there is, with the products that bounds need
     y: Array
     alpha: float
     beta: float
@@ -59,8 +61,7 @@ class Problem:
         k: int = 1,
         n_classes: int | None = None,
     ) -> None:
-        vars(self).update(X=frozen(real_matrix("X", X)), K=None, _shared={})
-        self._settle(y, alpha, beta, gamma, k, n_classes)
+        self._settle(Features(real_matrix("X", X)), y, alpha, beta, gamma, k, n_classes)
 
     @classmethod
     def from_kernel(
@@ -75,26 +76,33 @@ class Problem:
         n_classes: int | None = None,
     ) -> "Problem":
         """The problem with a t x t input kernel. One that is indefinite by rounding is repaired."""
-        K, R = validated_kernel("the kernel K", K)
         problem = cls.__new__(cls)
-        vars(problem).update(X=None, K=frozen(K), _shared={"features": KernelFeatures(R)})
-        problem._settle(y, alpha, beta, gamma, k, n_classes)
+        data = Kernel(validated_kernel("the kernel K", K))
+        problem._settle(data, y, alpha, beta, gamma, k, n_classes)
         return problem
 
     def replace(self, **changes: Any) -> "Problem":
         """The same points with another y, alpha, beta, gamma, k or n_classes.
 
-        The copy shares this problem's factorisation of the data, so it costs nothing.
+        The copy shares this problem's data, and any factor made of it.
         """
-        settings = {name: getattr(self, name) for name in ("y", *_SETTINGS)}
-        if unknown := sorted(changes.keys() - settings.keys()):
+        settings = ("y", *_SETTINGS)
+        if unknown := sorted(changes.keys() - set(settings)):
             raise InputError(f"replace takes {', '.join(settings)}; got {', '.join(unknown)}")
+        return self.on(self.data, **changes)
+
+    def on(self, data: Data, **changes: Any) -> "Problem":
+        """This problem's settings on other points, which are not validated again."""
+        settings = {name: getattr(self, name) for name in ("y", *_SETTINGS)}
         problem = Problem.__new__(Problem)
-        vars(problem).update({name: vars(self)[name] for name in ("X", "K", "_shared")})
-        problem._settle(**settings | changes)
+        problem._settle(data, **settings | changes)
         return problem
 
-    def _settle(self, y: Any, alpha: Any, beta: Any, gamma: Any, k: Any, n_classes: Any) -> None:
+    def _settle(
+        self, data: Data, y: Any, alpha: Any, beta: Any, gamma: Any, k: Any, n_classes: Any
+    ) -> None:
+        matrix, kernel = frozen(data.matrix), isinstance(data, Kernel)
+        vars(self).update(data=data, X=None if kernel else matrix, K=matrix if kernel else None)
         for name, value in (("alpha", alpha), ("beta", beta), ("gamma", gamma)):
             vars(self)[name] = weight = positive_number(name, value)
             if not WEIGHT_RANGE[0] <= weight <= WEIGHT_RANGE[1]:
@@ -110,6 +118,12 @@ class Problem:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if vars(self).pop("_shared", None) is not None:  # pickled when a problem held its factor
+            K = None if self.K is None else validated_kernel("K", self.K, lenient=True)
+            self._settle(
+                Features(self.X) if K is None else Kernel(K),
+                *(state[name] for name in ("y", *_SETTINGS)),
+            )
         for value in state.values():
             if isinstance(value, np.ndarray) or sparse.issparse(value):
                 frozen(value)
@@ -119,10 +133,10 @@ class Problem:
         settings = ", ".join(f"{name}={getattr(self, name):g}" for name in _SETTINGS)
         return f"Problem(t={self.t}, labelled={len(self.labelled)}, {data}, {settings})"
 
-    @cached_property
+    @property
     def t(self) -> int:
         """The number of points."""
-        return int((self.K if self.X is None else self.X).shape[0])
+        return self.data.t
 
     @property
     def a(self) -> float:
@@ -144,22 +158,17 @@ class Problem:
         """The l x m one-hot labels of those points."""
         return frozen((self.y[self.labelled, None] == np.arange(self.n_classes)).astype(float))
 
-    @property
-    def _features(self) -> Features:
-        """The factor of the input kernel, computed on first use. For cvx2's own modules."""
-        shared = vars(self)["_shared"]
-        if "features" not in shared:
-            kind = SparseFeatures if sparse.issparse(self.X) else DenseFeatures
-            shared["features"] = kind(self.X)
-        return shared["features"]
-
-    def _sample(self, rows: Array) -> "Problem":
-        """The problem on some of the points, whose weights stay in this problem's basis."""
-        R = self._features.R[rows]
-        problem = Problem.__new__(Problem)
-        vars(problem).update(X=R, K=None, _shared={"features": GivenFeatures(R)})
-        problem._settle(self.y[rows], self.alpha, self.beta, self.gamma, self.k, self.n_classes)
-        return problem
+    def scaling_fault(self, objective: float, tol: float) -> str | None:
+        """Advice, if the scale of the data or of the weights keeps `tol` from being proved."""
+        # Each point's margins and multipliers are of size 1, and are known to some hundred eps.
+        blur = 1e3 * self.t * EPS * max(1.0, self.gamma)
+        if blur > tol * objective and (objective < 1e-3 or self.gamma > 1e3):
+            return scaling_fault(self.data, self.a, tol) or (
+                f"at this scaling no smaller gap could be proved, as the optimum is at most "
+                f"{objective:.0e} among terms of size {max(1.0, self.gamma):.0e}; bring alpha, "
+                "beta and gamma nearer to 1"
+            )
+        return scaling_fault(self.data, self.a, tol)
 
     def save(self, path: PathLike) -> None:
         """Write a versioned .npz file, atomically."""
@@ -183,7 +192,10 @@ def problem_from_archive(archive: Archive) -> Problem:
     if "K" in archive and "X" in archive:
         raise InputError("it holds both X and K; keep one")
     if "K" in archive:
-        return Problem.from_kernel(archive.array("K"), archive.array("y"), **settings)
+        K = archive.array("K")
+        if archive.version:  # it was accepted once, when rounding was measured by the largest entry
+            K = validated_kernel("the kernel K", K, lenient=True)
+        return Problem.from_kernel(K, archive.array("y"), **settings)
     return Problem(archive.array("X"), archive.array("y"), **settings)
 
 

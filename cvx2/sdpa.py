@@ -15,6 +15,7 @@ from scipy import sparse
 
 from cvx2.arrays import Array
 from cvx2.errors import InputError, SizeError
+from cvx2.numerics.factors import factor
 from cvx2.problem import Problem
 from cvx2.storage import PathLike, atomic_write
 
@@ -28,7 +29,7 @@ def write(problem: Problem, path: PathLike) -> None:
     """Write the SDP, atomically."""
     t, l, m = problem.t, len(problem.labelled), problem.n_classes
     _require_small(problem, 0)  # before any factorisation
-    R = problem._features.R
+    R = factor(problem.data, problem.a).R
     _require_small(problem, R.shape[1])
     R = R.toarray() if sparse.issparse(R) else R
     r, inequalities = R.shape[1], _constraint_count(problem) - t

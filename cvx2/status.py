@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from cvx2.errors import InputError, NotCertifiedWarning
@@ -19,6 +19,7 @@ class Status(StrEnum):
     TIME_LIMIT = "time_limit"
     ITERATION_LIMIT = "iteration_limit"
     STALLED = "stalled"  # further steps no longer close the gap
+    ILL_SCALED = "ill_scaled"  # it stalled on data so badly scaled that rounding can exceed tol
     INTERRUPTED = "interrupted"  # by the callback, or by Ctrl-C
 
 
@@ -105,15 +106,32 @@ class Monitor:
             self.reason = Status.TIME_LIMIT
         return self.reason is not None
 
-    def conclude(self, bracket: Bracket, otherwise: Status, advice: str | None = None) -> Status:
+    def close(self, bracket: Bracket) -> None:
+        """Give the last row of history what was gained after it, by tidying its point."""
+        last = self.history.pop() if self.history else Progress(0, self.seconds, 0, 0, 0, "start")
+        self.history.append(
+            replace(last, lower_bound=bracket.lower, objective=bracket.upper, gap=bracket.gap)
+        )
+
+    def conclude(
+        self,
+        bracket: Bracket,
+        otherwise: Status,
+        advice: str | None = None,
+        *,
+        fault: str | None = None,
+    ) -> Status:
         """The status of the final bracket, with a warning unless it is optimal.
 
         `otherwise` is the status if the gap is above tol and no reason to stop was recorded.
+        `fault` names a scaling that would explain it, and then takes its place.
         """
         if bracket.gap <= self.tol:
             return Status.OPTIMAL
         status = otherwise if self.reason in (None, Status.OPTIMAL) else self.reason
         assert status is not None
+        if fault is not None and status not in (Status.TIME_LIMIT, Status.INTERRUPTED):
+            status, advice = Status.ILL_SCALED, fault
         warnings.warn(
             f"stopped ({status}) at a certified gap of {bracket.gap:.2e}, above tol = "
             f"{self.tol:g}; the best point found is returned: {advice or _ADVICE[status]}",

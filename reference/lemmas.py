@@ -79,4 +79,4 @@ def _minimum(objective: Any) -> float:
     problem.solve(solver="CLARABEL")
     if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
         raise cp.SolverError(f"Clarabel ended with the status {problem.status!r}")
-    return float(problem.value)
+    return float(np.asarray(problem.value))

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from cvx2.arrays import Array
 from cvx2.errors import InputError, SizeError
 from cvx2.estimators.labels import resolve_labels
-from cvx2.numerics.spectral import MAX_KERNEL_ORDER
+from cvx2.numerics.repair import MAX_KERNEL_ORDER
 
 
 class Baseline(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):

@@ -6,41 +6,50 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import EPS, Array
+from cvx2.arrays import Array
+from cvx2.certificate import terms_above
 from cvx2.checking.margin_qp import MarginQP
 from cvx2.errors import InputError, SizeError
+from cvx2.numerics.factors import dense_root
 from cvx2.numerics.spectral import psd_factor
 from cvx2.numerics.threads import one_thread
 from cvx2.problem import Problem
-from cvx2.slack import Slack
+from cvx2.slack import Slack, shortfall
+from cvx2.space import Space
 from cvx2.status import Bracket, Monitor, Status
 from cvx2.validation import LARGEST_ENTRY, real_array
+from cvx2.witness import Primal
 
 MAX_POINTS = 3000  # an evaluation holds some twenty t x t arrays
 _ROUNDING = 1e-6  # a negative eigenvalue of this share of the largest counts as 0
+# A long point's margins are held below 0 by this share of 1 - N_ij/k, or rounding would lift them.
+_CLEARANCE = 1e-10
 
 
 class Evaluation(NamedTuple):
-    """Bounds on F at one N, and an affine function that is below F everywhere."""
+    """The minimiser and the maximiser that were found for F(k HH'). Neither is a bound yet."""
 
-    bracket: Bracket
-    constant: float
-    gradient: Array
+    point: Primal
+    slack: Slack
 
-    def minorant(self, N: Array) -> float:
-        """A lower bound on F(N), for any N."""
-        return self.constant + float(np.vdot(self.gradient, N))
+    @property
+    def bracket(self) -> Bracket:
+        """Bounds on F there, from the data as given."""
+        H = self.point.H
+        upper = (shortfall(H) + terms_above(self.slack.problem, self.point)[0]).upper
+        return Bracket(self.slack.value_at(H), float(upper))
 
 
 def objective(problem: Problem, N: Any, *, tol: float = 1e-8) -> float:
     """F(N), at most `tol` (relative) above the true value; a warning says if that was missed.
 
     N may be any PSD matrix, singular or outside the other constraints, so that finite
-    differences can be taken. It is not repaired, and only its symmetric part counts.
+    differences can be taken. It is not repaired, and only its symmetric part counts. The value
+    is that at the product of N's computed factor, which is PSD and within rounding of N.
     """
     monitor = Monitor(tol)
     bracket = _evaluate_as_given(problem, N, monitor.tol).bracket
-    monitor.conclude(bracket, Status.STALLED)
+    monitor.conclude(bracket, Status.STALLED, fault=problem.scaling_fault(bracket.upper, tol))
     return bracket.upper
 
 
@@ -52,8 +61,9 @@ def subgradient(problem: Problem, N: Any, *, tol: float = 1e-8) -> Array:
     monitor = Monitor(tol)
     # An error of e in the value can be one of sqrt(e) in the maximiser, so go all the way.
     evaluation = _evaluate_as_given(problem, N, min(monitor.tol, 1e-13))
-    monitor.conclude(evaluation.bracket, Status.STALLED)
-    return evaluation.gradient
+    bracket, M = evaluation.bracket, evaluation.slack.matrix
+    monitor.conclude(bracket, Status.STALLED, fault=problem.scaling_fault(bracket.upper, tol))
+    return -((M + M.T) / 2 + np.eye(problem.t)) / problem.k
 
 
 def require_checkable(problem: Problem) -> None:
@@ -95,38 +105,38 @@ def validated_kernel_of(problem: Problem, N: Any) -> Array:
 def evaluate(
     problem: Problem, H: Array, tol: float, out_of_time: Callable[[], bool] = lambda: False
 ) -> Evaluation:
-    """F(k HH') to a relative gap of `tol`, if that can be reached. H's rows may be any length."""
+    """Search for F(k HH') to a relative gap of `tol`. H's rows may be any length."""
     t, gamma = problem.t, problem.gamma
-    R = problem._features.R
-    if sparse.issparse(R):
-        R = psd_factor((R @ R.T).toarray())
-    with one_thread():
-        H = _orthogonalised(H)
-        gram = H @ H.T
-        labelled = _orthogonalised(H[problem.labelled])
-        classes = np.eye(problem.n_classes)
-        first = MarginQP(gram.diagonal()[:, None] - gram, R, H, np.arange(t), problem.a)
-        second = MarginQP(1 - problem.Y, labelled, classes, problem.y[problem.labelled], problem.b)
+    with one_thread(), np.errstate(all="ignore"):
+        space = Space(problem)
+        R, H = dense_root(space.factor), H @ _axes(H)
+        gram, axes = H @ H.T, _axes(H[problem.labelled])
+        C = (gram.diagonal()[:, None] - gram) * np.maximum(1 / space.shrink, _CLEARANCE)[:, None]
+        first = MarginQP(C, R, H, np.arange(t), problem.a, space.weight)
+        second = MarginQP(
+            1 - problem.Y,
+            H[problem.labelled] @ axes,
+            np.eye(problem.n_classes),
+            problem.y[problem.labelled],
+            problem.b,
+        )
         offset = float((1 - gram.diagonal()).sum())
 
-        def closed(weight: float, rest: float) -> Callable[[Bracket], bool]:
-            """Whether a layer's gap is within its half of what the total may have."""
+        def closed(weight: float, rest: float, tol: float) -> Callable[[Bracket], bool]:
+            """Whether a layer's gap is within its share of what the total may have."""
             return lambda b: (
-                weight * (b.upper - b.lower) <= 0.45 * tol * abs(rest + weight * b.lower)
+                weight * (b.upper - b.lower) <= 0.4 * tol * abs(rest + weight * b.lower)
                 or out_of_time()
             )
 
-        two = second.solve(closed(gamma, offset + first.bracket.lower))
-        one = first.solve(closed(1.0, offset + gamma * two.lower))
-        slack = Slack(problem, first.X, second.X, np.zeros((t, t)))
-        gradient = -slack.matrix() / problem.k
-
-    lower = offset + one.lower + gamma * two.lower
-    upper = offset + one.upper + gamma * two.upper
-    lower -= 4 * EPS * (np.trace(gram) + t * abs(upper))  # what rounding can have added
-    # Anchored at the value just found: slack.constant - <HH', S> would cancel more digits.
-    constant = lower - problem.k * float(np.vdot(gradient, gram))
-    return Evaluation(Bracket(float(min(lower, upper)), upper), float(constant), gradient)
+        two = second.solve(closed(gamma, offset + first.bracket.lower, tol))
+        # The search underrates a shrunk point's loss, so its own gap is no guide then.
+        first.solve(closed(1.0, offset + gamma * two.lower, 0.0 if space.shrunk else tol))
+        W = first.W
+        if R is not space.R:  # a sparse X that was left as it is
+            W = space.R.T @ (R @ (W / (R * R).sum(axis=0)[:, None]))
+        point = Primal(H, space.factor.to_public(W), (axes @ second.W).T)
+        return Evaluation(point, Slack(problem, space.stochastic(first.X), second.X, 0 * gram))
 
 
 def _evaluate_as_given(problem: Problem, N: Any, tol: float) -> Evaluation:
@@ -141,6 +151,6 @@ def _evaluate_as_given(problem: Problem, N: Any, tol: float) -> Evaluation:
     return evaluate(problem, psd_factor(N), tol)
 
 
-def _orthogonalised(H: Array) -> Array:
-    """A factor of HH' with orthogonal columns."""
-    return H @ np.linalg.svd(H, full_matrices=False)[2].T if H.size else H
+def _axes(H: Array) -> Array:
+    """The rotation that gives H orthogonal columns."""
+    return np.linalg.svd(H, full_matrices=False)[2].T if H.size else np.eye(H.shape[1])

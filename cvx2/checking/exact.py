@@ -27,7 +27,7 @@ class Proof:
 
     lower_bound: Fraction
     objective: Fraction
-    kernel_shift: Fraction  # the bounds are those of the kernel K + kernel_shift I
+    kernel_shift: Fraction  # the most that was added to a diagonal entry of K, to make it PSD
     faults: tuple[str, ...]  # where the solution says what its witnesses do not show
     tol: float
     relaxed: bool  # True if the bounds are those of the problem without N >= 0
@@ -121,21 +121,18 @@ def _infeasibilities(solution: Solution) -> list[str]:
 
 
 def _false_claims(solution: Solution, lower: Fraction, upper: Fraction) -> list[str]:
-    """A stored number is false if neither exact nor floating-point arithmetic comes near it."""
-    dual = certificate.feasible_multipliers(solution.dual)
-    slack = Slack(solution.problem, *dual[:3])
-    again = solution.recheck()
-    room = _ROUNDING * _double(upper) + 4 * slack.rounding(slack.matrix(), dual.y)
-    room += 100 * solution.problem.t * EPS
+    """A stored bound is false if it claims more than its witness shows, beyond rounding."""
+    problem, dual = solution.problem, certificate.sparse_dual(solution.dual)
+    room = _ROUNDING * _double(upper) + 100 * problem.t * EPS
     claims = {
-        "objective": (solution.objective, _double(upper), again.upper),
-        "lower bound": (solution.lower_bound, _double(lower), again.lower),
-        "lower bound implied by y": (slack.constant - dual.y.sum(), _double(lower), again.lower),
+        "objective": (solution.objective, _double(upper), -1),
+        "lower bound": (solution.lower_bound, _double(lower), 1),
+        "lower bound implied by y": (Slack(problem, *dual[:3]).value(dual.y), _double(lower), 1),
     }
     faults = [
         f"its {name} is {claimed:.12g}, but the witnesses give {proved:.12g}"
-        for name, (claimed, proved, floating) in claims.items()
-        if not min(abs(claimed - proved), abs(claimed - floating)) <= room
+        for name, (claimed, proved, side) in claims.items()
+        if not side * (claimed - proved) <= room
     ]
     if not faults and solution.status == "optimal" and solution.gap > solution.tol:
         return [

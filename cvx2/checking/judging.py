@@ -1,5 +1,6 @@
 """From a bare N to a verdict: measure, repair, evaluate, and compare with the optimum."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,12 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from cvx2 import certificate, fast
-from cvx2.arrays import Array
+from cvx2.arrays import EPS, Array
 from cvx2.checking.evaluation import evaluate, validated_kernel_of
 from cvx2.checking.verdict import Outcome, Verdict
 from cvx2.errors import InputError, NotCertifiedWarning
 from cvx2.numerics.spectral import psd_factor
 from cvx2.problem import Problem, problem_fields
+from cvx2.scaling import scaling_fault
 from cvx2.solution import Solution
 from cvx2.status import Bracket, Monitor, Status
 from cvx2.validation import positive_number
@@ -23,6 +25,7 @@ from cvx2.witness import Primal
 FEAS_TOL = 1e-6
 TIGHTEST = 1e-9  # no solve is asked for more
 _CHEAP_POINTS = 400  # up to here, digits beyond those that tol needs cost little
+_LONG_POINT_REPAIR = 1e-7  # the most by which separating long points may move an entry of N/k
 
 
 def check(
@@ -92,16 +95,22 @@ def judge(
         "diagonal": float(np.abs(N.diagonal() - k).max()),
     }
     H = psd_factor(symmetric)
+    if scaling_fault(problem.data, problem.a, tol):
+        # Large data can use an eigenvalue that doubles cannot show in N, so N is given them all.
+        H = np.hstack([H, math.sqrt(k * problem.t * EPS) * np.eye(problem.t)])
     H = certificate.feasible_point(Primal(H, H[:0], H[:0])).H
     at = evaluate(problem, H, max(accuracy, TIGHTEST / 10), out_of_time)
+    with np.errstate(all="ignore"):  # whatever overflows gives no bound
+        upper, (H, _, _) = certificate.best_upper_bound(problem, at.point, most=_LONG_POINT_REPAIR)
+        # The repair is ours, so whatever it added to F is not held against the caller.
+        lower = np.minimum(at.slack.value_at(H), at.slack.value_near(symmetric))
     return Verdict(
         violations=violations,
         repair_distance=float(np.abs(k * H @ H.T - N).max()),
-        objective=at.bracket.upper,
-        # The repair is ours, so whatever it added to F is not held against the caller.
-        objective_lower=min(at.bracket.lower, at.minorant(symmetric)),
+        objective=upper,
+        objective_lower=float(np.fmax(lower, -np.inf)),
         lower_bound=optimum.lower,
-        upper_bound=min(optimum.upper, at.bracket.upper),
+        upper_bound=min(optimum.upper, upper),
         tol=tol,
         feas_tol=feas_tol,
         k=k,
@@ -124,17 +133,14 @@ def require_same_problem(problem: Problem, solution: Any) -> None:
         raise InputError(f"solution must be a cvx2.Solution, got {type(solution).__name__}")
     theirs = problem_fields(solution.problem)
     for name, ours in problem_fields(problem).items():
-        if not _same(ours, theirs[name], exactly=name != "K"):
+        if not _same(ours, theirs[name]):
             raise InputError(
                 f"the solution is that of another problem: its {name} differs; solve this one"
             )
 
 
-def _same(ours: Any, theirs: Any, *, exactly: bool) -> bool:
-    """A kernel is compared up to rounding, since loading it may repair it again."""
+def _same(ours: Any, theirs: Any) -> bool:
     if ours is None or theirs is None or np.shape(ours) != np.shape(theirs):
         return ours is theirs
-    if not exactly:
-        return bool(np.abs(ours - theirs).max() <= 1e-12 * np.abs(ours).max())
     differences = ours != theirs
     return not (differences.nnz if sparse.issparse(differences) else np.any(differences))

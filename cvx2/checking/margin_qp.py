@@ -1,10 +1,10 @@
 """The inner problem of either layer at a fixed N, with a bound on each side.
 
-    min over W of  a|W|^2/2 + sum_j max_i [C_ji + f_j'W(g_i - g_own(j))]
-      =  max over stochastic X of  <C, X> - |F'(X - Own)G|^2/(2a)
+    min over W of  a|W|^2/2 + sum_j w_j max_i [C_ji + f_j'W(g_i - g_own(j))]
+      =  max over X >= 0 with row sums w of  <C, X> - |F'(X - Own)G|^2/(2a)
 
-Own is the indicator of `own`, where C is 0. ADMM gives the first digits and shows which entries
-of X matter; an interior-point method on those entries gives the rest.
+Own holds w at the entries `own`, where C is 0. ADMM gives the first digits and shows which
+entries of X matter; an interior-point method on those entries gives the rest.
 """
 
 import math
@@ -29,12 +29,15 @@ _STEPS = 60
 class MarginQP:
     """F and G have orthogonal columns. After `solve`, X is the witness of `bracket.lower`."""
 
-    def __init__(self, C: Array, F: Array, G: Array, own: Array, a: float) -> None:
+    def __init__(
+        self, C: Array, F: Array, G: Array, own: Array, a: float, w: Array | None = None
+    ) -> None:
         self.C, self.F, self.G, self.a = C, F, G, a
+        self.w, self.own = np.ones(len(C)) if w is None else w, (np.arange(len(C)), own)
         self.Own = np.zeros(C.shape)
-        self.Own[np.arange(len(C)), own] = 1.0
+        self.Own[self.own] = self.w
         self.X, self.W = self.Own, np.zeros((F.shape[1], G.shape[1]))
-        self.bracket = Bracket(0.0, float(C.max(axis=1).sum()))
+        self.bracket = Bracket(0.0, float(C.max(axis=1) @ self.w))
         self._offer((C.max(axis=1, keepdims=True) == C).astype(float), self.W)
 
     def solve(self, done: Callable[[Bracket], bool]) -> Bracket:
@@ -65,15 +68,15 @@ class MarginQP:
 
     def _margins(self, W: Array) -> Array:
         products = np.linalg.multi_dot((self.F, W, self.G.T))
-        return self.C + products - (products * self.Own).sum(axis=1, keepdims=True)
+        return self.C + products - products[self.own][:, None]
 
     def _offer(self, X: Array, W: Array) -> tuple[float, Array]:
         """Keep whichever bound improves. Returns X's bound and W's margins."""
-        X = X / X.sum(axis=1, keepdims=True)
+        X = X * (self.w / X.sum(axis=1))[:, None]
         pull = self.F.T @ ((X - self.Own) @ self.G)
         margins = self._margins(W)
         value = float(np.vdot(self.C, X) - np.vdot(pull, pull) / (2 * self.a))
-        cost = float(self.a / 2 * np.vdot(W, W) + margins.max(axis=1).sum())
+        cost = float(self.a / 2 * np.vdot(W, W) + margins.max(axis=1) @ self.w)
         lower, upper = self.bracket.lower, self.bracket.upper
         if value > lower:
             lower, self.X = value, X
@@ -90,7 +93,7 @@ class MarginQP:
             self.F,
             self.G,
             self.a,
-            simplex_qp.Simplices(offset=-self.Own),
+            simplex_qp.Simplices((simplex_qp.Block(total=self.w[:, None]),), -self.Own),
             tol=0.0,
             max_iterations=iterations,
             warm_start=warm,
@@ -103,8 +106,8 @@ class MarginQP:
         """Solve with X held at 0 outside `working`, until the omitted entries are what is wrong."""
         for X, W in self._iterates(*np.nonzero(working)):
             value, margins = self._offer(X, W)
-            within = margins.max(axis=1, where=working, initial=-np.inf).sum()
-            omitted = margins.max(axis=1).sum() - within
+            within = margins.max(axis=1, where=working, initial=-np.inf) @ self.w
+            omitted = margins.max(axis=1) @ self.w - within
             open_gap = within + self.a / 2 * np.vdot(W, W) - value
             if done(self.bracket) or open_gap < 1e-3 * omitted:
                 break
@@ -114,7 +117,7 @@ class MarginQP:
         """Mehrotra's predictor and corrector on the entries x of X and their slacks s."""
         F, G, a = self.F, self.G, self.a
         W = np.zeros(self.W.shape)
-        x = 1.0 / np.bincount(rows)[rows]
+        x = (self.w / np.bincount(rows))[rows]
         s = 1 + (self.C.max(axis=1)[rows] - self.C[rows, cols])
         starts = np.searchsorted(rows, np.arange(len(F)))
 

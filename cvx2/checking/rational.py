@@ -1,6 +1,6 @@
 """The two bounds of the certificate in rational arithmetic.
 
-Arrays here hold Fractions. Floating point only proposes things (a factor, a shift), and every
+Arrays here hold Fractions. Floating point only proposes a shift, and every
 inequality holds whatever it proposes.
 """
 
@@ -15,7 +15,8 @@ from cvx2.arrays import EPS, Array, Matrix
 from cvx2.problem import Problem
 from cvx2.witness import Dual, Primal
 
-_BITS = 200  # a witness is cut this far below its largest entry, to keep the integers short
+_BITS = 400  # a witness is cut this far below its largest entry, to keep the integers short
+_PLACES = 120  # binary places in the test of definiteness
 
 
 def exact(A: Matrix) -> Array:
@@ -29,26 +30,50 @@ def product(A: Array, B: Array) -> Array:
     return np.frompyfunc(lambda entry: Fraction(entry, p * q), 1, 1)(A @ B)
 
 
-def diagonal_deficit(Z: Array, margin: float = 0.0) -> Array:
-    """A vector d for which the symmetric Z + Diag d is PSD, and nearly singular.
+def is_clearly_psd(Z: Array) -> bool:
+    """A proof that the symmetric Z is PSD, by elimination in fixed point. It fails if Z, less its
+    rows of zeros, is singular to about 100 bits.
 
-    For any L, the matrix Z + Diag d is LL' plus a remainder. d is chosen so that each diagonal
-    entry of the remainder is the sum of its row's other magnitudes, which makes it PSD. With
-    `margin`, L comes from Z less that share of its norm, so d < 0 if Z is clearly definite.
+    Z is scaled to a diagonal near 2^`_PLACES` and cut to integers. That, and each step, moves an
+    entry by less than 1. So positive pivots show that a matrix within t^2 of it is definite.
     """
-    values, vectors = np.linalg.eigh(Z.astype(float))
-    values -= min(values[0], margin * abs(values[-1]))
-    L = _witness(vectors * np.sqrt(values))
-    rest = Z - product(L, L.T)
-    return np.abs(rest).sum(axis=1) - np.abs(rest.diagonal()) - rest.diagonal()
+    used = np.flatnonzero((Z != 0).any(axis=1))
+    Z, t = Z[np.ix_(used, used)], len(used)
+    sizes = [
+        entry.numerator.bit_length() - entry.denominator.bit_length() for entry in Z.diagonal()
+    ]
+    scale = np.array([Fraction(2) ** ((_PLACES - size) // 2) for size in sizes], dtype=object)
+    B = np.frompyfunc(math.floor, 1, 1)(Z * np.outer(scale, scale))
+    B[np.diag_indices(t)] -= t * t
+    for j in range(t):
+        if B[j, j] <= 0:
+            return False
+        for i in range(j + 1, t):
+            B[i, i:] -= B[j, i] * B[j, i:] // B[j, j]
+    return True
+
+
+def psd_shift(Z: Array) -> Fraction:
+    """An s for which Z + sI is PSD: nearly the least, and at most 0 if Z is clearly PSD."""
+    size = np.abs(Z).max()
+    if not size:
+        return Fraction(0)
+    least, margin = np.linalg.eigvalsh((Z / size).astype(float))[0], len(Z) * EPS
+    while True:
+        shift = Fraction(margin - least) * size
+        if shift > 0 and least > -margin and is_clearly_psd(Z):
+            return Fraction(0)
+        if is_clearly_psd(Z + np.diag([shift] * len(Z))):
+            return shift
+        margin *= 4
 
 
 class ExactProblem:
     """A problem's data as rationals.
 
     A stored kernel that is singular is seldom exactly PSD, and (20) has no meaning for an
-    indefinite one. So K is replaced by K + `shift` I, which is proved PSD. `shift` is 0 for a
-    clearly definite K, and for features, where K = XX' exactly.
+    indefinite one. So K's diagonal is raised by the share of itself that is first seen to make it
+    PSD, among 0, u, 2u, 4u, ... `shift` is the largest addition. For features, K = XX' exactly.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -58,9 +83,10 @@ class ExactProblem:
         self.shift = Fraction(0)
         if problem.X is None:
             self.X, self.K = None, exact(problem.K)
-            if diagonal_deficit(self.K, margin=100 * self.t**2 * EPS).max() > 0:
-                self.shift = max(self.shift, diagonal_deficit(self.K).max())
-                self.K[np.diag_indices(self.t)] += self.shift
+            diagonal, share = self.K.diagonal().copy(), Fraction(EPS) / 2
+            while not is_clearly_psd(self.K):
+                np.fill_diagonal(self.K, diagonal * (1 + share))
+                self.shift, share = share * diagonal.max(), 2 * share
         else:
             self.used = used_columns(problem.X)
             self.X = exact(problem.X[:, self.used])
@@ -93,20 +119,25 @@ class ExactProblem:
         second = margins.max(axis=1).sum() + self.b / 2 * (V * V).sum() * c
         return first + self.gamma * second
 
-    def lower_bound(self, dual: Dual, *, relaxed: bool) -> Fraction:
-        """t + gamma (l - <Lambda, Y>) - 1'y, for a y that makes Diag y - S - P exactly PSD."""
-        Omega, Lambda = _stochastic(_witness(dual.Omega)), _stochastic(_witness(dual.Lambda))
+    def lagrangian(self, Omega: Matrix, Lambda: Array) -> tuple[Fraction, Array]:
+        """t + gamma (l - <Lambda, Y>) and S: F(N) is at least the first less <N/k, S>."""
+        Omega = _stochastic(_witness(Omega), np.arange(self.t))
+        Lambda = _stochastic(_witness(Lambda), self.Y.argmax(axis=1))
         moved = exact(np.eye(self.t)) - Omega
         S = (Omega + Omega.T) / 2 + product(moved.T, product(self.K, moved)) / (2 * self.a)
         C = self.Y - Lambda
         S[np.ix_(self.labelled, self.labelled)] += product(C, C.T) * self.gamma / (2 * self.b)
+        return self.t + self.gamma * (Lambda * (1 - self.Y)).sum(), S
+
+    def lower_bound(self, dual: Dual, *, relaxed: bool) -> Fraction:
+        """That constant less 1'y, for a y that makes Diag y - S - P exactly PSD."""
+        constant, S = self.lagrangian(dual.Omega, dual.Lambda)
         if not relaxed:
             P = _clipped(_witness(dual.P))
             S += (P + P.T) / 2
         y = _witness(dual.y)
-        y += diagonal_deficit(np.diag(y) - S)
-        value = self.t + self.gamma * (Lambda * (1 - self.Y)).sum() - y.sum()
-        return max(Fraction(0), value)
+        y += psd_shift(np.diag(y) - S)
+        return max(Fraction(0), constant - y.sum())
 
 
 def used_columns(X: Matrix) -> Array:
@@ -124,14 +155,13 @@ def _clipped(A: Array) -> Array:
     return (A + np.abs(A)) / 2
 
 
-def _stochastic(A: Array) -> Array:
-    """Nonnegative rows that sum to exactly 1. The largest entry of each takes up the rounding."""
+def _stochastic(A: Array, own: Array) -> Array:
+    """Nonnegative rows that sum to exactly 1. Each row's own entry takes what the others leave."""
     A = _clipped(A)
-    for row in A:
-        top = row.argmax()
-        if row.sum() - row[top] > 1:
-            row[:] = Fraction(0)
-        row[top] += 1 - row.sum()
+    for row, column in zip(A, own, strict=True):
+        row[column] = Fraction(0)
+        row /= max(row.sum(), 1)
+        row[column] = 1 - row.sum()
     return A
 
 

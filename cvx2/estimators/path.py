@@ -110,7 +110,6 @@ class CVX2ClassifierCV(RelaxedClassifier):
         training = self._prepare(X, y, beta=self.beta, k=self.k, **path[0])
         problem = training.problem
         folds = self._folds(training, groups)
-        problem._features  # noqa: B018  (factor once, before the folds get their copies)
         options = {"tol": self.tol, "time_limit": self.time_limit, "seed": training.seed}
         with warnings.catch_warnings():  # folds on threads would leave their filters behind
             results = Parallel(n_jobs=self.n_jobs, verbose=10 if self.verbose else 0)(

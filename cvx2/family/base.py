@@ -1,8 +1,8 @@
 """What the family's problems share: validated data, a size limit and the two bounds."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Generator
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
@@ -10,9 +10,10 @@ from scipy import sparse
 
 from cvx2.arrays import Array, frozen
 from cvx2.errors import InputError, SizeError
-from cvx2.features import DenseFeatures, Features, KernelFeatures
-from cvx2.numerics.spectral import validated_kernel
+from cvx2.numerics.data import Data, Features, Kernel
+from cvx2.numerics.repair import validated_kernel
 from cvx2.problem import WEIGHT_RANGE
+from cvx2.scaling import scaling_fault
 from cvx2.status import Status
 from cvx2.validation import LARGEST_ENTRY, positive_number, real_array, real_matrix
 
@@ -26,13 +27,14 @@ Candidates: TypeAlias = Generator[tuple[Any, Any] | None, None, Status | None]
 class Problem(ABC):
     """An instance of one model, validated once and immutable.
 
-    The underscored methods are its certificate. They use the data and a witness, and nothing of
-    any solver.
+    The underscored methods are its certificate. They use the data as given and a witness, and
+    nothing of any solver, and they pay for their own rounding.
     """
 
     MAX_POINTS: ClassVar[int]
     t: int  # the number of points
     floor: float = 0.0  # the gap divides by max(|objective|, floor)
+    least: float = 0.0  # no objective is below this
 
     @abstractmethod
     def _trivial(self) -> tuple[Any, Any]:
@@ -44,11 +46,27 @@ class Problem(ABC):
 
     @abstractmethod
     def _objective(self, primal: Any) -> float:
-        """The objective at a feasible point."""
+        """The objective at a result of `_feasible`, rounded up."""
 
     @abstractmethod
     def _bound(self, dual: Any) -> float:
         """A lower bound on the optimum, valid for any multipliers of the right shape."""
+
+    @abstractmethod
+    def scaling_fault(self, objective: float, tol: float) -> str | None:
+        """Advice, if the scale of the data keeps `tol` from being proved."""
+
+    def upper_bound(self, primal: Any) -> tuple[float, Any]:
+        """The objective at the feasible point made from `primal`, and that point."""
+        with np.errstate(all="ignore"):  # whatever overflows gives no bound
+            point = self._feasible(primal)
+            return float(np.fmin(self._objective(point), math.inf)), point
+
+    def lower_bound(self, dual: Any) -> float:
+        """What these multipliers prove."""
+        with np.errstate(all="ignore"):
+            value = self._bound(dual)
+        return value if self.least < value < math.inf else self.least
 
     @classmethod
     def _require_size(cls, t: int) -> None:
@@ -87,33 +105,32 @@ class KernelProblem(Problem):
 
     X: Any  # None if the problem was made from a kernel
     K: Any  # None unless it was
+    data: Data  # whichever of the two there is
+    alpha: float
 
     def __init__(self, X: Any) -> None:
         data = X.K if isinstance(X, _Kernel) else X
         shape = shape_of(data)
         self._require_size(shape[0] if shape else 0)
         if isinstance(X, _Kernel):
-            K, R = self._validated_kernel(data)
-            self._set(X=None, K=K, t=len(K), _features=KernelFeatures(R))
+            K = validated_kernel("the kernel K", data)
+            self._set(X=None, K=K, t=len(K), data=Kernel(K))
             return
         require_entries("X", shape, "use fewer rows or columns, or pass the kernel XX'")
         X = real_matrix("X", data)
-        self._set(X=X.toarray() if sparse.issparse(X) else X, K=None, t=X.shape[0])
+        X = X.toarray() if sparse.issparse(X) else X
+        self._set(X=X, K=None, t=len(X), data=Features(X))
 
     @classmethod
     def from_kernel(cls, K: Any, *args: Any, **settings: Any) -> Self:
         """The same problem with a t x t input kernel in place of X."""
         return cls(_Kernel(K), *args, **settings)
 
-    def _validated_kernel(self, K: Any) -> tuple[Array, Array]:
-        return validated_kernel("the kernel K", K)
-
-    @cached_property
-    def _features(self) -> Features:
-        return DenseFeatures(self.X)
+    def scaling_fault(self, objective: float, tol: float) -> str | None:
+        return scaling_fault(self.data, self.alpha, tol)
 
     def _no_weights(self, columns: int) -> Array:
-        return np.zeros((self.t if self.X is None else self.X.shape[1], columns))
+        return np.zeros((self.data.width, columns))
 
 
 def shape_of(data: Any) -> tuple[int, ...]:

@@ -5,17 +5,18 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import entr, logsumexp
 
 from cvx2.arrays import Array
 from cvx2.errors import InputError
 from cvx2.family.base import KernelProblem, choice, weight
-from cvx2.numerics.rows import unit_rows
-from cvx2.numerics.simplex import project_rows
-from cvx2.numerics.spectral import top_eigenpairs
+from cvx2.numerics import margins
+from cvx2.numerics.ball import UNIT, Ball, total_above
+from cvx2.numerics.definite import top_eigenvalue_above
+from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.numerics.separation import best_separation, long_points
 from cvx2.validation import positive_integer
 
-_ROUNDING = 1e-13  # a constraint broken by less than this, relative to its scale, holds
+_ROUNDING = 1e-13  # a constraint broken by less than this, relative to its scale, is not repaired
 
 
 class Factors(NamedTuple):
@@ -44,7 +45,6 @@ class ClusteringProblem(KernelProblem):
     MAX_POINTS = 1000
     n_clusters: int
     loss: str
-    alpha: float
     lo: float
     hi: float
 
@@ -65,6 +65,7 @@ class ClusteringProblem(KernelProblem):
             raise InputError(f"balance must be a number above 0 and below 1, got {balance!r}")
         self._set(n_clusters=k, loss=choice("loss", loss, ("hinge", "logistic")))
         self._set(alpha=weight("alpha", alpha), floor=1.0 if loss == "logistic" else 0.0)
+        self._set(least=-math.inf if loss == "logistic" else 0.0)
         self._set(lo=max(1.0, (1 - balance) * self.t / k), hi=(1 + balance) * self.t / k)
 
     def _trivial(self) -> tuple[Factors, ClusteringDual]:
@@ -74,48 +75,94 @@ class ClusteringProblem(KernelProblem):
             dual = dual._replace(y=-np.ones(t))  # which proves 0
         return Factors(np.ones((t, 1)), self._no_weights(1)), dual
 
-    def _mixture(self, N: Array) -> tuple[float, float]:
-        """The least x and y for which (N + x11' + yI)/(1 + x + y) is feasible."""
-        t, lo, hi, sums = self.t, self.lo, self.hi, N.sum(axis=1)
-        over, under, ratio = sums.max() - hi, lo - sums.min(), (lo - 1) / (hi - 1)
-        if max(-N.min(), over / t, under / t) <= _ROUNDING:
-            return 0.0, 0.0
-        both = (under + ratio * over) / (t - lo - ratio * (t - hi))
-        x = max(0.0, -N.min(), under / (t - lo), both)
+    def _mixture(self, negative: float, over: float, under: float) -> tuple[float, float]:
+        """The least x and y for which (N + x11' + yI)/(1 + x + y) is feasible, if N is so far
+        below 0, and its row sums so far above hi and below lo."""
+        t, lo, hi = self.t, self.lo, self.hi
+        both = (under * (hi - 1) + over * (lo - 1)) / ((t - 1) * (hi - lo))
+        x = max(0.0, negative, under / (t - lo), both)
         return x, max(0.0, (over + x * (t - hi)) / (hi - 1))
 
     def _feasible(self, primal: Factors) -> Factors:
-        V, W = primal
-        V = unit_rows(V)
-        x, y = self._mixture(V @ V.T)
+        V, W = unit_rows(primal.V), primal.W
+        N = V @ V.T
+        negative, sums = -N.min(), N.sum(axis=1)
+        over, under = sums.max() - self.hi, self.lo - sums.min()
+        if max(negative, over / self.t, under / self.t) <= _ROUNDING:
+            return Factors(V, W)
+        x, y = self._mixture(negative, over, under)
         added = [math.sqrt(x) * np.ones((self.t, int(x > 0)))]
         added += [math.sqrt(y) * np.eye(self.t)] * bool(y > 0)
         V, shrink = np.hstack([V, *added]), (1 + x + y) ** -0.5
         return Factors(shrink * V, np.pad(shrink * W, ((0, 0), (0, V.shape[1] - W.shape[1]))))
 
-    def _objective(self, primal: Factors) -> float:
-        V, W = primal.V, self._features.to_private(primal.W)
-        N, Z = V @ V.T, self._features.R @ W @ V.T
-        Z -= Z.diagonal().copy()[:, None]
-        if self.loss == "hinge":
-            losses = (Z + (N.diagonal()[:, None] - N)).max(axis=1)
-        else:
-            losses = logsumexp(Z - np.log(N.sum(axis=1)), axis=1)
-        return float(self.alpha * np.vdot(W, W) / 2 + losses.sum())
+    def separated(self, primal: Factors) -> Factors:
+        """`primal`, with its long points separated if that is better. It need not be feasible."""
 
-    def _slope(self, O: Array, E: Array, w: Array) -> Array:
-        """J, the coefficient of N in the Lagrangian."""
-        A = self._features.R - O.T @ self._features.R
-        J = w[:, None] - E - (O if self.loss == "hinge" else 0)
-        return (J + J.T) / 2 - A @ A.T / (2 * self.alpha)
+        def evaluate(V: Array, W: Array) -> tuple[float, Factors, Array]:
+            leads = margins.code_margins_above(self.data.responses(W) - V, V)
+            return self.upper_bound(Factors(V, W))[0], Factors(V, W), leads.clip(0)
+
+        if not long_points(self.data, self.alpha).size:
+            return primal
+        return best_separation(self.data, self.alpha, *primal, evaluate)[1]
+
+    def _objective(self, primal: Factors) -> float:
+        """An exactly feasible N, with the same Z, is at least theta VV' with 1 - theta <= delta.
+
+        So each loss is larger there by at most 2 delta, and |W|^2 by that share.
+        """
+        (V, W), t = primal, self.t
+        p, N, responses = V.shape[1], V @ V.T, self.data.responses(W)
+        nu = float(np.abs(row_dots(V, V) - 1).max()) + (p + 1) * UNIT
+        sums = Ball(N, np.broadcast_to(2 * p * UNIT, N.shape)).sum(axis=1)
+        over, under = sums.upper.max() - self.hi, self.lo - sums.lower.min()
+        blur = 2 * nu * (self.hi + 1)  # of a row sum, by setting the diagonal to 1
+        broken = (2 * p * UNIT - N.min(), over + blur, under + blur)
+        delta = 2 * nu + 1.01 * sum(self._mixture(*np.maximum(broken, 0)))
+        if not delta < 0.1:
+            return math.inf
+        if self.loss == "hinge":
+            losses = margins.code_margins_above(responses - V, V).clip(0)
+        else:
+            Z, logs = responses @ V.T, _log(sums.lower)
+            leads = Z - Z[np.diag_indices(t)][:, None] - logs
+            exponents = leads.upper
+            np.fill_diagonal(exponents, -logs.lower)
+            losses = margins.log_sum_exp_above(exponents)
+        size = self.data.weight_norm(W, responses) * (1 + 2 * delta)
+        return float((size * self.alpha / 2 + total_above(losses) + 2 * t * delta).upper)
+
+    def slope(self, O: Array, E: Array, w: Array) -> tuple[Array, float]:
+        """J, the coefficient of N in the Lagrangian, and its error in the 2-norm."""
+        t, identity = self.t, np.eye(self.t)
+        L = margins.pull(margins.elsewhere(O, identity), identity)
+        gram, error = self.data.dual_gram(L)
+        gram /= 2 * self.alpha
+        J = w[:, None] - E + (L - identity if self.loss == "hinge" else 0)
+        # Each term takes at most five roundings, and L's diagonal is a sum of t entries.
+        sizes = np.abs(gram.diagonal()).sum() + t * (np.abs(w).max() + np.abs(E).max() + 2)
+        return (J + J.T) / 2 - gram, error / (2 * self.alpha) + UNIT * float(6 * sizes + t)
 
     def _bound(self, dual: ClusteringDual) -> float:
-        O, w, y = project_rows(dual.O), dual.w, dual.y
-        least = -top_eigenpairs(np.diag(y) - self._slope(O, dual.E.clip(0), w), 1)[0][0]
+        (O, E, w, y), t = dual, self.t
+        J, error = self.slope(O, E.clip(0), w)
+        excess = np.diag(y) - J
+        top = top_eigenvalue_above(excess, error + UNIT * np.abs(excess.diagonal()).max())
         if self.loss == "hinge":
-            rest = self.t - np.maximum(self.lo * w, self.hi * w).sum()
-        else:  # n minimises -c log n - w n between lo and hi
-            c = O.sum(axis=0)
-            n = np.divide(c, -w, out=np.full(self.t, self.hi), where=c < -w * self.hi).clip(self.lo)
-            rest = entr(O).sum() - c @ np.log(n) - w @ n
-        return float(rest + y.sum() + self.t * least)
+            gain, price = Ball(float(t)), Ball(w)
+        else:
+            # -c log n is above its tangent at m, which is taken where -c log n - w n is least.
+            moved = margins.elsewhere(O, np.eye(t))
+            c = 1.0 + Ball(moved).sum(axis=0) - Ball(moved).sum(axis=1)
+            m = np.divide(c.mid, -w, out=np.full(t, self.hi), where=c.mid < -w * self.hi)
+            m = m.clip(self.lo)
+            gain = margins.entropy(moved) + (c * (1.0 - _log(m))).sum()
+            price = c * Ball(1 / m, UNIT / m) + w
+        paid = np.maximum((price * self.lo).upper, (price * self.hi).upper)
+        return float((gain - total_above(paid) + Ball(y).sum() - Ball(top) * t).lower)
+
+
+def _log(x: Array) -> Ball:
+    logs = np.log(x)
+    return Ball(logs, 8 * UNIT * np.abs(logs))

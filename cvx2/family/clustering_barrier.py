@@ -14,13 +14,19 @@ from cvx2.arrays import Array
 from cvx2.family.base import Candidates
 from cvx2.family.clustering import ClusteringDual, ClusteringProblem, Factors
 from cvx2.numerics.barrier import Centre, central_path, definite_inverse, log_det
+from cvx2.numerics.factors import LONGEST, Factor, factor
+from cvx2.numerics.margins import thinned
+from cvx2.numerics.rows import scaled_rows
 
 
 class _Barrier:
-    """The linear inequalities read `offset + G @ x > 0`: margins, pairs, then the row sums."""
+    """The linear inequalities read `offset + G @ x > 0`: margins, pairs, then the row sums.
 
-    def __init__(self, problem: ClusteringProblem) -> None:
-        self.problem, t, R = problem, problem.t, problem._features.R
+    A long point's margins are divided by its shrinkage, and its loss is weighted.
+    """
+
+    def __init__(self, problem: ClusteringProblem, made: Factor) -> None:
+        self.problem, self.factor, t, R = problem, made, problem.t, made.R
         self.i, self.j = i, j = np.triu_indices(t, 1)
         self.pairs = pairs = len(i)
         entries = np.concatenate([i * t + j, j * t + i]), np.tile(np.arange(pairs), 2)
@@ -28,7 +34,11 @@ class _Barrier:
         rows = sparse.csr_array(np.eye(t).repeat(t, axis=0))
         sums = rows.T @ spread
         blocks = [
-            [spread, sparse.csr_array(-np.kron(R, np.eye(t))), rows],
+            [
+                scaled_rows(spread, 1 / made.shrink.repeat(t)),
+                sparse.csr_array(-np.kron(R, np.eye(t))),
+                rows,
+            ],
             [sparse.eye_array(pairs), None, None],
             [-sums, None, None],
             [sums, None, None],
@@ -36,8 +46,9 @@ class _Barrier:
         self.G = sparse.block_array(blocks, format="csr")
         self.Gt = self.G.T.tocsr()
         limits = np.repeat([problem.hi - 1, 1 - problem.lo], t)
-        self.offset = np.concatenate([np.eye(t).ravel(), np.zeros(pairs), limits])
-        self.cost = np.concatenate([np.zeros(pairs), -R.T.ravel(), np.ones(t)])
+        self.offset = np.concatenate([np.diag(1 / made.shrink).ravel(), np.zeros(pairs), limits])
+        weights = made.loss_weights
+        self.cost = np.concatenate([np.zeros(pairs), -(R.T * weights).ravel(), weights])
 
     def split(self, x: Array, diagonal: float = 1.0) -> tuple[Array, Array]:
         t = self.problem.t
@@ -87,25 +98,31 @@ class _Barrier:
         found = np.maximum(mu / slacks * (1 - self.G @ step / slacks), 0)
         O, pairs, above, below = np.split(found, np.cumsum([t * t, self.pairs, t]))
         O, E, w = O.reshape(t, t), np.zeros((t, t)), above - below
-        O /= O.sum(axis=1, keepdims=True)
+        weights = self.factor.loss_weights
+        O *= (weights / O.sum(axis=1))[:, None]
         E[self.i, self.j] = E[self.j, self.i] = pairs / 2
-        (N, B), R, a = self.split(x), self.problem._features.R, self.problem.alpha
+        (N, B), R, a = self.split(x), self.factor.R, self.problem.alpha
         P = definite_inverse(N)
         S = mu * (P - P @ self.split(step, 0.0)[0] @ P)
         # The step makes J - D(y) = S only with J's quadratic term linearised about B N^-1.
-        remainder = np.sum(((R.T - R.T @ O) / a - B @ P) ** 2, axis=0) * a / 2
-        return ClusteringDual(O, E, w, (self.problem._slope(O, E, w) - S).diagonal() + remainder)
+        remainder = np.sum(((R.T * weights - R.T @ O) / a - B @ P) ** 2, axis=0) * a / 2
+        O = thinned(O, self.factor.shrink)
+        return ClusteringDual(O, E, w, (self.problem.slope(O, E, w)[0] - S).diagonal() + remainder)
 
 
 def candidates(problem: ClusteringProblem) -> Candidates:
     """Follow the central path from the matrix whose entries off the diagonal are all equal."""
-    barrier, t = _Barrier(problem), problem.t
+    made = factor(problem.data, problem.alpha, LONGEST)
+    barrier, t = _Barrier(problem, made), problem.t
     x = np.zeros(len(barrier.cost))
-    x[: barrier.pairs], x[-t:] = ((problem.lo + problem.hi) / 2 - 1) / (t - 1), 1.0
+    x[: barrier.pairs], x[-t:] = (
+        ((problem.lo + problem.hi) / 2 - 1) / (t - 1),
+        1 / made.loss_weights,
+    )
     for centre in central_path(barrier, x, 1 / t):
         if centre is None:
             yield None
         else:
             V, W = barrier.factors(centre.x)
-            yield Factors(V, problem._features.to_public(W)), barrier.multipliers(centre)
+            yield problem.separated(Factors(V, made.to_public(W))), barrier.multipliers(centre)
     return None

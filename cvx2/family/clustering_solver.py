@@ -11,7 +11,9 @@ from cvx2.family.base import Candidates
 from cvx2.family.clustering import ClusteringDual, ClusteringProblem, Factors
 from cvx2.family.clustering_lagrangian import Lagrangian
 from cvx2.numerics.embedding import embed_factor
+from cvx2.numerics.factors import LONGEST, factor
 from cvx2.numerics.lbfgs import minimise
+from cvx2.numerics.margins import thinned
 from cvx2.numerics.rows import row_dots, unit_rows
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.status import Bracket, Status
@@ -25,6 +27,7 @@ _FIRST_COLUMNS, _NEW_COLUMNS = 10, 4
 _MEMORY = 0.6  # of the running mean of the multipliers, whose bound is often the better one
 _MARGIN = 0.2  # the constraints are tightened by this share of the gap being aimed at
 _FACTOR = 1.3  # by which a penalty changes
+_GROWTH = 10.0  # a point that is c times as long as its shrunk row leaves a gap near 1/c
 
 
 def candidates(problem: ClusteringProblem, tol: float) -> Candidates:
@@ -37,7 +40,8 @@ def candidates(problem: ClusteringProblem, tol: float) -> Candidates:
 
 def _rounds(problem: ClusteringProblem, tol: float) -> Candidates:
     """Each round: a local search, new multipliers, both bounds, new penalties and new columns."""
-    lagrangian, t, Z = Lagrangian(problem), problem.t, _start(problem)
+    made = factor(problem.data, problem.alpha, LONGEST)
+    lagrangian, t, Z = Lagrangian(problem, made), problem.t, _start(made.R)
     best = Bracket(-math.inf, math.inf, problem.floor)
     mean, milestone = None, (0, math.inf)
     for count in range(_MAX_ROUNDS):
@@ -45,14 +49,15 @@ def _rounds(problem: ClusteringProblem, tol: float) -> Candidates:
         x = minimise(lagrangian, Z.ravel(), steps=_STEPS, precondition=lagrangian.preconditioner())
         lagrangian(x)
         V, W = lagrangian.V, x.reshape(Z.shape)[t:]
-        N, multipliers = V @ V.T, (lagrangian.O, lagrangian.E, lagrangian.w)
+        N, O = V @ V.T, lagrangian.O
+        multipliers = thinned(O, lagrangian.shrink), lagrangian.E, lagrangian.w
         pairs = zip(mean or multipliers, multipliers, strict=True)
         mean = tuple(_MEMORY * old + (1 - _MEMORY) * new for old, new in pairs)
 
         duals = [_completed(problem, N, *parts) for parts in (multipliers, mean)]
-        lower, dual = max(((problem._bound(d), d) for d in duals), key=lambda pair: pair[0])
-        point = Factors(V, problem._features.to_public(W))
-        unrepaired, upper = problem._objective(point), problem._objective(problem._feasible(point))
+        lower, dual = max(((problem.lower_bound(d), d) for d in duals), key=lambda pair: pair[0])
+        point = problem.separated(Factors(V, made.to_public(W)))
+        unrepaired, upper = lagrangian.unrepaired, problem.upper_bound(point)[0]
         yield point if upper < best.upper else None, dual if lower > best.lower else None
         best = Bracket(max(lower, best.lower), min(upper, best.upper), problem.floor)
         if best.gap < 0.9 * milestone[1]:
@@ -61,7 +66,7 @@ def _rounds(problem: ClusteringProblem, tol: float) -> Candidates:
             return Status.STALLED
 
         # Each penalty follows its own part of the gap, against the part that neither explains.
-        averaged = lagrangian.averaged if lagrangian.hinge else unrepaired
+        averaged = lagrangian.averaged
         rest = abs(averaged - lower)
         lagrangian.sigma = _adapted(lagrangian.sigma, unrepaired - averaged, rest, 1e-2)
         repair = abs(upper - unrepaired)
@@ -70,13 +75,15 @@ def _rounds(problem: ClusteringProblem, tol: float) -> Candidates:
         # The tightening can itself be what holds the gap open, so it fades while nothing improves.
         fade = 0.5 ** ((count - milestone[0]) // 30)
         lagrangian.recentre(fade * _MARGIN * min(max(0.3 * best.gap, tol), 0.03))
-        Z = _boosted(problem, np.vstack([V, W]), duals[0], best.gap)
+        Z = _boosted(lagrangian, np.vstack([V, W]), duals[0], best.gap)
+        if not lagrangian.hinge:
+            lagrangian.grow(_GROWTH / best.gap)
     return Status.ITERATION_LIMIT
 
 
-def _start(problem: ClusteringProblem) -> Array:
+def _start(R: Array) -> Array:
     """A constant column beside the data's leading directions, and no weights."""
-    t, R, p = problem.t, problem._features.R, min(_FIRST_COLUMNS, problem.t + 1)
+    t, p = len(R), min(_FIRST_COLUMNS, len(R) + 1)
     V = 0.05 * np.random.default_rng(0).standard_normal((t, p))
     if R.size:
         leading = embed_factor(R - R.mean(axis=0), p - 1)
@@ -92,7 +99,7 @@ def _completed(
     problem: ClusteringProblem, N: Array, O: Array, E: Array, w: Array
 ) -> ClusteringDual:
     """The multipliers with the y that makes N stationary."""
-    return ClusteringDual(O, E, w, row_dots(problem._slope(O, E, w), N))
+    return ClusteringDual(O, E, w, row_dots(problem.slope(O, E, w)[0], N))
 
 
 def _adapted(penalty: float, part: float, rest: float, least: float) -> float:
@@ -101,15 +108,17 @@ def _adapted(penalty: float, part: float, rest: float, least: float) -> float:
     return max(penalty / _FACTOR, least) if part < 0.1 * rest else penalty
 
 
-def _boosted(problem: ClusteringProblem, Z: Array, dual: ClusteringDual, gap: float) -> Array:
+def _boosted(lagrangian: Lagrangian, Z: Array, dual: ClusteringDual, gap: float) -> Array:
     """Z less its idle columns and, if few are spare, with the steepest new directions of N."""
-    t, R, (O, E, w, y) = problem.t, problem._features.R, dual
+    problem, R, (O, E, w, y) = lagrangian.problem, lagrangian.R, dual
+    t = problem.t
     squares, basis = np.linalg.eigh(Z[:t].T @ Z[:t])
     Z = Z @ basis[:, squares > 1e-9 * squares[-1]]
     if (squares < 1e-5 * squares[-1]).sum() <= 1 and Z.shape[1] <= t:
-        values, vectors = top_eigenpairs(np.diag(y) - problem._slope(O, E, w), _NEW_COLUMNS)
+        values, vectors = top_eigenpairs(np.diag(y) - problem.slope(O, E, w)[0], _NEW_COLUMNS)
         new = vectors[:, values > 0] * 0.02 * math.sqrt(t * min(1.0, 10 * gap))
-        grown = np.hstack([Z, np.vstack([new, R.T @ (new - O @ new) / problem.alpha])])
+        pull = lagrangian.weights * new - lagrangian.O @ new
+        grown = np.hstack([Z, np.vstack([new, R.T @ pull / problem.alpha])])
         V = unit_rows(grown[:t])
         if (V @ V.sum(axis=0)).min() > 0:
             return np.vstack([V, grown[t:]])

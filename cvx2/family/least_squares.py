@@ -6,10 +6,11 @@ import numpy as np
 
 from cvx2.arrays import Array
 from cvx2.errors import InputError, SizeError
-from cvx2.family.base import Candidates, KernelProblem, require_entries, weight
+from cvx2.family.base import KernelProblem, require_entries, weight
 from cvx2.family.output_kernels import OutputKernelName, output_kernel_from
-from cvx2.numerics.ridge import feature_ridge
-from cvx2.numerics.spectral import validated_kernel
+from cvx2.numerics.ball import Ball
+from cvx2.numerics.data import Kernel, inner
+from cvx2.numerics.repair import validated_kernel
 from cvx2.validation import real_matrix
 
 MAX_OUTPUTS = 5000  # distinct ones, unless the output kernel is linear
@@ -26,9 +27,8 @@ class LeastSquaresProblem(KernelProblem):
     MAX_POINTS = 100_000
     Y: Array
     outputs: Array
-    alpha: float
-    _T: Array  # psi(Y) = T psi(outputs)
-    _G: Array  # GG' = eta(outputs, outputs)
+    targets: Array  # psi(Y) = T psi(outputs)
+    outputs_kernel: Kernel | None = None  # eta(outputs, outputs), unless that is the identity
 
     def __init__(
         self, X: Any, Y: Any, *, alpha: float = 1.0, output_kernel: OutputKernelName = "linear"
@@ -40,26 +40,26 @@ class LeastSquaresProblem(KernelProblem):
         self._set(Y=Y, alpha=weight("alpha", alpha))
         if eta.linear:
             _require_outputs(self.t, Y.shape[1])
-            self._set(outputs=np.eye(Y.shape[1]), _T=Y, _G=np.eye(Y.shape[1]))
+            self._set(outputs=np.eye(Y.shape[1]), targets=Y)
             return
         outputs, which = np.unique(Y, axis=0, return_inverse=True)
         _require_outputs(self.t, len(outputs))
         T = (which.reshape(-1, 1) == np.arange(len(outputs))).astype(float)
-        G = validated_kernel("the output kernel", eta(outputs, outputs))[1]
-        self._set(outputs=outputs, _T=T, _G=G)
+        Q = validated_kernel("the output kernel", eta(outputs, outputs))
+        self._set(outputs=outputs, targets=T, outputs_kernel=Kernel(Q))
 
     def _trivial(self) -> tuple[Array, Array]:
-        return self._no_weights(len(self.outputs)), np.zeros(self._T.shape)
+        return self._no_weights(len(self.outputs)), np.zeros(self.targets.shape)
 
     def _objective(self, A: Array) -> float:
-        W = self._features.to_private(A) @ self._G
-        residuals = self._features.R @ W - self._T @ self._G
-        return float(np.vdot(residuals, residuals) + self.alpha * np.vdot(W, W)) / 2
+        Q, fitted = self.outputs_kernel, self.data.responses(A)
+        residuals, size = fitted - self.targets, self.data.weight_norm(A, fitted, Q)
+        return float(((inner(residuals, residuals, Q) + size * self.alpha) / 2).upper)
 
     def _bound(self, residuals: Array) -> float:
-        E = residuals @ self._G
-        W = self._features.R.T @ E
-        return float(np.vdot(E, self._T @ self._G - E / 2) - np.vdot(W, W) / (2 * self.alpha))
+        Q, E = self.outputs_kernel, Ball(residuals)
+        size = self.data.dual_norm(E, Q)
+        return float((inner(E, self.targets - E / 2, Q) - size / (2 * self.alpha)).lower)
 
 
 def output_rows(name: str, Y: Any) -> Array:
@@ -78,11 +78,3 @@ def _require_outputs(t: int, count: int) -> None:
     if count > MAX_OUTPUTS:
         raise SizeError(f"{count} outputs are past the limit of {MAX_OUTPUTS}; {advice}")
     require_entries("the matrix of points by outputs", (t, count), advice)
-
-
-def candidates(problem: LeastSquaresProblem, tol: float) -> Candidates:
-    """The closed form, which is the same for every output kernel."""
-    features = problem._features
-    W = feature_ridge(features.R, problem._T, problem.alpha)
-    yield features.to_public(W), problem._T - features.R @ W
-    return None

@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from cvx2.arrays import Array
+from cvx2.arrays import Array, row_blocks
 from cvx2.errors import InputError, SizeError
 from cvx2.family import graph
 from cvx2.family.base import Candidates, KernelProblem, weight
+from cvx2.numerics.ball import UNIT, Ball
 from cvx2.numerics.barrier import central_path, definite_inverse, log_det
+from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
 from cvx2.numerics.spectral import psd_factor, top_eigenpairs
 from cvx2.validation import positive_integer
 
 MAX_EDGES = 7000  # Newton's method holds a few matrices of this order: 400 MB each
+_ATTEMPTS = 6  # to raise z, each time with four times the room
 
 
 class ManifoldProblem(KernelProblem):
@@ -33,7 +36,7 @@ class ManifoldProblem(KernelProblem):
     """
 
     MAX_POINTS = 1500
-    alpha: float
+    least = -math.inf
     edges: Array
     d: Array
     unit: float
@@ -46,7 +49,11 @@ class ManifoldProblem(KernelProblem):
             raise InputError("a manifold needs at least two points, and there is 1 sample")
         self._set(alpha=weight("alpha", alpha))
         self._set(floor=self.alpha, n_neighbors=positive_integer("n_neighbors", n_neighbors))
-        distances = squareform(pdist(self._features.R if self.X is None else self.X, "sqeuclidean"))
+        if self.X is None:
+            half = self.K.diagonal()[:, None] - self.K
+            distances = (half + half.T).clip(0)
+        else:
+            distances = squareform(pdist(self.X, "sqeuclidean"))
         edges = graph.neighbour_edges(distances, int(n_neighbors))
         if (count := graph.components(edges, self.t)[0]) > 1:
             fault = f"the neighbour graph is disconnected, with {count} components"
@@ -64,9 +71,21 @@ class ManifoldProblem(KernelProblem):
         unit = float(d.mean()) or 1.0
         self._set(edges=edges, d=d / unit, unit=unit)
 
-    def _lengths(self, G: Array) -> Array:
-        i, j = self.edges.T
-        return G[i, i] + G[j, j] - 2 * G[i, j]
+    @cached_property
+    def _exact_d(self) -> Ball:
+        """d, from the data as given."""
+        blocks = row_blocks(len(self.edges), self.data.width)
+        parts = [self.data.squared_distances(*self.edges[rows].T) / self.unit for rows in blocks]
+        return Ball(np.concatenate([d.mid for d in parts]), np.concatenate([d.rad for d in parts]))
+
+    def scaling_fault(self, objective: float, tol: float) -> str | None:
+        blur = float(self._exact_d.rad.max())
+        if blur > 1e-10:
+            return (
+                f"at this scaling no smaller gap could be proved, as the kernel gives the "
+                f"squared distances only to {blur:.0e} of their mean; centre the points, or pass X"
+            )
+        return None
 
     def _laplacian(self, z: Array) -> Array:
         L = np.zeros((self.t, self.t))
@@ -94,17 +113,29 @@ class ManifoldProblem(KernelProblem):
         if log_det(G + G.trace() / self.t**2) == -math.inf:
             V = psd_factor(G)
             G = _centred(V @ V.T)
-        return G
+        return (G + G.T) / 2
 
     def _objective(self, G: Array) -> float:
-        residuals = self._lengths(G) - self.d
-        return float(residuals @ residuals / 2 - self.alpha * G.trace())
+        """At G + eI, centred, where e is the least shift that is proved to make G PSD."""
+        (i, j), t, e = self.edges.T, self.t, max(0.0, top_eigenvalue_above(-G, 0.0, 0.0))
+        residuals = (Ball(G[i, i]) - G[i, j]) + (Ball(G[j, j]) - G[i, j]) + 2 * e - self._exact_d
+        trace = Ball(G.diagonal()).sum() - Ball(G).sum() / t + Ball(e) * (t - 1)
+        return float(((residuals * residuals).sum() / 2 - trace * self.alpha).upper)
 
     def _bound(self, z: Array) -> float:
-        """-|z|^2/2 - z'd, once z is raised far enough for Lap(z) - alpha I to be semidefinite."""
-        if log_det(S := self._slack(z)) == -math.inf:
-            z = z + max(0.0, top_eigenpairs(-S, 1)[0][0]) / self._connectivity
-        return float(-z @ (z / 2 + self.d))
+        """-|z|^2/2 - z'd, once z is raised far enough for Lap(z) - alpha I to be proved PSD."""
+        for attempt in range(_ATTEMPTS):
+            # An entry of the slack sums at most t weights, and takes three more roundings.
+            degree = -self._laplacian(-np.abs(z)).diagonal().min()
+            S, error = self._slack(z), (self.t + 6) * UNIT * degree + 16 * UNIT * self.alpha
+            if not np.isfinite(S).all():
+                break
+            if proves_psd(S.copy(), error):
+                return float((-((Ball(z) / 2 + self._exact_d) * z).sum()).lower)
+            deficit = max(0.0, top_eigenpairs(-S, 1)[0][0])
+            room = 2 * 4**attempt * cholesky_room(S.diagonal(), error)
+            z = z + (deficit + room) / self._connectivity
+        return -math.inf
 
 
 def _centred(G: Array) -> Array:

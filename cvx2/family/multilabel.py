@@ -14,15 +14,14 @@ from cvx2.family.output_kernels import (
     admissible_gram,
     output_kernel_from,
 )
-from cvx2.family.quadratic import QuadraticProblem
-from cvx2.numerics.simplex_qp import Block, Simplices
-from cvx2.numerics.spectral import psd_factor
+from cvx2.family.quadratic import SignedProblem
+from cvx2.numerics.data import Kernel
 from cvx2.validation import real_array
 
 MAX_ATOMS = 3000
 
 
-class MultilabelProblem(QuadraticProblem):
+class MultilabelProblem(SignedProblem):
     """LM-K in compact form, for a 0/1 matrix Y with a column per label.
 
     The atoms are the single labels, then the other distinct nonempty rows of Y and 1 - Y. With
@@ -60,17 +59,12 @@ class MultilabelProblem(QuadraticProblem):
             r = Q @ counts / scale / (t + 1)
             R = Q / scale / np.outer(r, r)
         inside, outside = (1 - Y) @ atoms.T == 0, Y @ atoms.T == 0
-        self._set(
-            atoms=atoms,
-            _C=inside - outside.astype(float),
-            _G=psd_factor(R + 1),
-            _simplices=Simplices((Block(inside, at_most=True), Block(outside, -1, at_most=True))),
-        )
+        self._set(atoms=atoms, signs=inside - outside.astype(float), outputs_kernel=Kernel(R + 1))
 
     def label_weights(self, primal: Array) -> Array:
         """Weights with a column per label, which is on where their response is positive."""
-        assert self._G is not None
-        return primal @ self._G @ self._G[: self.Y.shape[1]].T
+        assert self.outputs_kernel is not None
+        return primal @ self.outputs_kernel.matrix[:, : self.Y.shape[1]]
 
 
 def _label_matrix(Y: Any, t: int) -> Array:

@@ -1,14 +1,13 @@
-"""Multiple kernel learning: the problem, its certificate and its solver."""
+"""Multiple kernel learning: the problem and its certificate."""
 
-import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvx2.arrays import EPS, Array
+from cvx2.arrays import Array
 from cvx2.errors import InputError
 from cvx2.family.base import (
-    Candidates,
     Problem,
     choice,
     require_entries,
@@ -17,11 +16,10 @@ from cvx2.family.base import (
     targets,
     weight,
 )
-from cvx2.numerics.barrier import central_path, smooth_hinge
-from cvx2.numerics.spectral import is_positive_definite, validated_kernel
-from cvx2.validation import real_matrix
-
-_SNAP = 0.01  # a weight this near to 0 or 1 is also tried there
+from cvx2.numerics.ball import Ball, total_above
+from cvx2.numerics.data import Kernel
+from cvx2.numerics.repair import validated_kernel
+from cvx2.scaling import scaling_fault
 
 
 class Combination(NamedTuple):
@@ -57,13 +55,28 @@ class MultipleKernelProblem(Problem):
         self._set(t=t, loss=choice("loss", loss, ("squared", "hinge")), beta=weight("beta", beta))
         self._set(gamma=0.0 if np.ndim(gamma) == 0 and gamma == 0 else weight("gamma", gamma))
         self._set(y=signs(y, t) if loss == "hinge" else targets(y, t))
-        checked = [_checked(f"kernels[{j}]", K) for j, K in enumerate(kernels)]
+        checked = [validated_kernel(f"kernels[{j}]", K) for j, K in enumerate(kernels)]
         self._set(kernels=np.array(checked))
 
     @classmethod
     def _require_kernels(cls, count: int, t: int) -> None:
         cls._require_size(t)
         require_entries("the stack of kernels", (count, t, t), "use fewer points or kernels")
+
+    @cached_property
+    def each(self) -> list[Kernel]:
+        """The kernels, with the products that bounds need."""
+        return [Kernel(K) for K in self.kernels]
+
+    def scaling_fault(self, objective: float, tol: float) -> str | None:
+        j = int(self.kernels.diagonal(axis1=1, axis2=2).max(axis=1).argmax())
+        fault = scaling_fault(self.each[j], self.beta, tol, "beta")
+        return fault and f"in kernels[{j}], {fault}"
+
+    def _responses(self, c: Array) -> Ball:
+        """K_j c in row j."""
+        rows = [K.responses(c) for K in self.each]
+        return Ball(np.array([row.mid for row in rows]), np.array([row.rad for row in rows]))
 
     def _trivial(self) -> tuple[Combination, Array]:
         return Combination(np.zeros(len(self.kernels)), np.zeros(self.t)), np.zeros(self.t)
@@ -72,74 +85,17 @@ class MultipleKernelProblem(Problem):
         return Combination(np.clip(primal.mu, 0, 1), primal.c)
 
     def _objective(self, primal: Combination) -> float:
-        f, y = primal.mu @ (self.kernels @ primal.c), self.y
-        loss = np.maximum(1 - y * f, 0) if self.loss == "hinge" else (f - y) ** 2 / 2
-        return float(loss.sum() + self.beta * abs(primal.c @ f) / 2 + self.gamma * primal.mu.sum())
+        (mu, c), y = primal, self.y
+        f = (self._responses(c) * mu[:, None]).sum(axis=0)
+        if self.loss == "hinge":
+            loss = Ball((1.0 - f * y).upper.clip(0)).sum()
+        else:
+            loss = ((f - y) * (f - y)).sum() / 2
+        return float((loss + (f * c).sum() * self.beta / 2 + Ball(mu).sum() * self.gamma).upper)
 
     def _bound(self, c: Array) -> float:
         if self.loss == "hinge":
             c = self.y * np.clip(self.y * c, 0, 1)
-        excess = self.kernels @ c @ c / (2 * self.beta) - self.gamma
-        return float(c @ self.y - (self.loss == "squared") * (c @ c) / 2 - excess.clip(0).sum())
-
-
-def _checked(name: str, K: Any) -> Array:
-    """A kernel as `validated_kernel` gives it. No factor is needed, so Cholesky is tried first."""
-    if isinstance(K, np.ndarray) and K.dtype == np.float64 and K.shape == (len(K),) * 2:
-        K = real_matrix(name, K)
-        rounding = len(K) * EPS * np.abs(K).max()
-        symmetric = (K + K.T) / 2
-        shifted = symmetric + rounding * np.eye(len(K))
-        if np.abs(K - symmetric).max() <= rounding and is_positive_definite(shifted):
-            return symmetric
-    return validated_kernel(name, K)[0]
-
-
-class _Barrier:
-    """Minus the dual, with each (c'K_j c/(2 beta) - gamma)+ smoothed. Its slope is mu_j."""
-
-    def __init__(self, problem: MultipleKernelProblem) -> None:
-        self.problem, self.hinge = problem, problem.loss == "hinge"
-
-    def excess(self, c: Array) -> tuple[Array, Array]:
-        """The arguments of the (.)+, and their gradients in rows."""
-        gradients = self.problem.kernels @ c / self.problem.beta
-        return gradients @ c / 2 - self.problem.gamma, gradients
-
-    def value(self, c: Array, mu: float) -> float:
-        b = self.problem.y * c
-        if self.hinge and not 0 < b.min() <= b.max() < 1:
-            return math.inf
-        own = -mu * np.log(b * (1 - b)).sum() if self.hinge else c @ c / 2
-        return float(own - b.sum()) + smooth_hinge(self.excess(c)[0], mu).value
-
-    def derivatives(self, c: Array, mu: float) -> tuple[Array, Array, Array]:
-        problem, (q, dq) = self.problem, self.excess(c)
-        y, smooth = problem.y, smooth_hinge(q, mu)
-        H = np.tensordot(smooth.slope / problem.beta, problem.kernels, 1)
-        H += (dq.T * smooth.curvature) @ dq
-        gradient, drift = smooth.slope @ dq - y, smooth.drift @ dq
-        if not self.hinge:
-            H.flat[:: len(H) + 1] += 1
-            return gradient + c, H, drift
-        b = y * c
-        box = y * (1 / (1 - b) - 1 / b)
-        H.flat[:: len(H) + 1] += mu * (b**-2 + (1 - b) ** -2)
-        return gradient + mu * box, H, drift + box
-
-
-def candidates(problem: MultipleKernelProblem, tol: float) -> Candidates:
-    """Follow the central path of the dual, which unlike a search on mu needs no inner solves."""
-    barrier, y = _Barrier(problem), problem.y
-    start, mu = (y / 2, 0.1) if barrier.hinge else (0 * y, y @ y / 20 / len(problem.kernels))
-    for centre in central_path(barrier, start, mu):
-        if centre is None:
-            yield None
-            continue
-        (q, dq), c = barrier.excess(centre.x), centre.x + centre.step
-        smooth = smooth_hinge(q, centre.mu)
-        weights = smooth.slope + smooth.curvature * (dq @ centre.step)
-        snapped = np.where(np.minimum(weights, 1 - weights) < _SNAP, weights.round(), weights)
-        options = [problem._feasible(Combination(w, c / problem.beta)) for w in (snapped, weights)]
-        yield min(options, key=problem._objective), c
-    return None
+        excess = (self._responses(c) * c).sum(axis=1) / (2 * self.beta) - self.gamma
+        gain = (self.y - Ball(c) * (0.5 * (self.loss == "squared"))) * c
+        return float((gain.sum() - total_above(excess.upper.clip(0))).lower)

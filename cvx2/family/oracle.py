@@ -62,7 +62,9 @@ def solve(
         stopped = Status.INTERRUPTED
     if stopped is None:
         raise BackendError(f"{solver} failed; use cvx2.family.solve") from failure
-    return best.solution(monitor.conclude(best.bracket, stopped), monitor, solver.lower())
+    fault = problem.scaling_fault(best.bracket.upper, monitor.tol)
+    status = monitor.conclude(best.bracket, stopped, fault=fault)
+    return best.solution(status, monitor, solver.lower())
 
 
 def _settings(solver: str, tol: float) -> Iterator[Mapping[str, Any]]:

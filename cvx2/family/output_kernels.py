@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from cvx2.arrays import Array
 from cvx2.errors import InputError
-from cvx2.numerics.spectral import validated_kernel
+from cvx2.numerics.repair import validated_kernel
 from cvx2.validation import real_array
 
 OutputKernelName: TypeAlias = str | Sequence[float] | Callable[[Array, Array], Any]
@@ -88,5 +88,4 @@ def admissible_gram(eta: OutputKernel, sets: Array) -> Array:
                 f"the output kernel is not admissible: it must be {rule}, and is {Q[i, j]:g} on "
                 f"{first} and {second}; use polynomial weights such as (0.5, 0.5)"
             )
-    validated_kernel("the output kernel is not admissible: its matrix", Q)
-    return (Q + Q.T) / 2
+    return validated_kernel("the output kernel is not admissible: its matrix", Q)

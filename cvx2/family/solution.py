@@ -1,6 +1,5 @@
 """What every solver in the family returns, and the bookkeeping that leads to it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,8 +36,8 @@ class Solution:
     def recheck(self) -> Bracket:
         """Both bounds, recomputed from the problem and the witnesses. Trusts no stored number."""
         problem = self.problem
-        upper = problem._objective(problem._feasible(self.primal))
-        return Bracket(problem._bound(self.dual), upper, problem.floor)
+        upper = problem.upper_bound(self.primal)[0]
+        return Bracket(problem.lower_bound(self.dual), upper, problem.floor)
 
     def __repr__(self) -> str:
         return (
@@ -60,9 +59,9 @@ class Incumbent:
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._upper: tuple[float, Any] = (math.inf, None)
-        self._lower: tuple[float, Any] = (-math.inf, None)
-        self.offer(*problem._trivial())
+        primal, dual = problem._trivial()
+        self._upper = problem.upper_bound(primal)
+        self._lower = problem.lower_bound(dual), dual
 
     @property
     def bracket(self) -> Bracket:
@@ -71,10 +70,10 @@ class Incumbent:
     def offer(self, primal: Any, dual: Any) -> None:
         """Keep whichever improves its bound. A missing or non-finite witness is passed over."""
         if _usable(primal):
-            primal = self._problem._feasible(primal)
-            if (value := self._problem._objective(primal)) < self._upper[0]:
+            value, primal = self._problem.upper_bound(primal)
+            if value < self._upper[0]:
                 self._upper = value, primal
-        if _usable(dual) and (value := self._problem._bound(dual)) > self._lower[0]:
+        if _usable(dual) and (value := self._problem.lower_bound(dual)) > self._lower[0]:
             self._lower = value, dual
 
     def solution(self, status: Status, monitor: Monitor, method: str) -> Solution:

@@ -3,16 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from cvx2.errors import InputError
 from cvx2.family import (
     clustering,
     clustering_solver,
     least_squares,
+    least_squares_solver,
+    logistic_solver,
     manifold,
     multilabel,
     multiple_kernels,
-    quadratic,
+    multiple_kernels_solver,
+    quadratic_solver,
     robust,
+    robust_solver,
     supervised,
 )
 from cvx2.family.base import Candidates, Problem
@@ -21,13 +27,13 @@ from cvx2.numerics.threads import one_thread
 from cvx2.status import Callback, Monitor, Status
 
 _SOLVERS: dict[type, Callable[[Any, float], Candidates]] = {
-    robust.RobustProblem: robust.candidates,
-    multilabel.MultilabelProblem: quadratic.candidates,
-    least_squares.LeastSquaresProblem: least_squares.candidates,
-    supervised.SVMProblem: quadratic.candidates,
-    supervised.MulticlassProblem: quadratic.candidates,
-    supervised.LogisticProblem: supervised.logistic_candidates,
-    multiple_kernels.MultipleKernelProblem: multiple_kernels.candidates,
+    robust.RobustProblem: robust_solver.candidates,
+    multilabel.MultilabelProblem: quadratic_solver.candidates,
+    least_squares.LeastSquaresProblem: least_squares_solver.candidates,
+    supervised.SVMProblem: quadratic_solver.candidates,
+    supervised.MulticlassProblem: quadratic_solver.candidates,
+    supervised.LogisticProblem: logistic_solver.candidates,
+    multiple_kernels.MultipleKernelProblem: multiple_kernels_solver.candidates,
     manifold.ManifoldProblem: manifold.candidates,
     clustering.ClusteringProblem: clustering_solver.candidates,
 }
@@ -56,7 +62,7 @@ def solve(
     require_problem(problem)
     monitor = Monitor(tol, time_limit, callback)
     otherwise = Status.STALLED
-    with one_thread():
+    with one_thread(), np.errstate(all="ignore"):  # the certificate refuses what overflowed
         best = Incumbent(problem)
         candidates = _SOLVERS[type(problem)](problem, monitor.tol)
         try:
@@ -71,4 +77,7 @@ def solve(
             otherwise = end.value or otherwise
         except KeyboardInterrupt:
             monitor.reason = Status.INTERRUPTED
-    return best.solution(monitor.conclude(best.bracket, otherwise), monitor, "fast")
+        except np.linalg.LinAlgError:  # an iterate overflowed; the best one before it stands
+            pass
+    fault = problem.scaling_fault(best.bracket.upper, monitor.tol)
+    return best.solution(monitor.conclude(best.bracket, otherwise, fault=fault), monitor, "fast")

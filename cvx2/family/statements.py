@@ -17,6 +17,7 @@ from cvx2.family.multilabel import MultilabelProblem
 from cvx2.family.multiple_kernels import Combination, MultipleKernelProblem
 from cvx2.family.robust import RobustDual, RobustProblem
 from cvx2.family.supervised import LogisticProblem, MulticlassProblem, SVMProblem
+from cvx2.numerics.factors import Factor, factor, kernel_factor
 from cvx2.numerics.spectral import psd_factor
 
 
@@ -31,6 +32,15 @@ def _reference(name: str) -> ModuleType:
     return import_reference(f"family.{name}")
 
 
+def _factor(problem: KernelProblem) -> Factor:
+    return factor(problem.data, problem.alpha)
+
+
+def _output_factor(problem: LeastSquaresProblem) -> Array:
+    Q = problem.outputs_kernel
+    return np.eye(len(problem.outputs)) if Q is None else kernel_factor(Q.matrix)[0]
+
+
 def _state_robust(problem: RobustProblem) -> Any:
     K = problem.K if problem.X is None else problem.X @ problem.X.T
     return _reference("robust").relaxation(K, problem.y, problem.alpha)
@@ -42,11 +52,11 @@ def _read_robust(problem: RobustProblem, solved: Any) -> tuple[Any, Any]:
 
 def _public(problem: KernelProblem, W: Array) -> Array:
     """Weights on the factor's columns, less the row that stands in if it has none, as public."""
-    return problem._features.to_public(W[: problem._features.R.shape[1]])
+    return _factor(problem).to_public(W[: _factor(problem).R.shape[1]])
 
 
 def _state_multilabel(problem: MultilabelProblem) -> Any:
-    reference, data = _reference("multilabel"), (problem._features.R, problem.Y, problem.alpha)
+    reference, data = _reference("multilabel"), (_factor(problem).R, problem.Y, problem.alpha)
     return reference.csrl(*data) if problem._eta.linear else reference.lmk(*data, problem._eta)
 
 
@@ -58,22 +68,22 @@ def _read_multilabel(problem: MultilabelProblem, solved: Any) -> tuple[Any, Any]
         return _public(problem, A), Y * solved["on"] - (1 - Y) * solved["off"]
     S, atoms = _reference("multilabel").stacked(Y), problem.atoms
     D = solved["D"] @ (S @ (1 - atoms).T + (1 - S) @ atoms.T == 0)  # equal rows are one atom
-    return _public(problem, problem._features.R.T @ D / problem.alpha), D
+    return _public(problem, _factor(problem).R.T @ D / problem.alpha), D
 
 
 def _state_least_squares(problem: LeastSquaresProblem) -> Any:
-    Y = problem._T @ problem._G
-    return _reference("least_squares").primal(problem._features.R, Y, problem.alpha)
+    Y = problem.targets @ _output_factor(problem)
+    return _reference("least_squares").primal(_factor(problem).R, Y, problem.alpha)
 
 
 def _read_least_squares(problem: LeastSquaresProblem, solved: Any) -> tuple[Any, Any]:
-    R, G = problem._features.R, problem._G
+    R, G = _factor(problem).R, _output_factor(problem)
     W = solved["W"][: R.shape[1], : G.shape[1]] @ np.linalg.pinv(G)
-    return _public(problem, W), problem._T - R @ W
+    return _public(problem, W), problem.targets - R @ W
 
 
 def _state_svm(problem: SVMProblem) -> Any:
-    return _reference("supervised").svm(problem._features.R, problem.y, problem.alpha)
+    return _reference("supervised").svm(_factor(problem).R, problem.y, problem.alpha)
 
 
 def _read_svm(problem: SVMProblem, solved: Any) -> tuple[Any, Any]:
@@ -82,7 +92,7 @@ def _read_svm(problem: SVMProblem, solved: Any) -> tuple[Any, Any]:
 
 def _state_classes(problem: MulticlassProblem | LogisticProblem) -> Any:
     loss = "logistic" if isinstance(problem, LogisticProblem) else "hinge"
-    return _reference("supervised").multiclass(problem._features.R, problem.Y, problem.alpha, loss)
+    return _reference("supervised").multiclass(_factor(problem).R, problem.Y, problem.alpha, loss)
 
 
 def _read_multiclass(problem: MulticlassProblem, solved: Any) -> tuple[Any, Any]:
@@ -90,7 +100,7 @@ def _read_multiclass(problem: MulticlassProblem, solved: Any) -> tuple[Any, Any]
 
 
 def _read_logistic(problem: LogisticProblem, solved: Any) -> tuple[Any, Any]:
-    R = problem._features.R
+    R = _factor(problem).R
     return _public(problem, solved["W"]), problem.Y - softmax(R @ solved["W"][: R.shape[1]], axis=1)
 
 
@@ -119,17 +129,17 @@ def _read_manifold(problem: ManifoldProblem, solved: Any) -> tuple[Any, Any]:
 
 def _state_clustering(problem: ClusteringProblem) -> Any:
     settings = problem.alpha, problem.lo, problem.hi, problem.loss
-    return _reference("clustering").relaxation(problem._features.R, *settings)
+    return _reference("clustering").relaxation(_factor(problem).R, *settings)
 
 
 def _read_clustering(problem: ClusteringProblem, solved: Any) -> tuple[Any, Any]:
     t, G = problem.t, solved["G"]
     if not np.isfinite(G).all():
         return None, None
-    factor, E = psd_factor(G), np.zeros((t, t))
+    root, E = psd_factor(G), np.zeros((t, t))
     E[np.triu_indices(t, 1)] = solved["E"] / 2
     dual = ClusteringDual(solved["O"], E + E.T, solved["w"], -solved["y"])
-    return Factors(factor[:t], _public(problem, factor[t:])), dual
+    return Factors(root[:t], _public(problem, root[t:])), dual
 
 
 ORACLES: dict[type, Oracle] = {

@@ -46,7 +46,7 @@ class AugmentedLagrangian:
         # F's gradient is -S. Appendix A's recipe for it is wrong on the null space of N.
         self.loss.refresh(Z)
         H, Omega = Z[: self.t], self.loss.Omega
-        S = Slack(self.loss.problem, Omega, self.loss.Lambda, 0 * Omega).matrix()
+        S = Slack(self.loss.problem, Omega, self.loss.Lambda, 0 * Omega).matrix + np.eye(self.t)
         values, vectors = top_eigenpairs(S + self.Gamma - (H @ H.T - self.M) / self.mu, 1)
         return self.loss.columns(vectors[:, values > 0])
 
@@ -74,7 +74,7 @@ def nearest_admissible(N: Array) -> Array:
 def rounds(best: Incumbent, start: Iterate) -> Iterator[None]:
     """Yield after each iteration, with `best` up to date."""
     t, Z, bounds = best.problem.t, start.Z, DenseBounder(best)
-    loss = SmoothedLoss(best.problem, start.Omega, start.Lambda, start.sigma)
+    loss = SmoothedLoss(best.space, start.Omega, start.Lambda, start.sigma)
     # Line 1 has M = I and Gamma = 0. F's gradient is near -I, which Gamma = -I already cancels.
     M, Gamma = nearest_admissible(Z[:t] @ Z[:t].T), start.P.toarray() - np.eye(t)
     mu = float(t)

@@ -1,19 +1,25 @@
 """The entry points: check the arguments, run a method, and certify what it found."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from cvx2.arrays import Array
 from cvx2.errors import InputError
 from cvx2.fast import schedule
 from cvx2.fast.budget import require_memory
 from cvx2.fast.incumbent import Incumbent
 from cvx2.fast.start import check_warm_start
+from cvx2.numerics.data import Features
 from cvx2.numerics.threads import one_thread
 from cvx2.problem import Problem
 from cvx2.solution import Solution
+from cvx2.space import Space
 from cvx2.status import Callback, Monitor, Status
 from cvx2.validation import positive_number
+from cvx2.witness import Primal
 
 METHODS = ("auto", "admm")
 MAX_MEMORY = 4e9
@@ -84,6 +90,18 @@ def _generator(seed: Any) -> np.random.Generator:
         raise InputError(f"seed must be a nonnegative integer, got {seed!r}") from error
 
 
+def _without_unused_columns(problem: Problem) -> tuple[Problem, Array | None]:
+    """A sparse X may have millions of empty columns, for which no bound should carry weights."""
+    X = problem.X
+    if not sparse.issparse(X):
+        return problem, None
+    used, columns = np.unique(X.indices, return_inverse=True)
+    if 2 * len(used) > X.shape[1]:
+        return problem, None
+    narrow = sparse.csr_array((X.data, columns, X.indptr), shape=(problem.t, len(used)))
+    return problem.on(Features(narrow)), used
+
+
 def _solve(
     problem: Problem,
     monitor: Monitor,
@@ -105,10 +123,14 @@ def _solve(
     require_memory(problem, method, max_memory)
     rng = _generator(seed)
 
-    best = Incumbent(problem, monitor, relaxed=relaxed)
+    narrow, columns = _without_unused_columns(problem)
+    if warm_start is not None and columns is not None:
+        H, W, V = warm_start.primal
+        warm_start = replace(warm_start, primal=Primal(H, W[columns], V))
     ending = schedule.Ending(Status.STALLED)
     # Overflow in a trial step is harmless: nothing is kept unless the certificate accepts it.
     with one_thread(), np.errstate(all="ignore"):
+        best = Incumbent(Space(narrow), monitor, relaxed=relaxed)
         try:
             run = schedule.admm if method == "admm" else schedule.auto
             ending = run(best, warm_start, rng, max_memory)
@@ -116,14 +138,20 @@ def _solve(
             monitor.reason = Status.INTERRUPTED
         except np.linalg.LinAlgError:  # an iterate overflowed; the best one before it stands
             pass
-        bracket, primal, dual = best.witnesses()
+        primal, dual = best.witnesses()
+    if columns is not None:
+        W = np.zeros((problem.data.width, primal.W.shape[1]))
+        W[columns] = primal.W
+        primal = primal._replace(W=W)
+    monitor.close(bracket := best.bracket)
+    fault = problem.scaling_fault(bracket.upper, monitor.tol)
     return Solution(
         problem=problem,
         primal=primal,
         dual=dual,
         objective=bracket.upper,
         lower_bound=bracket.lower,
-        status=monitor.conclude(bracket, *ending),
+        status=monitor.conclude(bracket, *ending, fault=fault),
         tol=monitor.tol,
         seconds=monitor.seconds,
         method=method,

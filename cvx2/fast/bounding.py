@@ -7,22 +7,22 @@ maximises <HH', S + P> for that average.
 
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from cvx2 import certificate
 from cvx2.arrays import Array, Matrix
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import confirmation_work
 from cvx2.fast.incumbent import Incumbent
 from cvx2.numerics.lbfgs import minimise
-from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.numerics.rows import row_dots, scaled_rows, unit_rows
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.slack import DENSE_ORDER, Slack
 from cvx2.status import Bracket
-from cvx2.witness import Dual
 
-_MEMORY = 0.6  # the old average's share of the new one
+_MEMORY = 0.75  # the old average's share of the new one
 _WORTH_AVERAGING = 0.7  # multipliers that prove less than this share of the objective are dropped
 _ASCENT_STEPS = 40
 _BLOCK, _BLOCK_STEPS = 8, 12  # of LOBPCG
@@ -30,16 +30,18 @@ _BLOCK, _BLOCK_STEPS = 8, 12  # of LOBPCG
 Multipliers = tuple[Matrix, Array, Matrix]  # Omega, Lambda, P
 
 
-def ascend(S: Matrix, H: Array, should_stop: Callable[[], bool]) -> Array:
-    """Raise <HH', S> over H with unit rows. S needs only `@` and `diagonal`."""
-    stiffness = np.abs(row_dots(S @ H, H) - S.diagonal())
+def ascend(
+    times: Callable[[Array], Array], diagonal: Array, H: Array, should_stop: Callable[[], bool]
+) -> Array:
+    """Raise <HH', S> over H with unit rows, given the product with S and its diagonal."""
+    stiffness = np.abs(row_dots(times(H), H) - diagonal)
     scale = np.repeat(1 / (2 * stiffness + 0.01 * stiffness.mean() + 1e-12), H.shape[1])
 
     def function(x: Array) -> tuple[float, Array]:
         X = x.reshape(H.shape)
         inverse = row_dots(X, X)[:, None] ** -0.5
         X = X * inverse
-        SX = S @ X
+        SX = times(X)
         y = row_dots(SX, X)[:, None]
         return -float(y.sum()), ((y * X - SX) * (2 * inverse)).ravel()
 
@@ -64,7 +66,7 @@ class DenseBounder:
 
     def directions(self, H: Array, multipliers: Multipliers, count: int) -> Array:
         """Up to `count` top eigenvectors of S + P - Diag y whose eigenvalues are positive."""
-        S = Slack(self.problem, *self._stored(multipliers)).matrix()
+        S = Slack(self.problem, *self._stored(multipliers)).matrix
         if not np.isfinite(S).all():
             return H[:, :0]
         values, vectors = top_eigenpairs(S - np.diag(row_dots(S @ H, H)), count)
@@ -97,15 +99,20 @@ class DenseBounder:
 
     def _bound(self, multipliers: Multipliers) -> float:
         slack = Slack(self.problem, *multipliers)
-        S = slack.matrix()
-        self._H = ascend(S, self._H, self.best.out_of_time)
-        y = row_dots(S @ self._H, self._H)
-        if not np.isfinite(y).all():
+        M = slack.matrix
+        self._H = ascend(M.__matmul__, M.diagonal(), self._H, self.best.out_of_time)
+        z = row_dots(M @ self._H, self._H)
+        if not np.isfinite(z).all():
             return -math.inf
-        values, self._top = top_eigenpairs(S - np.diag(y), 2)
-        value, y = certificate.dense_bound(slack, S, y, values[0])
-        self.best.offer_bound(value, Dual(*multipliers, y))
-        return value
+        values, self._top = top_eigenpairs(M - np.diag(z), 2)
+        return self.best.offer_multipliers(slack, z + 1, values[0])
+
+
+class _Estimate(NamedTuple):
+    value: float
+    slack: Slack
+    y: Array
+    top: float  # the eigenvalue
 
 
 class IterativeBounder(DenseBounder):
@@ -115,61 +122,64 @@ class IterativeBounder(DenseBounder):
         super().__init__(best)
         self._rng = rng
         self._block = rng.standard_normal((self.problem.t, _BLOCK))
-        self._pending: tuple[float, Dual, float] | None = None  # its value, witness, eigenvalue
+        self._pending: _Estimate | None = None
         self._caution = 1.25  # an estimated eigenvalue is multiplied by this
         self._work = confirmation_work(self.problem)
         self._confirmed_at = 0.0
 
     def directions(self, H: Array, multipliers: Multipliers, count: int) -> Array:
-        slack = Slack(self.problem, *self._stored(multipliers), rough=True)
+        slack, rough = Slack(self.problem, *self._stored(multipliers)), self.best.space.kernel_times
         start = self._rng.standard_normal((len(H), max(count, _BLOCK)))
-        values, vectors = slack.ritz_pairs(row_dots(slack @ H, H), start, _BLOCK_STEPS)
+        y = 1 + row_dots(slack.times(H, rough), H)
+        values, vectors = slack.ritz_pairs(y, start, _BLOCK_STEPS, rough)
         return vectors[:, :count][:, values[:count] > 0]
 
     def _bound(self, multipliers: Multipliers) -> float:
         best, t = self.best, self.problem.t
-        Omega, Lambda, P, _ = certificate.feasible_multipliers(Dual(*multipliers, np.empty(0)))
-        slack = Slack(self.problem, Omega, Lambda, P, rough=True)
-        self._H = ascend(slack, self._H, best.out_of_time)
+        slack, rough = Slack(self.problem, *multipliers), best.space.kernel_times
+        times = partial(slack.times, kernel_times=rough)
+        self._H = ascend(times, self._diagonal(slack), self._H, best.out_of_time)
         if best.out_of_time():
             return -math.inf
-        y = row_dots(slack @ self._H, self._H)
+        y = 1 + row_dots(times(self._H), self._H)
         # The slack nearly vanishes on H's span, so the top eigenvector is sought beside it.
         start = np.hstack([self._H, self._block])
-        values, vectors = slack.ritz_pairs(y, start, _BLOCK_STEPS)
+        values, vectors = slack.ritz_pairs(y, start, _BLOCK_STEPS, rough)
         top, self._block = max(float(values[0]), 0.0), vectors[:, :_BLOCK]
         self._top = vectors[:, :2]
-        value = slack.constant - y.sum() - t * top * self._caution
-        if value > max(best.lower, self._pending[0] if self._pending else 0.0):
-            self._pending = value, Dual(Omega, Lambda, P, y), top
+        value = slack.value(y) - t * top * self._caution
+        if value > max(best.lower, self._pending.value if self._pending else 0.0):
+            self._pending = _Estimate(value, slack, y, top)
             best.reserve = 1.5 * best.seconds_for(self._work)
         if self._pending is not None:
-            gap = Bracket(self._pending[0], best.upper).gap
+            gap = Bracket(self._pending.value, best.upper).gap
             overdue = best.work - self._confirmed_at > 8 * self._work
             if gap <= 0.95 * best.monitor.tol or (overdue and gap < best.bracket.gap / 2):
                 self._confirm()
         return value
+
+    def _diagonal(self, slack: Slack) -> Array:
+        problem, space = self.problem, self.best.space
+        A = scaled_rows(slack.L, space.shrink).T @ space.R
+        second = row_dots(slack.C, slack.C) * (problem.gamma / (2 * problem.b))
+        return slack.linear.diagonal() + (A * A).sum(axis=1) / (2 * problem.a) + second
 
     def _confirm(self) -> None:
         """One Cholesky factorisation, with a margin from the room that the tolerance leaves."""
         best = self.best
         if self._pending is None or best.monitor.remaining < best.seconds_for(self._work):
             return
-        value, dual, top = self._pending
-        slack = Slack(self.problem, *dual[:3])
+        value, slack, y, top = self._pending
         enough = (1 - 0.99 * best.monitor.tol) * best.upper
         width = best.upper - value
         room = min(max(value - enough, 0.02 * width), 0.25 * width)
-        y = dual.y + (slack.constant - dual.y.sum() - value + room) / len(dual.y)
-        proved = slack.confirm(y)
         self._confirmed_at = best.work
-        if proved is not None:
-            best.offer_bound(proved, dual._replace(y=y))
+        if best.confirm_multipliers(slack, y + (slack.value(y) - value + room) / len(y)):
             self._pending, best.reserve = None, 0.0
         else:  # the estimate was too low
             self._caution = min(4.0, 1.5 * self._caution)
             value -= room + max(len(y) * top, 0.2 * width)
-            self._pending = (value, dual, 2 * top) if value > best.lower else None
+            self._pending = _Estimate(value, slack, y, 2 * top) if value > best.lower else None
 
     def settle(self) -> None:
         for _ in range(3):

@@ -7,9 +7,11 @@ on these counts and not on the clock, so that a seed fixes the result.
 import numpy as np
 from scipy import sparse
 
+from cvx2.arrays import Matrix
 from cvx2.errors import SizeError
-from cvx2.features import worth_factoring
+from cvx2.numerics.factors import worth_factoring
 from cvx2.problem import Problem
+from cvx2.space import Space
 
 MAX_RANK = 96  # the first-order methods add no column to H beyond this
 MAX_CANDIDATES = 256  # margins per point
@@ -18,22 +20,21 @@ _FLOP = 1 / 35e9  # in a matrix product
 _ENTRY = 1.5e-9  # one entry of an elementwise pass
 
 
-def _entries_of_R(problem: Problem) -> int:
-    R = problem._features.R
+def _entries(R: Matrix) -> int:
     return int(10 * R.nnz if sparse.issparse(R) else R.size)
 
 
-def round_work(problem: Problem, p: int) -> float:
+def round_work(space: Space, p: int) -> float:
     """One round of the first phase with p columns, its lower bound included."""
-    t, rows = problem.t, problem.t + problem._features.R.shape[1]
-    evaluation = 4e-4 + 4 * _FLOP * _entries_of_R(problem) * p + _ENTRY * p * (30 * t + 40 * rows)
+    t, rows = space.problem.t, sum(space.R.shape)
+    evaluation = 4e-4 + 4 * _FLOP * _entries(space.R) * p + _ENTRY * p * (30 * t + 40 * rows)
     return 55 * evaluation + t * t * (8 * _FLOP * p + 20 * _ENTRY)
 
 
 def confirmation_work(problem: Problem) -> float:
     """Forming the slack, and its Cholesky factorisation."""
     t = problem.t
-    return _FLOP * (t**3 / 3 + t * _entries_of_R(problem)) + 10 * _ENTRY * t * t
+    return _FLOP * (t**3 / 3 + t * _entries(problem.data.matrix)) + 10 * _ENTRY * t * t
 
 
 def interior_work(order: int, rows: int) -> float:

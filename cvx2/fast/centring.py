@@ -11,11 +11,13 @@ from cvx2.slack import Slack
 
 
 def cold_point(lifted: Lifted, rows: Rows) -> Point:
-    """G = I and x = 1, with dual slacks as large as any cost."""
+    """G = I, with dual slacks as large as any cost, and x = 1 but for a long point's loss."""
     n, count = len(lifted.scale), lifted.groups + len(rows.c) - lifted.t
     mu = max(1.0, lifted.problem.gamma)
     T, lam = np.eye(n) * mu**-0.25, np.full(n, mu**0.5)
-    return Point(rows, T, lam, np.ones(count), np.full(count, mu), np.zeros(len(rows.c)))
+    z = np.full(count, mu)
+    z[: lifted.t] = np.maximum(mu, lifted.space.weight)
+    return Point(rows, T, lam, mu / z, z, np.zeros(len(rows.c)))
 
 
 def _centred(difference: Array, product: float) -> Array:
@@ -34,13 +36,13 @@ def warm_point(lifted: Lifted, rows: Rows, start: Iterate, mu: float, cost: Arra
     inequalities = rows.select(slice(t, None))
     group = inequalities.group
 
-    P = (start.P + start.P.T).toarray() / 2
-    z, z_loss = lifted.dual_slacks(inequalities, start.Omega.toarray(), start.Lambda, P)
+    Omega, P = lifted.space.masses(start.Omega).toarray(), (start.P + start.P.T).toarray() / 2
+    z, z_loss = lifted.dual_slacks(inequalities, Omega, start.Lambda, P)
     z_loss += 1e-12  # a group may have lost all of its weight to the cap on the working set
     total = (np.bincount(group, z, lifted.groups + 1)[:-1] + z_loss) / lifted.loss_cost
     z, z_loss = z / np.append(total, 1.0)[group], z_loss / total
     slack = Slack(lifted.problem, *lifted.multipliers(inequalities, z, z_loss))
-    y = np.concatenate([1 - row_dots(slack @ H, H), -z])
+    y = np.concatenate([-row_dots(slack.matrix @ H, H), -z])
     S = cost - Operator(lifted.base(np.eye(len(F))), rows).adjoint(y)
 
     excess = Operator(lifted.base(F), inequalities).at_diagonal(np.ones(F.shape[1]))

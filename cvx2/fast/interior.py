@@ -9,8 +9,6 @@ added after every step. And mu is held up while the violations outweigh it.
 import numpy as np
 from scipy import sparse
 
-from cvx2 import certificate
-from cvx2.arrays import Array
 from cvx2.fast import newton, working_set
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.centring import cold_point, warm_point
@@ -19,20 +17,20 @@ from cvx2.fast.lifted import Lifted
 from cvx2.fast.start import Iterate
 from cvx2.numerics.rows import row_dots
 from cvx2.numerics.spectral import top_eigenpairs
-from cvx2.problem import Problem
 from cvx2.slack import Slack
-from cvx2.witness import Dual
+from cvx2.space import Space
 
 _PULL = 30.0  # t w is at most this many complementarity gaps
 _HOLD = 0.03  # a step aims no lower than this share of what the violations cost
+_NEAR = 30.0  # times tol: a step seldom gains more
 
 
 class SecondPhase:
     """With no `start`, it takes every constraint and needs none of the three safeguards."""
 
     def __init__(self, best: Incumbent, start: Iterate | None) -> None:
-        self.best, self.lifted = best, Lifted(best.problem)
-        self._start = start
+        self.best, self.lifted = best, Lifted(best.space)
+        self._start, self._proved = start, False
         self._weight = self._violations = 0.0
         if start is None:
             self._rows = working_set.all_rows(self.lifted, relaxed=best.relaxed)
@@ -41,9 +39,9 @@ class SecondPhase:
         self._point: newton.Point | None = None
 
     @staticmethod
-    def applies(problem: Problem) -> bool:
+    def applies(space: Space) -> bool:
         """An unfactored sparse X has too many columns to lift."""
-        return not sparse.issparse(problem._features.R)
+        return not sparse.issparse(space.R)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -85,7 +83,10 @@ class SecondPhase:
 
         F, before = point.factor, best.upper
         upper = best.offer_point(F * lifted.scale[:, None])
-        self._offer_multipliers(point, F[:t])
+        # Far from tol, the lower bound only fills the history, and every other step will do.
+        self._proved = not self._proved or point.complementarity < _NEAR * best.monitor.tol * upper
+        if self._proved:
+            self._offer_multipliers(point)
         if self._start is not None:
             believed = lifted.loss_cost @ point.x[: lifted.groups] + lifted.cost @ row_dots(F, F)
             self._violations = upper - believed
@@ -96,11 +97,9 @@ class SecondPhase:
         self._point, self._rows = point, point.rows
         return True
 
-    def _offer_multipliers(self, point: newton.Point, H: Array) -> None:
+    def _offer_multipliers(self, point: newton.Point) -> None:
         lifted, t = self.lifted, self.lifted.t
         rows, z = point.rows.select(slice(t, None)), np.maximum(-point.y[t:], 0)
         z_loss = lifted.loss_cost - np.bincount(rows.group, z, lifted.groups + 1)[:-1]
         multipliers = lifted.multipliers(rows, z, np.maximum(z_loss, 0))
-        slack = Slack(lifted.problem, *multipliers)
-        value, y = certificate.dense_bound(slack, slack.matrix(), 1 - point.y[:t])
-        self.best.offer_bound(value, Dual(*multipliers, y))
+        self.best.offer_multipliers(Slack(lifted.problem, *multipliers), 1 - point.y[:t])

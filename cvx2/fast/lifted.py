@@ -18,7 +18,7 @@ from scipy import sparse
 
 from cvx2.arrays import Array
 from cvx2.numerics.rows import row_dots
-from cvx2.problem import Problem
+from cvx2.space import Space
 
 
 class Rows(NamedTuple):
@@ -40,26 +40,26 @@ class Rows(NamedTuple):
 class Lifted:
     """The SDP's data. W and V are rescaled so that G = I is a start of about the right size."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, space: Space) -> None:
+        self.space, self.problem = space, (problem := space.problem)
         self.t = t = problem.t
-        features, m, l = problem._features, problem.n_classes, len(problem.labelled)
+        m, l = problem.n_classes, len(problem.labelled)
         self.zero = 2 * t + m  # the base vectors are h (t), u (t), v (m), then 0
         self.groups = t + l
-        self.loss_cost = np.concatenate([np.ones(t), np.full(l, problem.gamma)])
-        r = features.R.shape[1]
+        self.loss_cost = np.concatenate([space.weight, np.full(l, problem.gamma)])
+        r = space.R.shape[1]
         # A row of [H; W; V] is `scale` times the row of G's factor.
         W_scale, V_scale = problem.a**-0.5, (1 + problem.gamma * problem.b) ** -0.5
         self.scale = np.repeat([1.0, W_scale, V_scale], [t, r, m])
-        self._R = features.R * W_scale
+        self._R = space.R * W_scale
         weights = np.repeat([0.0, problem.a, problem.gamma * problem.b], [t, r, m])
         self.cost = weights * self.scale**2 / 2  # the diagonal of the cost matrix
 
     def base(self, T: Array) -> Array:
         """The base vectors, as rows, times T."""
         t, m = self.t, self.problem.n_classes
-        H = T[:t]
-        return np.vstack([H, self._R @ T[t:-m] - H, self.scale[-1] * T[-m:], np.zeros(T.shape[1])])
+        U = self._R @ T[t:-m] - self.space.own(T[:t])
+        return np.vstack([T[:t], U, self.scale[-1] * T[-m:], np.zeros(T.shape[1])])
 
     def _rows(self, *parts: Array | float) -> Rows:
         return Rows(*np.broadcast_arrays(*parts))
@@ -89,10 +89,11 @@ class Lifted:
         Omega[rows.group[margin], rows.plus[margin]] = z[margin]
         Lambda[rows.group[label] - t, rows.plus[label] - 2 * t] = z[label]
         P[rows.c[pair], rows.minus[pair]] = z[pair] / 2
-        return Omega / Omega.sum(axis=1)[:, None], Lambda / Lambda.sum(axis=1)[:, None], P + P.T
+        Omega = self.space.stochastic(self.space.weighted(Omega / Omega.sum(axis=1)[:, None]))
+        return Omega, Lambda / Lambda.sum(axis=1)[:, None], P + P.T
 
     def dual_slacks(self, rows: Rows, Omega: Array, Lambda: Array, P: Array) -> tuple[Array, Array]:
-        """The inverse of `multipliers`."""
+        """The inverse of `multipliers`, but from Omega in the search's units."""
         t, problem = self.t, self.problem
         z = np.empty(len(rows.c))
         margin, pair = rows.group < t, rows.group == self.groups

@@ -14,7 +14,7 @@ from cvx2.fast.boosting import boost, without_idle_columns
 from cvx2.fast.bounding import bounder
 from cvx2.fast.budget import MAX_PAIRS, MAX_RANK, round_work
 from cvx2.fast.incumbent import Incumbent
-from cvx2.fast.objective import SmoothedLoss, split
+from cvx2.fast.objective import SmoothedLoss
 from cvx2.fast.preconditioner import Preconditioner
 from cvx2.fast.start import Iterate
 from cvx2.numerics.neighbours import Lists
@@ -72,7 +72,7 @@ class Lagrangian:
 
     def __init__(self, best: Incumbent, start: Iterate, rng: np.random.Generator) -> None:
         self.t, self.relaxed = best.problem.t, best.relaxed
-        self.loss = SmoothedLoss(best.problem, start.Omega, start.Lambda, start.sigma)
+        self.loss = SmoothedLoss(best.space, start.Omega, start.Lambda, start.sigma)
         self.pairs = PairPenalty(sparse.csr_array(start.P.shape) if self.relaxed else start.P)
         self.bounds = bounder(best, rng)
 
@@ -108,7 +108,7 @@ class Lagrangian:
     def join(self, Z: Array, columns: Array) -> Array:
         """They start small: the local search sizes them better than a conic search would."""
         # With a small alpha, a column's weights A'v/a can dwarf v itself.
-        responses = self.loss.features.times(split(self.loss.problem, columns).W)
+        responses = self.loss.factor.times(self.loss.space.split(columns).W)
         size = 0.01 * np.sqrt(self.t) / np.maximum(1, np.linalg.norm(responses, axis=0) / 10)
         return self.normalised(np.hstack([Z, size * columns]))
 
@@ -120,7 +120,8 @@ class Lagrangian:
         self(Z)
         # Normalising bends a row's path, by as much as its gradient points along the row.
         own = row_dots(loss.O, loss.lists.index == np.arange(self.t)[:, None])
-        bending = np.abs(self._radial).mean() + np.abs(self._radial - 2 * (1 - own)).mean() + 1e-6
+        moved = (loss.space.weight - own) / loss.space.shrink
+        bending = np.abs(self._radial).mean() + np.abs(self._radial - 2 * moved).mean() + 1e-6
         return Preconditioner(loss, Z, bending * np.eye(Z.shape[1]) + self.pairs.curvature(H))
 
 
@@ -138,7 +139,7 @@ class FirstPhase:
     def advance(self) -> None:
         """Boost, and update the multipliers."""
         G = self.G
-        self.best.work += round_work(self.best.problem, self.Z.shape[1])
+        self.best.work += round_work(self.best.space, self.Z.shape[1])
         Z = G.normalised(boost(G, self.Z, 1, self.best.out_of_time))
         self.Z = G.normalised(without_idle_columns(Z, G.t, _IDLE))
         G(self.Z)

@@ -7,36 +7,41 @@ method of multipliers, so that the smoothing leaves no bias once those have conv
 import numpy as np
 
 from cvx2.arrays import Array, Matrix
-from cvx2.certificate import class_margins
 from cvx2.fast.budget import MAX_CANDIDATES
+from cvx2.numerics.margins import class_margins
 from cvx2.numerics.neighbours import Lists
+from cvx2.numerics.rows import row_dots
 from cvx2.numerics.simplex import project_rows
-from cvx2.problem import Problem
-from cvx2.witness import Primal
+from cvx2.space import Space
 
 _SPARE = (16, 96)  # candidates beyond the largest support: least and most
-
-
-def split(problem: Problem, Z: Array) -> Primal:
-    """Views of the three blocks of Z."""
-    t, m = problem.t, problem.n_classes
-    return Primal(Z[:t], Z[t:-m], Z[-m:])
 
 
 class SmoothedLoss:
     """sum_j max_i u_j.(h_i - h_j) + (a/2)|W|^2 + gamma (sum_j max_c M2_jc + (b/2)|V|^2).
 
     U = RW - H. Row j's max becomes the maximum over the simplex of
-    <o, M_j> - |o - Omega_j|^2/(2 sigma), and only its candidate list takes part.
+    <o, M_j> - |o - Omega_j|^2/(2 sigma), and only its candidate list takes part. For a long
+    point, u_j and the simplex are scaled as `Space` says.
     """
 
-    def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, sigma: float) -> None:
-        self.problem = problem
-        self.features = problem._features
-        self.Omega, self.Lambda = Omega, Lambda  # the centres of the smoothing
+    def __init__(self, space: Space, Omega: Matrix, Lambda: Array, sigma: float) -> None:
+        self.space, self.problem, self.factor = space, space.problem, space.factor
+        self._masses, self.Lambda = space.masses(Omega), Lambda  # the centres of the smoothing
         self.sigma, self._least_sigma = sigma, min(1.0, sigma)
         self._lists: Lists | None = None
-        self._spare = float(np.clip(problem.t**0.5, *_SPARE))
+        self._spare = float(np.clip(self.problem.t**0.5, *_SPARE))
+
+    @property
+    def Omega(self) -> Matrix:
+        return self.space.stochastic(self._masses)
+
+    def _U(self, H: Array, W: Array) -> Array:
+        return self.factor.times(W) - self.space.own(H)
+
+    def _moves(self, H: Array) -> Array:
+        """sum_i Omega_ji (h_i - h_j) for each j, in the search's units."""
+        return self._masses @ H - self.space.weighted(H)
 
     def refresh(self, Z: Array) -> None:
         """Choose each point's candidates at Z: Omega's support, then the largest margins.
@@ -44,14 +49,15 @@ class SmoothedLoss:
         Where clusters collapse to a point, margins tie by the hundred, and a short list lets the
         search run into those left out. So the lists grow while that is the main source of error.
         """
-        H, W, _ = split(self.problem, Z)
-        U, before = self.features.times(W) - H, self._lists
-        width = min(len(H), MAX_CANDIDATES, int(np.diff(self.Omega.indptr).max() + self._spare))
-        self._lists, self._centre = Lists.largest(U, H, self.Omega, width)
+        H, W, _ = self.space.split(Z)
+        U, before = self._U(H, W), self._lists
+        width = min(len(H), MAX_CANDIDATES, int(np.diff(self._masses.indptr).max() + self._spare))
+        self._lists, self._centre = Lists.largest(U, H, self._masses, width)
         if before is not None:
             products = self.lists.products(U, H)
-            true, seen = products.max(axis=1).sum(), before.products(U, H).max(axis=1).sum()
-            too_short = true - seen > 0.3 * (true - np.vdot(self._centre, products))
+            true, seen = products.max(axis=1), before.products(U, H).max(axis=1)
+            averaged = row_dots(self._centre, products) / self.space.weight
+            too_short = (true - seen).sum() > 0.3 * (true - averaged).sum()
             self._spare = float(np.clip(self._spare * (1.5 if too_short else 0.9), *_SPARE))
 
     @property
@@ -61,21 +67,22 @@ class SmoothedLoss:
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         """The value and the gradient in Z. Leaves the maximisers in `O` (as lists) and `L`."""
-        problem = self.problem
+        problem, space = self.problem, self.space
         a, b, gamma, labelled = problem.a, problem.b, problem.gamma, problem.labelled
-        H, W, V = split(problem, Z)
+        H, W, V = self.space.split(Z)
         gradient = np.empty_like(Z)
-        gH, gW, gV = split(problem, gradient)
+        gH, gW, gV = self.space.split(gradient)
 
-        self.U = U = self.features.times(W) - H
-        self.O = O = project_rows(self._centre + self.sigma * self.lists.products(U, H))
+        self.U = U = self._U(H, W)
+        target = self._centre + self.sigma * self.lists.products(U, H)
+        self.O = O = project_rows(target, total=space.weight[:, None] if space.shrunk else 1.0)
         gU, OtU = self.lists.multiply(O, H, U)
-        gU -= H
+        gU -= space.weighted(H)
         step = O - self._centre
         value = np.vdot(U, gU) - np.vdot(step, step) / (2 * self.sigma) + a / 2 * np.vdot(W, W)
-        np.subtract(OtU, U, out=gH)
-        gH -= gU
-        np.add(self.features.transposed_times(gU), a * W, out=gW)
+        np.subtract(OtU, space.weighted(U), out=gH)
+        gH -= space.own(gU)
+        np.add(self.factor.transposed_times(gU), a * W, out=gW)
 
         H_labelled = H.take(labelled, axis=0)
         M2 = class_margins(problem.Y, H_labelled @ V.T)
@@ -91,13 +98,13 @@ class SmoothedLoss:
 
     def recentre(self) -> None:
         """Move the centres to the maximisers at the point last evaluated. `refresh` must follow."""
-        self.Omega, self.Lambda = self.lists.sparse(self.O), self.L
+        self._masses, self.Lambda = self.lists.sparse(self.O), self.L
 
     def averaged(self, Z: Array) -> float:
         """The objective with each max replaced by its average under the centres."""
         problem = self.problem
-        H, W, V = split(problem, Z)
-        first = np.vdot(self.features.times(W) - H, self.Omega @ H - H)
+        H, W, V = self.space.split(Z)
+        first = np.vdot(self._U(H, W), self._moves(H))
         second = np.vdot(self.Lambda, class_margins(problem.Y, H[problem.labelled] @ V.T))
         weights = problem.a * np.vdot(W, W) + problem.gamma * problem.b * np.vdot(V, V)
         return float(first + problem.gamma * second + weights / 2)
@@ -118,6 +125,6 @@ class SmoothedLoss:
         With these, and no other choice, the objective changes at the rate -v'Sv.
         """
         problem = self.problem
-        W = self.features.transposed_times(directions - self.Omega @ directions) / problem.a
+        W = -self.factor.transposed_times(self._moves(directions)) / problem.a
         V = (problem.Y - self.Lambda).T @ directions[problem.labelled] / problem.b
         return np.vstack([directions, W, V])

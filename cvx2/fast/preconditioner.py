@@ -7,7 +7,7 @@ a few dozen steps. Each row of Z gets a p x p block; the coupling between rows i
 import numpy as np
 
 from cvx2.arrays import Array
-from cvx2.fast.objective import SmoothedLoss, split
+from cvx2.fast.objective import SmoothedLoss
 
 
 def _clipped_eigh(S: Array) -> tuple[Array, Array]:
@@ -22,8 +22,8 @@ class Preconditioner:
     """
 
     def __init__(self, loss: SmoothedLoss, Z: Array, constraints: Array) -> None:
-        self._problem = problem = loss.problem
-        H, _, V = split(problem, Z)
+        self._split, problem = loss.space.split, loss.problem
+        H, _, V = self._split(Z)
         t = len(H)
         support = (loss.O > 0).astype(float)
         sizes = support.sum(axis=1, keepdims=True)
@@ -32,7 +32,7 @@ class Preconditioner:
         scatter = ((uses * H).T @ H - (sums / sizes).T @ sums) / t
 
         values, self._basis = _clipped_eigh(scatter)
-        self._W = 1 / (loss.sigma * np.outer(problem._features.squares, values) + problem.a)
+        self._W = 1 / (loss.sigma * np.outer(loss.factor.squares, values) + problem.a)
 
         active = H[problem.labelled[(loss.L > 0).sum(axis=1) > 1]]
         values, vectors = _clipped_eigh(loss.sigma * active.T @ active)
@@ -50,8 +50,8 @@ class Preconditioner:
     def __call__(self, vector: Array) -> Array:
         gradient = vector.reshape(-1, len(self._H))
         out = np.empty_like(gradient)
-        gH, gW, gV = split(self._problem, gradient)
-        dH, dW, dV = split(self._problem, out)
+        gH, gW, gV = self._split(gradient)
+        dH, dW, dV = self._split(out)
         np.matmul(gH, self._H, out=dH)
         dH *= self._rows
         np.matmul((gW @ self._basis) * self._W, self._basis.T, out=dW)

@@ -10,10 +10,14 @@ from cvx2.fast import budget, start
 from cvx2.fast.incumbent import Incumbent
 from cvx2.fast.interior import SecondPhase
 from cvx2.fast.multipliers import FirstPhase
+from cvx2.numerics.data import Features
+from cvx2.numerics.factors import given_factor
 from cvx2.solution import Solution
+from cvx2.space import Space
 from cvx2.status import Monitor, Status
 
 _SMALL = 16  # up to this many points, the interior-point method takes every constraint at once
+_ALL_ROWS_UP_TO = 40  # and up to this many, it does so as a last resort
 _SAMPLED_FROM, _SAMPLE_ROUNDS = 600, 10
 _MAX_ROUNDS, _MAX_ADMM, _MAX_STEPS = 1000, 2000, 150
 _ROWS_PER_POINT = 9  # the usual size of the working set
@@ -36,22 +40,25 @@ def _start(best: Incumbent, earlier: Solution | None, rng: np.random.Generator) 
 
     Candidate lists are useless until H has taken shape, and it does so cheaply on a sample.
     """
-    problem = best.problem
+    problem, space = best.problem, best.space
     if earlier is not None:
-        return start.warm_start(problem, earlier)
+        return start.warm_start(space, earlier)
     if problem.t < _SAMPLED_FROM:
-        return start.cold_start(problem, rng)
+        return start.cold_start(space, rng)
     shuffled = rng.permutation(problem.t)
     rows = np.sort(shuffled[np.argsort(problem.y[shuffled] < 0, kind="stable")][::3])
     monitor = Monitor(1.0, max(0.0, best.monitor.remaining / 2))
-    sample = Incumbent(problem._sample(rows), monitor, relaxed=best.relaxed)
+    R = space.R[rows]  # so that the sample's weights are in the same basis
+    part = Space(problem.on(Features(R), y=problem.y[rows]), given_factor(R))
+    sample = Incumbent(part, monitor, relaxed=best.relaxed)
     phase = FirstPhase(sample, _start(sample, None, rng), rng)
     for _ in range(_SAMPLE_ROUNDS):
         if sample.out_of_time():
             break
         phase.advance()
     best.work += sample.work
-    return start.extended(problem, rows, sample.problem.y, phase.iterate)
+    iterate = start.extended(space, rows, sample.problem.y, phase.iterate)
+    return iterate._replace(Omega=space.stochastic(iterate.Omega))  # its points were shrunk
 
 
 def admm(best: Incumbent, earlier: Solution | None, rng: np.random.Generator, _: float) -> Ending:
@@ -74,14 +81,14 @@ def auto(
         best.offer_solution(earlier)
         if best.record("start"):
             return Ending(Status.STALLED)
-    order = problem.t + problem._features.R.shape[1] + problem.n_classes
+    order = problem.t + best.space.R.shape[1] + problem.n_classes
     classes = len(problem.labelled) * (problem.n_classes - 1)
     if problem.t <= _SMALL and classes <= 300 and problem.n_classes <= 100:
         return _second_phase(best, None, max_memory)
 
     rows = _ROWS_PER_POINT * problem.t + classes
     step_work = budget.interior_work(order, rows)
-    fits = budget.interior_bytes(order, rows) <= max_memory and SecondPhase.applies(problem)
+    fits = budget.interior_bytes(order, rows) <= max_memory and SecondPhase.applies(best.space)
     ending = Ending(Status.STALLED)
     if not fits:
         needed = budget.interior_bytes(order, rows) / 1e9
@@ -102,7 +109,7 @@ def auto(
             break
         gaps.append(min(phase.gap, gaps[-1] if gaps else 1.0))
         stalled = _stalled(gaps, 40 if fits and not attempts else 100)
-        round_work = budget.round_work(problem, phase.Z.shape[1])
+        round_work = budget.round_work(best.space, phase.Z.shape[1])
         due = stalled or _second_is_quicker(gaps, best.monitor.tol, round_work, step_work, attempts)
         if (
             fits
@@ -123,7 +130,7 @@ def auto(
         ending = Ending(Status.ITERATION_LIMIT, ending.advice)
     if not best.out_of_time():
         phase.settle()
-    if fits and problem.t <= 40 and best.monitor.reason is None:
+    if fits and problem.t <= _ALL_ROWS_UP_TO and best.monitor.reason is None:
         return _second_phase(best, None, max_memory)
     return ending
 

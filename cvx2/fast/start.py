@@ -9,10 +9,10 @@ from cvx2.arrays import Array, Matrix, row_blocks
 from cvx2.errors import InputError
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import MAX_RANK
-from cvx2.fast.objective import split
 from cvx2.numerics.rows import unit_rows
 from cvx2.problem import Problem
 from cvx2.solution import Solution
+from cvx2.space import Space
 
 _COLUMNS = 8
 
@@ -27,26 +27,26 @@ class Iterate(NamedTuple):
     sigma: float
 
 
-def _first_sigma(problem: Problem) -> float:
+def _first_sigma(space: Space) -> float:
     """A strongly regularised first layer has wide supports, and bears a sharper max.
 
     A weakly regularised one, as with unscaled data, pays |A|^2/a for noise in Omega, and needs
     a softer one.
     """
-    a = problem.a / max(float(problem._features.squares.sum()) / problem.t, 1e-200)
+    a = space.problem.a / max(float(space.factor.squares.sum()) / space.problem.t, 1e-200)
     return float(np.clip(10 * a, 1.0, 8.0) * np.clip(100 * a, 1e-12, 1.0) ** 0.5)
 
 
-def cold_start(problem: Problem, rng: np.random.Generator) -> Iterate:
+def cold_start(space: Space, rng: np.random.Generator) -> Iterate:
     """A constant column beside the data's leading directions, and no weights."""
-    t, R = problem.t, problem._features.R
+    problem, t, R = space.problem, space.problem.t, space.R
     H = 0.02 * rng.standard_normal((t, _COLUMNS))
     H[:, 0] += 1.0
     if sparse.issparse(R):  # its columns are in no order, so take random mixtures
         leading = R @ rng.standard_normal((R.shape[1], _COLUMNS - 1)) / _COLUMNS**0.5
     else:
         leading = R[:, : _COLUMNS - 1]
-    if (size := np.sqrt(problem._features.squares.sum() / t)) > 0:
+    if (size := np.sqrt(space.factor.squares.sum() / t)) > 0:
         H[:, 1 : 1 + leading.shape[1]] += 0.3 * leading / size
     Z = np.vstack([unit_rows(H), np.zeros((R.shape[1] + problem.n_classes, _COLUMNS))])
     return Iterate(
@@ -54,7 +54,7 @@ def cold_start(problem: Problem, rng: np.random.Generator) -> Iterate:
         sparse.eye_array(t, format="csr"),
         problem.Y,
         sparse.csr_array((t, t)),
-        _first_sigma(problem),
+        _first_sigma(space),
     )
 
 
@@ -71,34 +71,35 @@ def check_warm_start(problem: Problem, earlier: object) -> None:
         )
 
 
-def warm_start(problem: Problem, earlier: Solution) -> Iterate:
+def warm_start(space: Space, earlier: Solution) -> Iterate:
     """Carry a solution over to other weights, other labels, or further points after its own."""
-    old = earlier.problem
+    problem, old = space.problem, earlier.problem
     H, W, V = earlier.primal
     Omega, Lambda, P, _ = earlier.dual
     if problem.X is None:
         W = np.pad(W, ((0, problem.t - old.t), (0, 0)))
     V = np.pad(V, ((0, problem.n_classes - old.n_classes), (0, 0)))
-    Z = np.vstack([H, problem._features.to_private(W), V])
+    Z = np.vstack([H, space.factor.to_private(W), V])
     Z = without_idle_columns(Z, old.t, 1e-7)[:, :MAX_RANK]
     # At the optimum W = A'H/a, and W grows more slowly than 1/a: so I - Omega shrinks with a.
     share = min(1.0, (problem.a / old.a) ** 0.5)
     Omega = share * _without_dust(Omega, 1e-4) + (1 - share) * sparse.eye_array(old.t)
-    iterate = Iterate(Z, Omega, Lambda, _without_dust(P, 1e-8), 2 * _first_sigma(problem))
-    return extended(problem, np.arange(old.t), old.y, iterate)
+    iterate = Iterate(Z, Omega, Lambda, _without_dust(P, 1e-8), 2 * _first_sigma(space))
+    return extended(space, np.arange(old.t), old.y, iterate)
 
 
-def extended(problem: Problem, rows: Array, labels: Array, iterate: Iterate) -> Iterate:
+def extended(space: Space, rows: Array, labels: Array, iterate: Iterate) -> Iterate:
     """An iterate for all the points, from one for those `rows`, which had those `labels`.
 
     A further point starts where the prediction rule would put it.
     """
+    problem = space.problem
     t, known, m = problem.t, len(rows), problem.n_classes
     old_H = unit_rows(iterate.Z[:known])
     Z = np.vstack([np.empty((t, old_H.shape[1])), iterate.Z[known:]])
-    H, W, _ = split(problem, Z)
+    H, W, _ = space.split(Z)
     if known < t:
-        responses = problem._features.R @ W
+        responses = space.R @ W
         for block in row_blocks(t, known):
             H[block] = old_H[(responses[block] @ old_H.T).argmax(axis=1)]
     H[rows] = old_H

@@ -5,7 +5,6 @@ import numpy as np
 from cvx2.arrays import Array
 from cvx2.fast.lifted import Lifted, Rows
 from cvx2.fast.newton import Point
-from cvx2.fast.objective import split
 from cvx2.fast.start import Iterate
 
 # Per point. Coinciding points make Omega's support needlessly large, hence the first cap.
@@ -33,12 +32,12 @@ def all_rows(lifted: Lifted, *, relaxed: bool) -> Rows:
 
 def likely_rows(lifted: Lifted, start: Iterate, *, relaxed: bool) -> Rows:
     """The constraints that a first-phase iterate leans on, and the nearest of the rest."""
-    problem = lifted.problem
-    H, W, _ = split(problem, start.Z)
-    Omega = start.Omega.toarray()
+    space = lifted.space
+    H, W, _ = space.split(start.Z)
+    Omega = space.masses(start.Omega).toarray()
     np.fill_diagonal(Omega, 0)
     chosen = _largest(Omega, _SUPPORT) & (Omega > 0)
-    margins = (problem._features.R @ W - H) @ H.T
+    margins = (space.R @ W - space.own(H)) @ H.T
     margins[chosen] = -np.inf
     np.fill_diagonal(margins, -np.inf)
     chosen |= _largest(margins, _NEXT_MARGINS) & np.isfinite(margins)

@@ -1,15 +1,30 @@
 """Matrices as stacks of row vectors."""
 
 import numpy as np
+from scipy import sparse
 
-from cvx2.arrays import Array
+from cvx2.arrays import Array, Matrix
 
 
 def row_dots(A: Array, B: Array) -> Array:
     """The inner product of each row of A with the same row of B."""
-    return np.einsum("jp,jp->j", A, B)
+    return np.vecdot(A, B)
 
 
 def unit_rows(A: Array) -> Array:
     """A with each row scaled to length 1. A zero row stays zero."""
     return A / np.sqrt(np.maximum(row_dots(A, A), 1e-300))[:, None]
+
+
+def scaled_rows(A: Matrix, factors: Array) -> Matrix:
+    """Diag(factors) A, as a CSR array if A is sparse."""
+    if not sparse.issparse(A):
+        return A * factors[:, None]
+    A = sparse.csr_array(A)
+    data = A.data * np.repeat(factors, np.diff(A.indptr))
+    return sparse.csr_array((data, A.indices.copy(), A.indptr.copy()), shape=A.shape)
+
+
+def identity_like(A: Matrix) -> Matrix:
+    """The identity of A's order, sparse if A is."""
+    return sparse.eye_array(A.shape[0], format="csr") if sparse.issparse(A) else np.eye(len(A))

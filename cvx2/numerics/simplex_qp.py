@@ -27,11 +27,12 @@ _LEAST_RHO = 1e-6  # for C of unit size; steps of 1/rho lose that many digits in
 
 
 class Block(NamedTuple):
-    """One simplex in each row: on `mask`, sign * entries are >= 0 and sum to 1 (or at most 1)."""
+    """One simplex in each row: on `mask`, sign * entries are >= 0 and sum to (at most) `total`."""
 
     mask: Array | None = None  # None is the whole row
     sign: float = 1.0
     at_most: bool = False
+    total: Array | float = 1.0  # or a column, with an entry for each row
 
 
 @dataclass(frozen=True)
@@ -47,22 +48,22 @@ class Simplices:
     def project(self, D: Array) -> Array:
         """The nearest point of the set."""
         shifted, nearest = D - self.offset, self.offset
-        for mask, sign, at_most in self.blocks:
+        for mask, sign, at_most, total in self.blocks:
             if at_most and D.shape[1] == 1:  # an interval, which needs no sorting
-                part = np.minimum(np.maximum(sign * shifted, 0), 1 if mask is None else mask)
+                part = np.minimum(np.maximum(sign * shifted, 0), total * (mask is None or mask))
             else:
-                part = project_rows(sign * shifted, mask, at_most=at_most)
+                part = project_rows(sign * shifted, mask, at_most=at_most, total=total)
             nearest = nearest + sign * part
         return np.asarray(nearest)
 
     def support(self, S: Array) -> float:
         """The largest <S, D> over the set. A row with an empty mask adds nothing."""
-        total = float(np.sum(S * self.offset))
-        for mask, sign, at_most in self.blocks:
+        value = float(np.sum(S * self.offset))
+        for mask, sign, at_most, total in self.blocks:
             free = True if mask is None else mask
             best = np.max(sign * S, axis=1, where=free, initial=0.0 if at_most else -np.inf)
-            total += float(best[best > -np.inf].sum())
-        return total
+            value += float((best[:, None] * total)[best > -np.inf].sum())
+        return value
 
 
 class Result(NamedTuple):

@@ -10,9 +10,9 @@ from scipy import sparse
 
 from cvx2.arrays import Array, row_blocks
 from cvx2.errors import SizeError
-from cvx2.features import DenseFeatures
 from cvx2.numerics import simplex_qp
-from cvx2.numerics.spectral import MAX_KERNEL_ORDER, psd_factor
+from cvx2.numerics.factors import dense_factor, dense_root, factor
+from cvx2.numerics.repair import MAX_KERNEL_ORDER
 from cvx2.numerics.threads import one_thread
 from cvx2.problem import Problem
 from cvx2.rounding.network import Network, code_losses, objective, top_codes, validated_units
@@ -43,22 +43,20 @@ class Alternation:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        R = problem._features.R
-        if sparse.issparse(R):
-            if problem.t > MAX_KERNEL_ORDER:
-                raise SizeError(
-                    f"training a network on {problem.t} wide sparse rows is past the limit of "
-                    f"{MAX_KERNEL_ORDER}; use fewer rows"
-                )
-            R = psd_factor((R @ R.T).toarray())
-        self.F: Array = R  # orthogonal columns
+        self.factor = factor(problem.data, problem.a)
+        if sparse.issparse(self.factor.R) and problem.t > MAX_KERNEL_ORDER:
+            raise SizeError(
+                f"training a network on {problem.t} wide sparse rows is past the limit of "
+                f"{MAX_KERNEL_ORDER}; use fewer rows"
+            )
+        self.F = dense_root(self.factor)
 
     def fit_weights(self, Phi: Array, tol: float, previous: State | None = None) -> State:
         """Two multiclass SVMs. With D = Phi/k - stochastic, (4) is max_D <D, Phi - k psi>."""
         problem, k = self.problem, self.problem.k
         warm = (None, None) if previous is None else (previous.first, previous.second)
         first = _svm(Phi, self.F, problem.alpha / k**2, Phi / k, tol, warm[0])
-        codes = DenseFeatures(Phi[problem.labelled])
+        codes = dense_factor(Phi[problem.labelled])
         second = _svm(problem.Y, codes.R, problem.beta, problem.Y, tol, warm[1])
         W, V = first.W / k, codes.to_public(second.W).T
         responses = self.F @ W
@@ -94,7 +92,7 @@ class Alternation:
 
     def network(self, state: State) -> Network:
         """The state, with W in the user's coordinates."""
-        problem, features = self.problem, self.problem._features
+        problem, features = self.problem, self.factor
         W = features.R.T @ state.first.coefficients * (problem.k / problem.alpha)
         if features.R is self.F:
             W = state.first.W / problem.k

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.arrays import Array, Matrix
-from cvx2.certificate import class_margins
 from cvx2.errors import InputError
+from cvx2.numerics.ball import Ball, total_above
+from cvx2.numerics.margins import class_margins, leads_above
 from cvx2.problem import Problem, problem_fields
 from cvx2.solution import Solution
 from cvx2.status import Bracket
@@ -30,11 +31,14 @@ class Network:
 
     @cached_property
     def objective(self) -> float:
-        """The objective of (2), computed from the problem, Phi, W and V."""
+        """The objective of (2), computed from the problem, Phi, W and V, and rounded up."""
         problem, Phi = self.problem, self.Phi.astype(float)
-        responses = (problem.K if problem.X is None else problem.X) @ self.W
-        squares = np.vdot(self.W, responses if problem.X is None else self.W)
-        return objective(problem, Phi, responses, float(squares), self.V)
+        responses = problem.data.responses(self.W)
+        leads = responses * problem.k + (1 - Phi) - (responses * Phi).sum(axis=1)[:, None]
+        first = problem.data.weight_norm(self.W, responses) * (problem.alpha / 2)
+        hinges = leads_above(Ball(Phi[problem.labelled]) @ self.V.T, problem.Y, 1.0).max(axis=1)
+        second = (Ball(self.V) * self.V).sum() * (problem.beta / 2) + total_above(hinges)
+        return float((first + total_above(leads.upper.max(axis=1)) + second * problem.gamma).upper)
 
     @property
     def gap(self) -> float:
@@ -52,7 +56,8 @@ class Network:
         return self.scores.argmax(axis=1)
 
     def bounded_by(self, solution: Solution) -> "Network":
-        """This network with the lower bound of a solution of (20) for the same problem."""
+        """This network with the lower bound of a solution of (20) for the same problem,
+        recomputed from its witnesses."""
         theirs = problem_fields(solution.problem)
         for name, ours in problem_fields(self.problem).items():
             if not _same(ours, theirs[name]):
@@ -60,7 +65,7 @@ class Network:
                     f"the solution's problem has another {name}, so its bound does not apply; "
                     "solve this network's own `problem`"
                 )
-        return replace(self, lower_bound=max(self.lower_bound, solution.lower_bound))
+        return replace(self, lower_bound=max(self.lower_bound, solution.recheck().lower))
 
     def __repr__(self) -> str:
         return (
@@ -82,7 +87,7 @@ def code_losses(Phi: Array, responses: Array, k: int) -> Array:
 
 
 def objective(problem: Problem, Phi: Array, responses: Array, squares: float, V: Array) -> float:
-    """The objective of (2), where `squares` is |W|^2."""
+    """The objective of (2), where `squares` is |W|^2, in plain floating point."""
     first = code_losses(Phi, responses, problem.k).sum() + problem.alpha / 2 * squares
     second = class_margins(problem.Y, Phi[problem.labelled] @ V.T).max(axis=1).sum()
     return float(first + problem.gamma * (second + problem.beta / 2 * np.vdot(V, V)))

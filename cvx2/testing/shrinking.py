@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cvx2.numerics.factors import factor
 from cvx2.problem import Problem, problem_fields
 from cvx2.testing.cases import Case
 from cvx2.testing.trial import TIMED_OUT, Examiner, Trial
@@ -54,7 +55,7 @@ def _simpler(problem: Problem) -> Iterator[Problem]:
             data = problem.K[np.ix_(kept, kept)] if X is None else X[kept]
             yield _rebuilt(problem, data, y[kept])
     if X is None:
-        R = problem._features.R
+        R = factor(problem.data, problem.a).R
         yield Problem(R if R.size else np.zeros((problem.t, 1)), y, **_settings(problem))
     else:
         for kept in _subsets(X.shape[1]):

@@ -47,9 +47,8 @@ def test_the_slack_is_the_matrix_of_the_dual():
     S = (Omega + Omega.T) / 2 + A @ A.T / 0.4 + 2.0 * C @ C.T / 3.0 + P
     for form in (np.asarray, sparse.csr_array):
         slack = Slack(problem, form(Omega), Lambda, form(P))
-        np.testing.assert_allclose(slack.matrix(), S)
-        np.testing.assert_allclose(slack @ np.eye(7), S)
-        np.testing.assert_allclose(slack.diagonal(), S.diagonal())
+        np.testing.assert_allclose(slack.matrix + np.eye(7), S)
+        np.testing.assert_allclose(slack.times(np.eye(7), problem.data.kernel_times), slack.matrix)
 
 
 def test_the_repair_keeps_the_scores_and_handles_zero_rows():

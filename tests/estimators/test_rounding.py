@@ -77,7 +77,7 @@ def test_rounding_finds_the_optimum_of_a_problem_small_enough_to_enumerate():
 
 
 def test_kernels_and_unfactored_sparse_data_give_the_same_objective(monkeypatch):
-    monkeypatch.setattr("cvx2.features.MAX_SPARSE_FACTOR", 0)
+    monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 0)
     problems = (Problem(Z, Y), Problem.from_kernel(Z @ Z.T, Y), Problem(sparse.csr_array(Z), Y))
     values = [train_local(problem, n_units=4, n_starts=3).objective for problem in problems]
     assert values == pytest.approx([values[0]] * 3, rel=2e-3)

@@ -49,6 +49,17 @@ def test_the_fast_solver_agrees_with_the_oracle(p):
     support.assert_agrees_with_oracle(p, claimed)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_first_order_rounds_alone_agree_with_the_oracle(seed, monkeypatch):
+    """The draws above are so small that under the hinge loss only the barrier runs."""
+    monkeypatch.setattr(clustering_barrier, "candidates", None)
+    monkeypatch.setattr("cvx2.family.clustering_solver._BARRIER_LAST", 0)
+    X = np.random.default_rng(seed).normal(size=(13, 2 + seed))
+    support.assert_agrees_with_oracle(
+        ClusteringProblem(X, n_clusters=2 + seed % 2, alpha=3.0**seed)
+    )
+
+
 def test_they_agree_where_tightened_constraints_cost_more_than_the_tolerance():
     rng = np.random.default_rng(190)
     X = rng.normal(size=(7, rng.integers(1, 13))) * rng.choice([0.3, 1, 3])
@@ -88,7 +99,7 @@ def test_at_a_labelling_the_objective_is_the_classifiers(X, loss, a):
     y = np.arange(len(X)) % 2
     solution = family.solve(KINDS[loss](X, y, alpha=a), tol=1e-7)
     point = Factors(solution.problem.Y, solution.primal)
-    exact = ClusteringProblem(X, loss=loss, alpha=a)._objective(point)
+    exact = ClusteringProblem(X, loss=loss, alpha=a, balance=0.5).upper_bound(point)[0]
     assert exact == pytest.approx(solution.objective)
 
 

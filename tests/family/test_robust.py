@@ -56,7 +56,7 @@ def test_the_bound_is_below_enumeration_which_is_below_the_rounded_loss(problem)
 def test_at_rank_one_the_objective_is_the_weighted_ridge_value(problem, rng):
     p = rng.uniform(0.05, 1, problem.t)
     expected = reference.weighted_value(problem.X, problem.y, problem.alpha, p)
-    assert problem._objective(np.outer(p, p) / p.sum()) == pytest.approx(expected)
+    assert problem.upper_bound(np.outer(p, p) / p.sum())[0] == pytest.approx(expected)
     assert np.sum(1 - p + p * refit(problem, p).terms) == pytest.approx(expected)
 
 

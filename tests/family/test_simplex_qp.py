@@ -25,6 +25,7 @@ def programmes(draw):
                 Simplices((Block(sign=-1),), offset=np.eye(m)[rng.integers(m, size=t)]),
                 Simplices((Block(mask, at_most=True), Block(~mask, -1, at_most=True))),
                 Simplices((Block(mask),)),
+                Simplices((Block(mask, at_most=True, total=rng.uniform(1, 9, (t, 1))),)),
             ]
         )
     )
@@ -34,11 +35,11 @@ def programmes(draw):
 
 def by_cvxpy(C, F, G, a, feasible):
     D, constraints = feasible.offset, []
-    for mask, sign, at_most in feasible.blocks:
+    for mask, sign, at_most, total in feasible.blocks:
         mask = np.ones(C.shape, bool) if mask is None else mask
         P = cp.Variable(C.shape, nonneg=True)
-        mass, limit = cp.sum(P, axis=1), mask.any(axis=1).astype(float)
-        constraints += [mask >= P, mass <= limit if at_most else mass == limit]
+        mass, limit = cp.sum(P, axis=1), (mask.any(axis=1)[:, None] * total)[:, 0]
+        constraints += [mask * total >= P, mass <= limit if at_most else mass == limit]
         D = D + sign * P
     G = np.eye(C.shape[1]) if G is None else G
     quadratic = cp.sum_squares(F.T @ D @ G) if F.size and G.size else 0

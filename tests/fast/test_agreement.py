@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from scipy import sparse
 
-from cvx2 import Problem, fast, oracle
+from cvx2 import NotCertifiedWarning, Problem, fast, oracle
+from cvx2.fast import schedule
 from cvx2.testing.sampling import seeded_problems
 from cvx2.testing.strategies import problems
 from reference import literal
@@ -37,12 +38,40 @@ def test_the_oracle_is_sharp_enough_for_the_overlap_to_mean_something():
 
 
 @any_gap
-@settings(max_examples=EXAMPLES // 2)
 @given(problems())
-def test_admm_gives_a_valid_bracket_wherever_it_stops(problem):
-    solution = fast.solve(problem, method="admm", tol=1e-2, callback=lambda p: p.iteration >= 15)
+def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
+    """At these sizes `auto` would otherwise take every constraint at once, from the start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(schedule, "_SMALL", 0)
+        patch.setattr(schedule, "_ALL_ROWS_UP_TO", 0)
+        solution = fast.solve(problem, tol=1e-6)
+    assert solution.history[0].phase == "multipliers" and solution.gap <= 1e-6
     assert_certified(solution)
-    assert_overlap(solution, fast.solve(problem, tol=1e-7))
+    assert_overlap(solution, oracle.solve(problem))
+
+
+@any_gap
+def test_the_first_phase_alone_closes_in_on_the_oracle(monkeypatch):
+    monkeypatch.setattr(schedule, "_SMALL", 0)
+    monkeypatch.setattr(schedule.SecondPhase, "applies", lambda space: False)
+    gaps = []
+    for problem in islice(seeded_problems(2), EXAMPLES):
+        solution = fast.solve(problem, tol=1e-3, callback=lambda row: row.iteration >= 60)
+        assert {row.phase for row in solution.history} == {"multipliers"}
+        assert_overlap(solution, oracle.solve(problem))
+        gaps.append(solution.gap)
+    assert np.mean(np.array(gaps) <= 1e-3) >= 0.8
+
+
+@any_gap
+def test_admm_gives_a_valid_bracket_wherever_it_stops_and_soon_a_narrow_one():
+    gaps = []
+    for problem in islice(seeded_problems(3), EXAMPLES // 2):
+        early = fast.solve(problem, method="admm", tol=1e-2, callback=lambda p: p.iteration >= 15)
+        assert_certified(early)
+        assert_overlap(early, fast.solve(problem, tol=1e-7))
+        gaps.append(early.gap)
+    assert np.median(gaps) < 0.1
 
 
 @settings(max_examples=EXAMPLES // 2)
@@ -64,6 +93,15 @@ def test_each_first_order_method_converges_alone(problem):
     assert_overlap(truth, admm, first)
     for solution in (admm, first):
         assert solution.objective == pytest.approx(objective_by_loops(problem, *solution.primal))
+
+
+def test_a_working_set_that_has_to_grow_reaches_the_oracles_optimum(monkeypatch):
+    monkeypatch.setattr(schedule, "_ALL_ROWS_UP_TO", 0)
+    monkeypatch.setattr(schedule, "_second_is_quicker", lambda *_: True)  # from a poor start
+    problem = blobs(24, n=2, alpha=0.05, beta=5.0)
+    solution = fast.solve(problem, tol=1e-7)
+    assert [row.phase for row in solution.history].count("multipliers") == 1
+    assert_overlap(solution, oracle.solve(problem))
 
 
 def test_the_working_set_gives_the_same_optimum_as_all_constraints(monkeypatch):
@@ -109,8 +147,14 @@ def test_unscaled_data_is_solved_too():
     assert_certified(fast.solve(Problem(200 * problem.X, problem.y), tol=1e-3))
 
 
-@any_gap
-def test_data_whose_squares_nearly_overflow_still_gets_a_bracket():
+def test_data_whose_squares_nearly_overflow_is_solved_or_still_gets_a_bracket():
     problem = blobs(17)
-    huge = Problem(1e60 * problem.X, problem.y)
-    assert_certified(fast.solve(huge, callback=lambda row: row.iteration >= 10))
+    long, vast = (
+        Problem(np.vstack([s * problem.X[0], problem.X[1:]]), problem.y) for s in (1e8, 1e99)
+    )
+    assert_overlap(fast.solve(long, tol=1e-6), fast.solve(vast, tol=1e-6))
+    with pytest.warns(NotCertifiedWarning):
+        huge = fast.solve(
+            Problem(1e60 * problem.X, problem.y), callback=lambda p: p.iteration >= 10
+        )
+    assert_certified(huge)

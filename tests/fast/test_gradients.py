@@ -15,6 +15,7 @@ from cvx2.fast.schur import Schur
 from cvx2.fast.start import Iterate
 from cvx2.fast.working_set import all_rows
 from cvx2.slack import Slack
+from cvx2.space import Space
 from cvx2.status import Monitor
 from cvx2.testing.strategies import problems
 from tests.core.support import blobs
@@ -23,7 +24,7 @@ generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
 
 def random_iterate(problem, rng):
-    t, m, features = problem.t, problem.n_classes, problem._features
+    t, m, features = problem.t, problem.n_classes, Space(problem).factor
     W = rng.standard_normal((features.R.shape[1], 3)) / np.sqrt(1 + features.squares)[:, None]
     Z = np.vstack([rng.standard_normal((t, 3)), W, rng.standard_normal((m, 3))])
     Omega = sparse.csr_array(rng.dirichlet(np.ones(t), t))
@@ -42,7 +43,7 @@ def assert_gradient(function, Z, rng):
 @given(problems(), generators)
 def test_the_first_phases_gradient(problem, rng):
     start = random_iterate(problem, rng)
-    G = Lagrangian(Incumbent(problem, Monitor(1e-3), relaxed=False), start, rng)
+    G = Lagrangian(Incumbent(Space(problem), Monitor(1e-3), relaxed=False), start, rng)
     G.prepare(G.normalised(start.Z))
     assert_gradient(G, start.Z, rng)
 
@@ -51,7 +52,9 @@ def test_the_first_phases_gradient(problem, rng):
 def test_admms_gradient(problem, rng):
     start = random_iterate(problem, rng)
     M, Gamma = (A + A.T for A in rng.random((2, problem.t, problem.t)))
-    G = AugmentedLagrangian(SmoothedLoss(problem, start.Omega, start.Lambda, 0.7), M, Gamma, 2.0)
+    G = AugmentedLagrangian(
+        SmoothedLoss(Space(problem), start.Omega, start.Lambda, 0.7), M, Gamma, 2.0
+    )
     G.prepare(start.Z)
     assert_gradient(G, start.Z, rng)
 
@@ -61,12 +64,12 @@ def test_a_boosted_column_changes_the_loss_at_the_rate_of_the_true_gradient(rng)
     """Appendix A's least-norm choice gives a new column no weights, and another rate."""
     problem = blobs(7, m=3, alpha=0.3, beta=2.0, gamma=1.5, k=2)
     start = random_iterate(problem, rng)
-    loss = SmoothedLoss(problem, start.Omega, start.Lambda, 0.7)
+    loss = SmoothedLoss(Space(problem), start.Omega, start.Lambda, 0.7)
     loss.refresh(start.Z)
     value, _ = loss(start.Z)
-    at_maximisers = SmoothedLoss(problem, loss.lists.sparse(loss.O), loss.L, 0.7)
+    at_maximisers = SmoothedLoss(Space(problem), loss.lists.sparse(loss.O), loss.L, 0.7)
     v = rng.standard_normal((7, 1))
-    S = Slack(problem, at_maximisers.Omega, loss.L, sparse.csr_array((7, 7))).matrix()
+    S = Slack(problem, at_maximisers.Omega, loss.L, sparse.csr_array((7, 7))).matrix + np.eye(7)
     step = 1e-8
     grown, _ = loss(np.hstack([start.Z, step**0.5 * at_maximisers.columns(v)]))
     rate = (grown - value) / step - (v * v).sum()  # F is the loss plus t - tr N
@@ -75,7 +78,7 @@ def test_a_boosted_column_changes_the_loss_at_the_rate_of_the_true_gradient(rng)
 
 @pytest.mark.parametrize("t", [4, 30])  # either side of the operator's switch to sparse products
 def test_the_gathered_schur_matrix_is_that_of_the_operator(t):
-    rng, lifted = np.random.default_rng(t), Lifted(blobs(t, m=3))
+    rng, lifted = np.random.default_rng(t), Lifted(Space(blobs(t, m=3)))
     rows, n = all_rows(lifted, relaxed=False), len(lifted.scale)
     A = Operator(lifted.base(rng.standard_normal((n, n))), rows)
     y, own, shared = (rng.random(size) + 0.5 for size in (len(rows.c),) * 2 + (lifted.groups,))

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast
 from cvx2.slack import Slack
+from cvx2.space import Space
 from tests.core.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(150, n=30, alpha=0.3)
@@ -22,7 +23,7 @@ def large(monkeypatch, truth):
     for module in ("certificate", "fast.bounding", "fast.incumbent"):
         monkeypatch.setattr(f"cvx2.{module}.DENSE_ORDER", 50)
     monkeypatch.setattr("cvx2.fast.schedule._SAMPLED_FROM", 100)
-    monkeypatch.setattr("cvx2.features.MAX_SPARSE_FACTOR", 10)
+    monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 10)
 
 
 def test_the_slack_is_formed_only_to_confirm_a_bound(large, truth, monkeypatch):
@@ -38,16 +39,16 @@ def test_the_slack_is_formed_only_to_confirm_a_bound(large, truth, monkeypatch):
 
         monkeypatch.setattr(Slack, name, counted)
 
-    count("matrix")
+    count("formed")
     count("confirm")
     solution = fast.solve(PROBLEM, tol=3e-2, max_memory=FIRST_PHASE_ONLY)
-    assert 0 < calls.count("matrix") == calls.count("confirm") < len(solution.history)
+    assert 0 < calls.count("formed") == calls.count("confirm") < len(solution.history)
     assert_certified(solution)
     assert_overlap(solution, truth)
 
 
 def test_a_wrong_eigenvalue_estimate_never_becomes_a_bound(large, truth, monkeypatch):
-    def too_low(self, y, start, steps):
+    def too_low(self, y, start, steps, kernel_times):
         return np.full(start.shape[1], 1e-12), np.linalg.qr(start)[0]
 
     monkeypatch.setattr(Slack, "ritz_pairs", too_low)
@@ -56,7 +57,7 @@ def test_a_wrong_eigenvalue_estimate_never_becomes_a_bound(large, truth, monkeyp
             PROBLEM, tol=1e-4, max_memory=FIRST_PHASE_ONLY, callback=lambda p: p.iteration > 12
         )
     Omega, Lambda, P, y = solution.dual
-    S = Slack(PROBLEM, Omega, Lambda, P).matrix()
+    S = Slack(PROBLEM, Omega, Lambda, P).matrix + np.eye(PROBLEM.t)
     assert np.linalg.eigvalsh(np.diag(y) - S)[0] > -1e-12
     assert_overlap(solution, truth)
 
@@ -65,7 +66,7 @@ def test_sparse_x_serves_unfactored(large, truth):
     spread = sparse.csr_array(PROBLEM.X) @ sparse.eye_array(30, 20_000, k=9_000)
     problem = Problem(spread, PROBLEM.y, alpha=0.3)
     solution = fast.solve(problem, tol=5e-2)
-    assert sparse.issparse(problem._features.R)
+    assert sparse.issparse(Space(problem).R)
     assert len(solution.primal.W) == 20_000
     assert_certified(solution)
     assert_overlap(solution, truth)

@@ -1,5 +1,6 @@
 """Statuses, limits, history, seeds and warm starts."""
 
+from functools import partial
 from itertools import count, pairwise
 
 import numpy as np
@@ -25,12 +26,22 @@ def stopped(status, problem=PROBLEM, match=None, **options):
     return solution
 
 
-def test_history_closes_in_and_ends_at_the_result(truth):
-    for before, after in pairwise(truth.history):
-        assert before.lower_bound <= after.lower_bound <= after.objective <= before.objective
-        assert (before.iteration + 1, before.seconds <= after.seconds) == (after.iteration, True)
-    last = truth.history[-1]
-    assert (last.lower_bound, last.objective) == (truth.lower_bound, truth.objective)
+def test_each_row_of_history_is_what_a_solve_stopped_there_can_prove(truth):
+    rows = truth.history
+    assert [row.iteration for row in rows] == list(range(len(rows)))
+    assert all(before.seconds <= after.seconds for before, after in pairwise(rows))
+    assert {row.phase for row in rows} == {"multipliers", "interior"} and rows[0].gap > 1e-2
+    for row in rows[1:-1:4]:
+        early = stopped(Status.INTERRUPTED, tol=1e-7, callback=partial(has_reached, row))
+        proved = early.recheck()
+        assert row.lower_bound == pytest.approx(proved.lower, rel=1e-9)
+        assert proved.upper <= row.objective * (1 + 1e-9)  # tidying the point can gain a little
+        assert row.objective - proved.upper <= 0.5 * (row.objective - row.lower_bound)
+    assert (rows[-1].lower_bound, rows[-1].objective) == (truth.lower_bound, truth.objective)
+
+
+def has_reached(target, row):
+    return row.iteration == target.iteration
 
 
 @pytest.mark.parametrize("method", fast.METHODS)

@@ -11,6 +11,7 @@ from scipy import sparse
 import cvx2
 from cvx2 import InputError, Problem, SizeError, check, fast
 from cvx2.checking import Outcome, margin_qp, objective, subgradient
+from cvx2.numerics.factors import factor
 from cvx2.testing import feasible_kernels, instances, problems
 from reference import lemmas
 
@@ -34,8 +35,9 @@ def with_kernels(draw, count=1, **options):
 def test_F_is_the_sum_of_the_lemmas_right_sides(case):
     problem, N = case
     # Clarabel needs the data near unit scale, and (cX, c^2 alpha) has the same value.
-    c = 1 / np.sqrt(problem.alpha + problem._features.squares.max(initial=0.0))
-    R = np.pad(c * problem._features.R, ((0, 0), (0, 1)))
+    made = factor(problem.data, problem.a)
+    c = 1 / np.sqrt(problem.alpha + made.squares.max(initial=0.0))
+    R = np.pad(c * made.R, ((0, 0), (0, 1)))
     first = lemmas.lemma_2_right(N, R, c**2 * problem.alpha, problem.k)
     second = lemmas.lemma_1_right(N, problem.y, problem.n_classes, problem.beta)
     room = 1e-6 * (1 + problem.gamma)

@@ -12,23 +12,15 @@ from scipy import sparse
 
 from cvx2 import InputError, Problem, SizeError, Solution, fast
 from cvx2.checking import Outcome, prove
-from cvx2.checking.rational import ExactProblem, diagonal_deficit, exact
+from cvx2.checking.rational import ExactProblem, exact, is_clearly_psd, psd_shift
 from cvx2.cli import main
 from cvx2.testing import instances, problems
 from cvx2.witness import Dual, Primal
+from tests.soundness.support import is_psd
 
 SOLUTION = instances.load("binding-8").solution
 H, W, V = SOLUTION.primal
 OMEGA, LAMBDA, P, Y = SOLUTION.dual
-
-
-def is_psd(Z):
-    """By exact elimination, which shares nothing with the proof's own argument."""
-    while len(Z):
-        if Z[0, 0] < 0 or (Z[0, 0] == 0 and Z[0].any()):
-            return False
-        Z = Z[1:, 1:] - (np.outer(Z[1:, 0], Z[0, 1:]) / Z[0, 0] if Z[0, 0] else 0)
-    return True
 
 
 @pytest.mark.parametrize("name", instances.names(max_points=40))
@@ -69,10 +61,13 @@ def test_the_bounds_hold_exactly_for_any_witnesses(seed, noise, kernel):
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 6), st.integers(1, 6), st.sampled_from([0, 1.0]))
-def test_the_diagonal_deficit_makes_a_matrix_exactly_psd(seed, t, rank, shift):
+def test_the_shift_just_makes_a_matrix_exactly_psd(seed, t, rank, shift):
     L = np.random.default_rng(seed).standard_normal((t, rank))
     Z = exact(L @ L.T - shift * np.eye(t))
-    assert is_psd(Z + np.diag(diagonal_deficit(Z)))
+    shift, identity = psd_shift(Z), exact(np.eye(t))
+    assert is_psd(Z + shift * identity)
+    assert not is_psd(Z + (shift - Fraction(1, 10**12)) * identity)
+    assert is_psd(Z) or not is_clearly_psd(Z)
 
 
 def test_a_kernel_is_shifted_only_as_far_as_rounding_needs():

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import strategies as st
 
 from cvx2 import NotCertifiedWarning, Problem, oracle
+from cvx2.numerics.factors import factor
 from cvx2.testing import codes
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -53,7 +54,7 @@ def settings_of(problem):
 
 def arrays_of(problem):
     """The positional arguments of `reference`'s statements."""
-    return problem._features.R, problem.y, problem.n_classes
+    return factor(problem.data, problem.a).R, problem.y, problem.n_classes
 
 
 def with_points(problem, X, y, **changes):

@@ -130,11 +130,11 @@ def test_a_failed_run_is_retried_and_only_failure_in_all_is_an_error(runs, kind)
     assert isinstance(caught.value.__cause__, kind)
 
 
-def test_a_large_problem_is_refused_before_it_is_factored():
+def test_a_large_problem_is_refused_before_it_is_factored(monkeypatch):
+    monkeypatch.setattr(oracle, "factor", None)
     problem = Problem(np.ones((5000, 3)), np.arange(5000) % 2)
     with pytest.raises(SizeError, match=r"cvx2\.fast\.solve.*max_size=None"):
         oracle.solve(problem)
-    assert not vars(problem)["_shared"]
 
 
 def test_the_size_limit_counts_the_rank_and_can_be_lifted(monkeypatch):

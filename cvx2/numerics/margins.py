@@ -1,0 +1,111 @@
+"""Stochastic multipliers and max-margin losses, in forms in which nothing large cancels.
+
+Each row has one entry of its own: the diagonal, or the true class. A stochastic row is defined
+by its other entries, and its own takes what they leave. So a weight of 1e-20 keeps its digits,
+and a row with no weight elsewhere contributes exact zeros, however large its point is.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.arrays import EPS, Array, Matrix, row_blocks
+from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT, Ball
+from cvx2.numerics.rows import identity_like, row_dots, scaled_rows
+
+# A row's exponentials and logarithms, each within a few units of rounding, of arguments that are
+# off by u times at most 745, past which an exponential underflows.
+_ELEMENTARY = 1024 * UNIT
+
+
+def within_unit_mass(M: Matrix) -> Matrix:
+    """Nonnegative M with each row scaled down, if need be, so that its exact sum is at most 1."""
+    sums, room = M.sum(axis=1), M.shape[1] * EPS
+    over = sums > 1 - room
+    return scaled_rows(M, np.where(over, (1 - 2 * room) / np.maximum(sums, 0.5), 1.0))
+
+
+def elsewhere(M: Matrix, own: Matrix) -> Matrix:
+    """The entries outside the 0/1 mask `own`, of the stochastic matrix made from M.
+
+    Negative entries are clipped, and rows are rescaled unless they sum to 1 within rounding.
+    """
+    M = M.maximum(0) if sparse.issparse(M) else np.maximum(M, 0)
+    sums = M.sum(axis=1)
+    rescale = (np.abs(sums - 1) > M.shape[1] * EPS) & (sums > UNDERFLOW)
+    return within_unit_mass(scaled_rows(M - M * own, 1 / np.where(rescale, sums, 1.0)))
+
+
+def completed(moved: Matrix, own: Matrix) -> Matrix:
+    """The stochastic matrix whose entries outside `own` are `moved`."""
+    return moved + scaled_rows(own, 1 - moved.sum(axis=1))
+
+
+def thinned(O: Matrix, shrink: Array) -> Matrix:
+    """The stochastic matrix with O's entries off the diagonal, row j's divided by shrink_j."""
+    identity = identity_like(O)
+    return completed(scaled_rows(O - O * identity, 1 / shrink), identity)
+
+
+def pull(moved: Matrix, own: Matrix) -> Matrix:
+    """`own` less that matrix. The entries in `own` are rounded sums of the others."""
+    return scaled_rows(own, moved.sum(axis=1)) - moved
+
+
+def pull_ball(moved: Array, own: Array) -> Ball:
+    """`pull`, with the rounding of those sums."""
+    D = pull(moved, own)
+    return Ball(D, (own.shape[1] * UNIT) * (D * own))
+
+
+def class_margins(Y: Array, B: Array) -> Array:
+    """1 - Y_jc + B_jc - Y_j . B_j, for one-hot Y and scores B, in plain floating point."""
+    return (B - (Y * B).sum(axis=1, keepdims=True)) + (1 - Y)
+
+
+def leads_above(scores: Ball, Y: Array, margin: float) -> Array:
+    """Upper bounds on margin + B_jc - Y_j . B_j for the wrong classes, and 0 for the true one."""
+    own = scores[np.arange(len(Y)), Y.argmax(axis=1)][:, None]
+    return np.where(Y > 0, 0.0, (scores - own + margin).upper)
+
+
+def code_margins_above(U: Ball, H: Array) -> Array:
+    """For each j, an upper bound on the largest u_j . (h_i - h_j) over i other than j."""
+    t, p = H.shape
+    centred = H - H.mean(axis=0)  # no margin changes, and the errors shrink where H is clustered
+    largest = np.empty(t)
+    for rows in row_blocks(t, t):
+        products = U.mid[rows] @ centred.T
+        own = products.diagonal(rows.start).copy()
+        np.fill_diagonal(products[:, rows], -np.inf)
+        largest[rows] = products.max(axis=1) - own
+    # By Cauchy-Schwarz: U's radius, and u for each of p terms, the centring and two subtractions.
+    blur = _norms(U.rad) + (p + 3) * UNIT * _norms(U.mid)
+    reach = _norms(centred)
+    return largest + SAFETY * blur * (reach + reach.max())
+
+
+def _norms(A: Array) -> Array:
+    return np.sqrt(row_dots(A, A)) + UNDERFLOW
+
+
+def log_sum_exp_above(Z: Array) -> Array:
+    """Upper bounds on log sum_c exp Z_jc, to a relative accuracy where a row's largest is 0."""
+    rows, best = np.arange(len(Z)), Z.argmax(axis=1)
+    top = Z[rows, best]
+    rest = np.exp(Z - top[:, None])
+    rest[rows, best] = 0.0
+    tail = np.log1p(rest.sum(axis=1))
+    return (Ball(tail, (_ELEMENTARY + Z.shape[1] * UNIT) * tail + UNDERFLOW) + top).upper
+
+
+def entropy(moved: Array) -> Ball:
+    """Of the stochastic matrix that `moved` defines.
+
+    The own entry 1 - s adds -(1 - s) log(1 - s), whose slope in s is at most 37 in size, since
+    `within_unit_mass` keeps s a rounding away from 1.
+    """
+    mass = moved.sum(axis=1)
+    others = -moved * np.log(np.where(moved > 0, moved, 1.0))
+    own = -(1 - mass) * np.log1p(-mass)
+    blur = _ELEMENTARY * own + 40 * moved.shape[1] * UNIT * mass
+    return Ball(others, _ELEMENTARY * others).sum() + Ball(own, blur).sum()

@@ -1,0 +1,81 @@
+"""Count false bounds, false verdicts and open gaps over many badly scaled problems.
+
+    python -m benchmarks.soak LOG [--two-layer TRIALS] [--siblings TRIALS] [--jobs N]
+
+A trial's number is its seed. Each finished trial is a line of LOG, and is not run again, so the
+same command resumes a soak, and a larger count extends it. The exit status is 1 if any claim
+was false.
+"""
+
+import argparse
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from joblib import Parallel, delayed
+
+from benchmarks import trials
+from benchmarks.common import print_header, print_row
+from benchmarks.regimes import REGIMES, SIBLINGS
+from benchmarks.trials import Result
+
+Trial = tuple[str, int]
+
+
+def run(kind: str, seed: int) -> tuple[str, int, list[Result]]:
+    turn, regime = divmod(seed, len(REGIMES))
+    if kind == "two-layer":
+        return kind, seed, trials.two_layer(seed, REGIMES[regime])
+    return kind, seed, trials.sibling(seed, REGIMES[regime], list(SIBLINGS)[turn % len(SIBLINGS)])
+
+
+def read(log: Path) -> dict[Trial, list[Result]]:
+    """The finished trials. A line that was cut short is passed over."""
+    lines = log.read_text().splitlines() if log.exists() else []
+    entries = (json.loads(line) for line in lines if line.endswith("]]]]"))
+    return {(kind, seed): [Result(*row) for row in rows] for kind, seed, rows in entries}
+
+
+def report(done: dict[Trial, list[Result]]) -> bool:
+    """Print the counts, and say whether every claim held."""
+    groups, sound = defaultdict(list), True
+    for (kind, seed), results in sorted(done.items()):
+        for result in results:
+            form = result.form if kind == "two-layer" else "all"
+            groups[kind, result.regime, form].append(result)
+            groups[kind, "all", "all"].append(result)
+            for claim in result.false_bounds + result.false_verdicts:
+                print(f"FALSE in {kind} trial {seed} ({result.model}, {result.form}): {claim}")
+                sound = False
+    counts = "Problems", "False bounds", "False verdicts", "Gap above 1e-3", "Gap above 1e-6"
+    print_header("Model", "Regime", "Form", *counts)
+    for key, results in sorted(groups.items()):
+        print_row(
+            *key,
+            len(results),
+            sum(bool(result.false_bounds) for result in results),
+            sum(bool(result.false_verdicts) for result in results),
+            *(sum(not result.gap <= gap for result in results) for gap in (1e-3, 1e-6)),
+        )
+    return sound
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("log", type=Path)
+    parser.add_argument("--two-layer", type=int, default=0, help="trials, of three problems each")
+    parser.add_argument("--siblings", type=int, default=0, help="trials, of three to five each")
+    parser.add_argument("--jobs", type=int, default=1)
+    args = parser.parse_args()
+    done, counts = read(args.log), {"sibling": args.siblings, "two-layer": args.two_layer}
+    wanted = [(kind, seed) for kind, count in counts.items() for seed in range(count)]
+    parallel = Parallel(args.jobs, return_as="generator_unordered")
+    with args.log.open("a") as log:
+        print(file=log)
+        for entry in parallel(delayed(run)(*trial) for trial in wanted if trial not in done):
+            print(json.dumps(entry), file=log, flush=True)
+    return 0 if report(read(args.log)) else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

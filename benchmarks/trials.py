@@ -1,0 +1,135 @@
+"""One seeded trial of the certificate: solve a problem in several forms, and look for a lie."""
+
+import warnings
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import regimes
+from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
+from cvx2.checking import prove
+
+TOL = 1e-6
+_MOST_ITERATIONS = 300  # and no time limit, so that a seed fixes the result
+
+
+class Result(NamedTuple):
+    """What became of one problem."""
+
+    model: str
+    regime: str
+    form: str
+    gap: float
+    false_bounds: list[str]
+    false_verdicts: list[str]
+
+
+def _solved(solve: Any, problem: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotCertifiedWarning)  # the gap is counted
+        return solve(problem, tol=TOL, callback=lambda row: row.iteration >= _MOST_ITERATIONS)
+
+
+def _failed(claims: dict[str, Any]) -> list[str]:
+    return [claim for claim, holds in claims.items() if not holds]
+
+
+def _contradictions(name: str, same: dict[str, Any]) -> list[str]:
+    """Valid brackets of one optimum have a point in common."""
+    return [
+        f"its lower bound is above the objective of the {other} form"
+        for other, solution in same.items()
+        if name in same and not same[name].lower_bound <= solution.objective
+    ]
+
+
+def two_layer(seed: int, regime: str, t: int | None = None) -> list[Result]:
+    """Each form's bounds against rational arithmetic, and `check` on its N and on a blend."""
+    rng = np.random.default_rng(seed)
+    t = t or int(rng.integers(17, 23) if rng.random() < 0.02 else rng.integers(2, 11))
+    problems = regimes.two_layer(rng, regime, t)
+    solutions: dict[str, Solution] = {f: _solved(fast.solve, p) for f, p in problems.items()}
+    same = {f: s for f, s in solutions.items() if (f, regime) != ("kernel", "float32")}
+    share = 10 ** rng.uniform(-4, 0)
+    blend = (1 - share) * solutions["dense"].N + share * problems["dense"].k * np.eye(t)
+    on_blend = {f: check(s.problem, blend, solution=s) for f, s in solutions.items()}
+    opposed = any(on_blend[f].optimal and on_blend[g].wrong for f, g in permutations(same, 2))
+
+    results = []
+    for form, solution in solutions.items():
+        proof, own = prove(solution), check(solution.problem, solution.N, solution=solution)
+        again = solution.recheck()
+        bounds = {
+            "lower bound <= its exact value": max(solution.lower_bound, again.lower)
+            <= proof.lower_bound,
+            "objective >= its exact value": min(solution.objective, again.upper) >= proof.objective,
+            "F(N) >= the exact lower bound": min(own.objective, on_blend[form].objective)
+            >= proof.lower_bound,
+            "F(N) >= its own lower bound": all(
+                v.objective_lower <= v.objective for v in (own, on_blend[form])
+            ),
+        }
+        verdicts = {
+            "prove accepts the solution": not proof.faults,
+            "an optimal status is exactly so": solution.status != "optimal" or proof.gap <= TOL,
+            "a proved N is not called wrong": not (proof.gap <= own.tol and own.wrong),
+            "the forms agree on one N": not opposed,
+        }
+        false_bounds = _failed(bounds) + _contradictions(form, same)
+        results.append(
+            Result("two-layer", regime, form, solution.gap, false_bounds, _failed(verdicts))
+        )
+    return results
+
+
+def two_layer_relatives(seed: int, regime: str, t: int) -> list[str]:
+    """The false claims among a problem, a reordering of it, and it with a further column."""
+    rng = np.random.default_rng(seed)
+    problem = regimes.two_layer(rng, regime, t)["dense"]
+    settings = {name: getattr(problem, name) for name in ("alpha", "beta", "gamma", "k")}
+    found = {
+        name: _solved(fast.solve, Problem(X, y, n_classes=problem.n_classes, **settings))
+        for name, (X, y) in _relatives(rng, problem.X, problem.y).items()
+    }
+    return [fault for name in found for fault in _against_relatives(name, found)]
+
+
+def sibling(seed: int, regime: str, name: str) -> list[Result]:
+    """A sibling's problem in each form, reordered, and with a further column."""
+    rng, model = np.random.default_rng(seed), regimes.SIBLINGS[name]
+    t = int(rng.integers(3, 9))
+    X, alpha = regimes.points(rng, regime, t), regimes.weight(rng, regime)
+    y = model.targets(rng, t) if model.targets else None
+    problems = {f: model.problem(*data, alpha) for f, data in _relatives(rng, X, y).items()}
+    if model.kind is not family.MultipleKernelProblem:
+        problems |= {form: model.problem(X, y, alpha, form) for form in ("sparse", "kernel")}
+    if model.kind is family.ManifoldProblem:
+        del problems["wider"]  # a column changes the distances to be kept
+        if not np.isclose(problems["kernel"].unit, problems["dense"].unit, rtol=1e-14, atol=0):
+            del problems["kernel"]  # its distances are in other units
+    found = {form: _solved(family.solve, problem) for form, problem in problems.items()}
+    results = []
+    for form, solution in found.items():
+        again = solution.recheck()
+        bounds = {"lower bound <= objective": again.lower <= again.upper}
+        verdicts = {"optimal is rechecked": solution.status != "optimal" or again.gap <= 2 * TOL}
+        false_bounds = _failed(bounds) + _against_relatives(form, found)
+        results.append(Result(name, regime, form, solution.gap, false_bounds, _failed(verdicts)))
+    return results
+
+
+def _relatives(rng: np.random.Generator, X: Any, y: Any) -> dict[str, tuple[Any, Any]]:
+    rows, columns = (rng.permutation(size) for size in X.shape)
+    extra = rng.standard_normal(len(X)) * (rng.random(len(X)) < 0.3)
+    return {
+        "dense": (X, y),
+        "reordered": (X[rows][:, columns], None if y is None else y[rows]),
+        "wider": (np.column_stack([extra * 10 ** rng.uniform(0, regimes.ORDERS), X]), y),
+    }
+
+
+def _against_relatives(name: str, found: dict[str, Any]) -> list[str]:
+    """A further column never raises the optimum, and nothing else changes it."""
+    same = {form: solution for form, solution in found.items() if form != "wider"}
+    return _contradictions(name, found if name == "wider" else same)

@@ -23,10 +23,13 @@ Trial = tuple[str, int]
 
 
 def run(kind: str, seed: int) -> tuple[str, int, list[Result]]:
-    turn, regime = divmod(seed, len(REGIMES))
-    if kind == "two-layer":
-        return kind, seed, trials.two_layer(seed, REGIMES[regime])
-    return kind, seed, trials.sibling(seed, REGIMES[regime], list(SIBLINGS)[turn % len(SIBLINGS)])
+    turn, regime = seed // len(REGIMES), REGIMES[seed % len(REGIMES)]
+    try:
+        if kind == "two-layer":
+            return kind, seed, trials.two_layer(seed, regime)
+        return kind, seed, trials.sibling(seed, regime, list(SIBLINGS)[turn % len(SIBLINGS)])
+    except Exception as error:  # a finding too, and no reason to lose the other trials
+        return kind, seed, [Result(kind, regime, "any", 1.0, [], [f"no error, but {error!r}"])]
 
 
 def read(log: Path) -> dict[Trial, list[Result]]:

@@ -45,7 +45,8 @@ def _rounds(problem: ClusteringProblem, tol: float) -> Candidates:
     best = Bracket(-math.inf, math.inf, problem.floor)
     mean, milestone = None, (0, math.inf)
     for count in range(_MAX_ROUNDS):
-        lagrangian(Z.ravel())
+        if not math.isfinite(lagrangian(Z.ravel())[0]):  # a row sum of N has fallen to 0
+            return Status.STALLED
         x = minimise(lagrangian, Z.ravel(), steps=_STEPS, precondition=lagrangian.preconditioner())
         lagrangian(x)
         V, W = lagrangian.V, x.reshape(Z.shape)[t:]

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from cvx2 import NotCertifiedWarning, Problem, Solution, fast
-from cvx2.kernels import fit_inputs
+from cvx2.core.inputs import fit_inputs
 from cvx2.numerics.spectral import psd_factor
 from reference import lifted
 
@@ -56,8 +56,8 @@ def general(problem: Problem, solver: str, **options: Any) -> tuple[float, float
     """
     R = problem.X if isinstance(problem.X, np.ndarray) else None
     if R is None or R.shape[1] > problem.t:
-        K = problem.K if problem.X is None else problem.X @ problem.X.T
-        R = psd_factor(K if isinstance(K, np.ndarray) else K.toarray())
+        K = problem.data.kernel().mid
+        R = psd_factor(K)
     weights = {name: getattr(problem, name) for name in ("alpha", "beta", "gamma", "k")}
     statement = lifted.problem_20(R, problem.y, problem.n_classes, **weights).problem
     with warnings.catch_warnings():

@@ -17,10 +17,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from cvx2 import CVX2Classifier, LOC2Classifier
-from cvx2.arrays import Array
+from cvx2.core.inputs import fit_inputs
 from cvx2.estimators.comparison import RBF_WIDTHS, SVM_COSTS
 from cvx2.estimators.convex import TOL
-from cvx2.kernels import fit_inputs
+from cvx2.numerics.arrays import Array
 
 SETS = ("xor", "rings", "mnist", "usps", "coil", "letter", "cifar", "g241n")
 

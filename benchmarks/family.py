@@ -18,7 +18,7 @@ import numpy as np
 from sklearn import datasets
 
 from cvx2 import NotCertifiedWarning, family
-from cvx2.kernels import fit_inputs
+from cvx2.core.inputs import fit_inputs
 from cvx2.numerics.threads import one_thread
 
 TOL = 1e-3

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from scipy import sparse
 
 from cvx2 import Problem, family
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 
 REGIMES = ("plain", "cell", "point", "column", "offset", "mixed", "weights", "float32")
 ORDERS = 20  # a scale is between 1e-20 and 1e20

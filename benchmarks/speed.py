@@ -37,7 +37,7 @@ def warm_starts(problem: Problem) -> None:
             assert solution.gap <= 1e-2
         print(f"five alphas from 1 to 0.01, {'warm' if warm else 'cold'}: {total:.1f} s")
     t = problem.t * 9 // 10
-    _, fewer = timed(Problem(problem.X[:t], problem.y[:t], alpha=problem.alpha), tol=1e-2)
+    _, fewer = timed(Problem(problem.data.matrix[:t], problem.y[:t], alpha=problem.alpha), tol=1e-2)
     cold, warm_time = (timed(problem, tol=1e-2, warm_start=start)[0] for start in (None, fewer))
     print(f"after adding a tenth of the points: cold {cold:.2f} s, warm {warm_time:.2f} s")
 

@@ -12,18 +12,18 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError, SizeError
-from cvx2.solution import Solution
-from cvx2.status import Progress
-from cvx2.validation import real_array
+from cvx2.core import limits
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.solution import Solution
+from cvx2.core.status import Progress
+from cvx2.core.validation import real_array
+from cvx2.numerics.arrays import Array
 
 __all__ = ["bounds", "decision_regions", "gap", "images", "latent_kernel", "restarts"]
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#000000")
-MAX_KERNEL_POINTS = 5000
 _MARKERS = "os^DvP*X"
 _LEAST_GAP = 1e-16  # stands in for 0 on a logarithmic axis
 
@@ -78,9 +78,9 @@ def latent_kernel(
     `groups` has a name or number for each point, and is by default the predicted class.
     """
     H = solution.primal.H
-    if len(H) > MAX_KERNEL_POINTS:
+    if len(H) > limits.PLOTTED_POINTS:
         raise SizeError(
-            f"{len(H)} points are past the limit of {MAX_KERNEL_POINTS} for a picture of N; "
+            f"{len(H)} points are past the limit of {limits.PLOTTED_POINTS} for a picture of N; "
             "draw H @ H.T for a sample of the rows of H = solution.primal.H"
         )
     groups = solution.labels if groups is None else np.asarray(groups)

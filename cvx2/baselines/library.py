@@ -1,15 +1,15 @@
 """scikit-learn's SVM and label spreading, behind cvx2's convention for unlabelled rows."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
-from cvx2.arrays import Array
 from cvx2.baselines.base import Baseline, require_kernel_size
+from cvx2.estimators.parameters import parameters
+from cvx2.numerics.arrays import Array
 
 
+@parameters
 class SupervisedSVM(Baseline):
     """scikit-learn's SVC on the labelled rows alone. With the linear kernel it is the paper's SVM1.
 
@@ -17,18 +17,9 @@ class SupervisedSVM(Baseline):
     `CVX2Classifier`. The fitted SVC is `svm_`.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: str = "linear",
-        kernel_gamma: float | str = "scale",
-        unlabelled: Any = "auto",
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.kernel_gamma = kernel_gamma
-        self.unlabelled = unlabelled
+    C: float = 1.0
+    kernel: str = "linear"
+    kernel_gamma: float | str = "scale"
 
     def _train(self, X: Array, codes: Array) -> Array:
         svm = SVC(C=self.C, kernel=self.kernel, gamma=self.kernel_gamma)
@@ -39,6 +30,7 @@ class SupervisedSVM(Baseline):
         return self.svm_.predict(X)
 
 
+@parameters
 class LabelSpreadingClassifier(Baseline):
     """scikit-learn's LabelSpreading, on the graph with weights exp(-kernel_gamma |x - z|^2).
 
@@ -46,12 +38,8 @@ class LabelSpreadingClassifier(Baseline):
     `unlabelled` is as for `CVX2Classifier`. The fitted LabelSpreading is `spreading_`.
     """
 
-    def __init__(
-        self, *, kernel_gamma: float = 10.0, alpha: float = 0.2, unlabelled: Any = "auto"
-    ) -> None:
-        self.kernel_gamma = kernel_gamma
-        self.alpha = alpha
-        self.unlabelled = unlabelled
+    kernel_gamma: float = 10.0
+    alpha: float = 0.2
 
     def _train(self, X: Array, codes: Array) -> Array:
         require_kernel_size(X)

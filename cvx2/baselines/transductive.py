@@ -7,30 +7,27 @@ retrain and swap opposite signs for as long as that lowers the objective.
 """
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from cvx2.arrays import Array
 from cvx2.baselines.base import Baseline, require_kernel_size
-from cvx2.validation import positive_number
+from cvx2.core.validation import positive_number
+from cvx2.estimators.parameters import parameters
+from cvx2.numerics.arrays import Array
 
 _STAGES = 2.0 ** np.arange(-10, 1)  # shares of the unlabelled rows' final cost
 _LEAST_GAIN = 1e-2  # in margin; above libsvm's tolerance, so that rounding cannot undo a swap
 _NO_BOUND = 1e12
 
 
+@parameters
 class _TransductiveSVM(Baseline):
-    _most_swaps: int | None  # pairs between one training and the next
-
-    def __init__(
-        self, *, C: float = 1.0, unlabelled_weight: float = 1.0, unlabelled: Any = "auto"
-    ) -> None:
-        self.C = C
-        self.unlabelled_weight = unlabelled_weight
-        self.unlabelled = unlabelled
+    _most_swaps: ClassVar[int | None]  # pairs between one training and the next
+    C: float = 1.0
+    unlabelled_weight: float = 1.0
 
     @abstractmethod
     def _svm(self, K: Array, signs: Array, costs: Array) -> SVC:

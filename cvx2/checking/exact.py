@@ -7,17 +7,17 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from cvx2 import certificate
-from cvx2.arrays import EPS
 from cvx2.checking.rational import ExactProblem, used_columns
 from cvx2.checking.verdict import Outcome
-from cvx2.errors import InputError, SizeError
-from cvx2.slack import Slack
-from cvx2.solution import Solution
-from cvx2.validation import LARGEST_ENTRY, positive_number
+from cvx2.core import limits
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.solution import Solution
+from cvx2.core.validation import positive_number
+from cvx2.numerics.arrays import EPS
+from cvx2.two_layer.bounds import sparse_dual
+from cvx2.two_layer.problem import Problem, TwoLayerSolution
+from cvx2.two_layer.slack import Slack
 
-MAX_POINTS = 200
-MAX_ENTRIES = 500_000  # of the data, and of the factors
 _ROUNDING = 1e-9  # by which a stored number or witness may be off, relatively
 
 
@@ -73,26 +73,27 @@ class Proof:
         return f"Proof({self.outcome}: {self.reason})"
 
 
-def prove(solution: Solution, *, tol: float | None = None) -> Proof:
+def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
     """Derive both bounds from the solution's witnesses and the exact values of X or K.
 
     `tol` is the gap to prove: by default, the one that the solution was asked for.
     """
-    if not isinstance(solution, Solution):
-        raise InputError(f"an exact proof needs a cvx2.Solution, got {type(solution).__name__}")
+    if not isinstance(getattr(solution, "problem", None), Problem):
+        given = repr(solution) if isinstance(solution, Solution) else type(solution).__name__
+        raise InputError(f"an exact proof needs a cvx2.Solution of problem (20), got {given}")
     tol = positive_number("tol", solution.tol if tol is None else tol)
     problem = solution.problem
     width = problem.t if problem.X is None else len(used_columns(problem.X))
     entries = max(problem.t * width, *(np.size(part) for part in solution.primal))
-    if problem.t > MAX_POINTS or entries > MAX_ENTRIES:
+    if problem.t > limits.PROVED_POINTS or entries > limits.PROVED_ENTRIES:
         raise SizeError(
-            f"an exact proof is limited to {MAX_POINTS} points and {MAX_ENTRIES} entries in a "
+            f"an exact proof is limited to {limits.PROVED_POINTS} points and "
+            f"{limits.PROVED_ENTRIES} entries in a "
             f"matrix, and this solution has {problem.t} and {entries}; use solution.recheck()"
         )
-    primal = certificate.validated_primal(problem, solution.primal)
-    dual = certificate.validated_dual(problem, solution.dual)
-    if any(part.size and abs(part).max() > LARGEST_ENTRY for part in (*primal, *dual)):
-        raise InputError(f"the solution's witnesses have entries beyond {LARGEST_ENTRY:g}")
+    primal, dual = problem.witnesses(solution.primal, solution.dual)
+    if any(part.size and abs(part).max() > limits.LARGEST_ENTRY for part in (*primal, *dual)):
+        raise InputError(f"the solution's witnesses have entries beyond {limits.LARGEST_ENTRY:g}")
     data = ExactProblem(problem)
     lower = data.lower_bound(dual, relaxed=solution.relaxed)
     upper = data.upper_bound(primal, relaxed=solution.relaxed)
@@ -106,7 +107,7 @@ def prove(solution: Solution, *, tol: float | None = None) -> Proof:
     )
 
 
-def _infeasibilities(solution: Solution) -> list[str]:
+def _infeasibilities(solution: TwoLayerSolution) -> list[str]:
     """The exact bounds hold for any witnesses, but a solution claims that its own are feasible."""
     H = solution.primal.H
     Omega, Lambda, P = (sparse.csr_array(part).toarray() for part in solution.dual[:3])
@@ -120,9 +121,9 @@ def _infeasibilities(solution: Solution) -> list[str]:
     return [f"{fault} (by {size:.2g})" for fault, size in errors.items() if size > _ROUNDING]
 
 
-def _false_claims(solution: Solution, lower: Fraction, upper: Fraction) -> list[str]:
+def _false_claims(solution: TwoLayerSolution, lower: Fraction, upper: Fraction) -> list[str]:
     """A stored bound is false if it claims more than its witness shows, beyond rounding."""
-    problem, dual = solution.problem, certificate.sparse_dual(solution.dual)
+    problem, dual = solution.problem, sparse_dual(solution.dual)
     room = _ROUNDING * _double(upper) + 100 * problem.t * EPS
     claims = {
         "objective": (solution.objective, _double(upper), -1),

@@ -7,20 +7,23 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from cvx2 import certificate, fast
-from cvx2.arrays import EPS, Array
-from cvx2.checking.evaluation import evaluate, validated_kernel_of
 from cvx2.checking.verdict import Outcome, Verdict
-from cvx2.errors import InputError, NotCertifiedWarning
+from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.problem import difference
+from cvx2.core.scaling import scaling_fault
+from cvx2.core.solution import Solution
+from cvx2.core.solving import uninterrupted
+from cvx2.core.status import Monitor, Status
+from cvx2.core.validation import positive_number
+from cvx2.numerics.arrays import EPS, Array
+from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.spectral import psd_factor
-from cvx2.problem import Problem, problem_fields
-from cvx2.scaling import scaling_fault
-from cvx2.solution import Solution
-from cvx2.status import Bracket, Monitor, Status
-from cvx2.validation import positive_number
-from cvx2.witness import Primal
+from cvx2.two_layer.bounds import best_upper_bound, feasible_point
+from cvx2.two_layer.evaluation import evaluate, validated_kernel_of
+from cvx2.two_layer.problem import Problem, TwoLayerSolution
+from cvx2.two_layer.witness import Primal
 
 FEAS_TOL = 1e-6
 TIGHTEST = 1e-9  # no solve is asked for more
@@ -34,7 +37,7 @@ def check(
     *,
     tol: float = 1e-3,
     feas_tol: float = FEAS_TOL,
-    solution: Solution | None = None,
+    solution: TwoLayerSolution | None = None,
     time_limit: float | None = None,
 ) -> Verdict:
     """Judge the t x t latent kernel N as an answer to (20).
@@ -98,10 +101,10 @@ def judge(
     if scaling_fault(problem.data, problem.a, tol):
         # Large data can use an eigenvalue that doubles cannot show in N, so N is given them all.
         H = np.hstack([H, math.sqrt(k * problem.t * EPS) * np.eye(problem.t)])
-    H = certificate.feasible_point(Primal(H, H[:0], H[:0])).H
+    H = feasible_point(Primal(H, H[:0], H[:0])).H
     at = evaluate(problem, H, max(accuracy, TIGHTEST / 10), out_of_time)
     with np.errstate(all="ignore"):  # whatever overflows gives no bound
-        upper, (H, _, _) = certificate.best_upper_bound(problem, at.point, most=_LONG_POINT_REPAIR)
+        upper, (H, _, _) = best_upper_bound(problem, at.point, most=_LONG_POINT_REPAIR)
         # The repair is ours, so whatever it added to F is not held against the caller.
         lower = np.minimum(at.slack.value_at(H), at.slack.value_near(symmetric))
     return Verdict(
@@ -117,30 +120,21 @@ def judge(
     )
 
 
-def solve_quietly(problem: Problem, tol: float, *, time_limit: float | None = None) -> Solution:
+def solve_quietly(
+    problem: Problem, tol: float, *, time_limit: float | None = None
+) -> TwoLayerSolution:
     """A solve whose bracket speaks for itself: no warning, and Ctrl-C is passed on."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotCertifiedWarning)
         solution = fast.solve(problem, tol=max(tol, TIGHTEST), time_limit=time_limit)
-    if solution.status is Status.INTERRUPTED:
-        raise KeyboardInterrupt
-    return solution
+    return uninterrupted(solution)
 
 
 def require_same_problem(problem: Problem, solution: Any) -> None:
     """Refuse a solution of some other problem."""
     if not isinstance(solution, Solution):
         raise InputError(f"solution must be a cvx2.Solution, got {type(solution).__name__}")
-    theirs = problem_fields(solution.problem)
-    for name, ours in problem_fields(problem).items():
-        if not _same(ours, theirs[name]):
-            raise InputError(
-                f"the solution is that of another problem: its {name} differs; solve this one"
-            )
-
-
-def _same(ours: Any, theirs: Any) -> bool:
-    if ours is None or theirs is None or np.shape(ours) != np.shape(theirs):
-        return ours is theirs
-    differences = ours != theirs
-    return not (differences.nnz if sparse.issparse(differences) else np.any(differences))
+    if name := difference(problem, solution.problem):
+        raise InputError(
+            f"the solution is that of another problem: its {name} differs; solve this one"
+        )

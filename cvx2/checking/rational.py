@@ -9,11 +9,10 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from cvx2.arrays import EPS, Array, Matrix
-from cvx2.problem import Problem
-from cvx2.witness import Dual, Primal
+from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse
+from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.witness import Dual, Primal
 
 _BITS = 400  # a witness is cut this far below its largest entry, to keep the integers short
 _PLACES = 120  # binary places in the test of definiteness
@@ -21,7 +20,7 @@ _PLACES = 120  # binary places in the test of definiteness
 
 def exact(A: Matrix) -> Array:
     """The exact values of an array of doubles."""
-    return np.frompyfunc(Fraction, 1, 1)(A.toarray() if sparse.issparse(A) else np.asarray(A))
+    return np.frompyfunc(Fraction, 1, 1)(A.toarray() if is_sparse(A) else np.asarray(A))
 
 
 def product(A: Array, B: Array) -> Array:
@@ -77,7 +76,7 @@ class ExactProblem:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.t, self.labelled = problem.t, problem.labelled
+        self.t, self.labelled, self.loss = problem.t, problem.labelled, problem.second_loss
         self.a, self.b = Fraction(problem.alpha) / problem.k, Fraction(problem.beta) / problem.k
         self.gamma, self.Y = Fraction(problem.gamma), exact(problem.Y)
         self.shift = Fraction(0)
@@ -115,8 +114,7 @@ class ExactProblem:
         first = (Z - N).max(axis=1).sum() + self.t - Z.trace() + self.a / 2 * size / c
 
         B = product(H[self.labelled], V.T)
-        margins = 1 - self.Y + B - (self.Y * B).sum(axis=1, keepdims=True)
-        second = margins.max(axis=1).sum() + self.b / 2 * (V * V).sum() * c
+        second = self.loss.values(B, self.Y).sum() + self.b / 2 * (V * V).sum() * c
         return first + self.gamma * second
 
     def lagrangian(self, Omega: Matrix, Lambda: Array) -> tuple[Fraction, Array]:
@@ -127,7 +125,7 @@ class ExactProblem:
         S = (Omega + Omega.T) / 2 + product(moved.T, product(self.K, moved)) / (2 * self.a)
         C = self.Y - Lambda
         S[np.ix_(self.labelled, self.labelled)] += product(C, C.T) * self.gamma / (2 * self.b)
-        return self.t + self.gamma * (Lambda * (1 - self.Y)).sum(), S
+        return self.t + self.gamma * self.loss.averaged(0 * C, self.Y, Lambda), S
 
     def lower_bound(self, dual: Dual, *, relaxed: bool) -> Fraction:
         """That constant less 1'y, for a y that makes Diag y - S - P exactly PSD."""
@@ -142,11 +140,11 @@ class ExactProblem:
 
 def used_columns(X: Matrix) -> Array:
     """The columns of X that are not all zero."""
-    return np.unique(X.indices) if sparse.issparse(X) else np.flatnonzero(X.any(axis=0))
+    return np.unique(X.indices) if is_sparse(X) else np.flatnonzero(X.any(axis=0))
 
 
 def _witness(A: Matrix) -> Array:
-    A = A.toarray() if sparse.issparse(A) else A
+    A = dense(A)
     return exact(np.where(np.abs(A) < 2.0**-_BITS * np.abs(A).max(initial=0.0), 0.0, A))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from cvx2.status import Bracket
+from cvx2.numerics.bracket import Bracket
 
 _BROKEN = {
     "symmetric": "N = N'",

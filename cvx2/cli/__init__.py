@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import Any
 
 from cvx2 import __version__
-from cvx2.cli.console import Exit
-from cvx2.errors import InputError
+from cvx2.core.backend import ShadowedError
+from cvx2.core.errors import Exit, InputError
 
 COMMANDS = {
-    "solve": "solve a saved problem and print its certificate",
+    "solve": "solve any model's saved problem and print its certificate",
     "check": "judge a latent kernel N from any solver",
     "verify": "run the conformance suite on a solver program",
     "export": "write a problem as an SDP in SDPA sparse format",
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             return int(command.run(args))
-    except (InputError, OSError) as error:
+    except (InputError, OSError, ShadowedError) as error:
         _one_line("error", error)
         return Exit.BAD_INPUT
     except KeyboardInterrupt:

@@ -10,10 +10,10 @@ from typing import Any
 
 from cvx2.checking import Outcome, Proof, Verdict, check, prove
 from cvx2.checking.judging import FEAS_TOL, require_same_problem
-from cvx2.cli.console import Exit, print_fields
-from cvx2.errors import InputError
+from cvx2.cli.console import print_fields
+from cvx2.core.errors import Exit, InputError
+from cvx2.core.solution import Solution
 from cvx2.exchange import KERNEL_FORMATS, read_kernel, read_problem
-from cvx2.solution import Solution
 
 EXITS = {
     Outcome.OPTIMAL: Exit.SUCCESS,

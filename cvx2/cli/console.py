@@ -1,39 +1,19 @@
-"""What the subcommands share: exit statuses, live progress and aligned output."""
+"""What the subcommands share: live progress and aligned output."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from enum import IntEnum
 
-from cvx2.status import Callback, Progress
+from tqdm import tqdm
 
-
-class Exit(IntEnum):
-    SUCCESS = 0
-    WRONG = 1  # an answer was proved wrong
-    BAD_INPUT = 2
-    UNDECIDED = 3  # not certified, or proved neither way
+from cvx2.core.status import Callback
 
 
 @contextmanager
 def live_progress() -> Iterator[Callback | None]:
     """A callback that keeps the gap on one line of the terminal; None if there is no terminal."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-
-    def show(progress: Progress) -> None:
-        line = (
-            f"{progress.seconds:6.1f} s  gap {progress.gap:.2e}  "
-            f"[{progress.lower_bound:.8g}, {progress.objective:.8g}]  {progress.phase}"
-        )
-        # The cursor is left at the start, so that a warning overwrites the line.
-        print(f"\x1b[K{line}\r", end="", file=sys.stderr, flush=True)
-
-    try:
-        yield show
-    finally:
-        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    # tqdm disables itself off a terminal, and the cursor goes back so that a warning overwrites it.
+    with tqdm(bar_format="{desc}\r", disable=None, leave=False, ncols=80, nrows=2) as line:
+        yield None if line.disable else lambda progress: line.set_description_str(str(progress))
 
 
 def print_fields(fields: Mapping[str, str]) -> None:

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from cvx2 import demos
-from cvx2.cli.console import Exit, print_fields
-from cvx2.errors import InputError
-from cvx2.storage import require_writable
+from cvx2.cli.console import print_fields
+from cvx2.core.errors import Exit, InputError
+from cvx2.core.files import require_writable
 
 _FOLDER = Path("demo-output")
 

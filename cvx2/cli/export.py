@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from cvx2.cli.console import Exit
-from cvx2.errors import InputError
+from cvx2.core.errors import Exit, InputError
 from cvx2.exchange import read_problem, write_problem
 
 

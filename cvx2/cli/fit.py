@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvx2.arrays import Array
-from cvx2.cli.console import Exit, live_progress
+from cvx2.cli.console import live_progress
 from cvx2.cli.table_options import (
     add_table_options,
     describe,
@@ -16,19 +15,20 @@ from cvx2.cli.table_options import (
     require_outputs,
     tally,
 )
-from cvx2.errors import InputError, SizeError
+from cvx2.core import limits
+from cvx2.core.errors import Exit, InputError, SizeError
+from cvx2.core.status import Status
+from cvx2.core.validation import positive_integer
 from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
-from cvx2.estimators.base import MAX_LABELLED, MAX_UNLABELLED
 from cvx2.estimators.comparison import svm_errors
-from cvx2.estimators.convex import TOL, RelaxedClassifier
-from cvx2.estimators.folds import held_out_rows
-from cvx2.status import Status
+from cvx2.estimators.convex import TOL, path_weights
+from cvx2.estimators.folds import held_out_rows, sampled_labels
+from cvx2.numerics.arrays import Array
 from cvx2.tables import svmlight
 from cvx2.tables.model import KERNELS, Model
 from cvx2.tables.schema import Design, design
 from cvx2.tables.table import TEXT, Table, listed, write_predictions
 from cvx2.tables.targets import read_targets
-from cvx2.validation import positive_integer
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +75,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--max-unlabelled",
         type=int,
-        default=MAX_UNLABELLED,
+        default=limits.UNLABELLED_ROWS,
         metavar="N",
         help="train on at most N unlabelled rows (default: %(default)d)",
     )
@@ -102,14 +102,16 @@ def run(args: argparse.Namespace) -> Exit:
     tests = [] if args.cv is None else held_out_rows(y, args.cv, args.seed)
     estimator = _estimator(args, features, [(np.setdiff1d(labelled, s), s) for s in tests])
     report({"training on": _training_set(targets.codes, y, args.max_unlabelled)})
-    with live_progress() as estimator._on_progress:
-        solution = estimator.fit(features.X, y).solution_
+    with live_progress() as callback:
+        solution = estimator.fit(
+            features.X, y, callback=None if args.verbose else callback
+        ).solution_
     weights = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
     settings = ", ".join(f"{name} {value:g}" for name, value in weights.items())
     report({"model": f"{args.kernel} kernel, {settings}"} | solution.summary())
 
     record = {name: getattr(solution, name) for name in ("objective", "lower_bound", "status")}
-    model = Model(features.schema, estimator._predictor, targets.classes, weights | record)
+    model = Model(features.schema, estimator.predictor(), targets.classes, weights | record)
     codes = model.predict(features.X)
     write_predictions(args.out, table, np.array(model.classes, dtype=TEXT)[codes])
     if args.model is not None:
@@ -132,25 +134,18 @@ def _label_column(table: Table, name: str | None) -> int:
 
 
 def _within_limit(codes: Array, limit: int | None, seed: int) -> Array:
-    """The labels to train with: all, or a sample that keeps each class and its share."""
-    labelled = np.flatnonzero(codes >= 0)
-    if limit is None and len(labelled) > MAX_LABELLED:
+    count = int((codes >= 0).sum())
+    if limit is None and count > limits.LABELLED_ROWS:
         raise SizeError(
-            f"{len(labelled)} labelled rows are past the limit of {MAX_LABELLED}, and time grows "
+            f"{count} labelled rows are past the limit of {limits.LABELLED_ROWS}, and time grows "
             "faster than their square; pass --max-labelled 1000 to train on a sample of them "
             "(every row still gets a prediction), or a larger number if you can wait"
         )
-    if limit is None or len(labelled) <= positive_integer("--max-labelled", limit):
+    if limit is None or count <= positive_integer("--max-labelled", limit):
         return codes
     if limit <= codes.max():
         raise InputError(f"--max-labelled must be at least the {codes.max() + 1} classes")
-    rng, place = np.random.default_rng(seed), np.full(len(codes), np.inf)
-    for code in range(codes.max() + 1):
-        rows = rng.permutation(np.flatnonzero(codes == code))
-        place[rows] = np.arange(len(rows)) / len(rows)
-    y, kept = np.full(len(codes), -1), np.argsort(place, kind="stable")[:limit]
-    y[kept] = codes[kept]
-    return y
+    return sampled_labels(codes, limit, seed)
 
 
 def _training_set(given: Array, y: Array, most: int) -> str:
@@ -162,7 +157,9 @@ def _training_set(given: Array, y: Array, most: int) -> str:
     return f"{first} and {part(min(most, others), others, 'others')}"
 
 
-def _estimator(args: argparse.Namespace, features: Design, folds: list[Any]) -> RelaxedClassifier:
+def _estimator(
+    args: argparse.Namespace, features: Design, folds: list[Any]
+) -> CVX2Classifier | CVX2ClassifierCV:
     shared = ("kernel", "degree", "beta", "tol", "time_limit", "max_unlabelled", "verbose")
     options: dict[str, Any] = {name: getattr(args, name) for name in shared} | {
         "kernel_gamma": "scale" if args.kernel_gamma is None else args.kernel_gamma,
@@ -173,7 +170,7 @@ def _estimator(args: argparse.Namespace, features: Design, folds: list[Any]) -> 
     }
     if not folds:
         alpha = CVX2Classifier().alpha if args.alpha is None else args.alpha
-        gamma = max(1.0, 3 * alpha) if args.gamma is None else args.gamma
+        gamma = path_weights(alpha)["gamma"] if args.gamma is None else args.gamma
         return CVX2Classifier(alpha=alpha, gamma=gamma, **options)
     if args.alpha is not None:
         options["alphas"] = [args.alpha]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from cvx2.cli.console import Exit
 from cvx2.cli.table_options import (
     add_table_options,
     describe,
@@ -14,6 +13,7 @@ from cvx2.cli.table_options import (
     require_outputs,
     tally,
 )
+from cvx2.core.errors import Exit
 from cvx2.tables.model import Model
 from cvx2.tables.table import TEXT, write_predictions
 

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from cvx2 import experiments
-from cvx2.cli.console import Exit
-from cvx2.errors import InputError
+from cvx2.core.errors import Exit, InputError
+from cvx2.core.files import atomic_write, require_writable
 from cvx2.experiments import Table, report
 from cvx2.experiments.runner import Cell, data_path, write_json
-from cvx2.storage import atomic_write, require_writable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,18 +2,22 @@
 
 import argparse
 import json
+from inspect import signature
 from pathlib import Path
 
 from cvx2 import fast
-from cvx2.cli.console import Exit, live_progress, print_fields
-from cvx2.errors import InputError
-from cvx2.problem import Problem
-from cvx2.status import Status
-from cvx2.storage import require_writable
+from cvx2.cli.console import live_progress, print_fields
+from cvx2.core.errors import Exit, InputError
+from cvx2.core.files import require_writable
+from cvx2.core.solving import solve
+from cvx2.core.status import Status
+from cvx2.exchange import read_problem
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("problem", metavar="PROBLEM.npz", type=Path)
+    parser.add_argument(
+        "problem", metavar="PROBLEM.npz", type=Path, help="or .mat or .json, of any model"
+    )
     parser.add_argument("--method", choices=fast.METHODS, default="auto", help="default: auto")
     parser.add_argument("--tol", type=float, default=1e-3, help="relative gap (default: 1e-3)")
     parser.add_argument("--time-limit", type=float, metavar="SECONDS")
@@ -30,24 +34,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    problem = Problem.load(args.problem)
+    problem = read_problem(args.problem)
+    # A sibling's solver has none of these options, and says so if one was given.
+    options = {"method": args.method, "seed": args.seed, "max_memory": args.max_memory * 1e9}
+    defaults = signature(fast.solve).parameters
+    options = {name: value for name, value in options.items() if value != defaults[name].default}
     if args.out is not None:
         require_writable(args.out)
         if args.out.exists() and args.out.samefile(args.problem):
             raise InputError(f"--out would overwrite the problem {args.problem}; name another file")
     with live_progress() as callback:
-        solution = fast.solve(
-            problem,
-            tol=args.tol,
-            method=args.method,
-            time_limit=args.time_limit,
-            max_memory=args.max_memory * 1e9,
-            callback=callback,
-            seed=args.seed,
+        solution = solve(
+            problem, tol=args.tol, time_limit=args.time_limit, callback=callback, **options
         )
     if args.json:
         keys = ("objective", "lower_bound", "gap", "status", "rank", "seconds")
-        print(json.dumps({key: getattr(solution, key) for key in keys}))
+        print(json.dumps({key: getattr(solution, key) for key in keys if hasattr(solution, key)}))
     else:
         print_fields(solution.summary())
     if args.out is not None:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cvx2.arrays import Array
 from cvx2.cli.console import print_fields
-from cvx2.errors import InputError
-from cvx2.storage import require_writable
+from cvx2.core.errors import InputError
+from cvx2.core.files import require_writable
+from cvx2.numerics.arrays import Array
 from cvx2.tables.reading import read_table
 from cvx2.tables.table import Table, listed
 

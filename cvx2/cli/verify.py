@@ -7,12 +7,12 @@ from numpy import format_float_scientific
 
 from cvx2.checking import Outcome
 from cvx2.checking.judging import FEAS_TOL
-from cvx2.cli.console import Exit
+from cvx2.core.errors import Exit
+from cvx2.core.validation import positive_number
 from cvx2.exchange import KERNEL_FORMATS, PROBLEM_FORMATS
 from cvx2.testing import conformance
 from cvx2.testing.program import ANSWER_FORMATS, Program
 from cvx2.testing.trial import Examiner, Trial
-from cvx2.validation import positive_number
 
 TIERS = (1e-3, 1e-6)
 _WORDS = {Outcome.OPTIMAL: "pass", Outcome.WRONG: "FAIL", Outcome.UNDECIDED: "undecided"}

@@ -11,8 +11,8 @@ from inspect import signature
 from numbers import Integral
 from typing import Any
 
+from cvx2.core.errors import InputError
 from cvx2.demos.base import Check, Demonstration
-from cvx2.errors import InputError
 from cvx2.numerics.threads import one_thread
 
 __all__ = ["DEMOS", "Check", "Demonstration", "parameters", "run"]

@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
+from tabulate import tabulate
 
 from cvx2 import fast
-from cvx2.errors import InputError, SizeError
-from cvx2.problem import Problem
-from cvx2.solution import Solution
-from cvx2.status import Status
-from cvx2.storage import PathLike, atomic_write
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.files import atomic_write
+from cvx2.core.interchange import PathLike
+from cvx2.core.solution import Solution
+from cvx2.core.solving import uninterrupted
+from cvx2.two_layer.problem import Problem
 
 SOLVERS = (*fast.METHODS, "oracle")
 _HEADINGS = ("", "expected", "computed", "")
@@ -51,28 +53,21 @@ class Demonstration:
         with atomic_write(path) as stream:
             self.figure.savefig(stream, format=Path(path).suffix[1:] or "png", dpi=dpi)
 
-    def _rows(self) -> list[tuple[str, ...]]:
-        return [(*check[:3], "ok" if check.holds else "NOT MET") for check in self.checks]
+    def _table(self, style: str) -> str:
+        rows = [(*check[:3], "ok" if check.holds else "NOT MET") for check in self.checks]
+        tables: list[list[Any]] = [[_HEADINGS, *rows], list(self.facts.items())]
+        return "\n\n".join(tabulate(t, tablefmt=style, disable_numparse=True) for t in tables if t)
 
     def __repr__(self) -> str:
-        rows = [_HEADINGS, *self._rows()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        widths[0] = max([widths[0], *map(len, self.facts)])
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        if self.facts:
-            lines += ["", *(f"{name:<{widths[0]}}  {text}" for name, text in self.facts.items())]
+        lines = self._table("plain").splitlines()
         return "\n".join([self.claim, "", *(f"  {line}".rstrip() for line in lines)])
 
     def _repr_html_(self) -> str:
         picture = io.BytesIO()
         self.figure.savefig(picture, format="png", dpi=100)
         source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
-        rows = "".join(
-            "<tr>" + "".join(f"<td>{escape(text)}</td>" for text in row) + "</tr>"
-            for row in [_HEADINGS, *self._rows(), *self.facts.items()]
-        )
         claim = escape(self.claim)
-        return f'<p><b>{claim}</b></p><table>{rows}</table><img alt="{claim}" src="{source}">'
+        return f'<p><b>{claim}</b></p>{self._table("html")}<img alt="{claim}" src="{source}">'
 
 
 def slide(title: str, widths: Sequence[float], *, height: float = 4.2) -> tuple[Figure, list[Any]]:
@@ -114,9 +109,7 @@ def solve(problem: Problem, solver: str, *, tol: float, seed: int) -> Solution:
             ) from error
     else:
         solution = fast.solve(problem, tol=tol, method=solver, seed=seed)
-    if solution.status is Status.INTERRUPTED:
-        raise KeyboardInterrupt
-    return solution
+    return uninterrupted(solution)
 
 
 def certificate(solution: Solution) -> str:

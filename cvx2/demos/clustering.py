@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from cvx2 import plots
-from cvx2.arrays import Array
 from cvx2.demos.base import Check, Demonstration, certificate, checked_noise, checked_size, slide
-from cvx2.family.estimators.clustering import ConvexClustering
+from cvx2.family.clustering.estimator import ConvexClustering
+from cvx2.numerics.arrays import Array
 
 _GOOD = 0.05
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cvx2 import plots
+from cvx2.core.errors import InputError
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
 from cvx2.demos.shapes import SHAPES
-from cvx2.errors import InputError
 
 _TOLS = {"admm": 1e-2, "auto": 1e-6}
 _COLOURS = {"admm": plots.RED, "auto": plots.GREEN}

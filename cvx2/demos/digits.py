@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from cvx2 import plots
-from cvx2.arrays import Array
+from cvx2.core.inputs import fit_inputs
 from cvx2.demos.base import (
     Check,
     Demonstration,
@@ -23,9 +23,9 @@ from cvx2.demos.base import (
 )
 from cvx2.estimators import LabelledKFold
 from cvx2.estimators.comparison import SVM_COSTS
-from cvx2.kernels import fit_inputs
-from cvx2.prediction import Predictor
-from cvx2.problem import Problem
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.prediction import Predictor
+from cvx2.two_layer.problem import Problem
 
 _DIGITS = (1, 9, 4, 8)  # class 0, then class 1
 _SHOWN = 8  # new images of each class

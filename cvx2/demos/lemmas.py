@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from cvx2 import plots
-from cvx2.arrays import Array
-from cvx2.backend import import_reference
+from cvx2.core.backend import import_reference
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
 from cvx2.demos.shapes import SHAPES
-from cvx2.problem import Problem
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.problem import Problem
 
 _UNITS, _ACTIVE = 3, 2
 _AGREEMENT = 1e-6  # relative; each side comes from its own run of a general solver

@@ -9,8 +9,8 @@ from sklearn.datasets import make_s_curve
 from sklearn.decomposition import PCA
 
 from cvx2.demos.base import Check, Demonstration, certificate, checked_noise, checked_size, slide
-from cvx2.family.estimators.manifold import PartitionEmbedding
-from cvx2.status import Bracket
+from cvx2.family.manifold.estimator import PartitionEmbedding
+from cvx2.numerics.bracket import Bracket
 
 _NEAR = 0.02
 

@@ -6,10 +6,10 @@ from matplotlib.patches import Circle
 from sklearn.metrics import f1_score
 
 from cvx2 import plots
-from cvx2.arrays import Array
 from cvx2.demos.base import Check, Demonstration, certificate, checked_noise, checked_size, slide
-from cvx2.family.estimators.least_squares import OutputKernelRidge
-from cvx2.family.estimators.multilabel import OutputKernelClassifier
+from cvx2.family.least_squares.estimator import OutputKernelRidge
+from cvx2.family.multilabel.estimator import OutputKernelClassifier
+from cvx2.numerics.arrays import Array
 
 _CENTRES, _RADIUS = np.array([[0.0, 0.38], [-0.33, -0.25], [0.33, -0.25]]), 0.56
 _INKS = to_rgba_array([plots.BLUE, plots.ORANGE, plots.COLOURS[3]])[:, :3]

@@ -3,13 +3,13 @@
 import numpy as np
 
 from cvx2 import plots
-from cvx2.arrays import Array
 from cvx2.baselines import LOC2Classifier, SupervisedSVM
+from cvx2.core.inputs import fit_inputs
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
 from cvx2.demos.shapes import SHAPES
-from cvx2.kernels import fit_inputs
-from cvx2.prediction import Predictor
-from cvx2.problem import Problem
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.prediction import Predictor
+from cvx2.two_layer.problem import Problem
 
 _NEW_POINTS = 1800
 _ALLOWANCE = 0.05  # over the true rule's error, for having seen only a sample

@@ -5,7 +5,7 @@ import numpy as np
 from cvx2 import plots
 from cvx2.demos.base import Check, Demonstration, checked_noise, checked_size, slide
 from cvx2.family.baselines import regressors
-from cvx2.family.estimators.robust import RobustRegressor
+from cvx2.family.robust.estimator import RobustRegressor
 
 _SLOPE, _NEAR = 1.0, 0.2
 _DISTANCES = 10.0 ** np.arange(1, 8)

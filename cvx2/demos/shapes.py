@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvx2.arrays import Array
+from cvx2.core.inputs import fit_inputs
 from cvx2.demos.base import checked_noise
-from cvx2.kernels import fit_inputs
-from cvx2.problem import Problem
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -1,152 +1,155 @@
-"""What the three classifiers share: from X and y to a Problem, and from scores to labels."""
+"""What every estimator shares: validation, the input map, the solve, and new rows."""
 
 import warnings
-from abc import ABCMeta, abstractmethod
-from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from inspect import signature
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import accuracy_score
-from sklearn.utils import check_random_state
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from cvx2.arrays import Array, Matrix
-from cvx2.errors import InputError, SizeError
-from cvx2.estimators.labels import Labels, is_labelled, label_vector, plain_labels, resolve_labels
-from cvx2.kernels import Inputs, fit_inputs, is_precomputed
-from cvx2.problem import Problem
-from cvx2.validation import positive_integer
+from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
+from cvx2.core.problem import BaseProblem, KernelProblem
+from cvx2.core.solution import Solution
+from cvx2.core.solving import solve, uninterrupted
+from cvx2.estimators.labels import Labels, resolve_labels
+from cvx2.estimators.parameters import parameters
+from cvx2.numerics.arrays import Array, Matrix
 
-MAX_LABELLED = 3000  # the default limit: a fit of this size already takes many minutes
-MAX_UNLABELLED = 1000  # the default sample: more cost time and have not helped accuracy
-INPUT_SETTINGS = (
-    *("kernel", "kernel_gamma", "degree", "coef0"),
-    *("standardize", "center", "scale", "constant"),
-)
+KernelProblemT = TypeVar("KernelProblemT", bound=KernelProblem[Any, Any])
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The validated arguments of one `fit`."""
+@contextmanager
+def convergence_warnings() -> Iterator[None]:
+    """Turn each NotCertifiedWarning of the block into a ConvergenceWarning. Others pass as is."""
+    caught: list[warnings.WarningMessage] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", NotCertifiedWarning)
+            yield
+    finally:
+        for item in caught:
+            if issubclass(item.category, NotCertifiedWarning):
+                warnings.warn(str(item.message), ConvergenceWarning, stacklevel=4)
+            else:
+                warnings.warn_explicit(item.message, item.category, item.filename, item.lineno)
 
-    X: Matrix
-    labels: Labels
-    rows: Array  # the rows of X that are the problem's points
-    inputs: Inputs
-    problem: Problem
-    seed: int
+
+class Estimator(BaseEstimator):
+    """A subclass's `fit` calls `_validated` first, and sets `_fitted` last."""
+
+    _ROWS: ClassVar[dict[str, Any]] = {"accept_sparse": "csr", "dtype": "numeric"}
+    _inputs: Inputs
+
+    def _validated(self, X: Any, *y: Any, **checks: Any) -> Any:
+        self._fitted = False  # a failed refit must not leave a mixed model
+        return validate_data(self, X, *y, **self._ROWS, **checks)
+
+    def _input_settings(self) -> dict[str, Any]:
+        accepted = signature(fit_inputs).parameters
+        return {name: value for name, value in self.get_params().items() if name in accepted}
+
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, **self._ROWS)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        # Pickles from release 5e842e2 can have only their results to show for it.
+        return getattr(self, "_fitted", hasattr(self, "transduction_") or hasattr(self, "coef_"))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = "accept_sparse" in self._ROWS
+        tags.input_tags.pairwise = is_precomputed(getattr(self, "kernel", None))
+        return tags
 
 
-class TwoLayerClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
-    """A subclass's `fit` calls `_prepare`, trains on the problem, then calls `_finish`."""
+@parameters
+class SolvingEstimator(Estimator):
+    """An estimator whose model comes from a certified solve."""
 
-    kernel: Any
-    unlabelled: Any
-    max_labelled: int | None
-    max_unlabelled: int | str | None
-    random_state: Any
-    verbose: int
+    tol: float = 1e-3
+    time_limit: float | None = None
 
-    @abstractmethod
-    def _scores(self, X: Matrix) -> Array:
-        """The class scores of validated rows."""
+    def _validated_for(
+        self, kind: type[BaseProblem[Any, Any]], X: Any, *y: Any, **checks: Any
+    ) -> Any:
+        data = self._validated(X, *y, **checks)
+        kind.require_size((data[0] if isinstance(data, tuple) else data).shape[0])
+        return data
 
-    def _prepare(self, X: Any, y: Any, **weights: Any) -> Training:
-        self.__dict__.pop("transduction_", None)  # a failed refit must not leave a mixed model
-        X = validate_data(self, X, accept_sparse="csr", dtype="numeric")
-        labels = resolve_labels(y, self.unlabelled)
+    def _problem(
+        self, kind: type[KernelProblemT], X: Matrix, *args: Any, **settings: Any
+    ) -> KernelProblemT:
+        """Fit the input map, and state the problem on the rows under it."""
+        wide = X.shape[1] > X.shape[0]
+        self._inputs, Z = fit_inputs(X, explicit=not wide, **self._input_settings())
+        return (kind if self._inputs.explicit else kind.from_kernel)(Z, *args, **settings)
+
+    def _solve(self, problem: BaseProblem[Any, Any], **options: Any) -> Solution[Any, Any, Any]:
+        with convergence_warnings():
+            solution = solve(problem, tol=self.tol, time_limit=self.time_limit, **options)
+        return uninterrupted(solution)
+
+    def _responses(self, X: Any) -> Array:
+        X = self._new_rows(X)
+        return self._inputs.responses(X, self._weights)
+
+
+@parameters
+class PartlyLabelledClassifier(ClassifierMixin, Estimator):
+    """A classifier whose y may mark rows as unlabelled."""
+
+    unlabelled: Any = "auto"
+
+    def _labelled(self, X: Any, y: Any) -> tuple[Any, Labels]:
+        X, labels = self._validated(X), resolve_labels(y, self.unlabelled)
         check_consistent_length(X, labels.codes)
         if len(labels.classes) < 2:
             raise InputError(
                 f"the labelled rows have only one class ({labels.classes.tolist()[0]!r}); "
                 "label rows of at least two"
             )
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        rows = self._training_rows(labels.codes, seed)
-        settings = {name: getattr(self, name) for name in INPUT_SETTINGS}
-        if is_precomputed(self.kernel) and X.shape[0] == X.shape[1] > len(rows):
-            inputs, Z = fit_inputs(X[np.ix_(rows, rows)], **settings)
-            inputs = replace(inputs, columns=rows)
-        else:
-            whole = is_precomputed(self.kernel) or len(rows) == X.shape[0]
-            inputs, Z = fit_inputs(X if whole else X[rows], **settings)
-        make = Problem if inputs.explicit else Problem.from_kernel
-        problem = make(Z, labels.codes[rows], n_classes=len(labels.classes), **weights)
-        self._say(f"training on {problem.t} of {X.shape[0]} rows, {len(problem.labelled)} labelled")
-        return Training(X, labels, rows, inputs, problem, seed)
+        return X, labels
 
-    def _training_rows(self, codes: Array, seed: int) -> Array:
-        """Every labelled row, and a sample of the others if they are many."""
-        labelled, others = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
-        limit = self.max_labelled
-        if limit is not None and len(labelled) > positive_integer("max_labelled", limit):
-            raise SizeError(
-                f"{len(labelled)} labelled rows are past the limit of {limit}, and time grows "
-                "faster than their square; train on a sample (blank the other labels), raise "
-                "max_labelled, or use an SVM, which suits this many labels"
+
+class BinaryClassifierMixin(ClassifierMixin):
+    """Two classes, told apart by the sign of `decision_function`."""
+
+    def _signs(self, y: Array) -> Array:
+        self.classes_, codes = class_codes(y)
+        if len(self.classes_) > 2:
+            raise InputError(
+                f"Only binary classification is supported, and y has {len(self.classes_)} "
+                "classes; wrap this estimator in sklearn.multiclass.OneVsRestClassifier"
             )
-        size = MAX_UNLABELLED if self.max_unlabelled == "auto" else self.max_unlabelled
-        if size is not None and (not isinstance(size, Integral) or int(size) < 0):
-            raise InputError(f"max_unlabelled must be 'auto', None or 0 or more, got {size!r}")
-        if size is None or len(others) <= int(size):
-            return np.arange(len(codes))
-        if self.max_unlabelled == "auto":
-            warnings.warn(
-                f"training on the {len(labelled)} labelled rows and a sample of {size} of the "
-                f"{len(others)} unlabelled ones; set max_unlabelled to choose the size yourself",
-                stacklevel=4,
-            )
-        sample = np.random.default_rng(seed).choice(others, int(size), replace=False)
-        return np.union1d(labelled, sample)
-
-    def _finish(self, training: Training, found: Array) -> None:
-        """Record the fit, given the class numbers of the problem's points."""
-        self.classes_ = training.labels.classes
-        self.unlabelled_ = training.labels.marker
-        self.train_indices_ = training.rows
-        self._inputs = training.inputs
-        codes = np.empty(training.X.shape[0], dtype=int)
-        if len(training.rows) < len(codes):
-            codes = self._scores(training.X).argmax(axis=1)
-        codes[training.rows] = found
-        self.transduction_ = self.classes_[codes]
-
-    def _say(self, message: str) -> None:
-        if self.verbose:
-            print(f"[{type(self).__name__}] {message}", flush=True)
-
-    def _new_rows(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        return validate_data(self, X, accept_sparse="csr", dtype="numeric", reset=False)
-
-    def decision_function(self, X: Any) -> Array:
-        """Class scores, (n, m). With two classes, (n,): positive means `classes_[1]`."""
-        scores = self._scores(self._new_rows(X))
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return 2.0 * codes - 1
 
     def predict(self, X: Any) -> Array:
         """The class of each row."""
-        codes = self._scores(self._new_rows(X)).argmax(axis=1)
-        return self.classes_[codes]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on the labelled rows, by the marker that `fit` resolved."""
-        predicted, y = self.predict(X), label_vector(y)
-        check_consistent_length(predicted, y, sample_weight)
-        known = is_labelled(y, self.unlabelled_)
-        if not known.any():
-            raise InputError("y has no labelled row to score; use cv=LabelledKFold() in a search")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        truth = plain_labels(y[known])
-        return float(accuracy_score(truth, predicted[known], sample_weight=weights))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "transduction_")
+        positive = self.decision_function(X) > 0
+        return self.classes_[positive.astype(int)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = is_precomputed(self.kernel)
+        tags.classifier_tags.multi_class = False
         return tags
+
+
+def class_codes(y: Array) -> tuple[Array, Array]:
+    """The classes, and each row's position among them."""
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"y has only one class ({classes.tolist()[0]!r}); it needs at least two")
+    return classes, codes
+
+
+def decisions(scores: Array) -> Array:
+    """Class scores in scikit-learn's form: for two classes, the second less the first."""
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores

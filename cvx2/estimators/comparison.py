@@ -8,8 +8,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
-from cvx2.arrays import Array, Matrix
-from cvx2.kernels import fit_inputs
+from cvx2.core.inputs import fit_inputs
+from cvx2.numerics.arrays import Array, Matrix
 
 SVM_COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0)  # for rows of mean squared norm 1
 RBF_WIDTHS = (0.1, 0.3, 1.0, 3.0, 10.0)

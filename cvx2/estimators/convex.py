@@ -4,70 +4,53 @@ from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from cvx2 import fast
-from cvx2.arrays import Array, Matrix
-from cvx2.convergence import convergence_warnings
-from cvx2.estimators.base import MAX_LABELLED, Training, TwoLayerClassifier
+from cvx2.core.status import Callback
+from cvx2.estimators.base import SolvingEstimator
 from cvx2.estimators.local import LOC2Classifier
-from cvx2.kernels import KernelName
-from cvx2.prediction import Predictor
-from cvx2.problem import Problem
+from cvx2.estimators.parameters import parameters
+from cvx2.estimators.two_layer import Training, TwoLayerClassifier
+from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import round_solution
-from cvx2.solution import Solution
-from cvx2.status import Callback, Progress, Status
+from cvx2.two_layer.prediction import Predictor
+from cvx2.two_layer.problem import Problem
 
 TOL = 0.1  # predictions have settled by this relative gap
 _CARRIED = (
     *("classes_", "unlabelled_", "train_indices_"),
-    *("n_features_in_", "feature_names_in_", "_inputs"),
+    *("n_features_in_", "feature_names_in_", "_inputs", "_fitted"),
 )
 
 
-def solve_or_stop(problem: Problem, **options: Any) -> Solution:
-    """`fast.solve`, except that Ctrl-C also stops whatever loop the caller is in."""
-    with convergence_warnings():
-        solution = fast.solve(problem, **options)
-    if solution.status is Status.INTERRUPTED:
-        raise KeyboardInterrupt
-    return solution
+def path_weights(alpha: float) -> dict[str, Any]:
+    """alpha with the gamma that suits it: a stiffer first layer needs a stronger second."""
+    return {"alpha": alpha, "gamma": max(1.0, 3 * alpha)}
 
 
-class RelaxedClassifier(TwoLayerClassifier):
+@parameters
+class RelaxedClassifier(TwoLayerClassifier, SolvingEstimator):
     """A classifier whose fitted model is a solution of (20)."""
 
-    tol: float
-    time_limit: float | None
-    _on_progress: Callback | None = None  # the command's live display
+    tol: float = TOL
 
-    def _solve(self, training: Training, problem: Problem) -> None:
-        self.solution_ = solve_or_stop(
-            problem,
-            tol=self.tol,
-            time_limit=self.time_limit,
-            seed=training.seed,
-            callback=self._report if self.verbose else self._on_progress,
-        )
+    def _train(self, training: Training, problem: Problem, callback: Callback | None) -> None:
+        if self.verbose and callback is None:
+            callback = self._say
+        self.solution_ = self._solve(problem, seed=training.seed, callback=callback)
         self._say(repr(self.solution_))
         self._seed = training.seed
         self._finish(training, self.solution_.labels)
 
-    def _report(self, progress: Progress) -> None:
-        self._say(
-            f"{progress.seconds:6.1f} s  gap {progress.gap:.2e}  "
-            f"[{progress.lower_bound:.6g}, {progress.objective:.6g}]"
-        )
-
-    @property
-    def _predictor(self) -> Predictor:
+    def predictor(self) -> Predictor:
+        """All that prediction needs of the fitted model."""
         return Predictor(self._inputs, self.solution_.primal)
 
     def _scores(self, X: Matrix) -> Array:
-        return self._predictor.scores(X)
+        return self.predictor().scores(X)
 
     def prototypes(self, X: Any) -> Array:
         """For each row, the index of the row given to `fit` whose scores it takes."""
         X = self._new_rows(X)
-        return self.train_indices_[self._predictor.prototypes(X)]
+        return self.train_indices_[self.predictor().prototypes(X)]
 
     def round(self, n_units: int | None = None) -> LOC2Classifier:
         """An actual network with `n_units` units, k of them active, rounded from `solution_`.
@@ -87,6 +70,7 @@ class RelaxedClassifier(TwoLayerClassifier):
         return local
 
 
+@parameters
 class CVX2Classifier(RelaxedClassifier):
     """Convex two-layer classifier, supervised or semi-supervised, trained with a certificate.
 
@@ -133,51 +117,11 @@ class CVX2Classifier(RelaxedClassifier):
     n_features_in_, feature_names_in_ : as usual in scikit-learn
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 0.1,
-        beta: float = 1.0,
-        gamma: float = 1.0,
-        k: int = 1,
-        kernel: KernelName = "linear",
-        kernel_gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        standardize: bool = False,
-        center: bool = True,
-        scale: bool = True,
-        constant: bool = True,
-        unlabelled: Any = "auto",
-        max_labelled: int | None = MAX_LABELLED,
-        max_unlabelled: int | str | None = "auto",
-        tol: float = TOL,
-        time_limit: float | None = None,
-        random_state: Any = 0,
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.beta = beta
-        self.gamma = gamma
-        self.k = k
-        self.kernel = kernel
-        self.kernel_gamma = kernel_gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.standardize = standardize
-        self.center = center
-        self.scale = scale
-        self.constant = constant
-        self.unlabelled = unlabelled
-        self.max_labelled = max_labelled
-        self.max_unlabelled = max_unlabelled
-        self.tol = tol
-        self.time_limit = time_limit
-        self.random_state = random_state
-        self.verbose = verbose
+    alpha: float = 0.1
+    gamma: float = 1.0
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train on the labelled and unlabelled rows of X."""
-        training = self._prepare(X, y, alpha=self.alpha, beta=self.beta, gamma=self.gamma, k=self.k)
-        self._solve(training, training.problem)
+    def fit(self, X: Any, y: Any, *, callback: Callback | None = None) -> Self:
+        """Train on the labelled and unlabelled rows of X. `callback` is as for `cvx2.solve`."""
+        training = self._prepare(X, y, alpha=self.alpha, gamma=self.gamma)
+        self._train(training, training.problem, callback)
         return self

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
+from cvx2.core.validation import positive_integer
 from cvx2.estimators.labels import resolve_labels
-from cvx2.validation import positive_integer
+from cvx2.numerics.arrays import Array
 
 
 class LabelledKFold(BaseCrossValidator):
@@ -52,3 +52,14 @@ def held_out_rows(codes: Array, n_splits: Any, random_state: Any) -> list[Array]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
         return [labelled[test] for _, test in splitter.split(labelled, codes[labelled])]
+
+
+def sampled_labels(codes: Array, count: int, seed: int) -> Array:
+    """`codes` with all but `count` labels hidden, keeping each class and its share."""
+    rng, place = np.random.default_rng(seed), np.full(len(codes), np.inf)
+    for code in range(codes.max() + 1):
+        rows = rng.permutation(np.flatnonzero(codes == code))
+        place[rows] = np.arange(len(rows)) / len(rows)
+    y, kept = np.full(len(codes), -1), np.argsort(place, kind="stable")[:count]
+    y[kept] = codes[kept]
+    return y

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
+from cvx2.numerics.arrays import Array
 
 _LOST_BLANKS = ("nan", "None", "<NA>")  # what a NumPy string array makes of a missing value
 
@@ -54,7 +54,7 @@ def resolve_labels(y: Any, unlabelled: Any) -> Labels:
         warnings.warn(
             f"the text {lost[0]!r} is taken as a class; if it marks unlabelled rows, pass "
             f"unlabelled={lost[0]!r}, or hold the labels in an object array",
-            stacklevel=4,
+            stacklevel=5,
         )
     codes = np.full(len(y), -1)
     codes[known] = inverse

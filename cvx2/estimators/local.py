@@ -6,13 +6,14 @@ from typing import Any, Self
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from cvx2.arrays import Array, Matrix
-from cvx2.estimators.base import MAX_LABELLED, TwoLayerClassifier
-from cvx2.kernels import KernelName
+from cvx2.estimators.parameters import parameters
+from cvx2.estimators.two_layer import TwoLayerClassifier
+from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import train_local
 from cvx2.rounding.network import top_codes
 
 
+@parameters
 class LOC2Classifier(TwoLayerClassifier):
     """A two-layer network with boolean units, trained by alternation on (2) from random starts.
 
@@ -41,56 +42,16 @@ class LOC2Classifier(TwoLayerClassifier):
     classes_, transduction_, train_indices_, unlabelled_ : as for `CVX2Classifier`
     """
 
-    def __init__(
-        self,
-        *,
-        n_units: int | None = None,
-        n_starts: int = 10,
-        alpha: float = 0.1,
-        beta: float = 1.0,
-        gamma: float = 1.0,
-        k: int = 1,
-        kernel: KernelName = "linear",
-        kernel_gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        standardize: bool = False,
-        center: bool = True,
-        scale: bool = True,
-        constant: bool = True,
-        unlabelled: Any = "auto",
-        max_labelled: int | None = MAX_LABELLED,
-        max_unlabelled: int | str | None = "auto",
-        tol: float = 1e-3,
-        max_rounds: int = 100,
-        random_state: Any = 0,
-        verbose: int = 0,
-    ) -> None:
-        self.n_units = n_units
-        self.n_starts = n_starts
-        self.alpha = alpha
-        self.beta = beta
-        self.gamma = gamma
-        self.k = k
-        self.kernel = kernel
-        self.kernel_gamma = kernel_gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.standardize = standardize
-        self.center = center
-        self.scale = scale
-        self.constant = constant
-        self.unlabelled = unlabelled
-        self.max_labelled = max_labelled
-        self.max_unlabelled = max_unlabelled
-        self.tol = tol
-        self.max_rounds = max_rounds
-        self.random_state = random_state
-        self.verbose = verbose
+    n_units: int | None = None
+    n_starts: int = 10
+    alpha: float = 0.1
+    gamma: float = 1.0
+    tol: float = 1e-3
+    max_rounds: int = 100
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on the labelled and unlabelled rows of X."""
-        training = self._prepare(X, y, alpha=self.alpha, beta=self.beta, gamma=self.gamma, k=self.k)
+        training = self._prepare(X, y, alpha=self.alpha, gamma=self.gamma)
         self.network_ = train_local(
             training.problem,
             n_units=self.n_units,

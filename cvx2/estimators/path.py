@@ -10,20 +10,23 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_consistent_length
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
-from cvx2.estimators.base import MAX_LABELLED, Training
-from cvx2.estimators.convex import TOL, RelaxedClassifier, solve_or_stop
+from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.solving import solve, uninterrupted
+from cvx2.core.status import Callback
+from cvx2.core.validation import positive_number
+from cvx2.estimators.convex import RelaxedClassifier, path_weights
 from cvx2.estimators.folds import held_out_rows
-from cvx2.kernels import KernelName
-from cvx2.prediction import prototypes
-from cvx2.problem import Problem
-from cvx2.validation import positive_number
+from cvx2.estimators.parameters import parameters
+from cvx2.estimators.two_layer import Training
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.prediction import prototypes
+from cvx2.two_layer.problem import Problem
 
 ALPHAS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 _USUAL_ALPHA = 0.1  # ties go to the value nearest to this
 
 
+@parameters
 class CVX2ClassifierCV(RelaxedClassifier):
     """`CVX2Classifier` with alpha chosen by cross-validation over the labelled rows.
 
@@ -57,57 +60,16 @@ class CVX2ClassifierCV(RelaxedClassifier):
     solution_, classes_, transduction_, train_indices_, unlabelled_ : as for `CVX2Classifier`
     """
 
-    def __init__(
-        self,
-        *,
-        alphas: Any = ALPHAS,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        beta: float = 1.0,
-        gamma: float | str = "auto",
-        k: int = 1,
-        kernel: KernelName = "linear",
-        kernel_gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 1.0,
-        standardize: bool = False,
-        center: bool = True,
-        scale: bool = True,
-        constant: bool = True,
-        unlabelled: Any = "auto",
-        max_labelled: int | None = MAX_LABELLED,
-        max_unlabelled: int | str | None = "auto",
-        tol: float = TOL,
-        time_limit: float | None = None,
-        random_state: Any = 0,
-        verbose: int = 0,
-    ) -> None:
-        self.alphas = alphas
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.beta = beta
-        self.gamma = gamma
-        self.k = k
-        self.kernel = kernel
-        self.kernel_gamma = kernel_gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.standardize = standardize
-        self.center = center
-        self.scale = scale
-        self.constant = constant
-        self.unlabelled = unlabelled
-        self.max_labelled = max_labelled
-        self.max_unlabelled = max_unlabelled
-        self.tol = tol
-        self.time_limit = time_limit
-        self.random_state = random_state
-        self.verbose = verbose
+    alphas: Any = ALPHAS
+    cv: Any = 5
+    n_jobs: int | None = None
+    gamma: float | str = "auto"
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Choose alpha, then train on all rows. `groups` goes to the splitter."""
+    def fit(self, X: Any, y: Any, groups: Any = None, *, callback: Callback | None = None) -> Self:
+        """Choose alpha, then train on all rows. `groups` goes to the splitter, and `callback`
+        to the last solve."""
         path = self._path()
-        training = self._prepare(X, y, beta=self.beta, k=self.k, **path[0])
+        training = self._prepare(X, y, **path[0])
         problem = training.problem
         folds = self._folds(training, groups)
         options = {"tol": self.tol, "time_limit": self.time_limit, "seed": training.seed}
@@ -130,7 +92,7 @@ class CVX2ClassifierCV(RelaxedClassifier):
         best = np.lexsort((np.abs(np.log(self.alphas_ / _USUAL_ALPHA)), -means.round(12)))[0]
         self.alpha_, self.gamma_ = path[best]["alpha"], path[best]["gamma"]
         self.best_score_ = float(means[best])
-        self._solve(training, problem.replace(**path[best]))
+        self._train(training, problem.replace(**path[best]), callback)
         return self
 
     def _path(self) -> list[dict[str, float]]:
@@ -138,7 +100,7 @@ class CVX2ClassifierCV(RelaxedClassifier):
             raise InputError(f"alphas must be a list of numbers above 0, got {self.alphas!r}")
         alphas = sorted({positive_number("each alpha", alpha) for alpha in self.alphas})[::-1]
         if self.gamma == "auto":
-            return [{"alpha": alpha, "gamma": max(1.0, 3 * alpha)} for alpha in alphas]
+            return [path_weights(alpha) for alpha in alphas]
         return [{"alpha": alpha, "gamma": positive_number("gamma", self.gamma)} for alpha in alphas]
 
     def _folds(self, training: Training, groups: Any) -> list[tuple[Array, Array]]:
@@ -175,13 +137,13 @@ def _walk_path(
     """The held-out accuracy, by the rule for new points, and the gap at each step."""
     y = np.full(problem.t, -1)
     y[train] = problem.y[train]
-    held_out = (problem.K if problem.X is None else problem.X)[test]
+    held_out = problem.data.matrix[test]
     results, solution = [], None
     for weights in path:
         with warnings.catch_warnings():  # the caller warns once, as a worker's warning is lost
-            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore", NotCertifiedWarning)
             fold = problem.replace(y=y, **weights)
-            solution = solve_or_stop(fold, warm_start=solution, **options)
+            solution = uninterrupted(solve(fold, warm_start=solution, **options))
         H, W, _ = solution.primal
         found = solution.labels[prototypes(H, held_out @ W)]
         results.append((float((found == problem.y[test]).mean()), solution.gap))

@@ -5,7 +5,7 @@ An experiment is a module of this package with a function `tables(quick) -> list
 
 from importlib import import_module
 
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
 from cvx2.experiments.report import markdown
 from cvx2.experiments.runner import run_tables
 from cvx2.experiments.table import Measurement, Method, Table

@@ -5,21 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from cvx2 import baselines
-from cvx2.arrays import Array
-from cvx2.estimators.convex import solve_or_stop
+from cvx2 import baselines, fast
+from cvx2.core.inputs import fit_inputs
+from cvx2.core.solution import Solution
+from cvx2.core.solving import uninterrupted
+from cvx2.estimators.convex import path_weights
 from cvx2.experiments.protocol import Labeller, Learner
-from cvx2.kernels import fit_inputs
-from cvx2.problem import Problem
-from cvx2.solution import Solution
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.problem import Problem
 
 # All for rows of mean squared norm 1.
 ALPHAS = (0.03, 0.1, 0.3, 1.0)
 COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-
-
-def _weights(alpha: float) -> dict[str, Any]:
-    return {"alpha": alpha, "gamma": max(1.0, 3 * alpha)}
 
 
 class _Relaxation:
@@ -30,13 +27,13 @@ class _Relaxation:
 
     def __call__(self, X: Array, y: Array, *, alpha: float, tol: float, **kernel: Any) -> Array:
         inputs, Z = fit_inputs(X, center=True, scale=True, constant=True, **kernel)
-        problem = (Problem if inputs.explicit else Problem.from_kernel)(Z, y, **_weights(alpha))
-        self.last = solve_or_stop(problem, tol=tol, warm_start=self.last)
+        problem = (Problem if inputs.explicit else Problem.from_kernel)(Z, y, **path_weights(alpha))
+        self.last = uninterrupted(fast.solve(problem, tol=tol, warm_start=self.last))
         return self.last.labels
 
 
 def _local(X: Array, y: Array, *, alpha: float, **parameters: Any) -> Array:
-    return _transduce(baselines.LOC2Classifier, X, y, **_weights(alpha), **parameters)
+    return _transduce(baselines.LOC2Classifier, X, y, **path_weights(alpha), **parameters)
 
 
 def _transduce(kind: type, X: Array, y: Array, **parameters: Any) -> Array:

@@ -9,12 +9,12 @@ from sklearn.base import clone
 from sklearn.metrics import f1_score
 from sklearn.model_selection import ParameterGrid
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
 from cvx2.experiments.splits import SEED
 from cvx2.experiments.table import Data, Measurement, Method, Table
-from cvx2.family.estimators.least_squares import OutputKernelRidge
-from cvx2.family.estimators.multilabel import OutputKernelClassifier
+from cvx2.family.least_squares.estimator import OutputKernelRidge
+from cvx2.family.multilabel.estimator import OutputKernelClassifier
+from cvx2.numerics.arrays import Array
 
 REVISION = 1  # raise it when a change to the code makes saved cells stale
 DATASETS = ("emotions", "scene", "mirflickr7", "yeast")

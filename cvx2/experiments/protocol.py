@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
+from cvx2.core.inputs import fit_inputs
 from cvx2.experiments.splits import SEED, Split, plan_splits
 from cvx2.experiments.table import Data, Measurement, Method
-from cvx2.kernels import fit_inputs
+from cvx2.numerics.arrays import Array
 
 REVISION = 1  # raise it when a change to the code makes saved cells stale
 PREPROCESSING = ("plain", "unit rows", "standardised")

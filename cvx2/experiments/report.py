@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tabulate import tabulate
+
 from cvx2 import __version__
 from cvx2.experiments.runner import Cell, Key
 from cvx2.experiments.table import Measurement, Table
@@ -23,15 +25,13 @@ def markdown(tables: Sequence[Table], cells: Mapping[Key, Cell]) -> str:
 def _section(table: Table, cells: Mapping[Key, Cell]) -> str:
     names = [method.name for method in table.methods]
     quoted = [name for name in table.published if name not in names]
-    rows = [["", *table.datasets]]
+    rows = []
     for name in names + quoted:
         entries = [_entry(table, name, dataset, cells) for dataset in table.datasets]
         rows.append([f"{name}, not run" if name in quoted else name, *entries])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows]
+    lines = tabulate(rows, ["", *table.datasets], tablefmt="github", disable_numparse=True)
     legend = "Mean ± standard error" + (" (published figure)." if table.published else ".")
-    return "\n".join([f"### {table.title}", "", *lines, "", f"{legend} {table.note}".strip(), ""])
+    return "\n".join([f"### {table.title}", "", lines, "", f"{legend} {table.note}".strip(), ""])
 
 
 def _entry(table: Table, method: str, dataset: str, cells: Mapping[Key, Cell]) -> str:

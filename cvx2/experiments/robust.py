@@ -10,13 +10,13 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import root_mean_squared_error
 from sklearn.preprocessing import scale
 
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
 from cvx2.experiments.splits import SEED
 from cvx2.experiments.table import Data, Measurement, Method, Table
 from cvx2.family.baselines import LocalRobustRegressor, regressors
-from cvx2.family.estimators.robust import RobustRegressor
 from cvx2.family.robust import RobustProblem
-from cvx2.family.robust_rounding import Fit, alternate, refit
+from cvx2.family.robust.estimator import RobustRegressor
+from cvx2.family.robust.rounding import Fit, alternate, refit
 
 REVISION = 1  # raise it when a change to the code makes saved cells stale
 DATASETS = ("cal_housing", "abalone", "pumadyn_8nh", "bank_8fh")

@@ -15,11 +15,12 @@ from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from cvx2.errors import InputError, NotCertifiedWarning
+from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.files import atomic_write, read_archive
+from cvx2.core.interchange import PathLike
+from cvx2.core.validation import real_array, real_matrix
 from cvx2.experiments.table import Data, Measurement, Method, Table
 from cvx2.numerics.threads import one_thread
-from cvx2.storage import PathLike, atomic_write, read_archive
-from cvx2.validation import real_array, real_matrix
 
 CELL_VERSION = 1
 DATA_VERSION = 1

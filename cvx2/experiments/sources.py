@@ -16,11 +16,11 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
+from cvx2.core.files import write_archive
+from cvx2.core.validation import real_array
 from cvx2.experiments.runner import DATA_VERSION, data_path
-from cvx2.storage import write_archive
-from cvx2.validation import real_array
+from cvx2.numerics.arrays import Array
 
 _MNIST_ROWS = 12_000
 _CIFAR_RECORD = 2 + 3 * 32 * 32  # the coarse label, the fine label, then red, green and blue

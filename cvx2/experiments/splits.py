@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
+from cvx2.numerics.arrays import Array
 
 SEED = 2013
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 
 Data = Mapping[str, Array]  # the arrays of one data file
 

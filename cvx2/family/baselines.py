@@ -2,20 +2,21 @@
 
 import math
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.linear_model import HuberRegressor, QuantileRegressor, Ridge
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
-from cvx2.family.estimators.robust import RobustRegressor
-from cvx2.family.robust import RobustProblem
-from cvx2.family.robust_rounding import Fit, alternate, refit
-from cvx2.validation import positive_integer
+from cvx2.core.errors import InputError
+from cvx2.core.validation import positive_integer
+from cvx2.estimators.base import Estimator
+from cvx2.estimators.parameters import parameters
+from cvx2.family.robust.estimator import RobustRegressor
+from cvx2.family.robust.problem import RobustProblem
+from cvx2.family.robust.rounding import Fit, alternate, refit
+from cvx2.numerics.arrays import Array
 
 __all__ = ["LeastTrimmedSquares", "LocalRobustRegressor", "regressors"]
 
@@ -42,23 +43,21 @@ class LocalRobustRegressor(RobustRegressor):
         return alternate(problem, refit(problem, np.ones(problem.t)))
 
 
-class LeastTrimmedSquares(RegressorMixin, BaseEstimator):
+@parameters
+class LeastTrimmedSquares(RegressorMixin, Estimator):
     """LTS: least squares on the share `keep` of the points that fit best, found locally.
 
     Each of `n_starts` searches fits a random minimal subset, then alternates between keeping the
     smallest residuals and refitting. Sets `coef_`, `intercept_` and `inlier_mask_`.
     """
 
-    coef_: Array
-    intercept_: float
-
-    def __init__(self, *, keep: float = 0.75, n_starts: int = 20, random_state: Any = 0) -> None:
-        self.keep = keep
-        self.n_starts = n_starts
-        self.random_state = random_state
+    _ROWS: ClassVar[dict[str, Any]] = {"dtype": np.float64}
+    keep: float = 0.75
+    n_starts: int = 20
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        X, y = self._validated(X, y, y_numeric=True)
         if not (isinstance(self.keep, Real) and 0 < float(self.keep) <= 1):
             raise InputError(f"keep must be a share above 0 and at most 1, got {self.keep!r}")
         rng, t = check_random_state(self.random_state), len(y)
@@ -68,13 +67,14 @@ class LeastTrimmedSquares(RegressorMixin, BaseEstimator):
             for _ in range(positive_integer("n_starts", self.n_starts))
         ]
         _, u, kept = min(searches, key=lambda search: search[0])
-        self.coef_, self.intercept_ = u[:-1], float(u[-1])
+        self.coef_: Array = u[:-1]
+        self.intercept_: float = float(u[-1])
         self.inlier_mask_ = np.isin(np.arange(t), kept)
+        self._fitted = True
         return self
 
     def predict(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+        return self._new_rows(X) @ self.coef_ + self.intercept_
 
 
 def _concentrate(X: Array, y: Array, kept: Array, size: int) -> tuple[float, Array, Array]:

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from scipy.spatial.distance import cdist
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
-from cvx2.numerics.repair import validated_kernel
-from cvx2.validation import real_array
+from cvx2.core.errors import InputError
+from cvx2.core.repair import validated_kernel
+from cvx2.core.validation import real_array
+from cvx2.numerics.arrays import Array
 
 OutputKernelName: TypeAlias = str | Sequence[float] | Callable[[Array, Array], Any]
 _DIAGONAL_BLOCK = 256
@@ -27,6 +27,13 @@ class OutputKernel:
     @property
     def linear(self) -> bool:
         return self.mu == (1.0,)
+
+    @property
+    def name(self) -> OutputKernelName:
+        """What `output_kernel_from` would make it from."""
+        if self.function is None:
+            return "linear" if self.linear else self.mu
+        return "rbf" if self.function is _rbf else self.function
 
     def __call__(self, A: Array, B: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):

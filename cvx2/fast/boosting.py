@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.lbfgs import minimise
 
 _SEARCH_STEPS = 30

@@ -12,19 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvx2.arrays import Array, Matrix
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import confirmation_work
-from cvx2.fast.incumbent import Incumbent
+from cvx2.fast.search import Search
+from cvx2.numerics.arrays import Array, Matrix, dense
+from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.rows import row_dots, scaled_rows, unit_rows
 from cvx2.numerics.spectral import top_eigenpairs
-from cvx2.slack import DENSE_ORDER, Slack
-from cvx2.status import Bracket
+from cvx2.two_layer.slack import DENSE_ORDER, Slack
 
 _MEMORY = 0.75  # the old average's share of the new one
 _WORTH_AVERAGING = 0.7  # multipliers that prove less than this share of the objective are dropped
 _ASCENT_STEPS = 40
+_SPARSE_FROM = 250  # points; below that, SciPy's overheads cost more than the zeros
 _BLOCK, _BLOCK_STEPS = 8, 12  # of LOBPCG
 
 Multipliers = tuple[Matrix, Array, Matrix]  # Omega, Lambda, P
@@ -59,8 +60,8 @@ def ascend(
 class DenseBounder:
     """Forms the slack, so that every bound is proved at once."""
 
-    def __init__(self, best: Incumbent) -> None:
-        self.best, self.problem = best, best.problem
+    def __init__(self, search: Search) -> None:
+        self.search, self.problem = search, search.problem
         self._average: Multipliers | None = None
         self._H = self._top = np.empty((0, 0))  # the last ascent's end, and its top eigenvectors
 
@@ -84,7 +85,7 @@ class DenseBounder:
             H = unit_rows(np.hstack([kept, 0.1 * np.sqrt(len(H)) * self._top]))
         self._H = H
         value = self._bound(new)
-        self._average = new if value >= _WORTH_AVERAGING * self.best.upper else None
+        self._average = new if value >= _WORTH_AVERAGING * self.search.best.upper else None
         return value
 
     def settle(self) -> None:
@@ -92,20 +93,20 @@ class DenseBounder:
 
     def _stored(self, multipliers: Multipliers) -> Multipliers:
         Omega, Lambda, P = multipliers
-        if self.problem.t > 250:
+        if self.problem.t > _SPARSE_FROM:
             return Omega, Lambda, (P + P.T) / 2
-        P = P.toarray()  # at this size SciPy's overheads cost more than the zeros
-        return Omega.toarray(), Lambda, (P + P.T) / 2
+        P = dense(P)
+        return dense(Omega), Lambda, (P + P.T) / 2
 
     def _bound(self, multipliers: Multipliers) -> float:
         slack = Slack(self.problem, *multipliers)
         M = slack.matrix
-        self._H = ascend(M.__matmul__, M.diagonal(), self._H, self.best.out_of_time)
+        self._H = ascend(M.__matmul__, M.diagonal(), self._H, self.search.out_of_time)
         z = row_dots(M @ self._H, self._H)
         if not np.isfinite(z).all():
             return -math.inf
         values, self._top = top_eigenpairs(M - np.diag(z), 2)
-        return self.best.offer_multipliers(slack, z + 1, values[0])
+        return self.search.offer_multipliers(slack, z + 1, values[0])
 
 
 class _Estimate(NamedTuple):
@@ -118,8 +119,8 @@ class _Estimate(NamedTuple):
 class IterativeBounder(DenseBounder):
     """Estimates each bound with no t x t matrix, and confirms by Cholesky those that matter."""
 
-    def __init__(self, best: Incumbent, rng: np.random.Generator) -> None:
-        super().__init__(best)
+    def __init__(self, search: Search, rng: np.random.Generator) -> None:
+        super().__init__(search)
         self._rng = rng
         self._block = rng.standard_normal((self.problem.t, _BLOCK))
         self._pending: _Estimate | None = None
@@ -128,18 +129,21 @@ class IterativeBounder(DenseBounder):
         self._confirmed_at = 0.0
 
     def directions(self, H: Array, multipliers: Multipliers, count: int) -> Array:
-        slack, rough = Slack(self.problem, *self._stored(multipliers)), self.best.space.kernel_times
+        slack, rough = (
+            Slack(self.problem, *self._stored(multipliers)),
+            self.search.space.kernel_times,
+        )
         start = self._rng.standard_normal((len(H), max(count, _BLOCK)))
         y = 1 + row_dots(slack.times(H, rough), H)
         values, vectors = slack.ritz_pairs(y, start, _BLOCK_STEPS, rough)
         return vectors[:, :count][:, values[:count] > 0]
 
     def _bound(self, multipliers: Multipliers) -> float:
-        best, t = self.best, self.problem.t
-        slack, rough = Slack(self.problem, *multipliers), best.space.kernel_times
+        search, t = self.search, self.problem.t
+        slack, rough = Slack(self.problem, *multipliers), search.space.kernel_times
         times = partial(slack.times, kernel_times=rough)
-        self._H = ascend(times, self._diagonal(slack), self._H, best.out_of_time)
-        if best.out_of_time():
+        self._H = ascend(times, self._diagonal(slack), self._H, search.out_of_time)
+        if search.out_of_time():
             return -math.inf
         y = 1 + row_dots(times(self._H), self._H)
         # The slack nearly vanishes on H's span, so the top eigenvector is sought beside it.
@@ -148,34 +152,36 @@ class IterativeBounder(DenseBounder):
         top, self._block = max(float(values[0]), 0.0), vectors[:, :_BLOCK]
         self._top = vectors[:, :2]
         value = slack.value(y) - t * top * self._caution
-        if value > max(best.lower, self._pending.value if self._pending else 0.0):
+        if value > max(search.best.lower, self._pending.value if self._pending else 0.0):
             self._pending = _Estimate(value, slack, y, top)
-            best.reserve = 1.5 * best.seconds_for(self._work)
+            search.reserve = 1.5 * search.seconds_for(self._work)
         if self._pending is not None:
-            gap = Bracket(self._pending.value, best.upper).gap
-            overdue = best.work - self._confirmed_at > 8 * self._work
-            if gap <= 0.95 * best.monitor.tol or (overdue and gap < best.bracket.gap / 2):
+            gap = Bracket(self._pending.value, search.best.upper).gap
+            overdue = search.work - self._confirmed_at > 8 * self._work
+            if gap <= 0.95 * search.best.tol or (overdue and gap < search.best.bracket.gap / 2):
                 self._confirm()
         return value
 
     def _diagonal(self, slack: Slack) -> Array:
-        problem, space = self.problem, self.best.space
+        problem, space = self.problem, self.search.space
         A = scaled_rows(slack.L, space.shrink).T @ space.R
         second = row_dots(slack.C, slack.C) * (problem.gamma / (2 * problem.b))
         return slack.linear.diagonal() + (A * A).sum(axis=1) / (2 * problem.a) + second
 
     def _confirm(self) -> None:
         """One Cholesky factorisation, with a margin from the room that the tolerance leaves."""
-        best = self.best
-        if self._pending is None or best.monitor.remaining < best.seconds_for(self._work):
+        search, best = self.search, self.search.best
+        if self._pending is None or not search.has_time_for(self._work):
             return
         value, slack, y, top = self._pending
-        enough = (1 - 0.99 * best.monitor.tol) * best.upper
+        enough = (1 - 0.99 * best.tol) * best.upper
         width = best.upper - value
         room = min(max(value - enough, 0.02 * width), 0.25 * width)
-        self._confirmed_at = best.work
-        if best.confirm_multipliers(slack, y + (slack.value(y) - value + room) / len(y)):
-            self._pending, best.reserve = None, 0.0
+        self._confirmed_at = search.work
+        shifted = y + (slack.value(y) - value + room) / len(y)
+        if (proved := slack.confirm(shifted)) is not None:
+            best.keep_dual(proved, slack.dual(shifted))
+            self._pending, search.reserve = None, 0.0
         else:  # the estimate was too low
             self._caution = min(4.0, 1.5 * self._caution)
             value -= room + max(len(y) * top, 0.2 * width)
@@ -186,6 +192,8 @@ class IterativeBounder(DenseBounder):
             self._confirm()
 
 
-def bounder(best: Incumbent, rng: np.random.Generator) -> DenseBounder:
+def bounder(search: Search, rng: np.random.Generator) -> DenseBounder:
     """The bounder that suits the problem's size."""
-    return DenseBounder(best) if best.problem.t <= DENSE_ORDER else IterativeBounder(best, rng)
+    return (
+        DenseBounder(search) if search.problem.t <= DENSE_ORDER else IterativeBounder(search, rng)
+    )

@@ -1,46 +1,64 @@
 """What each step costs in memory and in work, known before it is taken.
 
-Work is counted from the sizes, in units of about one second of one 2 GHz core. Decisions rest
-on these counts and not on the clock, so that a seed fixes the result.
+Work is a count of three kinds of operation, in units of about one second of one 2 GHz core.
+Decisions rest on these counts and not on the clock, so that a seed fixes the result.
+`python -m benchmarks.budget` measures the steps, and fits the rates again.
 """
 
-import numpy as np
-from scipy import sparse
+from bisect import bisect
+from functools import partial
+from typing import NamedTuple
 
-from cvx2.arrays import Matrix
-from cvx2.errors import SizeError
+import numpy as np
+
+from cvx2.core.errors import SizeError
+from cvx2.numerics.arrays import Matrix, is_sparse
 from cvx2.numerics.factors import worth_factoring
-from cvx2.problem import Problem
-from cvx2.space import Space
+from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.space import Space
 
 MAX_RANK = 96  # the first-order methods add no column to H beyond this
 MAX_CANDIDATES = 256  # margins per point
 MAX_PAIRS = 128  # near-zero entries of N per point
-_FLOP = 1 / 35e9  # in a matrix product
-_ENTRY = 1.5e-9  # one entry of an elementwise pass
+_EVALUATIONS = 55  # of the objective in a round, with the lower bound's products counted as such
+_SPARSE_COST = 10  # of a stored entry in a product, beside a dense one
+
+
+class Rates(NamedTuple):
+    """The work of one operation."""
+
+    call: float = 4e-6  # to NumPy, on a small array
+    flop: float = 1 / 35e9  # in a matrix product
+    entry: float = 1.5e-9  # of an elementwise pass
+
+    def of(self, calls: float, flops: float, entries: float) -> float:
+        return self.call * calls + self.flop * flops + self.entry * entries
+
+
+RATES = Rates()
 
 
 def _entries(R: Matrix) -> int:
-    return int(10 * R.nnz if sparse.issparse(R) else R.size)
+    return R.size if isinstance(R, np.ndarray) else _SPARSE_COST * R.nnz
 
 
-def round_work(space: Space, p: int) -> float:
-    """One round of the first phase with p columns, its lower bound included."""
+def round_work(space: Space, p: int, rates: Rates = RATES) -> float:
+    """One round of the first phase with p columns: passes over Z and R, and then over N."""
     t, rows = space.problem.t, sum(space.R.shape)
-    evaluation = 4e-4 + 4 * _FLOP * _entries(space.R) * p + _ENTRY * p * (30 * t + 40 * rows)
-    return 55 * evaluation + t * t * (8 * _FLOP * p + 20 * _ENTRY)
+    evaluation = rates.of(100, 4 * _entries(space.R) * p, p * (30 * t + 40 * rows))
+    return _EVALUATIONS * evaluation + rates.of(0, 8 * p * t * t, 20 * t * t)
 
 
-def confirmation_work(problem: Problem) -> float:
+def confirmation_work(problem: Problem, rates: Rates = RATES) -> float:
     """Forming the slack, and its Cholesky factorisation."""
     t = problem.t
-    return _FLOP * (t**3 / 3 + t * _entries(problem.data.matrix)) + 10 * _ENTRY * t * t
+    return rates.of(0, t**3 / 3 + t * _entries(problem.data.matrix), 10 * t * t)
 
 
-def interior_work(order: int, rows: int) -> float:
-    """One interior-point step with a matrix of this order and this many constraints."""
-    flops = rows**3 / 2.5 + 40 * order**3 + 4 * rows * order**2
-    return 4e-3 + _FLOP * flops + _ENTRY * (6 * rows**2 + 20 * rows * order + 200 * order**2)
+def interior_work(order: int, rows: int, rates: Rates = RATES) -> float:
+    """One step: the Schur matrix and its factor, the operator's products, and G's spectra."""
+    flops = rows**3 / 2.5 + 4 * rows * order**2 + 40 * order**3
+    return rates.of(1000, flops, 6 * rows**2 + 20 * rows * order + 200 * order**2)
 
 
 def interior_bytes(order: int, rows: int) -> float:
@@ -53,7 +71,7 @@ def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
     m, X = problem.n_classes, problem.X
     if X is None:
         r, public, factor = t, t, 1.5 * t * t
-    elif sparse.issparse(X):
+    elif is_sparse(X):
         r, public = len(np.unique(X.indices)), X.shape[1]
         factor = 8.0 * X.nnz * t / problem.t
         if worth_factoring(t, r):
@@ -63,6 +81,7 @@ def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
         r, public = min(t, X.shape[1]), X.shape[1]
         factor = 4.0 * t * public + 4 * r * r
     p = min(t + 8, MAX_RANK)
+    # L-BFGS's history and gradients, the candidate lists, and the class multipliers.
     search = 26 * (t + r + m) * p + 6 * t * min(t, MAX_CANDIDATES + MAX_PAIRS) + 8 * t * m
     square = (12 if method == "admm" else 1) * t * t
     return 8.0 * (factor + search + square + 3 * public * p)
@@ -73,13 +92,10 @@ def require_memory(problem: Problem, method: str, max_memory: float) -> None:
     needed = first_phase_bytes(problem, method, problem.t)
     if needed <= max_memory:
         return
-    fits, too_many = 0, problem.t
-    while too_many - fits > 1:
-        middle = (fits + too_many) // 2
-        if first_phase_bytes(problem, method, middle) <= max_memory:
-            fits = middle
-        else:
-            too_many = middle
+    fits = (
+        bisect(range(problem.t), max_memory, lo=1, key=partial(first_phase_bytes, problem, method))
+        - 1
+    )
     way = f"About {fits:,} points would fit: use a sample" if fits > 1 else "Use fewer features"
     raise SizeError(
         f"{problem.t:,} points need about {needed / 1e9:.3g} GB of memory with method={method!r}, "

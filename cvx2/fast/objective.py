@@ -6,26 +6,25 @@ method of multipliers, so that the smoothing leaves no bias once those have conv
 
 import numpy as np
 
-from cvx2.arrays import Array, Matrix
 from cvx2.fast.budget import MAX_CANDIDATES
-from cvx2.numerics.margins import class_margins
+from cvx2.numerics.arrays import Array, Sparse
 from cvx2.numerics.neighbours import Lists
 from cvx2.numerics.rows import row_dots
 from cvx2.numerics.simplex import project_rows
-from cvx2.space import Space
+from cvx2.two_layer.space import Space
 
 _SPARE = (16, 96)  # candidates beyond the largest support: least and most
 
 
 class SmoothedLoss:
-    """sum_j max_i u_j.(h_i - h_j) + (a/2)|W|^2 + gamma (sum_j max_c M2_jc + (b/2)|V|^2).
+    """sum_j max_i u_j.(h_i - h_j) + (a/2)|W|^2 + gamma (second loss + (b/2)|V|^2).
 
     U = RW - H. Row j's max becomes the maximum over the simplex of
     <o, M_j> - |o - Omega_j|^2/(2 sigma), and only its candidate list takes part. For a long
     point, u_j and the simplex are scaled as `Space` says.
     """
 
-    def __init__(self, space: Space, Omega: Matrix, Lambda: Array, sigma: float) -> None:
+    def __init__(self, space: Space, Omega: Sparse, Lambda: Array, sigma: float) -> None:
         self.space, self.problem, self.factor = space, space.problem, space.factor
         self._masses, self.Lambda = space.masses(Omega), Lambda  # the centres of the smoothing
         self.sigma, self._least_sigma = sigma, min(1.0, sigma)
@@ -33,7 +32,7 @@ class SmoothedLoss:
         self._spare = float(np.clip(self.problem.t**0.5, *_SPARE))
 
     @property
-    def Omega(self) -> Matrix:
+    def Omega(self) -> Sparse:
         return self.space.stochastic(self._masses)
 
     def _U(self, H: Array, W: Array) -> Array:
@@ -85,13 +84,11 @@ class SmoothedLoss:
         np.add(self.factor.transposed_times(gU), a * W, out=gW)
 
         H_labelled = H.take(labelled, axis=0)
-        M2 = class_margins(problem.Y, H_labelled @ V.T)
-        self.L = L = project_rows(self.Lambda + self.sigma * M2)
-        step = L - self.Lambda
-        value += gamma * (
-            np.vdot(L, M2) - np.vdot(step, step) / (2 * self.sigma) + b / 2 * np.vdot(V, V)
+        second, self.L = problem.second_loss.smoothed(
+            H_labelled @ V.T, problem.Y, self.Lambda, self.sigma
         )
-        gB = gamma * (L - problem.Y)
+        value += gamma * (second + b / 2 * np.vdot(V, V))
+        gB = gamma * (self.L - problem.Y)
         gH[labelled] += gB @ V
         np.add(gB.T @ H_labelled, gamma * b * V, out=gV)
         return float(value), gradient
@@ -105,7 +102,7 @@ class SmoothedLoss:
         problem = self.problem
         H, W, V = self.space.split(Z)
         first = np.vdot(self._U(H, W), self._moves(H))
-        second = np.vdot(self.Lambda, class_margins(problem.Y, H[problem.labelled] @ V.T))
+        second = problem.second_loss.averaged(H[problem.labelled] @ V.T, problem.Y, self.Lambda)
         weights = problem.a * np.vdot(W, W) + problem.gamma * problem.b * np.vdot(V, V)
         return float(first + problem.gamma * second + weights / 2)
 

@@ -6,8 +6,8 @@ a few dozen steps. Each row of Z gets a p x p block; the coupling between rows i
 
 import numpy as np
 
-from cvx2.arrays import Array
 from cvx2.fast.objective import SmoothedLoss
+from cvx2.numerics.arrays import Array
 
 
 def _clipped_eigh(S: Array) -> tuple[Array, Array]:
@@ -34,13 +34,14 @@ class Preconditioner:
         values, self._basis = _clipped_eigh(scatter)
         self._W = 1 / (loss.sigma * np.outer(loss.factor.squares, values) + problem.a)
 
-        active = H[problem.labelled[(loss.L > 0).sum(axis=1) > 1]]
-        values, vectors = _clipped_eigh(loss.sigma * active.T @ active)
+        bends = problem.second_loss.curvature(loss.L, loss.sigma)
+        labelled = H[problem.labelled]
+        values, vectors = _clipped_eigh(labelled.T * bends @ labelled)
         self._V = (vectors / (problem.gamma * (values + problem.b))) @ vectors.T
 
         centred = V - V.mean(axis=0)
         curvature = loss.sigma * (scatter + ((sizes - 1) * loss.U).T @ loss.U / t)
-        curvature += loss.sigma * problem.gamma * len(active) / t * centred.T @ centred
+        curvature += problem.gamma * bends.sum() / t * centred.T @ centred
         values, vectors = _clipped_eigh(curvature + constraints)
         self._H = (vectors / values) @ vectors.T
         # A point that many others lean on is stiffer than the average.

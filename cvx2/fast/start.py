@@ -5,25 +5,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import Array, Matrix, row_blocks
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
+from cvx2.core.solution import Solution
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import MAX_RANK
+from cvx2.numerics.arrays import Array, Sparse, is_sparse, row_blocks
 from cvx2.numerics.rows import unit_rows
-from cvx2.problem import Problem
-from cvx2.solution import Solution
-from cvx2.space import Space
+from cvx2.two_layer.problem import Problem, TwoLayerSolution
+from cvx2.two_layer.space import Space
 
-_COLUMNS = 8
+_COLUMNS = 8  # of a cold start
 
 
 class Iterate(NamedTuple):
     """Factors Z = [H; W; V] with unit rows of H, multipliers, and the smoothing weight."""
 
     Z: Array
-    Omega: Matrix
+    Omega: Sparse
     Lambda: Array
-    P: Matrix
+    P: Sparse
     sigma: float
 
 
@@ -42,7 +42,7 @@ def cold_start(space: Space, rng: np.random.Generator) -> Iterate:
     problem, t, R = space.problem, space.problem.t, space.R
     H = 0.02 * rng.standard_normal((t, _COLUMNS))
     H[:, 0] += 1.0
-    if sparse.issparse(R):  # its columns are in no order, so take random mixtures
+    if is_sparse(R):  # its columns are in no order, so take random mixtures
         leading = R @ rng.standard_normal((R.shape[1], _COLUMNS - 1)) / _COLUMNS**0.5
     else:
         leading = R[:, : _COLUMNS - 1]
@@ -60,8 +60,8 @@ def cold_start(space: Space, rng: np.random.Generator) -> Iterate:
 
 def check_warm_start(problem: Problem, earlier: object) -> None:
     """Refuse what cannot be a start for this problem."""
-    if not isinstance(earlier, Solution):
-        raise InputError(f"warm_start must be a Solution, got {type(earlier).__name__}")
+    if not isinstance(earlier, Solution) or not isinstance(earlier.problem, Problem):
+        raise InputError(f"warm_start must be a Solution of problem (20), got {earlier!r:.60}")
     old = earlier.problem
     widths = [None if each.X is None else each.X.shape[1] for each in (old, problem)]
     if old.t > problem.t or widths[0] != widths[1] or old.n_classes > problem.n_classes:
@@ -71,7 +71,7 @@ def check_warm_start(problem: Problem, earlier: object) -> None:
         )
 
 
-def warm_start(space: Space, earlier: Solution) -> Iterate:
+def warm_start(space: Space, earlier: TwoLayerSolution) -> Iterate:
     """Carry a solution over to other weights, other labels, or further points after its own."""
     problem, old = space.problem, earlier.problem
     H, W, V = earlier.primal
@@ -117,7 +117,7 @@ def extended(space: Space, rows: Array, labels: Array, iterate: Iterate) -> Iter
     return Iterate(Z, Omega.tocsr(), Lambda[problem.labelled], P, iterate.sigma)
 
 
-def _without_dust(M: Matrix, least: float) -> Matrix:
+def _without_dust(M: Sparse, least: float) -> Sparse:
     """M less the tiny entries that an interior point or a running average leaves."""
     M = sparse.csr_array(M, copy=True)
     M.data[M.data < least] = 0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 
 _MEMORY = 8
 _MAX_ENTRIES = 500_000  # past this, the history costs more memory and time than it saves

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cvx2.arrays import EPS, Array, Matrix
+from cvx2.numerics.arrays import EPS, Array, Matrix
 
 UNIT = EPS / 2  # u: one operation is off by at most this share of its result
 # A radius is a sum of products of magnitudes, so its own rounding is relative. This factor covers

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotri
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.definite import ridged_solver
 
 _SHRINK = 10.0  # mu is divided by this at each stage
 _CENTRED = 0.5  # the squared Newton decrement, over mu, that ends a stage
@@ -85,14 +86,8 @@ def _factorised(hessian: Array) -> Callable[[Array], Array] | None:
     scale = diagonal**-0.5
     hessian *= scale
     hessian *= scale[:, None]
-    for ridge in (0.0, 1e-14, 1e-11, 1e-8):
-        np.fill_diagonal(hessian, 1 + ridge)
-        factor, info = dpotrf(hessian.T, lower=True, clean=False)
-        if info == 0:
-            break
-    else:
-        return None
-    return lambda vector: scale * dpotrs(factor, scale * vector, lower=True)[0]
+    solve = ridged_solver(hessian, (0.0, 1e-14, 1e-11, 1e-8))
+    return None if solve is None else lambda vector: scale * solve(scale * vector)
 
 
 def log_det(S: Array) -> float:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import Array, Matrix, row_blocks
+from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse, row_blocks
 from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball, Operand, ball
 
 
@@ -81,13 +81,13 @@ class Features(Data):
 
     def unit_responses(self, rows: Array) -> Array:
         X = self.matrix[rows]
-        return (X.toarray() if sparse.issparse(X) else X).T / self.lengths[rows] ** 2
+        return (dense(X)).T / self.lengths[rows] ** 2
 
     def responses(self, W: Operand) -> Ball:
         return _times(self.matrix, ball(W))
 
     def weight_norm(self, W: Array, responses: Ball, outputs: "Kernel | None" = None) -> Ball:
-        used = Ball(W[W.any(axis=1)] if sparse.issparse(self.matrix) else W)
+        used = Ball(W[W.any(axis=1)] if is_sparse(self.matrix) else W)
         return inner(used, used, outputs)
 
     def dual_norm(self, D: Operand, outputs: "Kernel | None" = None) -> Ball:
@@ -97,12 +97,12 @@ class Features(Data):
     def dual_gram(self, L: Matrix) -> tuple[Array, float]:
         """With A = L'X off by E, AA' is off by the sum over columns of 2|A_k||E_k| + |E_k|^2."""
         X, t = self.matrix, self.t
-        L = sparse.csr_array(L) if sparse.issparse(X) else L
+        L = sparse.csr_array(L) if is_sparse(X) else L
         spread = np.sqrt(_squares(abs(L).T @ abs(X), axis=0)) + UNDERFLOW
         spread *= _roundings(L) * UNIT
         A = L.T @ X
         norms = np.sqrt(_squares(A, axis=0)) + UNDERFLOW
-        if sparse.issparse(A):
+        if is_sparse(A):
             A, gram = sparse.csr_array(A), np.empty((t, t))
             for rows in row_blocks(t, t):
                 gram[rows] = (A[rows] @ A.T).toarray()
@@ -153,7 +153,7 @@ class Kernel(Data):
 
     def dual_gram(self, L: Matrix) -> tuple[Array, float]:
         """The error is at most a multiple of gg', entry by entry, for g = |L|'d."""
-        t, left = self.t, sparse.csr_array(L.T) if sparse.issparse(L) else L.T
+        t, left = self.t, sparse.csr_array(L.T) if is_sparse(L) else L.T
         gram = np.empty((t, t))
         for rows in row_blocks(t, t):
             gram[rows] = (left[rows] @ self.matrix) @ L
@@ -180,7 +180,7 @@ def inner(A: Ball, B: Ball, outputs: Kernel | None) -> Ball:
 
 def _times(M: Matrix, W: Ball) -> Ball:
     """MW for an exact M. A sparse row adds up only as many terms as it stores."""
-    if not sparse.issparse(M):
+    if not is_sparse(M):
         return Ball(M) @ W
     spread = _terms(M) * UNIT * abs(W.mid) + (0 if W.rad is None else W.rad)
     return Ball(M @ W.mid, abs(M) @ spread + UNDERFLOW)
@@ -188,7 +188,7 @@ def _times(M: Matrix, W: Ball) -> Ball:
 
 def _terms(M: Matrix) -> int:
     """The most nonzeros in a row."""
-    if sparse.issparse(M):
+    if is_sparse(M):
         return int(np.diff(sparse.csr_array(M).indptr).max())
     return int((M != 0).sum(axis=1).max())
 
@@ -199,6 +199,6 @@ def _roundings(L: Matrix) -> int:
 
 
 def _squares(M: Matrix, axis: int) -> Array:
-    if sparse.issparse(M):
+    if is_sparse(M):
         return np.asarray(M.multiply(M).sum(axis=axis))
     return np.einsum("ij,ij->i" if axis else "ij,ij->j", M, M)

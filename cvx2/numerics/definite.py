@@ -1,11 +1,12 @@
-"""Proofs of semidefiniteness by Cholesky. No bound takes an eigensolver's word."""
+"""Cholesky factorisations: proofs of semidefiniteness, and Newton systems that need a ridge."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
+from scipy.linalg.lapack import dpotrf, dpotrs
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT
 from cvx2.numerics.spectral import top_eigenpairs
 
@@ -16,6 +17,23 @@ def is_positive_definite(S: Array) -> bool:
     """Whether Cholesky succeeds on the lower triangle of C-ordered S, which is overwritten."""
     factor, info = dpotrf(S.T, lower=False, overwrite_a=True, clean=False)
     return bool(info == 0 and np.isfinite(factor.diagonal()).all())
+
+
+def ridged_factors(build: Callable[[], Array], ridges: Iterable[float]) -> Iterator[Array | None]:
+    """For each ridge, the upper Cholesky factor of `build()` with its diagonal raised by that
+    share, or None if it fails. Only the lower triangle is read, and it is overwritten."""
+    for ridge in ridges:
+        M = build()
+        M.flat[:: len(M) + 1] *= 1 + ridge
+        factor, failed = dpotrf(M.T, lower=False, overwrite_a=True, clean=False)
+        yield None if failed else factor
+        del M, factor
+
+
+def ridged_solver(M: Array, ridges: Iterable[float]) -> Callable[[Array], Array] | None:
+    """A solver for symmetric M with the first of the ridges at which Cholesky succeeds."""
+    factor = next((each for each in ridged_factors(M.copy, ridges) if each is not None), None)
+    return None if factor is None else lambda vector: dpotrs(factor, vector)[0]
 
 
 def cholesky_room(diagonal: Array, error: float) -> float:

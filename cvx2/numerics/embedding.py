@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.spectral import top_eigenpairs
 
 

@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.linalg import svd
 from scipy.linalg.lapack import dgejsv
 
-from cvx2.arrays import EPS, Array, Matrix
+from cvx2.numerics.arrays import EPS, Array, Matrix, Sparse, is_sparse
 from cvx2.numerics.data import Data, Kernel
 from cvx2.numerics.rows import scaled_rows
 
@@ -58,7 +58,7 @@ class Factor:
     @cached_property
     def _quick(self) -> Matrix:
         """R in single precision where that halves a long product, and its range allows."""
-        long = not sparse.issparse(self.R) and self.R.size >= 100_000
+        long = not is_sparse(self.R) and self.R.size >= 100_000
         return self.R.astype(np.float32) if long and 1e-16 < self.squares.max() < 1e16 else self.R
 
     def times(self, W: Array) -> Array:
@@ -98,7 +98,7 @@ def _factor(data: Data, shrink: Array, graded: bool) -> Factor:
     if isinstance(data, Kernel):
         R, coefficients = kernel_factor(M / column / shrink)
         return Factor(R, lambda W: coefficients @ W / column, lambda W: R.T @ (W * column), shrink)
-    if sparse.issparse(M):
+    if is_sparse(M):
         made = _sparse_factor(scaled_rows(M, 1 / shrink), graded)
     else:
         made = dense_factor(M / column, graded=graded)
@@ -173,7 +173,7 @@ def worth_factoring(t: int, n: int) -> bool:
     return min(t, n) <= MAX_SPARSE_FACTOR or (t <= 3 * MAX_SPARSE_FACTOR and n >= 3 * t)
 
 
-def _sparse_factor(X: Matrix, graded: bool) -> Factor:
+def _sparse_factor(X: Sparse, graded: bool) -> Factor:
     """X's used columns, factored through the smaller Gram matrix, or left as they are."""
     (t, width), (used, columns) = X.shape, np.unique(X.indices, return_inverse=True)
     X = sparse.csr_array((X.data, columns, X.indptr), shape=(t, len(used)))
@@ -195,7 +195,7 @@ def _sparse_factor(X: Matrix, graded: bool) -> Factor:
     return Factor(made.R, to_public, lambda W: made.to_private(W[used]), made.shrink)
 
 
-def _wide_factor(X: Matrix, graded: bool) -> Factor:
+def _wide_factor(X: Sparse, graded: bool) -> Factor:
     """Through XX', but with up to t large columns kept out of it: it would hide the others."""
     (t, n), sizes = X.shape, abs(X).max(axis=0).toarray().ravel()
     count = min(t, int((sizes > _WIDE_SPREAD * np.median(sizes)).sum())) if graded else 0
@@ -219,4 +219,4 @@ def _wide_factor(X: Matrix, graded: bool) -> Factor:
 def dense_root(made: Factor) -> Array:
     """A dense R with orthogonal columns, even where the factor has left a sparse X as it is."""
     R = made.R
-    return kernel_factor((R @ R.T).toarray())[0] if sparse.issparse(R) else R
+    return kernel_factor((R @ R.T).toarray())[0] if is_sparse(R) else R

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from scipy.linalg.blas import daxpy, ddot
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 
 
 def minimise(

@@ -6,9 +6,8 @@ and a row with no weight elsewhere contributes exact zeros, however large its po
 """
 
 import numpy as np
-from scipy import sparse
 
-from cvx2.arrays import EPS, Array, Matrix, row_blocks
+from cvx2.numerics.arrays import EPS, Array, Matrix, is_sparse, row_blocks
 from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT, Ball
 from cvx2.numerics.rows import identity_like, row_dots, scaled_rows
 
@@ -29,7 +28,7 @@ def elsewhere(M: Matrix, own: Matrix) -> Matrix:
 
     Negative entries are clipped, and rows are rescaled unless they sum to 1 within rounding.
     """
-    M = M.maximum(0) if sparse.issparse(M) else np.maximum(M, 0)
+    M = M.maximum(0) if is_sparse(M) else np.maximum(M, 0)
     sums = M.sum(axis=1)
     rescale = (np.abs(sums - 1) > M.shape[1] * EPS) & (sums > UNDERFLOW)
     return within_unit_mass(scaled_rows(M - M * own, 1 / np.where(rescale, sums, 1.0)))
@@ -55,11 +54,6 @@ def pull_ball(moved: Array, own: Array) -> Ball:
     """`pull`, with the rounding of those sums."""
     D = pull(moved, own)
     return Ball(D, (own.shape[1] * UNIT) * (D * own))
-
-
-def class_margins(Y: Array, B: Array) -> Array:
-    """1 - Y_jc + B_jc - Y_j . B_j, for one-hot Y and scores B, in plain floating point."""
-    return (B - (Y * B).sum(axis=1, keepdims=True)) + (1 - Y)
 
 
 def leads_above(scores: Ball, Y: Array, margin: float) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import Array, Matrix, row_blocks
+from cvx2.numerics.arrays import Array, Sparse, row_blocks
 
 _DENSE_MATRIX = 160  # up to this order, a dense matrix multiplies faster than a sparse one
 _FEW_ENTRIES = 15_000  # up to this many, dropping zeros costs more than multiplying by them
@@ -25,7 +25,7 @@ class Lists:
 
     @classmethod
     def largest(
-        cls, A: Array, B: Array, offset: Matrix, width: int, *, skip_diagonal: bool = False
+        cls, A: Array, B: Array, offset: Sparse, width: int, *, skip_diagonal: bool = False
     ) -> tuple["Lists", Array]:
         """The largest entries in each row of AB' + offset, by one blocked pass.
 
@@ -67,7 +67,7 @@ class Lists:
             M.ravel()[self._flat] = values
         return M @ right, M.T @ left
 
-    def sparse(self, values: Array) -> Matrix:
+    def sparse(self, values: Array) -> Sparse:
         """That matrix, without its zeros."""
         t, width = values.shape
         kept = np.flatnonzero(values != 0)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 
 
 def feature_ridge(X: Array, y: Array, penalty: float, p: Array | None = None) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import Array, Matrix
+from cvx2.numerics.arrays import Array, Matrix, is_sparse
 
 
 def row_dots(A: Array, B: Array) -> Array:
@@ -18,7 +18,7 @@ def unit_rows(A: Array) -> Array:
 
 def scaled_rows(A: Matrix, factors: Array) -> Matrix:
     """Diag(factors) A, as a CSR array if A is sparse."""
-    if not sparse.issparse(A):
+    if not is_sparse(A):
         return A * factors[:, None]
     A = sparse.csr_array(A)
     data = A.data * np.repeat(factors, np.diff(A.indptr))
@@ -27,4 +27,4 @@ def scaled_rows(A: Matrix, factors: Array) -> Matrix:
 
 def identity_like(A: Matrix) -> Matrix:
     """The identity of A's order, sparse if A is."""
-    return sparse.eye_array(A.shape[0], format="csr") if sparse.issparse(A) else np.eye(len(A))
+    return sparse.eye_array(A.shape[0], format="csr") if is_sparse(A) else np.eye(len(A))

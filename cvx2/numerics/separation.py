@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cvx2.arrays import Array
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.data import Data
 
 _LONG = 4  # times the usual length: a shorter point's loss costs no more than its repair

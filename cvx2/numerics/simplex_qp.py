@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvx2.arrays import Array
 from cvx2.numerics.anderson import Anderson
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.simplex import project_rows
-from cvx2.status import Bracket
 
 MAX_ITERATIONS = 20_000
 _RELAXATION = 1.6

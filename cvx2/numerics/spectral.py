@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dsyevr
 
-from cvx2.arrays import EPS, Array
+from cvx2.numerics.arrays import EPS, Array
 
 
 def top_eigenpairs(S: Array, count: int) -> tuple[Array, Array]:

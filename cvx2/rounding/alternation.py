@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
-from scipy import sparse
 
-from cvx2.arrays import Array, row_blocks
-from cvx2.errors import SizeError
+from cvx2.core import limits
+from cvx2.core.errors import SizeError
+from cvx2.core.validation import positive_integer, positive_number
 from cvx2.numerics import simplex_qp
+from cvx2.numerics.arrays import Array, is_sparse, row_blocks
 from cvx2.numerics.factors import dense_factor, dense_root, factor
-from cvx2.numerics.repair import MAX_KERNEL_ORDER
 from cvx2.numerics.threads import one_thread
-from cvx2.problem import Problem
 from cvx2.rounding.network import Network, code_losses, objective, top_codes, validated_units
-from cvx2.validation import positive_integer, positive_number
+from cvx2.two_layer.problem import Problem
 
 SEARCH_TOL = 3e-2  # relative gap of the weight problems while codes are still moving
 MAX_ENUMERATED_CODES = 256  # with more codes than this, a point's code moves by single swaps
@@ -44,10 +43,10 @@ class Alternation:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.factor = factor(problem.data, problem.a)
-        if sparse.issparse(self.factor.R) and problem.t > MAX_KERNEL_ORDER:
+        if is_sparse(self.factor.R) and problem.t > limits.KERNEL_POINTS:
             raise SizeError(
                 f"training a network on {problem.t} wide sparse rows is past the limit of "
-                f"{MAX_KERNEL_ORDER}; use fewer rows"
+                f"{limits.KERNEL_POINTS}; use fewer rows"
             )
         self.F = dense_root(self.factor)
 
@@ -127,8 +126,7 @@ def _labelled_codes(problem: Problem, Phi: Array, responses: Array, V: Array) ->
         own, Y = Phi[rows, None], problem.Y[rows, None]
         others = _swaps(Phi[rows], k) if table is None else np.tile(table, (len(own), 1, 1))
         options = np.concatenate([own, others], axis=1)  # points x options x units
-        B = options @ V.T
-        hinge = (B + 1 - Y).max(axis=2) - (B * Y).sum(axis=2)
+        hinge = problem.second_loss.values(options @ V.T, Y)
         costs = code_losses(options, responses[rows, None], k) + problem.gamma * hinge
         costs[:, 0] -= _LEAST_GAIN
         best[rows] = options[np.arange(len(own)), costs.argmin(axis=1)]

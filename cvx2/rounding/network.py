@@ -5,16 +5,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from cvx2.arrays import Array, Matrix
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
+from cvx2.core.problem import difference
+from cvx2.core.solution import Solution
+from cvx2.core.validation import positive_integer
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import Ball, total_above
-from cvx2.numerics.margins import class_margins, leads_above
-from cvx2.problem import Problem, problem_fields
-from cvx2.solution import Solution
-from cvx2.status import Bracket
-from cvx2.validation import positive_integer
+from cvx2.numerics.bracket import Bracket
+from cvx2.two_layer.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,7 +35,7 @@ class Network:
         responses = problem.data.responses(self.W)
         leads = responses * problem.k + (1 - Phi) - (responses * Phi).sum(axis=1)[:, None]
         first = problem.data.weight_norm(self.W, responses) * (problem.alpha / 2)
-        hinges = leads_above(Ball(Phi[problem.labelled]) @ self.V.T, problem.Y, 1.0).max(axis=1)
+        hinges = problem.second_loss.above(Ball(Phi[problem.labelled]) @ self.V.T, problem.Y)
         second = (Ball(self.V) * self.V).sum() * (problem.beta / 2) + total_above(hinges)
         return float((first + total_above(leads.upper.max(axis=1)) + second * problem.gamma).upper)
 
@@ -58,13 +57,11 @@ class Network:
     def bounded_by(self, solution: Solution) -> "Network":
         """This network with the lower bound of a solution of (20) for the same problem,
         recomputed from its witnesses."""
-        theirs = problem_fields(solution.problem)
-        for name, ours in problem_fields(self.problem).items():
-            if not _same(ours, theirs[name]):
-                raise InputError(
-                    f"the solution's problem has another {name}, so its bound does not apply; "
-                    "solve this network's own `problem`"
-                )
+        if name := difference(self.problem, solution.problem):
+            raise InputError(
+                f"the solution's problem has another {name}, so its bound does not apply; "
+                "solve this network's own `problem`"
+            )
         return replace(self, lower_bound=max(self.lower_bound, solution.recheck().lower))
 
     def __repr__(self) -> str:
@@ -75,12 +72,6 @@ class Network:
         )
 
 
-def _same(A: Matrix, B: Matrix) -> bool:
-    if sparse.issparse(A) or sparse.issparse(B):
-        return np.shape(A) == np.shape(B) and not (A != B).sum()
-    return bool(np.array_equal(A, B))
-
-
 def code_losses(Phi: Array, responses: Array, k: int) -> Array:
     """Loss (4), first form: max(1 - phi + k psi) - phi . psi along the last axis."""
     return (k * responses + (1 - Phi)).max(axis=-1) - (Phi * responses).sum(axis=-1)
@@ -89,7 +80,7 @@ def code_losses(Phi: Array, responses: Array, k: int) -> Array:
 def objective(problem: Problem, Phi: Array, responses: Array, squares: float, V: Array) -> float:
     """The objective of (2), where `squares` is |W|^2, in plain floating point."""
     first = code_losses(Phi, responses, problem.k).sum() + problem.alpha / 2 * squares
-    second = class_margins(problem.Y, Phi[problem.labelled] @ V.T).max(axis=1).sum()
+    second = problem.second_loss.values(Phi[problem.labelled] @ V.T, problem.Y).sum()
     return float(first + problem.gamma * (second + problem.beta / 2 * np.vdot(V, V)))
 
 

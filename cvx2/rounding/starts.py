@@ -9,12 +9,12 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.decomposition import NMF
 from sklearn.exceptions import ConvergenceWarning
 
-from cvx2.arrays import Array
+from cvx2.core.solution import Solution
+from cvx2.core.validation import positive_integer, positive_number
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.threads import one_thread
 from cvx2.rounding.alternation import SEARCH_TOL, Alternation
 from cvx2.rounding.network import Network, top_codes, validated_units
-from cvx2.solution import Solution
-from cvx2.validation import positive_integer, positive_number
 
 # Once W has bent itself around a badly placed point, that point's code never moves. A detour
 # through a larger alpha lets it go.

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import Array, Matrix
-from cvx2.errors import InputError
-from cvx2.kernels import Inputs
-from cvx2.prediction import Predictor
-from cvx2.storage import Archive, PathLike, read_archive, write_archive
+from cvx2.core.errors import InputError
+from cvx2.core.files import Archive, read_archive, write_archive
+from cvx2.core.inputs import Inputs
+from cvx2.core.interchange import PathLike
+from cvx2.core.validation import positive_integer, positive_number, real_array, real_matrix
+from cvx2.numerics.arrays import Array, Matrix
 from cvx2.tables.schema import Column, Schema
-from cvx2.validation import positive_integer, positive_number, real_array, real_matrix
-from cvx2.witness import Primal
+from cvx2.two_layer.prediction import Predictor
+from cvx2.two_layer.witness import Primal
 
 FORMAT_VERSION = 1
 KERNELS = ("linear", "rbf", "poly")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
-from cvx2.tables.cells import MISSING, key, readings
+from cvx2.core import limits
+from cvx2.core.cells import MISSING, key, readings
+from cvx2.core.errors import InputError
+from cvx2.numerics.arrays import Array
 from cvx2.tables.table import Table
-from cvx2.validation import LARGEST_ENTRY
 
 MARKS = (".", ",")
 
@@ -101,9 +101,10 @@ def settle(table: Table, j: int, column: Parsed, marks: set[str], decimal: str |
                 "say which mark is decimal with --decimal point or --decimal comma"
             )
         values = np.where(doubtful & (evidence == {","}), comma, values)
-    if (huge := np.abs(values) > LARGEST_ENTRY).any():
+    if (huge := np.abs(values) > limits.LARGEST_ENTRY).any():
         raise InputError(
-            f"{table.at(int(huge.argmax()), j)} is beyond {LARGEST_ENTRY:g}; rescale the column, "
+            f"{table.at(int(huge.argmax()), j)} is beyond {limits.LARGEST_ENTRY:g}; "
+            "rescale the column, "
             "or name the value with --missing if it stands for no value"
         )
     return values

@@ -1,28 +1,26 @@
 """From a file to a Table: the encoding, the separator, the header and the rows that are data."""
 
 import codecs
-import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from charset_normalizer import from_bytes
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError, SizeError
-from cvx2.tables.cells import DASHES, MISSING, is_number, key, name_key, tidy
+from cvx2.core import limits
+from cvx2.core.cells import DASHES, MISSING, is_number, key, tidy
+from cvx2.core.delimited import filled, layout, numbered_rows
+from cvx2.core.errors import InputError, SizeError
+from cvx2.numerics.arrays import Array
 from cvx2.tables.svmlight import is_svmlight, read_svmlight
 from cvx2.tables.table import TEXT, Table
 
-MAX_BYTES = 1e9
-MAX_CELLS = 2e8  # 16 bytes each as text, and 8 more as numbers
-DELIMITERS = ",;\t| "
 ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_HEAD = 100  # the header is among this many rows
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average):?")
 _NOT_TEXT = {
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a workbook or an archive; save the sheet as CSV",
@@ -39,8 +37,10 @@ def read_table(
     try:
         if is_svmlight(_lines(data, encoding)):
             return read_svmlight(path, _lines(data, encoding), encoding)
-        delimiter, start, titles = _layout(path, data, encoding, wanted if header else ())
-        rows = _rows(path, _lines(data, encoding), delimiter)
+        delimiter, start, titles = layout(
+            path, partial(_lines, data, encoding), wanted if header else ()
+        )
+        rows = numbered_rows(path, _lines(data, encoding), delimiter)
         return _assemble(path, rows, start, titles, header, delimiter, encoding)
     except UnicodeError as error:
         raise InputError(f"{path} is not {encoding} text ({error}); set --encoding") from error
@@ -48,9 +48,10 @@ def read_table(
 
 def _load(path: Path, encoding: str | None) -> tuple[bytes, str]:
     try:
-        if (size := path.stat().st_size) > MAX_BYTES:
+        if (size := path.stat().st_size) > limits.FILE_BYTES:
             raise SizeError(
-                f"{path} has {size / 1e9:.1f} GB, past the limit of {MAX_BYTES / 1e9:g} GB; "
+                f"{path} has {size / 1e9:.1f} GB, past the limit of "
+                f"{limits.FILE_BYTES / 1e9:g} GB; "
                 "fit on a part of it with --model, and run cvx2 predict on each other part"
             )
         data = path.read_bytes()
@@ -73,62 +74,6 @@ def _load(path: Path, encoding: str | None) -> tuple[bytes, str]:
 
 def _lines(data: bytes, encoding: str) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-
-
-def _rows(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows that hold anything, with their numbers."""
-    number = 0
-    try:
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        for number, row in enumerate(reader, 1):
-            if any(cell.strip(" \t\r\n\0\x1a\xa0") for cell in row):
-                yield number, row
-    except csv.Error as error:
-        raise InputError(f"{path}, row {number + 1}: {error}; is a quote left open?") from error
-
-
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def _layout(
-    path: Path, data: bytes, encoding: str, wanted: Sequence[str]
-) -> tuple[str, int, list[str]]:
-    """The separator, and the number and cells of the table's first row.
-
-    The candidates are ranked by the wanted names they hold, then by how many of the rows
-    below are as wide as they are, then by their width.
-    """
-    keys, ranked, failure = set(map(name_key, wanted)), [], None
-    for delimiter in DELIMITERS:
-        try:
-            head = list(islice(_rows(path, _lines(data, encoding), delimiter), _HEAD + 20))
-        except InputError as error:
-            failure = failure or error
-            continue
-        rows = [row for _, row in head]
-        for i, (number, row) in enumerate(head[:_HEAD]):
-            if i > 0 and (_filled(row) < 2 or _continues(rows[i - 1], row)):
-                continue
-            below = [len(other) == len(row) for other in rows[i + 1 : i + 21]]
-            regular = len(row) > 1 and 2 * sum(below) >= max(1, len(below))
-            names = len(keys.intersection(map(name_key, row)))
-            # An index column has no name, so the first cell counts as filled.
-            fill = 1 + _filled(row[1:]) if names else 2 * _filled(row) > len(row)
-            sure = regular and delimiter in ";\t"  # commas may be decimal marks
-            rank = (names, regular, delimiter != " ", fill, -number, sure, len(row))
-            ranked.append((rank, delimiter, number, row))
-    if not ranked:
-        raise failure or InputError(f"{path} is empty")
-    rank, delimiter, number, row = max(ranked, key=lambda candidate: candidate[0])
-    if failure is not None and not rank[0]:
-        raise failure
-    return delimiter, number, row
-
-
-def _continues(above: list[str], row: list[str]) -> bool:
-    """Whether the row holds a number and lies under a full row: data, whatever words it has."""
-    return len(above) == len(row) < 2 * _filled(above) and any(map(is_number, row))
 
 
 def _assemble(
@@ -167,8 +112,10 @@ def _assemble(
         if len(block) * width >= 1 << 16:
             blocks.append(np.array(block, dtype=TEXT))
             block = []
-        if len(numbers) * width > MAX_CELLS:
-            raise SizeError(f"{path} has more than {MAX_CELLS:.0e} cells; split it into parts")
+        if len(numbers) * width > limits.TABLE_CELLS:
+            raise SizeError(
+                f"{path} has more than {limits.TABLE_CELLS:.0e} cells; split it into parts"
+            )
     if not numbers:
         raise InputError(f"{path} has no data rows below its header (row {start})")
     cells = np.concatenate([*blocks, np.array(block, dtype=TEXT).reshape(-1, width)])
@@ -206,7 +153,7 @@ def _not_data(row: list[str], header: list[str], near_end: bool) -> str | None:
     """Why a row below the header is no data row, if it is not."""
     if row == header and not all(map(is_number, row)):
         return "skipped, the header again"
-    if len(row) < len(header) and row[0].startswith(("#", "```")) and _filled(row) == 1:
+    if len(row) < len(header) and row[0].startswith(("#", "```")) and filled(row) == 1:
         return "skipped, a comment"
     if near_end and len(row) == 1 and len(header) > 2 and not is_number(row[0]):
         return "skipped, a note below the table"
@@ -223,12 +170,12 @@ def _is_total(cells: Array) -> bool:
 
 def _are_units(head: list[list[str]]) -> bool:
     """Whether the first row has only words or dashes, each above a column of numbers."""
-    filled = [column for column in zip(*head, strict=True) if column[0].strip()]
-    return bool(filled) and all(
+    columns = [column for column in zip(*head, strict=True) if column[0].strip()]
+    return bool(columns) and all(
         not is_number(top)
         and key(top) not in MISSING - DASHES
         and 2 * sum(map(is_number, below)) > len(below)
-        for top, *below in filled
+        for top, *below in columns
     )
 
 

@@ -4,10 +4,9 @@ import re
 from collections import Counter
 
 import numpy as np
-from scipy import sparse
 
-from cvx2.arrays import Array, Matrix
-from cvx2.tables.cells import key
+from cvx2.core.cells import key
+from cvx2.numerics.arrays import Array, Matrix, is_sparse
 from cvx2.tables.numbers import Parsed
 from cvx2.tables.table import PREDICTION
 
@@ -88,7 +87,7 @@ def share_a_unit(X: Matrix) -> bool:
     range must seldom vary, as at an image's border. Otherwise it is in another unit.
     """
     t, n = X.shape
-    if sparse.issparse(X):
+    if is_sparse(X):
         spans = X.max(axis=0).toarray().ravel() - X.min(axis=0).toarray().ravel()
         busy = (X != 0).sum(axis=0) > 0.2 * t
     else:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import Array, Matrix
-from cvx2.errors import InputError, SizeError
-from cvx2.tables.cells import MISSING, key
+from cvx2.core import limits
+from cvx2.core.cells import MISSING, key
+from cvx2.core.errors import InputError, SizeError
+from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.tables.numbers import Parsed, file_marks, parse_column, settle
-from cvx2.tables.reading import MAX_CELLS
 from cvx2.tables.roles import CATEGORY, NUMBER, category_counts, may_be_dates, role, share_a_unit
 from cvx2.tables.table import Table, listed
 
@@ -58,13 +58,14 @@ class Schema:
         numbers = _settled(table, parsed, decimal)
         if empty := [table.names[j] for j in numeric if np.isnan(numbers[j]).any()]:
             warnings.warn(f"missing values in {listed(empty)} count as the mean", stacklevel=2)
-        return self._features(table, numbers)
+        return self.features(table, numbers)
 
-    def _features(self, table: Table, numbers: dict[int, Array]) -> Array:
-        if len(table.cells) * self.width > MAX_CELLS:
+    def features(self, table: Table, numbers: dict[int, Array]) -> Array:
+        if len(table.cells) * self.width > limits.TABLE_CELLS:
             raise SizeError(
                 f"{len(table.cells)} rows of {self.width} features are past the limit of "
-                f"{MAX_CELLS:.0e} entries; use fewer rows, or leave columns out with --ignore"
+                f"{limits.TABLE_CELLS:.0e} entries; use fewer rows, or leave columns out "
+                "with --ignore"
             )
         X, start = np.zeros((len(table.cells), self.width)), 0
         for column in self.columns:
@@ -161,7 +162,7 @@ def design(
     report = {
         name: text for name, text in (report | {"left out": listed(left_out)}).items() if text
     }
-    return Design(schema, schema._features(table, numbers), False, report)
+    return Design(schema, schema.features(table, numbers), False, report)
 
 
 def _settled(table: Table, parsed: dict[int, Parsed], decimal: str | None) -> dict[int, Array]:
@@ -204,6 +205,7 @@ def _scaling(X: Matrix, scale: str) -> tuple[bool, str]:
 
 
 def _sparse_design(table: Table, scale: str) -> Design:
+    assert table.features is not None
     indices = np.unique(table.features.indices[table.features.data != 0]).astype(np.int64)
     if not len(indices):
         raise InputError(f"{table.path} has no column to learn from: every value is 0")
@@ -213,7 +215,7 @@ def _sparse_design(table: Table, scale: str) -> Design:
     return Design(Schema(indices=indices), X, not together, report)
 
 
-def _selected(X: Matrix, indices: Array) -> Matrix:
+def _selected(X: Sparse, indices: Array) -> Matrix:
     """X[:, indices] for sorted indices, which may lie past X's width or be very large."""
     entries = X.tocoo()
     place = np.minimum(np.searchsorted(indices, entries.col), len(indices) - 1)

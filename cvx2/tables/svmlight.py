@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from cvx2.arrays import Matrix
-from cvx2.errors import InputError
+from cvx2.core import limits
+from cvx2.core.errors import InputError
+from cvx2.numerics.arrays import Matrix
 from cvx2.tables.table import TEXT, Table
-from cvx2.validation import LARGEST_ENTRY
 
 LABEL = "label"
 _LINE = re.compile(r"([^\s:;]+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s+\d+:\S+)*")
@@ -67,7 +67,7 @@ def _parse(pairs: list[str]) -> Matrix:
         X = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)[0]
     except OverflowError as error:
         raise ValueError("an index is too large") from error
-    if not (np.abs(X.data) <= LARGEST_ENTRY).all():
+    if not (np.abs(X.data) <= limits.LARGEST_ENTRY).all():
         raise ValueError("a value is not finite")
     return sparse.csr_array(X)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cvx2.arrays import Array, Matrix, row_blocks
-from cvx2.errors import InputError
-from cvx2.storage import atomic_write
-from cvx2.tables.cells import FORMULA_STARTS, as_text, key, name_key
+from cvx2.core.cells import FORMULA_STARTS, as_text, key, name_key
+from cvx2.core.errors import InputError
+from cvx2.core.files import atomic_write
+from cvx2.numerics.arrays import Array, Sparse, row_blocks
 
 TEXT = np.dtypes.StringDType()
 PREDICTION = "prediction"
@@ -27,7 +27,7 @@ class Table:
     row_numbers: Array  # as a spreadsheet shows them
     delimiter: str = ","
     encoding: str = "utf_8"
-    features: Matrix = None  # an svmlight file's sparse matrix, with columns numbered as written
+    features: Sparse | None = None  # an svmlight file's matrix, with columns numbered as written
     notes: list[str] = field(default_factory=list)  # what reading left out or filled in
 
     def find(self, name: str) -> int | None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
-from cvx2.tables.cells import MISSING, key, tidy
+from cvx2.core.cells import MISSING, key, tidy
+from cvx2.core.errors import InputError
+from cvx2.numerics.arrays import Array
 from cvx2.tables.table import Table, listed
 
 _DOUBTFUL = MISSING - {"", "none", "nil", "missing"}  # those three are common as classes

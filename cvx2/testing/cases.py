@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvx2.problem import Problem
-from cvx2.status import Bracket
+from cvx2.numerics.bracket import Bracket
 from cvx2.testing import instances
 from cvx2.testing.sampling import seeded_problems
+from cvx2.two_layer.problem import Problem
 
 _RANDOM_POINTS = 10
 _ROUNDING = 1e-12  # of a closed form, or of the optimum when X is rotated
@@ -63,7 +63,7 @@ def closed_forms() -> Iterator[Case]:
 def invariances() -> Iterator[Case]:
     """One instance under changes that must leave its optimum as it was."""
     instance = instances.load("three-classes-k2-12")
-    base, X, y = instance.problem, instance.problem.X, instance.problem.y
+    base, X, y = instance.problem, instance.problem.data.matrix, instance.problem.y
     settings: dict[str, Any] = {"beta": base.beta, "gamma": base.gamma, "k": base.k}
     order = np.argsort(y, kind="stable")
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((X.shape[1],) * 2))[0]

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from cvx2.checking.judging import FEAS_TOL
 from cvx2.checking.verdict import Outcome
-from cvx2.errors import InputError, NotCertifiedWarning
+from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.interchange import PathLike
+from cvx2.core.validation import positive_integer, positive_number
 from cvx2.exchange import write_problem
-from cvx2.problem import Problem
-from cvx2.storage import PathLike
 from cvx2.testing.cases import Case, all_cases
 from cvx2.testing.shrinking import as_code, shrink
 from cvx2.testing.trial import TIMED_OUT, Examiner, Solver, Trial
-from cvx2.validation import positive_integer, positive_number
+from cvx2.two_layer.problem import Problem
 
 FAILURES = "cvx2-failures"
 MAX_POINTS = 20

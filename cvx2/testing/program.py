@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
+from cvx2.core.errors import InputError
 from cvx2.exchange import read_kernel, write_problem
-from cvx2.problem import Problem
+from cvx2.numerics.arrays import Array
 from cvx2.testing.trial import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, Mishap
+from cvx2.two_layer.problem import Problem
 
 ANSWER_FORMATS = {"npz": "npy", "mat": "mat", "json": "json", "dat-s": "sol"}  # by default
 _PLACES = re.compile(r"\{(problem|out)\}")

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cvx2.arrays import Array
-from cvx2.problem import Problem
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.problem import Problem
 
 Pick: TypeAlias = Callable[[int, int], int]  # an integer between the two, inclusive
 

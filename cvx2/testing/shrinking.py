@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from cvx2.numerics.factors import factor
-from cvx2.problem import Problem, problem_fields
 from cvx2.testing.cases import Case
 from cvx2.testing.trial import TIMED_OUT, Examiner, Trial
+from cvx2.two_layer.problem import Problem
 
 MAX_RUNS = 150
 _TIMEOUTS = 3  # each costs the whole time-out
@@ -39,7 +39,7 @@ def shrink(examiner: Examiner, failure: Trial) -> Trial:
 
 def as_code(problem: Problem) -> str:
     """A Python expression that makes this problem, to the last bit."""
-    fields = {n: v for n, v in problem_fields(problem).items() if v is not None}
+    fields = {n: v for n, v in problem.arguments().items() if v is not None}
     parts = [
         str(value.tolist()) if name in ("X", "K", "y") else f"{name}={value!r}"
         for name, value in fields.items()
@@ -52,7 +52,7 @@ def _simpler(problem: Problem) -> Iterator[Problem]:
     X, y, m = problem.X, problem.y, problem.n_classes
     for kept in _subsets(problem.t):
         if y[kept].max() >= 0:
-            data = problem.K[np.ix_(kept, kept)] if X is None else X[kept]
+            data = problem.data.matrix[np.ix_(kept, kept)] if X is None else X[kept]
             yield _rebuilt(problem, data, y[kept])
     if X is None:
         R = factor(problem.data, problem.a).R
@@ -91,7 +91,7 @@ def _rounder(weight: float) -> Iterator[float]:
 
 
 def _settings(problem: Problem) -> dict[str, Any]:
-    return {n: v for n, v in problem_fields(problem).items() if n not in ("X", "K", "y")}
+    return {n: v for n, v in problem.arguments().items() if n not in ("X", "K", "y")}
 
 
 def _rebuilt(problem: Problem, data: Any, y: Any) -> Problem:

@@ -7,11 +7,11 @@ round numbers and weights of 1.
 import numpy as np
 from hypothesis import strategies as st
 
-from cvx2.arrays import Array
-from cvx2.errors import InputError
-from cvx2.problem import Problem
+from cvx2.core.errors import InputError
+from cvx2.core.validation import positive_integer
+from cvx2.numerics.arrays import Array
 from cvx2.testing.sampling import random_problem
-from cvx2.validation import positive_integer
+from cvx2.two_layer.problem import Problem
 
 __all__ = ["codes", "feasible_kernels", "problems"]
 

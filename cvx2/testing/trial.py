@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
-from cvx2.checking.evaluation import validated_kernel_of
 from cvx2.checking.judging import judge, solve_quietly
 from cvx2.checking.verdict import Outcome, Verdict
-from cvx2.errors import InputError, NotCertifiedWarning
-from cvx2.problem import Problem
-from cvx2.status import Bracket
+from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.numerics.bracket import Bracket
 from cvx2.testing.cases import Case
+from cvx2.two_layer.evaluation import validated_kernel_of
+from cvx2.two_layer.problem import Problem
 
 Solver: TypeAlias = Callable[[Problem], Any]
 

@@ -6,8 +6,9 @@ from scipy import sparse
 
 from cvx2 import InputError, certificate, fast, oracle
 from cvx2.certificate import Dual, Primal
-from cvx2.slack import Slack
 from cvx2.testing.strategies import problems
+from cvx2.two_layer.bounds import feasible_point
+from cvx2.two_layer.slack import Slack
 from tests.core.support import blobs, objective_by_loops
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -53,7 +54,7 @@ def test_the_slack_is_the_matrix_of_the_dual():
 
 def test_the_repair_keeps_the_scores_and_handles_zero_rows():
     H, V = np.array([[2.0, 0], [-1, 0], [0, 0]]), np.array([[1.0, 2], [3, 4]])
-    point = certificate.feasible_point(Primal(H, np.ones((1, 2)), V))
+    point = feasible_point(Primal(H, np.ones((1, 2)), V))
     np.testing.assert_allclose(point.H @ point.V.T, [[1, 3], [-1, -3], [0, 0]], atol=1e-15)
     np.testing.assert_allclose(
         point.H @ point.H.T, [[1, 0, 0.5], [0, 1, 0.5], [0.5, 0.5, 1]], atol=1e-15
@@ -66,7 +67,7 @@ def test_an_eigenvalue_estimate_counts_only_once_confirmed(estimate_is_useless, 
     dual = fast.solve(problem, tol=1e-2).dual
     dual = dual._replace(y=dual.y - 1e-3 * np.random.default_rng(0).random(60))
     exact, _ = certificate.lower_bound(problem, dual)
-    monkeypatch.setattr(certificate, "DENSE_ORDER", 0)
+    monkeypatch.setattr("cvx2.two_layer.bounds.DENSE_ORDER", 0)
     if estimate_is_useless:
         monkeypatch.setattr(Slack, "ritz_pairs", lambda *_, **__: (np.zeros(1), None))
     confirmed, _ = certificate.lower_bound(problem, dual)

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from cvx2 import InputError, Problem, Solution, fast
-from cvx2.storage import atomic_write
+from cvx2.core.files import atomic_write
 from tests.core.support import assert_certified, blobs
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

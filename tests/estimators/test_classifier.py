@@ -116,7 +116,7 @@ def test_unlabelled_rows_are_sampled_and_all_get_a_label(kernel):
 
 
 def test_sampling_by_default_is_announced(monkeypatch):
-    monkeypatch.setattr("cvx2.estimators.base.MAX_UNLABELLED", 4)
+    monkeypatch.setattr("cvx2.core.limits.UNLABELLED_ROWS", 4)
     with pytest.warns(UserWarning, match="a sample of 4 of the 12 unlabelled"):
         CVX2Classifier().fit(X, Y)
 
@@ -134,7 +134,9 @@ def test_stopping_short_is_a_convergence_warning():
 
 def test_ctrl_c_is_not_swallowed(monkeypatch):
     solve = fast.solve
-    monkeypatch.setattr(fast, "solve", lambda p, **_: solve(p, tol=1e-9, callback=lambda _: True))
+    monkeypatch.setattr(
+        "cvx2.estimators.base.solve", lambda p, **_: solve(p, tol=1e-9, callback=lambda _: True)
+    )
     with pytest.warns(ConvergenceWarning), pytest.raises(KeyboardInterrupt):
         CVX2Classifier().fit(X, Y)
 

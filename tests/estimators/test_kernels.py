@@ -7,8 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances, polynomial_kernel, rbf_kernel
 
 from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError
-from cvx2.convergence import convergence_warnings
-from cvx2.kernels import fit_inputs
+from cvx2.core.inputs import fit_inputs
+from cvx2.estimators.base import convergence_warnings
 
 ALL = {"center": True, "scale": True, "constant": True}
 rng = np.random.default_rng(0)

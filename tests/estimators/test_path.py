@@ -19,7 +19,8 @@ def solves(monkeypatch):
         calls.append((problem, options.get("warm_start")))
         return solve(problem, **options)
 
-    monkeypatch.setattr(fast, "solve", spy)
+    for module in ("base", "path"):
+        monkeypatch.setattr(f"cvx2.estimators.{module}.solve", spy)
     return calls
 
 

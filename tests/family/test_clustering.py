@@ -7,15 +7,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from cvx2 import InputError, family
-from cvx2.family import (
-    ClusteringProblem,
-    ConvexClustering,
-    LogisticProblem,
-    MulticlassProblem,
-    clustering_barrier,
-)
-from cvx2.family.clustering import ClusteringDual, Factors
-from cvx2.family.solution import Incumbent
+from cvx2.core.incumbent import Incumbent
+from cvx2.core.status import Monitor
+from cvx2.family import ClusteringProblem, ConvexClustering, LogisticProblem, MulticlassProblem
+from cvx2.family.clustering import ClusteringDual, Factors, barrier
 from reference.family import clustering as reference
 from tests.family import support
 from tests.family.support import generators, points, value, weights
@@ -52,8 +47,8 @@ def test_the_fast_solver_agrees_with_the_oracle(p):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_first_order_rounds_alone_agree_with_the_oracle(seed, monkeypatch):
     """The draws above are so small that under the hinge loss only the barrier runs."""
-    monkeypatch.setattr(clustering_barrier, "candidates", None)
-    monkeypatch.setattr("cvx2.family.clustering_solver._BARRIER_LAST", 0)
+    monkeypatch.setattr(barrier, "candidates", None)
+    monkeypatch.setattr("cvx2.family.clustering.solver._BARRIER_LAST", 0)
     X = np.random.default_rng(seed).normal(size=(13, 2 + seed))
     support.assert_agrees_with_oracle(
         ClusteringProblem(X, n_clusters=2 + seed % 2, alpha=3.0**seed)
@@ -84,13 +79,13 @@ def test_an_early_stop_has_valid_bounds(problem, rounds):
 def test_any_factor_is_repaired_and_any_multipliers_bound_it(problem, rng, rank):
     t, n = problem.X.shape
     V = rng.normal(size=(t, rank)) + rng.uniform(0, 3)
-    point = problem._feasible(Factors(V, rng.normal(size=(n, rank))))
+    point = problem.feasible(Factors(V, rng.normal(size=(n, rank))))
     N = point.V @ point.V.T
     np.testing.assert_allclose(N.diagonal(), 1)
     assert N.min() >= -1e-12
     assert problem.lo - 1e-9 <= N.sum(axis=1).min() <= N.sum(axis=1).max() <= problem.hi + 1e-9
     dual = ClusteringDual(*rng.normal(size=(2, t, t)), *rng.normal(size=(2, t)))
-    assert problem._bound(dual) <= problem._objective(point)
+    assert problem.bound(dual) <= problem.objective(point)
 
 
 @fewer
@@ -122,8 +117,9 @@ def test_the_barrier_reaches_a_gap_of_a_millionth(X, a):
 def test_the_first_order_rounds_agree_with_the_barrier(seed):
     X = np.random.default_rng(seed).normal(size=(14, 3))
     problem = ClusteringProblem(X, n_clusters=2 + seed % 2, alpha=10.0 ** (seed - 1))
-    found, best = family.solve(problem, tol=support.AGREEMENT), Incumbent(problem)
-    for candidate in filter(None, clustering_barrier.candidates(problem)):
+    found, best = family.solve(problem, tol=support.AGREEMENT), Incumbent(problem, Monitor(1e-6))
+    best.start()
+    for candidate in filter(None, barrier.candidates(problem)):
         best.offer(*candidate)
         if best.bracket.gap < 1e-6:
             break

@@ -27,7 +27,7 @@ TARGETS = {
     family.ManifoldProblem: (),
     family.ClusteringProblem: (),
 }
-ESTIMATORS = [getattr(family, name) for name in family._ESTIMATORS]
+ESTIMATORS = [kind for name in family.__all__ if hasattr(kind := getattr(family, name), "fit")]
 every_kind = pytest.mark.parametrize("kind", TARGETS)
 
 

@@ -13,7 +13,7 @@ from sklearn.datasets import make_s_curve
 
 from cvx2 import InputError, SizeError, family
 from cvx2.family import ManifoldProblem, PartitionEmbedding
-from cvx2.family.manifold_rounding import partition_loss, refined
+from cvx2.family.manifold.rounding import partition_loss, refined
 from reference.family import manifold as reference
 from tests.family import support
 from tests.family.support import generators, points, value

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 from cvx2 import InputError, SizeError, family
 from cvx2.family import RobustProblem, RobustRegressor, baselines
-from cvx2.family.robust_rounding import best_of_starts, refit
+from cvx2.family.robust.rounding import best_of_starts, refit
 from reference.family import robust as reference
 from tests.family import support
 from tests.family.support import generators, points

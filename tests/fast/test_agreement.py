@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast, oracle
-from cvx2.fast import schedule
+from cvx2.fast import handover, schedule
 from cvx2.testing.sampling import seeded_problems
 from cvx2.testing.strategies import problems
 from reference import literal
@@ -42,7 +42,7 @@ def test_the_oracle_is_sharp_enough_for_the_overlap_to_mean_something():
 def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
     """At these sizes `auto` would otherwise take every constraint at once, from the start."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(schedule, "_SMALL", 0)
+        patch.setattr(handover, "_FEW_POINTS", 0)
         patch.setattr(schedule, "_ALL_ROWS_UP_TO", 0)
         solution = fast.solve(problem, tol=1e-6)
     assert solution.history[0].phase == "multipliers" and solution.gap <= 1e-6
@@ -52,12 +52,12 @@ def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
 
 @any_gap
 def test_the_first_phase_alone_closes_in_on_the_oracle(monkeypatch):
-    monkeypatch.setattr(schedule, "_SMALL", 0)
+    monkeypatch.setattr(handover, "_FEW_POINTS", 0)
     monkeypatch.setattr(schedule.SecondPhase, "applies", lambda space: False)
     gaps = []
     for problem in islice(seeded_problems(2), EXAMPLES):
         solution = fast.solve(problem, tol=1e-3, callback=lambda row: row.iteration >= 60)
-        assert {row.phase for row in solution.history} == {"multipliers"}
+        assert {row.phase for row in solution.history} - {"end"} == {"multipliers"}
         assert_overlap(solution, oracle.solve(problem))
         gaps.append(solution.gap)
     assert np.mean(np.array(gaps) <= 1e-3) >= 0.8
@@ -97,7 +97,7 @@ def test_each_first_order_method_converges_alone(problem):
 
 def test_a_working_set_that_has_to_grow_reaches_the_oracles_optimum(monkeypatch):
     monkeypatch.setattr(schedule, "_ALL_ROWS_UP_TO", 0)
-    monkeypatch.setattr(schedule, "_second_is_quicker", lambda *_: True)  # from a poor start
+    monkeypatch.setattr(handover.Handover, "_is_quicker", lambda *_: True)  # from a poor start
     problem = blobs(24, n=2, alpha=0.05, beta=5.0)
     solution = fast.solve(problem, tol=1e-7)
     assert [row.phase for row in solution.history].count("multipliers") == 1
@@ -108,7 +108,7 @@ def test_the_working_set_gives_the_same_optimum_as_all_constraints(monkeypatch):
     problem = blobs(30, n=2, alpha=0.05, beta=5.0)
     partial = fast.solve(problem, tol=1e-7)
     assert {row.phase for row in partial.history} == {"multipliers", "interior"}
-    monkeypatch.setattr("cvx2.fast.schedule._SMALL", 30)
+    monkeypatch.setattr("cvx2.fast.handover._FEW_POINTS", 30)
     assert_overlap(partial, fast.solve(problem, tol=1e-7))
 
 

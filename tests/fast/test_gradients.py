@@ -6,18 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from cvx2.fast.admm import AugmentedLagrangian
-from cvx2.fast.incumbent import Incumbent
-from cvx2.fast.lifted import Lifted, Operator
-from cvx2.fast.multipliers import Lagrangian
+from cvx2.core.incumbent import Incumbent
+from cvx2.core.status import Monitor
+from cvx2.fast.first_phase.multipliers import Lagrangian
 from cvx2.fast.objective import SmoothedLoss
-from cvx2.fast.schur import Schur
+from cvx2.fast.paper.admm import AugmentedLagrangian
+from cvx2.fast.search import Search
+from cvx2.fast.second_phase.lifted import Lifted, Operator
+from cvx2.fast.second_phase.schur import Schur
+from cvx2.fast.second_phase.working_set import all_rows
 from cvx2.fast.start import Iterate
-from cvx2.fast.working_set import all_rows
-from cvx2.slack import Slack
-from cvx2.space import Space
-from cvx2.status import Monitor
 from cvx2.testing.strategies import problems
+from cvx2.two_layer.slack import Slack
+from cvx2.two_layer.space import Space
 from tests.core.support import blobs
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -43,7 +44,7 @@ def assert_gradient(function, Z, rng):
 @given(problems(), generators)
 def test_the_first_phases_gradient(problem, rng):
     start = random_iterate(problem, rng)
-    G = Lagrangian(Incumbent(Space(problem), Monitor(1e-3), relaxed=False), start, rng)
+    G = Lagrangian(Search(Space(problem), Incumbent(problem, Monitor(1e-3))), start, rng)
     G.prepare(G.normalised(start.Z))
     assert_gradient(G, start.Z, rng)
 
@@ -79,7 +80,7 @@ def test_a_boosted_column_changes_the_loss_at_the_rate_of_the_true_gradient(rng)
 @pytest.mark.parametrize("t", [4, 30])  # either side of the operator's switch to sparse products
 def test_the_gathered_schur_matrix_is_that_of_the_operator(t):
     rng, lifted = np.random.default_rng(t), Lifted(Space(blobs(t, m=3)))
-    rows, n = all_rows(lifted, relaxed=False), len(lifted.scale)
+    rows, n = all_rows(lifted), len(lifted.scale)
     A = Operator(lifted.base(rng.standard_normal((n, n))), rows)
     y, own, shared = (rng.random(size) + 0.5 for size in (len(rows.c),) * 2 + (lifted.groups,))
     member = rows.group[:, None] == np.arange(lifted.groups)

@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast
-from cvx2.slack import Slack
-from cvx2.space import Space
+from cvx2.two_layer.slack import Slack
+from cvx2.two_layer.space import Space
 from tests.core.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(150, n=30, alpha=0.3)
@@ -20,9 +20,9 @@ def truth():
 
 @pytest.fixture
 def large(monkeypatch, truth):
-    for module in ("certificate", "fast.bounding", "fast.incumbent"):
+    for module in ("two_layer.bounds", "fast.bounding", "fast.search"):
         monkeypatch.setattr(f"cvx2.{module}.DENSE_ORDER", 50)
-    monkeypatch.setattr("cvx2.fast.schedule._SAMPLED_FROM", 100)
+    monkeypatch.setattr("cvx2.fast.first_phase.multipliers._SAMPLED_FROM", 100)
     monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 10)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError, Status, fast
-from cvx2.fast import newton, schedule
+from cvx2.fast import schedule
+from cvx2.fast.second_phase import newton
 from tests.core.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(40)
@@ -78,7 +79,7 @@ def test_no_time_at_all_still_gives_a_bracket(method, problem):
 def test_the_time_limit_is_kept_in_both_phases(monkeypatch, truth):
     """On a clock that ticks once for each look at it, so that the machine's speed is no matter."""
     ticks = count()
-    monkeypatch.setattr("cvx2.status.time.perf_counter", lambda: next(ticks) / 1000)
+    monkeypatch.setattr("cvx2.core.status.time.perf_counter", lambda: next(ticks) / 1000)
     whole = fast.solve(PROBLEM, tol=1e-7)
     stopped(Status.TIME_LIMIT, tol=1e-7, time_limit=0.1 * whole.seconds)
 
@@ -101,12 +102,12 @@ def test_an_unreachable_tolerance_ends_by_itself():
 
 
 def test_the_iteration_limit_is_reported(monkeypatch):
-    monkeypatch.setattr(schedule, "_MAX_ADMM", 3)
+    monkeypatch.setattr(schedule, "_ADMM_ROUNDS", 3)
     assert len(stopped(Status.ITERATION_LIMIT, method="admm").history) == 3
 
 
 def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
-    monkeypatch.setattr(schedule, "_MAX_ROUNDS", 20)
+    monkeypatch.setattr(schedule, "_ROUNDS", 20)
     solution = stopped(Status.ITERATION_LIMIT, match="raise max_memory", tol=1e-9, max_memory=1.5e6)
     assert {row.phase for row in solution.history} == {"multipliers"}
 

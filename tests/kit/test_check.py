@@ -10,7 +10,8 @@ from scipy import sparse
 
 import cvx2
 from cvx2 import InputError, Problem, SizeError, check, fast
-from cvx2.checking import Outcome, margin_qp, objective, subgradient
+from cvx2.checking import Outcome, objective, subgradient
+from cvx2.numerics import margin_qp
 from cvx2.numerics.factors import factor
 from cvx2.testing import feasible_kernels, instances, problems
 from reference import lemmas

@@ -15,7 +15,7 @@ from cvx2.checking import Outcome, prove
 from cvx2.checking.rational import ExactProblem, exact, is_clearly_psd, psd_shift
 from cvx2.cli import main
 from cvx2.testing import instances, problems
-from cvx2.witness import Dual, Primal
+from cvx2.two_layer.witness import Dual, Primal
 from tests.soundness.support import is_psd
 
 SOLUTION = instances.load("binding-8").solution

@@ -77,7 +77,7 @@ def test_the_sdpa_file_is_still_that_of_its_first_version():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('{"X": [[1]], "y": [0], "format": "cvx2.problem", "version": 2}', "up to version 1"),
+        ('{"X": [[1]], "y": [0], "format": "cvx2.problem", "version": 3}', "up to version 2"),
         ('{"X": [[1]]}', "no field 'y'"),
         ('{"X": [[1], [2, 3]], "y": [0, 1]}', "cannot read a problem from p.json"),
         ('{"X": [[1]], "y": [0], "alhpa": 3}', "alhpa"),

@@ -11,6 +11,7 @@ from cvxpy.reductions.solvers.solving_chain import SolvingChain
 from scipy import sparse
 
 from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError, Status, oracle
+from cvx2.core import limits
 from cvx2.testing import instances
 from cvx2.testing.sampling import seeded_problems
 from tests.reference.helpers import solved
@@ -131,14 +132,16 @@ def test_a_failed_run_is_retried_and_only_failure_in_all_is_an_error(runs, kind)
 
 
 def test_a_large_problem_is_refused_before_it_is_factored(monkeypatch):
-    monkeypatch.setattr(oracle, "factor", None)
+    monkeypatch.setattr("cvx2.two_layer.oracle.factor", None)
     problem = Problem(np.ones((5000, 3)), np.arange(5000) % 2)
     with pytest.raises(SizeError, match=r"cvx2\.fast\.solve.*max_size=None"):
         oracle.solve(problem)
 
 
 def test_the_size_limit_counts_the_rank_and_can_be_lifted(monkeypatch):
-    monkeypatch.setattr(oracle, "MAX_SIZE", 18)  # t + r + m is 12 + 4 + 3
+    monkeypatch.setitem(
+        limits.SIZES, "two-layer", limits.Sizes(np.inf, 18, 18)
+    )  # t + r + m is 12 + 4 + 3
     with pytest.raises(SizeError, match="order 19"):
         oracle.solve(PROBLEM)
     for max_size in (19, None, np.inf):

@@ -12,11 +12,11 @@ from scipy import sparse
 from benchmarks import regimes
 from cvx2 import InputError
 from cvx2.checking.rational import exact
+from cvx2.core.repair import validated_kernel
 from cvx2.numerics import margins
 from cvx2.numerics.ball import Ball
 from cvx2.numerics.data import Features, Kernel, kernel_radius
 from cvx2.numerics.definite import proves_psd, top_eigenvalue_above
-from cvx2.numerics.repair import validated_kernel
 from tests.soundness.support import generators, is_psd, scalings
 
 

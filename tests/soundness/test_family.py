@@ -39,7 +39,7 @@ class Case:
 
         self.upper, self.primal = problem.upper_bound(shake(found.primal))
         self.dual = shake(found.dual)
-        self.lower = problem.lower_bound(self.dual)
+        self.lower = problem.lower_bound(self.dual)[0]
         self.X, self.alpha, self.form = exact(X), Fraction(alpha), form
         self.K, self.I = self.X @ self.X.T, exact(np.eye(self.t))
 
@@ -143,7 +143,7 @@ def test_the_manifold(case):
     value = residuals @ residuals / 2 - case.alpha * G.trace()
     assert is_psd(G) and case.upper >= value >= case.lower
     z = np.abs(case.dual) + problem.alpha  # on a complete graph, these weights need no raising
-    assert problem.lower_bound(z) <= -exact(z) @ (exact(z) / 2 + d)
+    assert problem.lower_bound(z)[0] <= -exact(z) @ (exact(z) / 2 + d)
 
 
 @any_gap

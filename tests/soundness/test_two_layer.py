@@ -15,8 +15,8 @@ from benchmarks import regimes, soak, trials
 from cvx2 import NotCertifiedWarning, Problem, Solution, certificate, check, fast, oracle
 from cvx2.checking import objective, prove
 from cvx2.checking.rational import ExactProblem, exact
-from cvx2.slack import Slack
-from cvx2.witness import Dual, Primal
+from cvx2.two_layer.slack import Slack
+from cvx2.two_layer.witness import Dual, Primal
 from tests.soundness.support import generators, noise_levels, scalings, seeds, shaken
 
 FORMS = ("dense", "sparse", "kernel")
@@ -164,8 +164,11 @@ def imports(module, seen):
 @pytest.mark.parametrize(
     "module",
     ["cvx2.certificate", "cvx2.checking.rational"]
-    + [f"cvx2.family.{name}" for name in ("supervised", "multilabel", "least_squares", "robust")]
-    + [f"cvx2.family.{name}" for name in ("multiple_kernels", "manifold", "clustering")],
+    + [
+        f"cvx2.family.{name}.problem"
+        for name in ("supervised", "multilabel", "least_squares", "robust")
+    ]
+    + [f"cvx2.family.{name}.problem" for name in ("multiple_kernels", "manifold", "clustering")],
 )
 def test_the_code_of_the_bounds_cannot_reach_a_factor(module):
     reached = imports(module, set())

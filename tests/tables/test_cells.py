@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvx2.tables.cells import as_text, key, readings, tidy
+from cvx2.core.cells import as_text, key, readings, tidy
 from cvx2.tables.numbers import parse_column
 from cvx2.tables.table import TEXT
 

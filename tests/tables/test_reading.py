@@ -115,7 +115,7 @@ def test_options_settle_what_a_file_cannot_say(table):
 
 
 def test_a_huge_file_is_refused_unread(table, monkeypatch):
-    monkeypatch.setattr("cvx2.tables.reading.MAX_BYTES", 10)
+    monkeypatch.setattr("cvx2.core.limits.FILE_BYTES", 10)
     with pytest.raises(SizeError, match="cvx2 predict on each other part"):
         table(PLAIN)
 

@@ -6,11 +6,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from cvx2.errors import InputError
-from cvx2.problem import Problem
-from cvx2.solution import Solution
-from cvx2.status import Bracket
+from cvx2.core.errors import InputError
+from cvx2.core.solution import Solution
+from cvx2.numerics.bracket import Bracket
 from cvx2.testing.instances.recipes import RECIPES
+from cvx2.two_layer.problem import Problem
 
 __all__ = ["Instance", "load", "names"]
 

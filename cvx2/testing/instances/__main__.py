@@ -10,9 +10,9 @@ import numpy as np
 
 from cvx2.certificate import Primal, upper_bound
 from cvx2.checking.judging import TIGHTEST, solve_quietly
-from cvx2.cli.console import Exit
-from cvx2.solution import Solution
-from cvx2.status import Status
+from cvx2.core.errors import Exit
+from cvx2.core.solution import Solution
+from cvx2.core.status import Status
 from cvx2.testing.instances import FOLDER
 from cvx2.testing.instances.recipes import RECIPES
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvx2.arrays import Array
-from cvx2.problem import Problem
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.problem import Problem
 
 _Data = tuple[Array, Array]
 

@@ -1,0 +1,29 @@
+from . import baselines as baselines
+from . import certificate as certificate
+from . import checking as checking
+from . import core as core
+from . import demos as demos
+from . import estimators as estimators
+from . import exchange as exchange
+from . import experiments as experiments
+from . import family as family
+from . import fast as fast
+from . import oracle as oracle
+from . import plots as plots
+from . import rounding as rounding
+from . import testing as testing
+from .checking import check as check
+from .core.errors import InputError as InputError
+from .core.errors import NotCertifiedWarning as NotCertifiedWarning
+from .core.errors import SizeError as SizeError
+from .core.solution import Solution as Solution
+from .core.solving import solve as solve
+from .core.status import Progress as Progress
+from .core.status import Status as Status
+from .estimators import CVX2Classifier as CVX2Classifier
+from .estimators import CVX2ClassifierCV as CVX2ClassifierCV
+from .estimators import LOC2Classifier as LOC2Classifier
+from .exchange import load as load
+from .two_layer.problem import Problem as Problem
+
+__version__: str

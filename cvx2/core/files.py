@@ -1,0 +1,207 @@
+"""Atomic writes, and versioned files of named fields that never hold a pickle."""
+
+import os
+import secrets
+import shutil
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.core import interchange, limits
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.interchange import PathLike
+from cvx2.numerics.arrays import Matrix, is_sparse
+
+# Version 2 of a problem or a solution names its model. Version 1 has only problem (20).
+FIRST_MODEL, LATEST = "two-layer", 2
+_SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    MemoryError,  # a header that claims an absurd shape
+    RuntimeError,  # zipfile's word for encryption and unknown compression
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+)
+
+
+def require_writable(path: PathLike) -> None:
+    """Refuse an output path before the work whose result would be lost."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"cannot write {target}: it is a folder; name a file")
+    if not target.parent.is_dir():
+        raise InputError(f"cannot write {target}: the folder {target.parent} does not exist")
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"cannot write {target}: no permission for the folder {target.parent}")
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
+    """A binary file that takes the place of `path` only once it is complete."""
+    require_writable(path)
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
+        with target.open("wb") as stream:
+            yield stream
+        return
+    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():  # before any content, which may be private
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def version_for(fields: Mapping[str, Any]) -> int:
+    """The lowest version that can hold a problem's fields, so that older releases can read it."""
+    return LATEST if "model" in fields else 1
+
+
+def write_archive(path: PathLike, kind: str, version: int, fields: Mapping[str, Any]) -> None:
+    """Save arrays, sparse arrays and scalars as an .npz under exactly this path, less any None."""
+    arrays: dict[str, Any] = {}
+    for name, value in _saved(kind, version, fields).items():
+        if is_sparse(value):
+            csr = sparse.csr_array(value)
+            arrays |= {f"{name}.{part}": getattr(csr, part) for part in _SPARSE_PARTS}
+        else:
+            arrays[name] = value
+    with atomic_write(path) as stream:
+        np.savez_compressed(stream, **arrays)
+
+
+def write_fields(path: PathLike, kind: str, version: int, fields: Mapping[str, Any]) -> None:
+    """The same, or .mat or .json if the path ends so."""
+    writer = interchange.WRITERS.get(Path(path).suffix.lower())
+    if writer is None:
+        return write_archive(path, kind, version, fields)
+    with atomic_write(path) as stream:
+        return writer(stream, _saved(kind, version, fields))
+
+
+def _saved(kind: str, version: int, fields: Mapping[str, Any]) -> dict[str, Any]:
+    saved = {name: value for name, value in fields.items() if value is not None}
+    for name, value in saved.items():
+        if not is_sparse(value) and np.asarray(value).dtype.hasobject:
+            raise InputError(f"cannot save {name!r}: it holds Python objects, not numbers or text")
+    return {"format": f"cvx2.{kind}", "version": version} | saved
+
+
+class Archive:
+    """The fields of a file. `version` is 0 for a plain .npz that names no format."""
+
+    def __init__(self, arrays: dict[str, Any]) -> None:
+        self._arrays = arrays
+        self.version = 0
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays or f"{name}.data" in self._arrays
+
+    def array(self, name: str) -> Matrix:
+        """The dense or sparse array saved under this name."""
+        if f"{name}.data" in self._arrays:
+            data, indices, indptr, shape = (self.array(f"{name}.{p}") for p in _SPARSE_PARTS)
+            matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape))
+            matrix.check_format(full_check=True)
+            return matrix
+        if name not in self._arrays:
+            found = ", ".join(sorted(self._arrays)[:12]) or "nothing"
+            raise InputError(f"it has no field {name!r} (found: {found})")
+        return self._arrays[name]
+
+    def scalar(self, name: str) -> Any:
+        """The Python number, bool or string saved under this name."""
+        value = self.array(name)
+        if value.size != 1:
+            raise InputError(f"{name} must be a single value, got shape {value.shape}")
+        return value.item()
+
+    def refuse_misspellings(self, names: Iterable[str]) -> None:
+        """A misspelt setting would silently take its default."""
+        absent = [name for name in names if name not in self]
+        for name in self._arrays:
+            if close := get_close_matches(name.lower(), absent, cutoff=0.8):
+                raise InputError(f"it has a field {name!r} and no {close[0]!r}; rename it")
+
+
+def _unpack(path: PathLike) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as packed:
+            size = sum(member.file_size for member in packed.infolist())
+        if size <= limits.ARCHIVE_BYTES:
+            with np.load(path, allow_pickle=False) as npz:
+                return {name: np.asarray(npz[name]) for name in npz.files}
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except _DAMAGE as error:
+        if "allow_pickle" in str(error):
+            raise InputError(
+                f"{path} holds pickled objects, which cvx2 never loads; save plain arrays"
+            ) from error
+        raise InputError(
+            f"{path} is truncated, damaged or not an .npz file ({error}); save it again"
+        ) from error
+    raise SizeError(
+        f"{path} unpacks to {size / 1e9:.0f} GB, past the limit of "
+        f"{limits.ARCHIVE_BYTES / 1e9:.0f} GB; use fewer rows"
+    )
+
+
+def read_archive(
+    path: PathLike, kind: str, version: int, *, allow_plain: bool = False
+) -> AbstractContextManager[Archive]:
+    """Open an .npz of this kind, of any version up to the given one.
+
+    A ValueError, TypeError or IndexError inside the block becomes an InputError naming the file.
+    """
+    return checked(Archive(_unpack(path)), path, kind, version, allow_plain=allow_plain)
+
+
+def open_fields(path: PathLike) -> Archive:
+    """The fields of an .npz under any name, or of a .mat or .json file."""
+    reader = interchange.READERS.get(Path(path).suffix.lower())
+    if reader is None or zipfile.is_zipfile(path):
+        return Archive(_unpack(path))
+    with interchange.reading(path, "a problem"):
+        if not isinstance(fields := reader(path), dict):
+            raise InputError("it must be an object with the fields X (or K) and y")
+        return Archive({n: v if is_sparse(v) else np.asarray(v) for n, v in fields.items()})
+
+
+@contextmanager
+def checked(
+    archive: Archive, path: PathLike, kind: str, version: int, *, allow_plain: bool = False
+) -> Iterator[Archive]:
+    """`read_archive`, for fields that have been read."""
+    try:
+        if "format" in archive or not allow_plain:
+            found = archive.scalar("format")
+            if found != f"cvx2.{kind}":
+                raise InputError(f"its format is {found!r}")
+            archive.version = archive.scalar("version")
+            if archive.version not in range(1, version + 1):
+                raise InputError(
+                    f"its format version is {archive.version!r}, and this release reads up to "
+                    f"version {version}; upgrade cvx2"
+                )
+        yield archive
+    except SizeError:
+        raise
+    except (ValueError, TypeError, IndexError) as error:
+        raise InputError(f"{path} is not a usable cvx2 {kind} file: {error}") from error

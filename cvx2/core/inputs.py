@@ -1,0 +1,266 @@
+"""Input kernels for every estimator: what a model is trained on, and the same for new rows.
+
+    inputs, Z = fit_inputs(X, kernel="rbf", center=True, scale=True, constant=True)
+    inputs.explicit            # True: Z is t x n features, K = ZZ'.  False: Z is the t x t kernel
+    inputs.transform(X_new)    # new rows in the same form: features, or kernel against the t rows
+
+Either way a model's responses are `Z @ W` and `inputs.transform(X_new) @ W`. A model that works
+only with kernels passes `explicit=False`.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.core import limits
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.validation import positive_integer, positive_number, real_matrix
+from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse, row_blocks
+
+__all__ = ["KERNELS", "Inputs", "fit_inputs", "is_precomputed"]
+
+KERNELS = ("linear", "rbf", "poly", "precomputed")
+KernelName = str | Callable[[Matrix, Matrix], Any]
+_HARMLESS_NOISE = 1e-9  # rounding error of a centred kernel, relative to its median diagonal
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Inputs:
+    """A fitted map from rows to features or kernel values. Steps that are None are skipped."""
+
+    kernel: KernelName
+    kernel_gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 1.0
+    explicit: bool = False
+    # First, on the columns: keep `columns`, subtract `shift` (which densifies), divide by `units`.
+    columns: Array | None = None
+    shift: Array | None = None
+    units: Array | None = None
+    # Then, unless explicit: the kernel against `rows`, centred by the training kernel's `means`.
+    rows: Any = None
+    means: Array | None = None
+    # Last: divide feature vectors by `radius`, and append a feature that is always 1.
+    radius: float = 1.0
+    constant: bool = False
+
+    def transform(self, X: Any) -> Matrix:
+        """The features of new rows, or their kernel against the training rows."""
+        Z = self._prepared(real_matrix("X", X))
+        return self._finished(Z if self.explicit else self._raw_kernel(Z))
+
+    def responses(self, X: Any, W: Array) -> Array:
+        """`transform(X) @ W`, a block of rows at a time."""
+        X = sparse.csr_array(X) if is_sparse(X) else np.asarray(X)
+        width = len(W) if is_sparse(X) else max(len(W), X.shape[-1])
+        blocks = row_blocks(X.shape[0], width, entries=1 << 22)
+        return np.concatenate([self.transform(X[rows]) @ W for rows in blocks])
+
+    def _prepared(self, X: Matrix) -> Matrix:
+        if self.columns is not None:
+            X = X[:, self.columns]
+        if self.shift is not None:
+            X = dense(X) - self.shift
+        if self.units is not None:
+            X = X @ sparse.diags_array(1 / self.units) if is_sparse(X) else X / self.units
+        return X
+
+    def _raw_kernel(self, X: Matrix) -> Array:
+        if is_precomputed(self.kernel):
+            return dense(X)
+        if callable(self.kernel):
+            return _called(self.kernel, X, self.rows)
+        with np.errstate(over="ignore", invalid="ignore"):
+            K = dense(X @ self.rows.T)
+            if self.kernel == "rbf":
+                distances = _squared_norms(X)[:, None] - 2 * K + _squared_norms(self.rows)
+                K = np.exp(-self.kernel_gamma * np.maximum(distances, 0))
+            elif self.kernel == "poly":
+                K = (self.kernel_gamma * K + self.coef0) ** self.degree
+        # Only a row absurdly far from the training rows is changed by this.
+        return np.clip(
+            np.nan_to_num(K, copy=False), -(limits.LARGEST_ENTRY**2), limits.LARGEST_ENTRY**2, out=K
+        )
+
+    def _finished(self, Z: Matrix) -> Matrix:
+        if not self.explicit:
+            return _centred(Z, self.means) / self.radius**2 + float(self.constant)
+        Z = Z / self.radius
+        if not self.constant:
+            return Z
+        ones = np.ones((Z.shape[0], 1))
+        if is_sparse(Z):
+            return sparse.hstack([Z, sparse.csr_array(ones)], format="csr")
+        return np.hstack([Z, ones])
+
+
+def is_precomputed(kernel: Any) -> bool:
+    """Whether X is itself a kernel: scikit-learn's `pairwise` tag."""
+    return isinstance(kernel, str) and kernel == "precomputed"
+
+
+def fit_inputs(
+    X: Any,
+    *,
+    kernel: KernelName = "linear",
+    kernel_gamma: float | str | None = "scale",
+    degree: int = 3,
+    coef0: float = 1.0,
+    standardize: bool = False,
+    center: bool = False,
+    scale: bool = False,
+    constant: bool = False,
+    explicit: bool = True,
+) -> tuple[Inputs, Matrix]:
+    """The fitted map, and the training rows under it.
+
+    `kernel` is one of KERNELS, or a function of two matrices of rows. "rbf" is
+    exp(-kernel_gamma |x - z|^2) and "poly" is (kernel_gamma x.z + coef0)^degree; `kernel_gamma`
+    may be "scale" (or None) or "auto", as in scikit-learn's SVC. `standardize` first gives each
+    column of X variance 1 and, if X is dense, mean 0. The next three act in the kernel's feature
+    space: subtract the mean, scale to mean squared norm 1, and append a constant 1.
+
+    The result is explicit only for the linear kernel, if `explicit` allows it, and unless
+    centring would densify a sparse X that has more used columns than rows.
+    """
+    if not callable(kernel) and not (isinstance(kernel, str) and kernel in KERNELS):
+        raise InputError(f"kernel must be one of {KERNELS} or a function, got {kernel!r}")
+    if isinstance(coef0, bool) or not isinstance(coef0, Real) or not math.isfinite(coef0):
+        raise InputError(f"coef0 must be a finite number, got {coef0!r}")
+    flags = {"standardize": standardize, "center": center, "scale": scale, "constant": constant}
+    for name, flag in flags.items():
+        if not isinstance(flag, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, got {flag!r}")
+    eps = float(np.finfo(np.float32).eps) if getattr(X, "dtype", None) == np.float32 else EPS
+    X = real_matrix("X", X)
+    t = X.shape[0]
+    if is_precomputed(kernel) and X.shape != (t, t):
+        raise InputError(f"a precomputed kernel must be square for training, got shape {X.shape}")
+    if is_precomputed(kernel) and standardize:
+        raise InputError("standardize acts on feature columns, and a precomputed kernel has none")
+
+    inputs = Inputs(
+        kernel=kernel,
+        degree=positive_integer("degree", degree),
+        coef0=float(coef0),
+        constant=bool(constant),
+        **_column_steps(X, kernel, standardize, center, explicit),
+    )
+    if not inputs.explicit and t > limits.KERNEL_POINTS:
+        raise SizeError(
+            f"{t} rows are past the limit of {limits.KERNEL_POINTS} for a kernel; train on fewer "
+            "rows, or use the linear kernel on dense features (or on sparse ones, uncentred)"
+        )
+    Z = inputs._prepared(X)
+    width = _kernel_width(kernel_gamma, Z if standardize else X)
+    inputs = replace(inputs, kernel_gamma=width)
+    if inputs.explicit:
+        inputs = replace(inputs, radius=_root_mean_square(Z) if scale else 1.0)
+        return inputs, inputs._finished(Z)
+    if not is_precomputed(kernel):
+        inputs, eps = replace(inputs, rows=Z), EPS
+    return _fit_kernel_space(inputs, inputs._raw_kernel(Z), center, scale, eps)
+
+
+def _column_steps(
+    X: Matrix, kernel: KernelName, standardize: bool, center: bool, explicit: bool
+) -> dict[str, Any]:
+    linear = kernel == "linear"
+    steps: dict[str, Any] = {"explicit": explicit and linear}
+    is_dense = not is_sparse(X)
+    if linear and is_sparse(X):  # a column that no training row uses has no effect
+        steps["columns"] = used = np.unique(X.indices)
+        X = X[:, used]
+        is_dense = center and len(used) <= X.shape[0]
+        steps["explicit"] &= is_dense or not center
+    # The RBF kernel ignores a shift, and loses fewer digits after one.
+    shift = is_dense and (standardize or kernel == "rbf" or (linear and center))
+    if shift or standardize:
+        mean, deviation = _column_moments(X)
+        steps["shift"] = mean if shift else None
+        steps["units"] = np.where(deviation > 0, deviation, 1.0) if standardize else None
+    return steps
+
+
+def _column_moments(X: Matrix) -> tuple[Array, Array]:
+    """Means and standard deviations. A column that is constant up to rounding has exactly 0."""
+    t, n = X.shape
+    low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+    size = np.maximum(np.maximum(high, -low), np.finfo(float).tiny)
+    mean = np.where(low == high, low, X.sum(axis=0) / t)
+    if is_sparse(X):
+        stored = ((X.data - mean[X.indices]) / size[X.indices]) ** 2
+        absent = t - np.bincount(X.indices, minlength=n)
+        squares = np.bincount(X.indices, stored, minlength=n) + absent * (mean / size) ** 2
+    else:
+        squares = (((X - mean) / size) ** 2).sum(axis=0)
+    return mean, np.where(high - low > 8 * EPS * size, size * np.sqrt(squares / t), 0.0)
+
+
+def _kernel_width(kernel_gamma: Any, X: Matrix) -> float:
+    if kernel_gamma is not None and not isinstance(kernel_gamma, str):
+        return positive_number("kernel_gamma", kernel_gamma)
+    if kernel_gamma == "auto":
+        return 1 / max(1, X.shape[1])
+    if kernel_gamma not in ("scale", None):
+        raise InputError(f"kernel_gamma must be a number, 'scale' or 'auto', got {kernel_gamma!r}")
+    size = max(1, math.prod(X.shape))
+    entries = X.data if is_sparse(X) else X
+    mean = entries.sum() / size
+    variance = (((entries - mean) ** 2).sum() + (size - entries.size) * mean**2) / size
+    return float(1 / (X.shape[1] * variance)) if variance > 1e-300 else 1.0
+
+
+def _fit_kernel_space(
+    inputs: Inputs, K: Array, center: bool, scale: bool, eps: float
+) -> tuple[Inputs, Array]:
+    means = K.mean(axis=0) if center else None
+    noise = 8 * eps * float(np.abs(K).max())
+    spread = float(_centred(K, means).diagonal().mean())
+    if spread < -noise:
+        raise InputError(
+            "the kernel is indefinite, not positive semidefinite; pass similarities, not distances"
+        )
+    radius = math.sqrt(spread) if scale and spread > noise else 1.0
+    inputs = replace(inputs, means=means, radius=radius)
+    K = inputs._finished(K)
+    if center and noise > _HARMLESS_NOISE * radius**2 * np.median(K.diagonal() - inputs.constant):
+        # Centring cancelled leading digits, and what rounding left would pass for indefiniteness.
+        values, vectors = np.linalg.eigh(K)
+        if max(-values[0], np.abs(K - K.T).max()) <= len(K) * noise / radius**2:
+            K = (vectors * np.maximum(values, 0)) @ vectors.T
+    return inputs, K
+
+
+def _centred(K: Array, means: Array | None) -> Array:
+    if means is None:
+        return K
+    K = K - means
+    K -= K.mean(axis=1, keepdims=True)
+    return K
+
+
+def _called(kernel: Callable[[Matrix, Matrix], Any], X: Matrix, rows: Matrix) -> Array:
+    K = kernel(X, rows)
+    if np.shape(K) != (X.shape[0], rows.shape[0]):
+        raise InputError(
+            f"the kernel function must map {X.shape[0]} and {rows.shape[0]} rows to a matrix of "
+            f"that shape, and returned shape {np.shape(K)}; it gets two matrices, not two rows"
+        )
+    return dense(real_matrix("the kernel function's result", K))
+
+
+def _root_mean_square(Z: Matrix) -> float:
+    """The root of the mean squared row norm, or 1 if that is 0."""
+    entries = Z.data if is_sparse(Z) else Z
+    size = float(np.abs(entries).max(initial=0.0))
+    return size * float(np.linalg.norm(entries / size)) / math.sqrt(Z.shape[0]) if size else 1.0
+
+
+def _squared_norms(X: Matrix) -> Array:
+    return np.asarray((X * X).sum(axis=1))

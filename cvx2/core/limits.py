@@ -1,0 +1,56 @@
+"""The sizes past which input is refused, each with its reason."""
+
+from typing import NamedTuple
+
+# Numbers.
+LARGEST_ENTRY = 1e100  # squares, and sums of squares, must not overflow
+WEIGHT_RANGE = (1e-30, 1e30)  # nor must those sums over a weight
+
+# Problems.
+SOLVE_BYTES = 4e9  # the default `max_memory`
+CLASSES = 10_000  # a larger class number is more likely an identifier
+KERNEL_POINTS = 10_000  # an eigendecomposition holds about five such matrices: 4 GB
+DENSE_ENTRIES = 50_000_000  # of any one dense matrix of a sibling's data: 400 MB
+OUTPUTS = 5000  # distinct ones in least squares, whose kernel is dense
+ATOMS = 3000  # of a multi-label problem, whose output kernel is factored
+EDGES = 7000  # of a manifold: Newton's method holds a few matrices of this order, 400 MB each
+
+
+class Sizes(NamedTuple):
+    """The most points for each solver. A step of Clarabel's costs more than one of SCS's."""
+
+    fast: float
+    oracle: int
+    scs: int
+
+
+SIZES = {
+    "two-layer": Sizes(float("inf"), 100, 160),  # memory decides; the oracle counts t + r + m
+    "robust": Sizes(1500, 60, 150),
+    "multilabel": Sizes(20_000, 100, 200),
+    "least-squares": Sizes(100_000, 500, 500),
+    "svm": Sizes(100_000, 2000, 2000),
+    "multiclass": Sizes(100_000, 500, 500),
+    "logistic": Sizes(100_000, 500, 500),
+    "multiple-kernels": Sizes(4000, 500, 500),
+    "manifold": Sizes(1500, 70, 200),
+    "clustering": Sizes(1000, 40, 100),
+}
+OTHER_SIZES = Sizes(float("inf"), 500, 500)  # of a model that is defined elsewhere
+
+# Checking and drawing.
+CHECKED_POINTS = 3000  # an evaluation of F holds some twenty t x t arrays
+PROVED_POINTS = 200  # exact elimination takes t^3 products of long integers
+PROVED_ENTRIES = 500_000  # of the data, and of the factors, as fractions
+PLOTTED_POINTS = 5000  # of a latent kernel, which is drawn whole
+
+# Estimators' defaults.
+LABELLED_ROWS = 3000  # a fit of this size already takes many minutes
+UNLABELLED_ROWS = 1000  # a sample: more cost time and have not helped accuracy
+
+# Files.
+ARCHIVE_BYTES = 8e9  # of an .npz, unpacked
+FILE_BYTES = 1e9  # of any other file, which is read whole
+JSON_ENTRIES = 20_000_000  # of a matrix, as JSON has no sparse form
+SDPA_LINES = 20_000_000  # about 0.7 GB
+TABLE_CELLS = 2e8  # 16 bytes each as text, and 8 more as numbers

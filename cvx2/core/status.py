@@ -1,0 +1,138 @@
+"""Statuses, and the clock, the history and the stopping rule of a solve."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.validation import positive_number
+from cvx2.numerics.bracket import Bracket
+
+
+class Status(StrEnum):
+    """Why a solver stopped. Whatever the status, both bounds are valid."""
+
+    OPTIMAL = "optimal"  # exactly when the certified gap is at most tol
+    INACCURATE = "inaccurate"  # a general solver claimed more than the certificate shows
+    TIME_LIMIT = "time_limit"
+    ITERATION_LIMIT = "iteration_limit"
+    STALLED = "stalled"  # further steps no longer close the gap
+    ILL_SCALED = "ill_scaled"  # it stalled on data so badly scaled that rounding can exceed tol
+    INTERRUPTED = "interrupted"  # by the callback, or by Ctrl-C
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The best proved bounds after one iteration: a row of history, and a callback's argument."""
+
+    iteration: int
+    seconds: float
+    lower_bound: float
+    objective: float
+    gap: float
+    phase: str
+
+    def __str__(self) -> str:
+        bounds = f"[{self.lower_bound:.8g}, {self.objective:.8g}]"
+        return f"{self.seconds:6.1f} s  gap {self.gap:.2e}  {bounds}  {self.phase}"
+
+
+class Ending(NamedTuple):
+    """Why a solver gave up. A reason that the monitor recorded takes precedence."""
+
+    status: Status
+    advice: str | None = None
+
+
+Callback = Callable[[Progress], bool | None]
+
+_ADVICE = {
+    Status.INACCURATE: "tighten the general solver's settings, or use the fast solver",
+    Status.TIME_LIMIT: "raise time_limit or tol",
+    Status.ITERATION_LIMIT: "raise tol",
+    Status.STALLED: "raise tol, or bring the data and the weights nearer to unit scale",
+    Status.INTERRUPTED: "solve again to go further",
+}
+
+
+class Monitor:
+    """The clock, the history and the stopping rule of one solve."""
+
+    def __init__(
+        self,
+        tol: float,
+        time_limit: float | None = None,
+        callback: Callback | None = None,
+    ) -> None:
+        self.tol = positive_number("tol", tol)
+        self.time_limit = math.inf
+        if time_limit is not None and time_limit != math.inf:
+            self.time_limit = 0.0 if time_limit == 0 else positive_number("time_limit", time_limit)
+        if callback is not None and not callable(callback):
+            raise InputError(f"callback must be a function of one Progress, got {callback!r}")
+        self.history: list[Progress] = []
+        self.reason: Status | None = None  # set once the solver has to stop
+        self._callback = callback
+        self._start = time.perf_counter()
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._start
+
+    @property
+    def remaining(self) -> float:
+        return self.time_limit - self.seconds
+
+    def record(self, bracket: Bracket, phase: str) -> bool:
+        """Log the best bracket so far, and say whether to stop."""
+        progress = self._log(bracket, phase)
+        cancelled = self._callback is not None and self._callback(progress)
+        if bracket.gap <= self.tol:
+            self.reason = Status.OPTIMAL
+        elif cancelled:
+            self.reason = Status.INTERRUPTED
+        elif self.remaining <= 0:
+            self.reason = Status.TIME_LIMIT
+        return self.reason is not None
+
+    def close(self, bracket: Bracket) -> None:
+        """Add a last row, if the bounds have moved since the solver's last iteration."""
+        last = self.history[-1] if self.history else None
+        if last is None or (last.lower_bound, last.objective) != (bracket.lower, bracket.upper):
+            self._log(bracket, "end")
+
+    def _log(self, bracket: Bracket, phase: str) -> Progress:
+        row = len(self.history), self.seconds, bracket.lower, bracket.upper, bracket.gap, phase
+        self.history.append(Progress(*row))
+        return self.history[-1]
+
+    def conclude(
+        self,
+        bracket: Bracket,
+        otherwise: Status,
+        advice: str | None = None,
+        *,
+        fault: str | None = None,
+    ) -> Status:
+        """The status of the final bracket, with a warning unless it is optimal.
+
+        `otherwise` is the status if the gap is above tol and no reason to stop was recorded.
+        `fault` names a scaling that would explain it, and then takes its place.
+        """
+        if bracket.gap <= self.tol:
+            return Status.OPTIMAL
+        status = otherwise if self.reason in (None, Status.OPTIMAL) else self.reason
+        assert status is not None
+        if fault is not None and status not in (Status.TIME_LIMIT, Status.INTERRUPTED):
+            status, advice = Status.ILL_SCALED, fault
+        warnings.warn(
+            f"stopped ({status}) at a certified gap of {bracket.gap:.2e}, above tol = "
+            f"{self.tol:g}; the best point found is returned: {advice or _ADVICE[status]}",
+            NotCertifiedWarning,
+            stacklevel=4,
+        )
+        return status

@@ -1,0 +1,128 @@
+"""What the three classifiers share: from X and y to a Problem, and from scores to labels."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import accuracy_score
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_consistent_length
+
+from cvx2.core import limits
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
+from cvx2.core.validation import positive_integer
+from cvx2.estimators.base import PartlyLabelledClassifier, decisions
+from cvx2.estimators.labels import Labels, is_labelled, label_vector, plain_labels
+from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
+from cvx2.numerics.arrays import Array, Matrix
+from cvx2.two_layer.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The validated arguments of one `fit`."""
+
+    X: Matrix
+    labels: Labels
+    rows: Array  # the rows of X that are the problem's points
+    inputs: Inputs
+    problem: Problem
+    seed: int
+
+
+@parameters
+class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, ABC):
+    """A subclass's `fit` calls `_prepare`, trains on the problem, then calls `_finish`."""
+
+    beta: float = 1.0
+    k: int = 1
+    max_labelled: int | None = limits.LABELLED_ROWS
+    max_unlabelled: int | str | None = "auto"
+    random_state: Any = 0
+    verbose: int = 0
+
+    @abstractmethod
+    def _scores(self, X: Matrix) -> Array:
+        """The class scores of validated rows."""
+
+    def _prepare(self, X: Any, y: Any, **weights: Any) -> Training:
+        X, labels = self._labelled(X, y)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        rows = self._training_rows(labels.codes, seed)
+        settings = self._input_settings()
+        if is_precomputed(self.kernel) and X.shape[0] == X.shape[1] > len(rows):
+            inputs, Z = fit_inputs(X[np.ix_(rows, rows)], **settings)
+            inputs = replace(inputs, columns=rows)
+        else:
+            whole = is_precomputed(self.kernel) or len(rows) == X.shape[0]
+            inputs, Z = fit_inputs(X if whole else X[rows], **settings)
+        make = Problem if inputs.explicit else Problem.from_kernel
+        weights |= {"beta": self.beta, "k": self.k}
+        problem = make(Z, labels.codes[rows], n_classes=len(labels.classes), **weights)
+        self._say(f"training on {problem.t} of {X.shape[0]} rows, {len(problem.labelled)} labelled")
+        return Training(X, labels, rows, inputs, problem, seed)
+
+    def _training_rows(self, codes: Array, seed: int) -> Array:
+        """Every labelled row, and a sample of the others if they are many."""
+        labelled, others = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
+        limit = self.max_labelled
+        if limit is not None and len(labelled) > positive_integer("max_labelled", limit):
+            raise SizeError(
+                f"{len(labelled)} labelled rows are past the limit of {limit}, and time grows "
+                "faster than their square; train on a sample (blank the other labels), raise "
+                "max_labelled, or use an SVM, which suits this many labels"
+            )
+        size = limits.UNLABELLED_ROWS if self.max_unlabelled == "auto" else self.max_unlabelled
+        if size is not None and (not isinstance(size, Integral) or int(size) < 0):
+            raise InputError(f"max_unlabelled must be 'auto', None or 0 or more, got {size!r}")
+        if size is None or len(others) <= int(size):
+            return np.arange(len(codes))
+        if self.max_unlabelled == "auto":
+            warnings.warn(
+                f"training on the {len(labelled)} labelled rows and a sample of {size} of the "
+                f"{len(others)} unlabelled ones; set max_unlabelled to choose the size yourself",
+                stacklevel=4,
+            )
+        sample = np.random.default_rng(seed).choice(others, int(size), replace=False)
+        return np.union1d(labelled, sample)
+
+    def _finish(self, training: Training, found: Array) -> None:
+        """Record the fit, given the class numbers of the problem's points."""
+        self.classes_ = training.labels.classes
+        self.unlabelled_ = training.labels.marker
+        self.train_indices_ = training.rows
+        self._inputs = training.inputs
+        codes = np.empty(training.X.shape[0], dtype=int)
+        if len(training.rows) < len(codes):
+            codes = self._scores(training.X).argmax(axis=1)
+        codes[training.rows] = found
+        self.transduction_ = self.classes_[codes]
+        self._fitted = True
+
+    def _say(self, message: object) -> None:
+        if self.verbose:
+            print(f"[{type(self).__name__}] {message}", flush=True)
+
+    def decision_function(self, X: Any) -> Array:
+        """Class scores, (n, m). With two classes, (n,): positive means `classes_[1]`."""
+        return decisions(self._scores(self._new_rows(X)))
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row."""
+        codes = self._scores(self._new_rows(X)).argmax(axis=1)
+        return self.classes_[codes]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the labelled rows, by the marker that `fit` resolved."""
+        predicted, y = self.predict(X), label_vector(y)
+        check_consistent_length(predicted, y, sample_weight)
+        known = is_labelled(y, self.unlabelled_)
+        if not known.any():
+            raise InputError("y has no labelled row to score; use cv=LabelledKFold() in a search")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        truth = plain_labels(y[known])
+        return float(accuracy_score(truth, predicted[known], sample_weight=weights))

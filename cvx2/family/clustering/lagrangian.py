@@ -1,0 +1,161 @@
+"""The augmented Lagrangian of convex clustering, in the stacked factors [V; W].
+
+It is the first layer of `cvx2.fast` with balance constraints added, and uses the same devices:
+a max smoothed about its multipliers, unit rows of V, and a block preconditioner. The products are
+dense here, since each row of O and of E has many nonzeros.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cvx2.family.clustering.problem import ClusteringProblem
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.factors import Factor
+from cvx2.numerics.rows import row_dots
+from cvx2.numerics.simplex import project_rows
+
+_SHARED_CURVATURE = 0.3  # of the mean block, added to each row's: active sets change
+
+
+def _outer_rows(A: Array) -> Array:
+    return (A[:, :, None] * A[:, None, :]).reshape(len(A), -1)
+
+
+class Evaluation(NamedTuple):
+    """The Lagrangian at one point, with the multipliers that attain its maxima."""
+
+    value: float
+    gradient: Array
+    averaged: float  # the objective, with each max replaced by its average under O
+    V: Array  # with unit rows
+    W: Array
+    U: Array  # the margins of point j are U_j . (V_i - V_j)
+    radial: Array  # the gradient along each row of V, which normalising removes
+    O: Array
+    E: Array
+    z: Array  # for the limits on the row sums
+    w: Array  # z, and the logistic loss's own slope in the row sums
+
+
+class Lagrangian:
+    """Its smoothing and its penalties are centred on the multipliers given to `recentre`.
+
+    A long point is shrunk. Its hinge is weighted to make up for that, and its row of O sums to the
+    weight. The logistic loss has no such form, so there the point grows back by degrees.
+    """
+
+    def __init__(self, problem: ClusteringProblem, made: Factor) -> None:
+        self.problem, self.factor, t = problem, made, problem.t
+        self.R, self.shrink, self.hinge = made.R, made.shrink, problem.loss == "hinge"
+        self.weights = made.loss_weights[:, None] if self.hinge else np.ones((t, 1))
+        self.sigma = 2.0  # the sharpness of the smoothed max
+        self.rho = 50.0 / t  # the penalty on N >= 0; that on the row sums is rho/t
+        self.recentre(self.weights * np.eye(t), np.zeros((t, t)), np.zeros(t), 0.0)
+
+    def recentre(self, O: Array, E: Array, z: Array, margin: float) -> None:
+        """The constraints are tightened by the share `margin`. That costs about as much of the
+        objective, whereas repairing a violation costs its size once for every point."""
+        problem, inset = self.problem, margin * (self.problem.hi - self.problem.lo)
+        self._O, self._z = O, z
+        self._E = E + self.rho * margin / problem.n_clusters
+        self._limits = problem.lo + inset, problem.hi - inset
+
+    def grow(self, most: float) -> None:
+        """Let no point be more than `most` times as long as its shrunk row."""
+        grown = np.minimum(self.factor.shrink, most)
+        self.R, self.shrink = self.factor.R * grown[:, None], self.factor.shrink / grown
+
+    def __call__(self, x: Array) -> tuple[float, Array]:
+        at = self.at(x)
+        return (math.inf, x) if at is None else (at.value, at.gradient)
+
+    def at(self, x: Array) -> Evaluation | None:
+        """None outside the logistic loss's domain, where a row sum of N is not positive."""
+        t, a, R = self.problem.t, self.problem.alpha, self.R
+        Z = x.reshape(t + R.shape[1], -1)
+        V, W = Z[:t], Z[t:]
+        norms = np.sqrt(row_dots(V, V))[:, None]
+        V = V / norms
+        total = V.sum(axis=0)
+        sums, tau = V @ total, self.rho / t
+        shifted = sums + self._z / tau
+        z = w = tau * (shifted - shifted.clip(*self._limits))
+        E = np.maximum(self._E - (self.rho * V) @ V.T, 0)
+        size = a * np.vdot(W, W) / 2
+        value = size + (z @ z / tau + np.vdot(E, E) / self.rho) / 2
+
+        if self.hinge:
+            U = R @ W - V / self.shrink[:, None]
+            O = project_rows(self._O + (self.sigma * U) @ V.T, total=self.weights)
+            gU, moved = O @ V - self.weights * V, O - self._O
+            averaged = float(np.vdot(U, gU) + size)
+            value += np.vdot(U, gU) - np.vdot(moved, moved) / (2 * self.sigma)
+            gV = O.T @ U - self.weights * U - gU / self.shrink[:, None]
+        else:
+            if sums.min() <= 0:
+                return None
+            U = R @ W
+            O = U @ V.T - np.log(sums)
+            top = O.max(axis=1, keepdims=True)
+            O = np.exp(O - top)
+            mass = O.sum(axis=1, keepdims=True)
+            O = O / mass
+            losses = np.sum(top + np.log(mass)) - np.vdot(U, V)
+            averaged, value = float(size + losses), value + losses
+            gU, gV = O @ V - V, O.T @ U - U
+            w = z - O.sum(axis=0) / sums
+
+        gV += np.outer(w, total) + w @ V - 2 * (E @ V)
+        radial = row_dots(gV, V)[:, None]
+        gradient = np.concatenate([(gV - radial * V) / norms, R.T @ gU + a * W])
+        if not math.isfinite(value):
+            return None
+        return Evaluation(float(value), gradient.ravel(), averaged, V, W, U, radial, O, E, z, w)
+
+    def unrepaired(self, at: Evaluation) -> float:
+        """The objective at that point, which need not be feasible.
+
+        A long point's loss counts unweighted, which is about what separating that point costs.
+        """
+        if not self.hinge:
+            return at.averaged
+        losses = (at.U @ at.V.T).max(axis=1) - row_dots(at.U, at.V)
+        return float(self.problem.alpha * np.vdot(at.W, at.W) / 2 + losses.sum())
+
+    def preconditioner(self, at: Evaluation) -> Callable[[Array], Array]:
+        """An approximate inverse Hessian there, with a p x p block for each row."""
+        V, O, (t, p) = at.V, at.O, at.V.shape
+        total, squares = V.sum(axis=0), _outer_rows(V)
+        # Row j of O responds to its margins as D(weights_j) less a rank-one term.
+        weights = self.sigma * (O > 0) if self.hinge else O
+        mass = weights.sum(axis=1, keepdims=True)
+        scatter = weights @ squares - _outer_rows(weights @ V) / mass
+        blocks = (weights * (1 - weights / mass)).T @ _outer_rows(at.U)
+        blocks += (2 * self.rho * (at.E > 0)) @ squares
+        stiffness = self.rho / t * (at.z != 0)
+        own: Array | float = 0.0
+        if self.hinge:
+            blocks += scatter
+            own = 2 * (self.weights - O.diagonal()[:, None]) / self.shrink[:, None]
+        else:
+            stiffness += O.sum(axis=0) / (V @ total) ** 2
+        blocks += np.outer(stiffness, np.outer(total, total))
+        blocks = (blocks + _SHARED_CURVATURE * blocks.mean(axis=0)) / (1 + _SHARED_CURVATURE)
+        bending = np.abs(at.radial).mean() + np.abs(at.radial - own).mean()
+        bending += 1e-6 + 1e-12 * blocks.max()
+        inverses = np.linalg.inv(blocks.reshape(t, p, p) + bending * np.eye(p))
+        radial = inverses @ V[:, :, None]  # a row may move only along the sphere
+        inverses -= radial * radial.mT / (V[:, None, :] @ radial)
+
+        values, basis = np.linalg.eigh(scatter.mean(axis=0).reshape(p, p))
+        scale = 1 / (np.outer(self.factor.squares, values.clip(0)) + self.problem.alpha)
+
+        def apply(vector: Array) -> Array:
+            G = vector.reshape(-1, p)
+            dV, dW = inverses @ G[:t, :, None], (G[t:] @ basis * scale) @ basis.T
+            return np.concatenate([dV.ravel(), dW.ravel()])
+
+        return apply

@@ -1,0 +1,129 @@
+"""The fast solver of convex clustering: multipliers and boosting, on a thin factor of N."""
+
+import math
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from cvx2.core.incumbent import Incumbent
+from cvx2.core.solving import Candidates, solver_of
+from cvx2.core.status import Status
+from cvx2.family.clustering import barrier
+from cvx2.family.clustering.lagrangian import Evaluation, Lagrangian
+from cvx2.family.clustering.problem import ClusteringDual, ClusteringProblem, Factors
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.embedding import embed_factor
+from cvx2.numerics.factors import LONGEST, factor
+from cvx2.numerics.lbfgs import minimise
+from cvx2.numerics.margins import thinned
+from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.numerics.spectral import top_eigenpairs
+
+# Under the hinge loss, first-order rounds can stall near a gap of 1e-4. Up to these numbers of
+# points the barrier takes over: from the start, or after that many rounds.
+_BARRIER_FIRST, _BARRIER_LAST, _ROUNDS_BEFORE_BARRIER = 12, 32, 100
+_MAX_ROUNDS, _PATIENCE = 5000, 150  # a stall is that many rounds without a tenth off the gap
+_STEPS = 25  # of L-BFGS, in a round
+_FIRST_COLUMNS, _NEW_COLUMNS = 10, 4
+_MEMORY = 0.6  # of the running mean of the multipliers, whose bound is often the better one
+_MARGIN = 0.2  # the constraints are tightened by this share of the gap being aimed at
+_FACTOR = 1.3  # by which a penalty changes
+_GROWTH = 10.0  # a point that is c times as long as its shrunk row leaves a gap near 1/c
+
+
+@solver_of(ClusteringProblem)
+def candidates(problem: ClusteringProblem, best: Incumbent[Any, Any]) -> Candidates:
+    if problem.loss != "hinge" or problem.t > _BARRIER_LAST:
+        return (yield from _rounds(problem, best))
+    if problem.t > _BARRIER_FIRST:
+        yield from islice(_rounds(problem, best), _ROUNDS_BEFORE_BARRIER)
+    return (yield from barrier.candidates(problem))
+
+
+def _rounds(problem: ClusteringProblem, best: Incumbent[Any, Any]) -> Candidates:
+    """Each round: a local search, new multipliers, both bounds, new penalties and new columns."""
+    made = factor(problem.data, problem.alpha, LONGEST)
+    lagrangian, t, Z = Lagrangian(problem, made), problem.t, _start(made.R)
+    mean, milestone = None, (0, math.inf)
+    lowest, highest = math.inf, -math.inf  # of these rounds' own bounds, by which they steer
+    for count in range(_MAX_ROUNDS):
+        if (at := lagrangian.at(Z.ravel())) is None:
+            return Status.STALLED
+        x = minimise(
+            lagrangian, Z.ravel(), steps=_STEPS, precondition=lagrangian.preconditioner(at)
+        )
+        at = lagrangian.at(x) or at
+        N, multipliers = at.V @ at.V.T, (thinned(at.O, lagrangian.shrink), at.E, at.w)
+        pairs = zip(mean or multipliers, multipliers, strict=True)
+        mean = tuple(_MEMORY * old + (1 - _MEMORY) * new for old, new in pairs)
+
+        duals = [_completed(problem, N, *parts) for parts in (multipliers, mean)]
+        lower = max(best.offer(None, dual).lower for dual in duals)
+        upper = best.offer(problem.separated(Factors(at.V, made.to_public(at.W))), None).upper
+        yield None, None
+        lowest, highest = min(upper, lowest), max(lower, highest)
+        gap = Bracket(highest, lowest, problem.floor).gap
+        if gap < 0.9 * milestone[1]:
+            milestone = count, gap
+        elif count > milestone[0] + _PATIENCE:
+            return Status.STALLED
+
+        # Each penalty follows its own part of the gap, against the part that neither explains.
+        unrepaired, rest = lagrangian.unrepaired(at), abs(at.averaged - lower)
+        lagrangian.sigma = _adapted(lagrangian.sigma, unrepaired - at.averaged, rest, 1e-2)
+        repair = abs(upper - unrepaired)
+        if repair > 0.5 * rest or -N.min() < 0.05 * gap:
+            lagrangian.rho = _adapted(lagrangian.rho, repair, rest, 0.1 / t)
+        # The tightening can itself be what holds the gap open, so it fades while nothing improves.
+        fade = 0.5 ** ((count - milestone[0]) // 30)
+        lagrangian.recentre(at.O, at.E, at.z, fade * _MARGIN * min(max(0.3 * gap, best.tol), 0.03))
+        Z = _boosted(lagrangian, at, duals[0], gap)
+        if not lagrangian.hinge:
+            lagrangian.grow(_GROWTH / gap)
+    return Status.ITERATION_LIMIT
+
+
+def _start(R: Array) -> Array:
+    """A constant column beside the data's leading directions, and no weights."""
+    t, p = len(R), min(_FIRST_COLUMNS, len(R) + 1)
+    V = 0.05 * np.random.default_rng(0).standard_normal((t, p))
+    if R.size:
+        leading = embed_factor(R - R.mean(axis=0), p - 1)
+        V[:, 1:] += leading * math.sqrt(t) / (np.linalg.norm(leading) or 1.0)
+    while True:  # the logistic loss needs positive row sums
+        V[:, 0] += 1.0
+        V = unit_rows(V)
+        if (V @ V.sum(axis=0)).min() > 1:
+            return np.vstack([V, np.zeros((R.shape[1], p))])
+
+
+def _completed(
+    problem: ClusteringProblem, N: Array, O: Array, E: Array, w: Array
+) -> ClusteringDual:
+    """The multipliers with the y that makes N stationary."""
+    return ClusteringDual(O, E, w, row_dots(problem.slope(O, E, w)[0], N))
+
+
+def _adapted(penalty: float, part: float, rest: float, least: float) -> float:
+    if part > 0.5 * rest:
+        return min(penalty * _FACTOR, 1e4)
+    return max(penalty / _FACTOR, least) if part < 0.1 * rest else penalty
+
+
+def _boosted(lagrangian: Lagrangian, at: Evaluation, dual: ClusteringDual, gap: float) -> Array:
+    """[V; W] less its idle columns and, if few are spare, with the steepest new directions of N."""
+    problem, R, (O, E, w, y) = lagrangian.problem, lagrangian.R, dual
+    t, Z = problem.t, np.vstack([at.V, at.W])
+    squares, basis = np.linalg.eigh(Z[:t].T @ Z[:t])
+    Z = Z @ basis[:, squares > 1e-9 * squares[-1]]
+    if (squares < 1e-5 * squares[-1]).sum() <= 1 and Z.shape[1] <= t:
+        values, vectors = top_eigenpairs(np.diag(y) - problem.slope(O, E, w)[0], _NEW_COLUMNS)
+        new = vectors[:, values > 0] * 0.02 * math.sqrt(t * min(1.0, 10 * gap))
+        pull = lagrangian.weights * new - at.O @ new
+        grown = np.hstack([Z, np.vstack([new, R.T @ pull / problem.alpha])])
+        V = unit_rows(grown[:t])
+        if (V @ V.sum(axis=0)).min() > 0:
+            return np.vstack([V, grown[t:]])
+    return Z

@@ -1,1 +1,0 @@
-"""The family's scikit-learn estimators. Import them from `cvx2.family`."""

@@ -1,0 +1,89 @@
+"""Least squares with an output kernel, predicting by pre-image."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from cvx2.core.errors import InputError
+from cvx2.core.validation import choice, require_entries
+from cvx2.estimators.base import SolvingEstimator
+from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
+from cvx2.family.least_squares.problem import LeastSquaresProblem, output_rows
+from cvx2.family.output_kernels import OutputKernelName, output_kernel_from
+from cvx2.numerics.arrays import Array, row_blocks
+
+
+@parameters
+class OutputKernelRidge(
+    MultiOutputMixin, RegressorMixin, KernelChoice, FeatureSpace, SolvingEstimator
+):
+    """Ridge regression into an output kernel's feature space. On a label matrix it is LS-K.
+
+    It predicts the candidate output whose features are nearest to the regression's response.
+
+    Parameters
+    ----------
+    alpha : float
+        The weight on |W|^2/2.
+    output_kernel : "linear", "rbf", weights (mu_1, mu_2, ...) or a function of two matrices
+        The weights give sum_d mu_d (y.z)^d, and "rbf" is exp(-|y - z|^2 / n_outputs).
+    candidates : "auto", "training" or an array of outputs
+        "training" means the distinct training outputs. So does "auto", unless the output kernel
+        is linear: then every vector is a candidate, which is ordinary ridge regression.
+    kernel, kernel_gamma, degree, coef0, standardize, center, scale, constant
+        As for `CVX2Classifier`.
+    tol, time_limit
+        The solution has a closed form; a certified gap above `tol` gives a warning.
+
+    Attributes
+    ----------
+    candidates_ : array with a row per candidate, or None if every vector is one
+    solution_ : Solution
+    """
+
+    alpha: float = 1.0
+    output_kernel: OutputKernelName = "linear"
+    candidates: Any = "auto"
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on a vector of outputs, or on a matrix with a row per point."""
+        X, y = self._validated_for(LeastSquaresProblem, X, y, multi_output=True, y_numeric=True)
+        problem = self._problem(
+            LeastSquaresProblem, X, y, alpha=self.alpha, output_kernel=self.output_kernel
+        )
+        eta = output_kernel_from(self.output_kernel)
+        self.candidates_ = candidates = self._candidates(problem.Y, eta.linear)
+        if candidates is not None:
+            shape = (len(problem.outputs), len(candidates))
+            require_entries("the matrix of outputs by candidates", shape, "use fewer candidates")
+            self._products = eta(problem.outputs, candidates)
+            self._squares = eta.diagonal(candidates)
+        self.solution_ = self._solve(problem)
+        self._weights, self._vector = self.solution_.primal, y.ndim == 1
+        self._fitted = True
+        return self
+
+    def _candidates(self, Y: Array, linear: bool) -> Array | None:
+        if isinstance(self.candidates, str):
+            automatic = choice("candidates", self.candidates, ("auto", "training")) == "auto"
+            return None if automatic and linear else np.unique(Y, axis=0)
+        candidates = output_rows("candidates", self.candidates)
+        if candidates.shape[1] != Y.shape[1]:
+            raise InputError(
+                f"candidates must have {Y.shape[1]} columns, as y has; got {candidates.shape[1]}"
+            )
+        return candidates
+
+    def predict(self, X: Any) -> Array:
+        """For each row, the candidate y that minimises |psi(y) - W'x|."""
+        X = self._new_rows(X)
+        width = self._weights.shape[1] if self.candidates_ is None else max(self._products.shape)
+        Y = np.concatenate([self._nearest(X[rows]) for rows in row_blocks(X.shape[0], width)])
+        return Y[:, 0] if self._vector else Y
+
+    def _nearest(self, X: Any) -> Array:
+        responses = self._inputs.responses(X, self._weights)
+        if self.candidates_ is None:
+            return responses
+        return self.candidates_[(self._squares - 2 * responses @ self._products).argmin(axis=1)]

@@ -1,0 +1,79 @@
+"""Ridge regression into the feature space of an output kernel, and the way back from it."""
+
+from typing import Any
+
+import numpy as np
+
+from cvx2.core import limits
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.problem import KernelProblem
+from cvx2.core.repair import validated_kernel
+from cvx2.core.validation import real_matrix, require_entries, weight
+from cvx2.family.output_kernels import OutputKernelName, output_kernel_from
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.ball import Ball
+from cvx2.numerics.data import Kernel, inner
+
+
+class LeastSquaresProblem(KernelProblem[Array, Array], model="least-squares"):
+    """Minimise |XW - psi(Y)|^2/2 + alpha |W|^2/2, where psi is the output kernel's feature map.
+
+    Vectors in that space are held as combinations of psi(outputs): `outputs` are Y's distinct
+    rows, or the unit vectors if the kernel is linear. `primal` holds W in that form, with a
+    column for each of them, and `dual` holds the residuals.
+    """
+
+    Y: Array
+    output_kernel: OutputKernelName
+    outputs: Array
+    targets: Array  # psi(Y) = T psi(outputs)
+    outputs_kernel: Kernel | None = None  # eta(outputs, outputs), unless that is the identity
+
+    def __init__(
+        self, X: Any, Y: Any, *, alpha: float = 1.0, output_kernel: OutputKernelName = "linear"
+    ) -> None:
+        super().__init__(X)
+        Y, eta = output_rows("Y", Y), output_kernel_from(output_kernel)
+        if len(Y) != self.t:
+            raise InputError(f"Y must have {self.t} rows, one per point; got {len(Y)}")
+        self.set_fields(Y=Y, alpha=weight("alpha", alpha), output_kernel=eta.name)
+        if eta.linear:
+            _require_outputs(self.t, Y.shape[1])
+            self.set_fields(outputs=np.eye(Y.shape[1]), targets=Y)
+            return
+        outputs, which = np.unique(Y, axis=0, return_inverse=True)
+        _require_outputs(self.t, len(outputs))
+        T = (which.reshape(-1, 1) == np.arange(len(outputs))).astype(float)
+        Q = validated_kernel("the output kernel", eta(outputs, outputs))
+        self.set_fields(outputs=outputs, targets=T, outputs_kernel=Kernel(Q))
+
+    def trivial(self) -> tuple[Array, Array]:
+        return self.no_weights(len(self.outputs)), np.zeros(self.targets.shape)
+
+    def objective(self, A: Array) -> float:
+        Q, fitted = self.outputs_kernel, self.data.responses(A)
+        residuals, size = fitted - self.targets, self.data.weight_norm(A, fitted, Q)
+        return float(((inner(residuals, residuals, Q) + size * self.alpha) / 2).upper)
+
+    def bound(self, residuals: Array) -> float:
+        Q, E = self.outputs_kernel, Ball(residuals)
+        size = self.data.dual_norm(E, Q)
+        return float((inner(E, self.targets - E / 2, Q) - size / (2 * self.alpha)).lower)
+
+
+def output_rows(name: str, Y: Any) -> Array:
+    """Outputs as a dense matrix with a row each. A vector is one output per row."""
+    if hasattr(Y, "toarray"):
+        require_entries(name, Y.shape, "use fewer rows or outputs")
+        Y = Y.toarray()
+    Y = real_matrix(name, np.reshape(Y, (-1, 1)) if np.ndim(Y) == 1 else Y)
+    if Y.shape[1] == 0:
+        raise InputError(f"{name} has no columns; it needs one per output")
+    return Y
+
+
+def _require_outputs(t: int, count: int) -> None:
+    advice = "use fewer rows, or round the outputs so that fewer are distinct"
+    if count > limits.OUTPUTS:
+        raise SizeError(f"{count} outputs are past the limit of {limits.OUTPUTS}; {advice}")
+    require_entries("the matrix of points by outputs", (t, count), advice)

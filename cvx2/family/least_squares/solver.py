@@ -1,0 +1,29 @@
+"""The solver of least squares: the closed form, which is the same for every output kernel."""
+
+from typing import Any
+
+import numpy as np
+
+from cvx2.core.incumbent import Incumbent
+from cvx2.core.solving import Candidates, solver_of
+from cvx2.family.least_squares.problem import LeastSquaresProblem
+from cvx2.numerics.factors import factor
+
+_REFINEMENTS = 4
+
+
+@solver_of(LeastSquaresProblem)
+def candidates(problem: LeastSquaresProblem, best: Incumbent[Any, Any]) -> Candidates:
+    """Solve E + XW = T and X'E = alpha W in the factor's basis, then refine against the data.
+
+    The residuals E are unknowns of their own: a long point's is far below the rounding of T - XW.
+    """
+    made, T, alpha = factor(problem.data, problem.alpha), problem.targets, problem.alpha
+    R, E, W = made.R, np.zeros(T.shape), np.zeros((made.R.shape[1], T.shape[1]))
+    A = made.to_public(W)  # summed step by step, so that each step mends the last one's rounding
+    for _ in range(1 + _REFINEMENTS):
+        rest = T - E - problem.data.matrix @ A
+        step = (R.T @ rest + (R.T @ E - alpha * W)) / (made.squares + alpha)[:, None]
+        W, A, E = W + step, A + made.to_public(step), E + (rest - R @ step)
+        yield A, E
+    return None

@@ -1,0 +1,144 @@
+"""Manifold learning with the partition regulariser: the relaxation and its certificate."""
+
+import math
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+from cvx2.core import limits
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.problem import KernelProblem
+from cvx2.core.validation import positive_integer, weight
+from cvx2.family.manifold import graph
+from cvx2.numerics.arrays import Array, row_blocks
+from cvx2.numerics.ball import UNIT, Ball
+from cvx2.numerics.barrier import log_det
+from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
+from cvx2.numerics.spectral import psd_factor, top_eigenpairs
+
+_ATTEMPTS = 6  # to raise z, each time with four times the room
+
+
+class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
+    """Minimise L(G) - alpha tr G over PSD G with G1 = 0, where
+
+        L(G) = sum over edges ij of (G_ii + G_jj - 2 G_ij - d_ij)^2/2
+
+    The edges join each point to its `n_neighbors` nearest, and d holds their squared lengths
+    over `unit`, which gives them mean 1. -alpha tr G is the convex envelope of the partition
+    regulariser for every target dimension. `primal` is G, and `dual` has a weight z per edge.
+
+    A disconnected graph leaves the objective unbounded. It is refused, or with `join` it is
+    connected by its shortest links, with a warning.
+    """
+
+    least = -math.inf
+    edges: Array
+    d: Array
+    unit: float
+
+    def __init__(
+        self, X: Any, *, n_neighbors: int = 7, alpha: float = 1e-4, join: bool = False
+    ) -> None:
+        super().__init__(X)
+        if self.t < 2:
+            raise InputError("a manifold needs at least two points, and there is 1 sample")
+        self.set_fields(alpha=weight("alpha", alpha), join=bool(join))
+        self.set_fields(floor=self.alpha, n_neighbors=positive_integer("n_neighbors", n_neighbors))
+        if self.K is not None:
+            half = self.K.diagonal()[:, None] - self.K
+            distances = (half + half.T).clip(0)
+        else:
+            distances = squareform(pdist(self.X, "sqeuclidean"))
+        edges = graph.neighbour_edges(distances, int(n_neighbors))
+        if (count := graph.components(edges, self.t)[0]) > 1:
+            fault = f"the neighbour graph is disconnected, with {count} components"
+            if not join:
+                raise InputError(f"{fault} that could fly apart; raise n_neighbors, or set join")
+            advice = "distances between them mean little, so consider a larger n_neighbors"
+            warnings.warn(f"{fault}, now joined by their shortest links; {advice}", stacklevel=2)
+            edges = graph.joined(edges, distances)
+        if len(edges) > limits.EDGES:
+            raise SizeError(
+                f"the neighbour graph has {len(edges)} edges, past the limit of {limits.EDGES}; "
+                "use fewer points or a smaller n_neighbors"
+            )
+        d = distances[tuple(edges.T)]
+        unit = float(d.mean()) or 1.0
+        self.set_fields(edges=edges, d=d / unit, unit=unit)
+
+    @cached_property
+    def _exact_d(self) -> Ball:
+        """d, from the data as given."""
+        blocks = row_blocks(len(self.edges), self.data.width)
+        parts = [self.data.squared_distances(*self.edges[rows].T) / self.unit for rows in blocks]
+        return Ball(np.concatenate([d.mid for d in parts]), np.concatenate([d.rad for d in parts]))
+
+    def scaling_fault(self, objective: float, tol: float) -> str | None:
+        blur = float(self._exact_d.rad.max())
+        if blur > 1e-10:
+            return (
+                f"at this scaling no smaller gap could be proved, as the kernel gives the "
+                f"squared distances only to {blur:.0e} of their mean; centre the points, or pass X"
+            )
+        return None
+
+    def laplacian(self, z: Array) -> Array:
+        """Lap(z), for a weight z on each edge."""
+        L = np.zeros((self.t, self.t))
+        L[tuple(self.edges.T)] = -z
+        L = L + L.T
+        np.fill_diagonal(L, -L.sum(axis=1))
+        return L
+
+    def slack(self, z: Array) -> Array:
+        """Lap(z) - alpha I on the complement of 1. The eigenvalue along 1 is set to alpha."""
+        S = self.laplacian(z) + 2 * self.alpha / self.t
+        S.flat[:: self.t + 1] -= self.alpha
+        return S
+
+    @cached_property
+    def connectivity(self) -> float:
+        """The least eigenvalue of the unweighted Laplacian on the complement of 1."""
+        return float(-top_eigenpairs(-self.laplacian(np.ones(len(self.d))), 2)[0][1])
+
+    def trivial(self) -> tuple[Array, Array]:
+        return np.zeros((self.t, self.t)), np.zeros(len(self.d))
+
+    def feasible(self, G: Array) -> Array:
+        G = centred((G + G.T) / 2)
+        if log_det(G + G.trace() / self.t**2) == -math.inf:
+            V = psd_factor(G)
+            G = centred(V @ V.T)
+        return (G + G.T) / 2
+
+    def objective(self, G: Array) -> float:
+        """At G + eI, centred, where e is the least shift that is proved to make G PSD."""
+        (i, j), t, e = self.edges.T, self.t, max(0.0, top_eigenvalue_above(-G, 0.0, 0.0))
+        residuals = (Ball(G[i, i]) - G[i, j]) + (Ball(G[j, j]) - G[i, j]) + 2 * e - self._exact_d
+        trace = Ball(G.diagonal()).sum() - Ball(G).sum() / t + Ball(e) * (t - 1)
+        return float(((residuals * residuals).sum() / 2 - trace * self.alpha).upper)
+
+    def bound(self, z: Array) -> float:
+        """-|z|^2/2 - z'd, once z is raised far enough for Lap(z) - alpha I to be proved PSD."""
+        for attempt in range(_ATTEMPTS):
+            # An entry of the slack sums at most t weights, and takes three more roundings.
+            degree = -self.laplacian(-np.abs(z)).diagonal().min()
+            S, error = self.slack(z), (self.t + 6) * UNIT * degree + 16 * UNIT * self.alpha
+            if not np.isfinite(S).all():
+                break
+            if proves_psd(S.copy(), error):
+                return float((-((Ball(z) / 2 + self._exact_d) * z).sum()).lower)
+            deficit = max(0.0, top_eigenpairs(-S, 1)[0][0])
+            room = 2 * 4**attempt * cholesky_room(S.diagonal(), error)
+            z = z + (deficit + room) / self.connectivity
+        return -math.inf
+
+
+def centred(G: Array) -> Array:
+    """G with its rows and columns summing to 0."""
+    G = G - G.mean(axis=0)
+    return G - G.mean(axis=1, keepdims=True)

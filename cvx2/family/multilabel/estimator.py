@@ -1,0 +1,80 @@
+"""The large-margin multi-label classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import column_or_1d
+
+from cvx2.estimators.base import SolvingEstimator, class_codes, decisions
+from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
+from cvx2.family.multilabel.problem import MultilabelProblem
+from cvx2.family.output_kernels import OutputKernelName
+from cvx2.numerics.arrays import Array, dense
+
+
+@parameters
+class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, SolvingEstimator):
+    """Multi-label classifier: CSRL with the linear output kernel, and LM-K with any other.
+
+    A label is on where its score passes a learned threshold. `fit` takes a 0/1 matrix with a
+    column per label, or else a vector of classes, in which case `predict` gives the best one.
+
+    Parameters
+    ----------
+    alpha : float
+        The weight on half the squared norm of the scores and the threshold.
+    output_kernel : "linear", weights (mu_1, mu_2, ...) or a function of two 0/1 matrices
+        The weights give sum_d mu_d (y.z)^d. A function must be positive semidefinite, zero on
+        disjoint label sets and positive on others, which is checked.
+    kernel, kernel_gamma, degree, coef0, standardize, center, scale, constant
+        As for `CVX2Classifier`.
+    tol, time_limit
+        The certified relative gap at which training stops, and the seconds allowed.
+
+    Attributes
+    ----------
+    classes_ : array
+        The classes, or the column numbers of a label matrix.
+    solution_ : Solution
+    """
+
+    alpha: float = 1.0
+    output_kernel: OutputKernelName = "linear"
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on a label matrix, or on a vector of classes."""
+        X, y = self._validated_for(MultilabelProblem, X, y, multi_output=True)
+        if y.shape[1:] == (1,):
+            y = column_or_1d(dense(y), warn=True)
+        self._label_type = y.dtype if y.ndim == 2 else None
+        if y.ndim == 2:
+            self.classes_, Y = np.arange(y.shape[1]), y
+        else:
+            self.classes_, codes = class_codes(y)
+            Y = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), codes)))
+        problem = self._problem(
+            MultilabelProblem, X, Y, alpha=self.alpha, output_kernel=self.output_kernel
+        )
+        self.solution_ = self._solve(problem)
+        self._weights = problem.label_weights(self.solution_.primal)
+        self._fitted = True
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Each label's score less the threshold. For a vector of two classes, their difference."""
+        scores = self._responses(X)
+        return decisions(scores) if self._label_type is None else scores
+
+    def predict(self, X: Any) -> Array:
+        """A dense 0/1 matrix of labels, or a class for each row, as `fit` was given."""
+        scores = self._responses(X)
+        if self._label_type is None:
+            return self.classes_[scores.argmax(axis=1)]
+        return (scores > 0).astype(self._label_type)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

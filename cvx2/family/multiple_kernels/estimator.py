@@ -1,0 +1,105 @@
+"""Regression and classification that learn a weight for each of several kernels."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from cvx2.core.errors import InputError
+from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
+from cvx2.estimators.base import BinaryClassifierMixin, SolvingEstimator
+from cvx2.estimators.parameters import FeatureSpace, parameters
+from cvx2.family.multiple_kernels.problem import MultipleKernelProblem
+from cvx2.numerics.arrays import Array, Matrix
+
+_KEYS = ("kernel", "kernel_gamma", "degree", "coef0", "columns")
+
+
+@parameters
+class _MultipleKernels(FeatureSpace, SolvingEstimator):
+    kernels: Sequence[Any] = ("linear", "poly", "rbf")
+    beta: float = 1.0
+    gamma: float = 1.0
+    standardize: bool = False
+    tol: float = 1e-4
+
+    def _train(self, X: Matrix, y: Array, loss: str) -> Self:
+        if not isinstance(self.kernels, list | tuple) or not self.kernels:
+            raise InputError(f"kernels must be a list of one or more, got {self.kernels!r}")
+        MultipleKernelProblem.require_kernels(len(self.kernels), len(y))
+        *self._maps, kernels = zip(*(self._fit_kernel(X, k) for k in self.kernels), strict=True)
+        problem = MultipleKernelProblem(kernels, y, loss=loss, beta=self.beta, gamma=self.gamma)
+        self.solution_ = self._solve(problem)
+        self.kernel_weights_, self._weights = self.solution_.primal
+        self._fitted = True
+        return self
+
+    def _fit_kernel(self, X: Matrix, entry: Any) -> tuple[Array, Inputs, Array]:
+        settings = dict(entry) if isinstance(entry, Mapping) else {"kernel": entry}
+        if unknown := settings.keys() - _KEYS:
+            raise InputError(f"an entry of kernels may set {_KEYS}; got {sorted(unknown)}")
+        if is_precomputed(settings.get("kernel")):
+            raise InputError("precomputed kernels go to MultipleKernelProblem, not the estimator")
+        try:
+            columns = np.arange(X.shape[1])[settings.pop("columns", slice(None))].ravel()
+        except IndexError as error:
+            raise InputError(f"columns must pick among X's {X.shape[1]}: {error}") from error
+        return columns, *fit_inputs(
+            X[:, columns], explicit=False, **self._input_settings(), **settings
+        )
+
+    def _responses(self, X: Any) -> Array:
+        X = self._new_rows(X)
+        total = np.zeros(X.shape[0])
+        for mu, columns, inputs in zip(self.kernel_weights_, *self._maps, strict=True):
+            if mu:
+                total += mu * inputs.responses(X[:, columns], self._weights)
+        return total
+
+
+class MultipleKernelRegressor(RegressorMixin, _MultipleKernels):
+    """Kernel ridge regression on a weighted sum of kernels, with the weights learned too.
+
+    Parameters
+    ----------
+    kernels : list
+        Each entry is "linear", "rbf", "poly", a function of two matrices of rows, or a dict of
+        `kernel`, `kernel_gamma`, `degree`, `coef0` and `columns` (those of X that it sees).
+    beta : float
+        The weight on half the function's squared norm.
+    gamma : float
+        The price of a unit of kernel weight, in the units of the loss. More gives fewer kernels.
+    standardize, center, scale, constant
+        As for `CVX2Classifier`, on each kernel. `center` also centres y.
+    tol, time_limit
+        The certified relative gap at which training stops, and the seconds allowed.
+
+    Attributes
+    ----------
+    kernel_weights_ : array of one weight from 0 to 1 per kernel
+    solution_ : Solution
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train under the squared loss."""
+        X, y = self._validated_for(MultipleKernelProblem, X, y, y_numeric=True)
+        self._mean = float(np.mean(y)) if self.center else 0.0
+        return self._train(X, y - self._mean, "squared")
+
+    def predict(self, X: Any) -> Array:
+        """The fitted function at each row."""
+        return self._responses(X) + self._mean
+
+
+class MultipleKernelClassifier(BinaryClassifierMixin, _MultipleKernels):
+    """The two-class SVM on a weighted sum of kernels. See `MultipleKernelRegressor`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train under the hinge loss."""
+        X, y = self._validated_for(MultipleKernelProblem, X, y)
+        return self._train(X, self._signs(y), "hinge")
+
+    def decision_function(self, X: Any) -> Array:
+        """The score of each row: positive means `classes_[1]`."""
+        return self._responses(X)

@@ -1,0 +1,144 @@
+"""Regression that gross outliers, in x or in y, cannot pull away."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.base import RegressorMixin
+
+from cvx2.core.errors import InputError
+from cvx2.core.inputs import fit_inputs, is_precomputed
+from cvx2.core.validation import choice, require_entries, weight
+from cvx2.estimators.base import SolvingEstimator
+from cvx2.estimators.parameters import KernelChoice, parameters
+from cvx2.family.robust.problem import RobustProblem
+from cvx2.family.robust.rounding import Fit, best_of_starts, refit
+from cvx2.numerics.arrays import Array, dense
+
+_FAR = 1e45  # a standardised value is clipped here, so that kernels of it stay within bounds
+
+
+def robust_scale(values: Array) -> tuple[Array, Array]:
+    """Each column's median, and its median absolute deviation scaled to a normal's deviation.
+
+    Where most values coincide, a higher quantile of the deviations stands in, and failing that,
+    1. None of them is the largest deviation, so no single point decides the scale.
+    """
+    centre = np.median(values, axis=0)
+    deviations, units = np.abs(values - centre), np.ones(centre.shape)
+    for level in (0.9, 0.75, 0.5):
+        spread = np.quantile(deviations, level, axis=0, method="lower") / ndtri((1 + level) / 2)
+        units = np.where(spread > 0, spread, units)
+    return centre, units
+
+
+def _standardised(values: Array, scale: tuple[Any, Any]) -> Array:
+    with np.errstate(over="ignore"):
+        return np.clip((values - scale[0]) / scale[1], -_FAR, _FAR)
+
+
+@parameters
+class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
+    """Regression under the bounded loss J(u) = sum_i min(1, r_i^2 + alpha |u|^2/2) (CvxBndL2).
+
+    r_i is point i's residual over `sigma`. A convex relaxation gives each point an inlier weight
+    and proves a lower bound on J; the weights are then rounded to a predictor.
+
+    Parameters
+    ----------
+    alpha : float
+        The weight on |u|^2/2, which every inlier pays: a useful fit has alpha |u|^2/2 well
+        below 1.
+    sigma : float
+        The largest residual of an inlier, in units of standardised y. If the noise level is
+        known, take three times that.
+    rounding : "alternate" or "refit"
+        "alternate" descends on J from several roundings of the weights, and its fit is bounded
+        wherever the points lie. "refit" is the talk's single weighted fit, which one point far
+        out in x can still pull without limit.
+    kernel, kernel_gamma, degree, coef0
+        As for `CVX2Classifier`, except that "scale" means 1/n_features: no variance is taken.
+    standardize : bool
+        Centre y and X's columns on their medians, and divide by their median absolute deviations
+        (scaled to a normal's deviation). A precomputed kernel is left as it is.
+    constant : bool
+        Append a constant feature 1.
+    tol, time_limit
+        The certified gap of the relaxation, and the seconds allowed for it.
+
+    Attributes
+    ----------
+    inlier_weights_ : (t,) array
+        The relaxation's weights p, from 0 to 1.
+    inlier_mask_ : (t,) booleans
+        The points whose term of J is below 1 in the fitted model.
+    loss_ : float
+        J of the fitted model. No model has a J below `solution_.lower_bound`.
+    coef_, intercept_
+        In the units of X and y. Only for the linear kernel.
+    solution_ : Solution
+    """
+
+    alpha: float = 0.02
+    sigma: float = 2.0
+    rounding: str = "alternate"
+    standardize: bool = True
+    constant: bool = True
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Solve the relaxation and round it."""
+        X, y = self._validated_for(RobustProblem, X, y, y_numeric=True)
+        choice("rounding", self.rounding, ("alternate", "refit"))
+        require_entries("X", X.shape, "use fewer columns, or a precomputed kernel")
+        problem = self._scaled_problem(dense(X), y.astype(float))
+        fit = self._rounded(problem)
+        self.inlier_mask_, self.loss_ = fit.inliers, fit.loss
+        # The problem's kernel is that of the inputs over sigma^2; its features are over sigma.
+        self._weights = fit.weights if self._inputs.explicit else fit.weights / self.sigma
+        for name in ("coef_", "intercept_"):
+            self.__dict__.pop(name, None)
+        if self._inputs.explicit:
+            n, (centre, unit) = X.shape[1], self._y_scale
+            self.coef_ = unit * fit.weights[:n] / self._x_scale[1]
+            offset = centre + unit * fit.weights[n:].sum()
+            self.intercept_ = float(offset - np.sum(self.coef_ * self._x_scale[0]))
+        self._fitted = True
+        return self
+
+    def _scaled_problem(self, X: Array, y: Array) -> RobustProblem:
+        sigma, given = weight("sigma", self.sigma), is_precomputed(self.kernel)
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise InputError(f"standardize must be True or False, got {self.standardize!r}")
+        self._y_scale = robust_scale(y) if self.standardize else (0.0, 1.0)
+        self._x_scale = robust_scale(X.astype(float)) if self.standardize else (0.0, 1.0)
+        X, y = self._prepared(X), _standardised(y, self._y_scale) / sigma
+
+        settings: dict[str, Any] = self._input_settings() | {"standardize": False}
+        if self.kernel_gamma in ("scale", None):
+            settings["kernel_gamma"] = "auto"
+        self._inputs, Z = fit_inputs(X, **settings)
+        if self._inputs.shift is not None:  # by the mean, which follows an outlier
+            self._inputs = replace(self._inputs, shift=None, rows=X)
+            Z = self._inputs.transform(X)
+        if self._inputs.explicit:
+            return RobustProblem(Z / sigma, y, alpha=self.alpha)
+        K = (Z / sigma**2).astype(X.dtype if given and X.dtype.kind == "f" else float)
+        return RobustProblem.from_kernel(K, y, alpha=self.alpha)
+
+    def _prepared(self, X: Array) -> Array:
+        return X if is_precomputed(self.kernel) else _standardised(X.astype(float), self._x_scale)
+
+    def _rounded(self, problem: RobustProblem) -> Fit:
+        self.solution_ = self._solve(problem)
+        self.inlier_weights_ = np.clip(self.solution_.primal.sum(axis=1), 0, 1)
+        rounded = best_of_starts if self.rounding == "alternate" else refit
+        return rounded(problem, self.inlier_weights_)
+
+    def predict(self, X: Any) -> Array:
+        """The fitted function at each row."""
+        X = self._new_rows(X)
+        if self._inputs.explicit:
+            return X @ self.coef_ + self.intercept_
+        responses = self._inputs.responses(self._prepared(dense(X)), self._weights)
+        return self._y_scale[0] + self._y_scale[1] * responses

@@ -1,0 +1,111 @@
+"""Robust regression (CvxBndL2): the convex relaxation and its certificate."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.lapack import dposv
+
+from cvx2.core.problem import KernelProblem
+from cvx2.core.validation import targets, weight
+from cvx2.numerics.arrays import EPS, Array
+from cvx2.numerics.ball import UNIT, Ball, total_above
+from cvx2.numerics.definite import is_positive_definite, proves_psd, top_eigenvalue_above
+from cvx2.numerics.spectral import psd_factor
+
+
+class RobustDual(NamedTuple):
+    v: Array  # minus twice the residuals
+    w: Array  # for p = M1
+
+
+class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
+    """The relaxation of minimising J(u) = sum_i min(1, (x_i'u - y_i)^2 + alpha |u|^2/2):
+
+        minimise  t - 1'p + (p o y)'(D(p) + (2/alpha) K o M)^+ (p o y)
+        over      M PSD,  tr M <= 1,  p = M1,  0 <= p <= 1
+
+    X and y are used as given, so divide both by the largest residual that an inlier may have.
+    `primal` is M, whose row sums are the relaxed inlier weights, and `dual` is (v, w).
+    """
+
+    floor = 0.01  # an outlier costs 1, and the optimum is 0 for y = 0
+    y: Array
+
+    def __init__(self, X: Any, y: Any, *, alpha: float = 0.02) -> None:
+        super().__init__(X)
+        self.set_fields(y=targets(y, self.t), alpha=weight("alpha", alpha))
+
+    @cached_property
+    def kernel(self) -> Ball:
+        """K, entry by entry."""
+        return self.data.kernel()
+
+    def trivial(self) -> tuple[Array, RobustDual]:
+        return np.zeros((self.t, self.t)), RobustDual(np.zeros(self.t), np.zeros(self.t))
+
+    @property
+    def _margin(self) -> float:
+        """A feasible M has no eigenvalue below this, apart from its rows of zeros."""
+        return self.t * EPS
+
+    def _is_feasible(self, M: Array) -> bool:
+        """Whether that is proved. A row of zeros is a plain outlier."""
+        used = M.any(axis=1)
+        block = M[np.ix_(used, used)]
+        if not used.any() or not np.array_equal(M, M.T):
+            return not used.any()
+        p = Ball(block).sum(axis=1)
+        within = p.lower.min() > 0 and max(p.upper.max(), total_above(block.diagonal())) <= 1
+        return bool(within) and proves_psd(block, self._margin)
+
+    def feasible(self, M: Array) -> Array:
+        if self._is_feasible(M):
+            return M
+        used = np.ix_(*2 * [M.diagonal() > 0])
+        block, M = (M + M.T)[used] / 2, np.zeros(M.shape)
+        if not block.size:
+            return M
+        if not is_positive_definite(block.copy()):
+            V = psd_factor(block)
+            block = V @ V.T
+        block /= max(1.0, block.trace())
+        block += np.diag(np.maximum(-block.sum(axis=1), 0))
+        # The room covers the rounding of the row sums, of the factor's product and of Cholesky.
+        room = 8 * self._margin + 4 * Ball(block).sum(axis=1).rad.max()
+        block /= max(1.0, block.trace(), block.sum(axis=1).max())
+        M[used] = (block + room * np.eye(len(block))) / (1 + 2 * (len(block) + 1) * room)
+        return M
+
+    def objective(self, M: Array) -> float:
+        """For any z, with r = b - Bz:  b'B^-1 b = (b + r)'z + r'B^-1 r.
+
+        B = D(p) + (2/alpha) K o M is at least D(p) + (2/alpha) `_margin` D(diag K).
+        """
+        if not self._is_feasible(M):
+            return math.inf
+        used = np.flatnonzero(M.any(axis=1))
+        if not used.size:
+            return float(self.t)
+        K, M = self.kernel[np.ix_(used, used)] / (self.alpha / 2), M[np.ix_(used, used)]
+        p, G = Ball(M).sum(axis=1), K * M
+        b = p * self.y[used]
+        _, z, info = dposv(np.diag(p.mid) + G.mid, b.mid)
+        r = b - p * z - G @ z
+        least = (p + K[np.diag_indices(len(M))] * self._margin).lower
+        rest = (r * r).upper / least * (1 + EPS)
+        value = self.t - p.sum() + ((b + r) * z).sum() + total_above(rest)
+        return float(value.upper) if info == 0 and least.min() > 0 else math.inf
+
+    def bound(self, dual: RobustDual) -> float:
+        """t - rho - sum (q)+, with q = 1 + w + v o y + v o v/4, and the least rho >= 0 for which
+        rho I + sym(w1') - D(v)KD(v)/(2 alpha) is proved PSD."""
+        v, w = dual
+        S, error = self.data.dual_gram(sparse.diags_array(v, format="csr"))
+        S /= 2 * self.alpha
+        error = error / (2 * self.alpha) + 3 * UNIT * (S.trace() + self.t * np.abs(w).max())
+        rho = max(0.0, top_eigenvalue_above(S - np.add.outer(w / 2, w / 2), error))
+        q = (Ball(v) / 4 + self.y) * v + w + 1.0
+        return float((Ball(float(self.t)) - rho - total_above(q.upper.clip(0))).lower)

@@ -1,0 +1,63 @@
+"""From relaxed inlier weights to a predictor, judged by the bounded loss J."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvx2.family.robust.problem import RobustProblem
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.ridge import feature_ridge, kernel_ridge
+
+_THRESHOLDS = (0.5, 0.9, 0.99)
+_MAX_ALTERNATIONS = 100
+
+
+class Fit(NamedTuple):
+    weights: Array  # on X's columns, or coefficients of K's
+    terms: Array  # (x_i'u - y_i)^2 + alpha |u|^2/2, for each point
+
+    @property
+    def inliers(self) -> Array:
+        return self.terms < 1
+
+    @property
+    def loss(self) -> float:
+        """J(u). A term that overflowed counts as 1."""
+        return float(np.fmin(self.terms, 1).sum())
+
+
+def refit(problem: RobustProblem, p: Array) -> Fit:
+    """The best u for the inlier weights p: the talk's rounding, if p is the relaxation's."""
+    X, K, y, penalty = problem.data.matrix, problem.K, problem.y, problem.alpha * p.sum() / 2
+    with np.errstate(over="ignore", invalid="ignore"):
+        if K is not None:
+            weights = kernel_ridge(K, y, penalty, p)
+            fitted = K @ weights
+            square = abs(weights @ fitted)
+        else:
+            weights = feature_ridge(X, y, penalty, p)
+            fitted, square = X @ weights, weights @ weights
+        return Fit(weights, (fitted - y) ** 2 + problem.alpha * square / 2)
+
+
+def alternate(problem: RobustProblem, fit: Fit) -> Fit:
+    """Choose the inliers of a fit and refit on them, for as long as J falls."""
+    for _ in range(_MAX_ALTERNATIONS):
+        if not fit.inliers.any():  # J is flat here: every u is as good for no points
+            break
+        following = refit(problem, fit.inliers.astype(float))
+        if not following.loss < fit.loss:
+            break
+        fit = following
+    return fit
+
+
+def best_of_starts(problem: RobustProblem, p: Array) -> Fit:
+    """Alternate from u = 0, from p and from p's level sets, and keep the first of the lowest J.
+
+    Either u = 0 wins, or J(u) < J(0) <= t, so that some term is below 1 and |u|^2 < 2/alpha,
+    wherever the points lie.
+    """
+    starts = [np.zeros(len(p)), p, *((p > level).astype(float) for level in _THRESHOLDS)]
+    fits = [alternate(problem, refit(problem, start)) for start in starts]
+    return min(fits, key=lambda fit: fit.loss)

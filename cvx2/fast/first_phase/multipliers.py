@@ -1,0 +1,207 @@
+"""The first phase of `auto`: the method of multipliers around the boosting loop.
+
+It is Algorithm 1 with its slow parts taken out. diag N = k is kept by normalising H's rows, and
+the copy M is minimised out, which leaves a penalty on the negative entries of N.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.core.incumbent import Incumbent
+from cvx2.core.status import Monitor, Status
+from cvx2.fast.boosting import boost, without_idle_columns
+from cvx2.fast.bounding import bounder
+from cvx2.fast.budget import MAX_PAIRS, MAX_RANK, round_work
+from cvx2.fast.objective import SmoothedLoss
+from cvx2.fast.preconditioner import Preconditioner
+from cvx2.fast.search import Search
+from cvx2.fast.start import Iterate, cold_start, extended, warm_start
+from cvx2.numerics.arrays import Array, Sparse, row_blocks
+from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.data import Features
+from cvx2.numerics.factors import given_factor
+from cvx2.numerics.neighbours import Lists
+from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.two_layer.problem import TwoLayerSolution
+from cvx2.two_layer.space import Space
+
+_RHO_PER_SIGMA = 0.3
+_NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
+_NEW_COLUMNS = 4
+_SLOW_LISTS_FROM = (
+    500  # points; their lists take rounds to catch up, and a sharper max would outrun them
+)
+_SAMPLED_FROM, _SAMPLE_ROUNDS = 600, 10  # points from which a third of them give the start
+_SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
+
+
+class PairPenalty:
+    """|(P - rho HH')+|^2/(2 rho), the augmented Lagrangian of N >= 0, on the pairs near zero."""
+
+    def __init__(self, P: Sparse) -> None:
+        self.P = P  # each point keeps its own list, so only sym(P) is the multiplier
+        self.lists: Lists | None = None
+
+    def refresh(self, H: Array, rho: float) -> None:
+        """Choose the pairs to watch at H."""
+        t, self.rho = len(H), rho
+        near = max((H[rows] @ H.T < _NEAR_ZERO).sum(axis=1).max() for rows in row_blocks(t, t))
+        support = int(np.diff(self.P.indptr).max())
+        self.lists = None
+        if near or support:
+            width = min(max(near, support) + 4, 2 * support + 32, t - 1, MAX_PAIRS)
+            self.lists, self._centre = Lists.largest(-H, H, self.P, width, skip_diagonal=True)
+
+    def add_to(self, H: Array, gradient: Array) -> float:
+        """Add the gradient in H to `gradient`, and return the value."""
+        if self.lists is None:
+            return 0.0
+        self.Q = np.maximum(self._centre - self.rho * self.lists.products(H, H), 0)
+        squares = float(np.vdot(self.Q, self.Q))
+        if squares:
+            QH, QtH = self.lists.multiply(self.Q, H, H)
+            gradient -= QH + QtH
+        return squares / (2 * self.rho)
+
+    def curvature(self, H: Array) -> Array | float:
+        """The Hessian in one row of H, averaged over the rows."""
+        if self.lists is None:
+            return 0.0
+        return 2 * self.rho * ((self.Q > 0).sum(axis=1, keepdims=True) * H).T @ H / len(H)
+
+    def recentre(self) -> None:
+        """Move P to its maximiser at the point last evaluated."""
+        if self.lists is not None:
+            self.P = self.lists.sparse(self.Q)
+
+
+class Lagrangian:
+    """The smoothed loss plus the pair penalty, at H with its rows normalised."""
+
+    def __init__(self, search: Search, start: Iterate, rng: np.random.Generator) -> None:
+        self.t, self.relaxed = search.problem.t, search.problem.relaxed
+        self.loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
+        self.pairs = PairPenalty(sparse.csr_array(start.P.shape) if self.relaxed else start.P)
+        self.bounds = bounder(search, rng)
+
+    @property
+    def multipliers(self) -> tuple[Sparse, Array, Sparse]:
+        return self.loss.Omega, self.loss.Lambda, self.pairs.P
+
+    def normalised(self, Z: Array) -> Array:
+        return np.vstack([unit_rows(Z[: self.t]), Z[self.t :]])
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        Z = Z.copy()
+        H = Z[: self.t]
+        inverse = row_dots(H, H)[:, None] ** -0.5
+        H *= inverse
+        value, gradient = self.loss(Z)
+        gH = gradient[: self.t]
+        value += self.pairs.add_to(H, gH)
+        self._radial = row_dots(gH, H)
+        gH -= self._radial[:, None] * H
+        gH *= inverse
+        return value, gradient
+
+    def new_columns(self, Z: Array) -> Array:
+        """Several at once, and none while H has columns to spare."""
+        H = Z[: self.t]
+        values = np.linalg.eigvalsh(H.T @ H)
+        count = min(_NEW_COLUMNS, MAX_RANK - len(values))
+        if count <= 0 or (values < _SPARE * values[-1]).sum() > 1:
+            return Z[:, :0]
+        return self.loss.columns(self.bounds.directions(H, self.multipliers, count))
+
+    def join(self, Z: Array, columns: Array) -> Array:
+        """They start small: the local search sizes them better than a conic search would."""
+        # With a small alpha, a column's weights A'v/a can dwarf v itself.
+        responses = self.loss.factor.times(self.loss.space.split(columns).W)
+        size = 0.01 * np.sqrt(self.t) / np.maximum(1, np.linalg.norm(responses, axis=0) / 10)
+        return self.normalised(np.hstack([Z, size * columns]))
+
+    def prepare(self, Z: Array) -> Callable[[Array], Array]:
+        H, loss = Z[: self.t], self.loss
+        loss.refresh(Z)
+        if not self.relaxed:
+            self.pairs.refresh(H, _RHO_PER_SIGMA * loss.sigma)
+        self(Z)
+        # Normalising bends a row's path, by as much as its gradient points along the row.
+        own = row_dots(loss.O, loss.lists.index == np.arange(self.t)[:, None])
+        moved = (loss.space.weight - own) / loss.space.shrink
+        bending = np.abs(self._radial).mean() + np.abs(self._radial - 2 * moved).mean() + 1e-6
+        return Preconditioner(loss, Z, bending * np.eye(Z.shape[1]) + self.pairs.curvature(H))
+
+
+class FirstPhase:
+    """Rounds of boosting, each followed by an update of the multipliers and of both bounds."""
+
+    def __init__(self, search: Search, start: Iterate, rng: np.random.Generator) -> None:
+        self.search, self.G, self.Z = search, Lagrangian(search, start, rng), start.Z
+        self.gap = 1.0  # of the last round's own bounds; the lower may be an estimate
+
+    @property
+    def iterate(self) -> Iterate:
+        return Iterate(self.Z, *self.G.multipliers, self.G.loss.sigma)
+
+    def advance(self) -> None:
+        """Boost, and update the multipliers."""
+        G = self.G
+        self.search.work += round_work(self.search.space, self.Z.shape[1])
+        Z = G.normalised(boost(G, self.Z, 1, self.search.out_of_time))
+        self.Z = G.normalised(without_idle_columns(Z, G.t, _IDLE))
+        G(self.Z)
+        G.loss.recentre()
+        G.pairs.recentre()
+
+    def round(self) -> None:
+        """Advance, certify, and adapt the smoothing."""
+        self.advance()
+        search, loss = self.search, self.G.loss
+        upper, averaged = search.offer_point(self.Z), loss.averaged(self.Z)
+        lower = -np.inf
+        if averaged > upper / 2 and not search.out_of_time():  # until then no bound is of use
+            lower = self.G.bounds.examine(self.Z[: self.G.t], self.G.multipliers)
+            loss.adapt(upper - averaged, averaged - lower)
+        elif self.G.t < _SLOW_LISTS_FROM:
+            loss.adapt(above=2.0, below=1.0)
+        self.gap = Bracket(max(lower, search.best.lower), search.best.upper).gap
+        if search.out_of_time():
+            self.settle()
+            search.monitor.reason = Status.TIME_LIMIT
+
+    def settle(self) -> None:
+        """Prove the lower bound that is still only estimated, if any."""
+        self.G.bounds.settle()
+
+    close = settle
+
+
+def first_iterate(
+    search: Search, earlier: TwoLayerSolution | None, rng: np.random.Generator
+) -> Iterate:
+    """A large problem starts from a rough solution on a sample of its points.
+
+    Candidate lists are useless until H has taken shape, and it does so cheaply on a sample.
+    """
+    problem, space = search.problem, search.space
+    if earlier is not None:
+        return warm_start(space, earlier)
+    if problem.t < _SAMPLED_FROM:
+        return cold_start(space, rng)
+    shuffled = rng.permutation(problem.t)
+    rows = np.sort(shuffled[np.argsort(problem.y[shuffled] < 0, kind="stable")][::3])
+    R = space.R[rows]  # so that the sample's weights are in the same basis
+    part = problem.on(Features(R), y=problem.y[rows])
+    monitor = Monitor(1.0, max(0.0, search.monitor.remaining / 2))
+    sample = Search(Space(part, given_factor(R)), Incumbent(part, monitor))
+    phase = FirstPhase(sample, first_iterate(sample, None, rng), rng)
+    for _ in range(_SAMPLE_ROUNDS):
+        if sample.out_of_time():
+            break
+        phase.advance()
+    search.work += sample.work
+    iterate = extended(space, rows, part.y, phase.iterate)
+    return iterate._replace(Omega=space.stochastic(iterate.Omega))  # its points were shrunk

@@ -1,0 +1,1 @@
+"""The second phase of `auto`: an interior-point method on a working set of constraints."""

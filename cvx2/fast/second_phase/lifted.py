@@ -1,0 +1,136 @@
+"""The lifted SDP, restricted to a working set of its constraints.
+
+The variable is the Gram matrix G of the rows of [H; W; V]. Every constraint reads c'Gd, where c
+is one of the base vectors h_j, u_j, v_c and 0, and d is a difference of two of them:
+
+    diagonal   h_j'G h_j                       = 1
+    margin     u_j'G (h_i - h_j) - xi_j  + s   = 0
+    class      h_j'G (v_c - v_y) - eta_j + s   = -1
+    pair      -h_i'G h_j                 + s   = 0
+
+with s, xi, eta >= 0. The xi and eta are the `losses`; the inequalities that share one are a group.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.rows import row_dots
+from cvx2.two_layer.space import Space
+
+
+class Rows(NamedTuple):
+    """Constraints, as indices of base vectors: c'G(plus - minus) - loss[group] + s = rhs."""
+
+    c: Array
+    plus: Array
+    minus: Array
+    group: Array  # t + l stands for none
+    rhs: Array
+
+    def joined(self, *others: "Rows") -> "Rows":
+        return Rows(*map(np.concatenate, zip(self, *others, strict=True)))
+
+    def select(self, which: Array | slice) -> "Rows":
+        return Rows(*(part[which] for part in self))
+
+
+class Lifted:
+    """The SDP's data. W and V are rescaled so that G = I is a start of about the right size."""
+
+    def __init__(self, space: Space) -> None:
+        self.space, self.problem = space, (problem := space.problem)
+        self.t = t = problem.t
+        m, l = problem.n_classes, len(problem.labelled)
+        self.zero = 2 * t + m  # the base vectors are h (t), u (t), v (m), then 0
+        self.groups = t + l
+        self.loss_cost = np.concatenate([space.weight, np.full(l, problem.gamma)])
+        r = space.R.shape[1]
+        # A row of [H; W; V] is `scale` times the row of G's factor.
+        W_scale, V_scale = problem.a**-0.5, (1 + problem.gamma * problem.b) ** -0.5
+        self.scale = np.repeat([1.0, W_scale, V_scale], [t, r, m])
+        self._R = space.R * W_scale
+        weights = np.repeat([0.0, problem.a, problem.gamma * problem.b], [t, r, m])
+        self.cost = weights * self.scale**2 / 2  # the diagonal of the cost matrix
+
+    def base(self, T: Array) -> Array:
+        """The base vectors, as rows, times T."""
+        t, m = self.t, self.problem.n_classes
+        U = self._R @ T[t:-m] - self.space.own(T[:t])
+        return np.vstack([T[:t], U, self.scale[-1] * T[-m:], np.zeros(T.shape[1])])
+
+    def _rows(self, *parts: Array | float) -> Rows:
+        return Rows(*np.broadcast_arrays(*parts))
+
+    def diagonal(self) -> Rows:
+        j = np.arange(self.t)
+        return self._rows(j, j, self.zero, self.groups, 1.0)
+
+    def margins(self, j: Array, i: Array) -> Rows:
+        return self._rows(self.t + j, i, j, j, 0.0)
+
+    def classes(self) -> Rows:
+        problem, v = self.problem, 2 * self.t
+        row, c = np.nonzero(problem.Y == 0)
+        j = problem.labelled[row]
+        return self._rows(j, v + c, v + problem.y[j], self.t + row, -problem.second_loss.margin)
+
+    def pairs(self, i: Array, j: Array) -> Rows:
+        return self._rows(i, self.zero, j, self.groups, 0.0)
+
+    def multipliers(self, rows: Rows, z: Array, z_loss: Array) -> tuple[Array, Array, Array]:
+        """Dense (Omega, Lambda, P) from the dual slacks of inequalities and of the losses."""
+        t, problem = self.t, self.problem
+        Omega, Lambda, P = np.diag(z_loss[:t]), problem.Y * z_loss[t:, None], np.zeros((t, t))
+        margin, pair = rows.group < t, rows.group == self.groups
+        label = ~(margin | pair)
+        Omega[rows.group[margin], rows.plus[margin]] = z[margin]
+        Lambda[rows.group[label] - t, rows.plus[label] - 2 * t] = z[label]
+        P[rows.c[pair], rows.minus[pair]] = z[pair] / 2
+        Omega = self.space.stochastic(self.space.weighted(Omega / Omega.sum(axis=1)[:, None]))
+        return Omega, Lambda / Lambda.sum(axis=1)[:, None], P + P.T
+
+    def dual_slacks(self, rows: Rows, Omega: Array, Lambda: Array, P: Array) -> tuple[Array, Array]:
+        """The inverse of `multipliers`, but from Omega in the search's units."""
+        t, problem = self.t, self.problem
+        z = np.empty(len(rows.c))
+        margin, pair = rows.group < t, rows.group == self.groups
+        label = ~(margin | pair)
+        z[margin] = Omega[rows.group[margin], rows.plus[margin]]
+        z[label] = problem.gamma * Lambda[rows.group[label] - t, rows.plus[label] - 2 * t]
+        z[pair] = 2 * P[rows.c[pair], rows.minus[pair]]
+        own = problem.gamma * (Lambda * problem.Y).sum(axis=1)
+        return z, np.concatenate([Omega.diagonal(), own])
+
+
+class Operator:
+    """The map X -> (c'TXT'd) over the constraints, and its adjoint, given base = lifted.base(T)."""
+
+    def __init__(self, base: Array, rows: Rows) -> None:
+        self.base, self.rows = base, rows
+        self.D = base[rows.plus] - base[rows.minus]
+        count = len(rows.c)
+        self._C = base[rows.c] if count * base.shape[1] <= 30_000 else None
+        if self._C is None:
+            self._used = base[: rows.c.max() + 1]
+            self._spread = sparse.csc_array(
+                (np.ones(count), rows.c, np.arange(count + 1)), (len(self._used), count)
+            )
+
+    def __call__(self, X: Array) -> Array:
+        left = (self._used @ X)[self.rows.c] if self._C is None else self._C @ X
+        return row_dots(left, self.D)
+
+    def at_diagonal(self, values: Array) -> Array:
+        """The map at X = Diag(values)."""
+        return row_dots((self.base * values)[self.rows.c], self.D)
+
+    def adjoint(self, y: Array) -> Array:
+        if self._C is None:
+            self._spread.data = y / 2
+            half = self._used.T @ (self._spread @ self.D)
+        else:
+            half = (self._C.T * (y / 2)) @ self.D
+        return half + half.T

@@ -1,0 +1,157 @@
+"""A primal-dual interior point of the lifted SDP, and its predictor-corrector step.
+
+The direction is Nesterov and Todd's, in product form: T is kept with G = T Diag(lam) T' and
+dual slack T^-T Diag(lam) T^-1, and is updated by multiplication, so that the small eigenvalues
+of both keep their relative accuracy.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dsyevr
+
+from cvx2.fast.second_phase.lifted import Lifted, Operator, Rows
+from cvx2.fast.second_phase.schur import Schur
+from cvx2.numerics.arrays import Array
+
+
+@dataclass
+class Point:
+    """The first t rows are the equalities. x holds the losses, then each inequality's slack."""
+
+    rows: Rows
+    T: Array
+    lam: Array
+    x: Array
+    z: Array  # the dual slacks of x
+    y: Array  # one multiplier for each row
+
+    @property
+    def complementarity(self) -> float:
+        return float(self.lam @ self.lam + self.x @ self.z)
+
+    @property
+    def mu(self) -> float:
+        return self.complementarity / (len(self.lam) + len(self.x))
+
+    @property
+    def factor(self) -> Array:
+        """F with G = FF'."""
+        return self.T * np.sqrt(self.lam)
+
+
+class Direction(NamedTuple):
+    G: Array  # in the scaled space, as is S
+    S: Array
+    x: Array
+    z: Array
+    y: Array
+
+
+class NewtonSystem:
+    """The linearised optimality conditions at a point, for the scaled cost matrix T'CT."""
+
+    def __init__(self, lifted: Lifted, point: Point, cost: Array) -> None:
+        self.point, self.t, self.groups = point, lifted.t, lifted.groups
+        self.A = A = Operator(lifted.base(point.T), point.rows)
+        self.ratio = point.x / point.z
+        own = np.concatenate([np.zeros(self.t), self.ratio[self.groups :]])
+        self.schur = Schur(A, own, self.ratio[: self.groups])
+        self.primal_residual = point.rows.rhs - A.at_diagonal(point.lam) - self._B(point.x)
+        self.S_residual = (cost + cost.T) / 2 - A.adjoint(point.y) - np.diag(point.lam)
+        self.z_residual = -self._Bt(point.y) - point.z
+        self.z_residual[: self.groups] += lifted.loss_cost
+
+    def _B(self, x: Array) -> Array:
+        """What the losses and the slacks add to each row."""
+        out = -np.append(x[: self.groups], 0.0)[self.point.rows.group]
+        out[self.t :] += x[self.groups :]
+        return out
+
+    def _Bt(self, y: Array) -> Array:
+        sums = np.bincount(self.point.rows.group, y, self.groups + 1)
+        return np.concatenate([-sums[:-1], y[self.t :]])
+
+    def solve(self, G_target: Array, x_target: Array, refinements: int) -> Direction:
+        """The direction with dG + dS = G_target and dx + (x/z) dz = x_target.
+
+        The Schur matrix loses digits near the optimum. So its factor is only the preconditioner
+        of a conjugate-residual iteration on the constraint operator itself.
+        """
+        dG, dz = G_target - self.S_residual, self.z_residual
+        dx, dy = x_target - self.ratio * dz, np.zeros_like(self.point.y)
+        error = self.primal_residual - self.A(dG) - self._B(dx)
+        earlier: list[tuple[Array, Array, Array]] = []
+        for attempt in range(refinements + 1):
+            change = self.schur.solve(error)
+            G_change = self.A.adjoint(change)
+            if refinements:
+                image = self.A(G_change) + self._B(self.ratio * self._Bt(change))
+                for old_image, old_change, old_G_change in earlier:
+                    overlap = (image @ old_image) / (old_image @ old_image)
+                    image = image - overlap * old_image
+                    change = change - overlap * old_change
+                    G_change -= overlap * old_G_change
+                if not image @ image > 0:
+                    break
+                earlier.append((image, change, G_change))
+                length = (error @ image) / (image @ image)
+                error, change, G_change = error - length * image, length * change, length * G_change
+            dG, dy = dG + G_change, dy + change
+            if np.abs(error).max() <= 0.1 * self.point.mu:
+                break
+            if attempt == 2:
+                self.schur.sharpen()
+        linear = self._Bt(dy)
+        dx, dz = dx + self.ratio * linear, dz - linear
+        return Direction(dG, G_target - dG, dx, dz, dy)
+
+
+def _reach(lam: Array, dX: Array, x: Array, dx: Array) -> float:
+    """The longest step that keeps Diag(lam) + step dX PSD and x + step dx nonnegative."""
+    root = lam**-0.5
+    scaled = dX * root * root[:, None]
+    if not np.isfinite(scaled).all():
+        raise np.linalg.LinAlgError("the direction overflowed")
+    least = dsyevr(scaled.T, compute_v=False, range="I", il=1, iu=1, overwrite_a=True)[0][0]
+    return 1 / float(max(-least, -(dx / x).min(), 1e-3))
+
+
+def _cholesky(S: Array) -> Array:
+    factor, failed = dpotrf(S.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the step left the cone")
+    return factor
+
+
+def step(lifted: Lifted, point: Point, cost: Array, least: float) -> Point:
+    """One step of Mehrotra's method, aiming at no less than `least` times the present mu.
+
+    `cost` is T'CT. Raises LinAlgError once rounding makes a step impossible.
+    """
+    lam, x, z = point.lam, point.x, point.z
+    system, Lam = NewtonSystem(lifted, point, cost), np.diag(lam)
+
+    d = system.solve(-Lam, -x, refinements=0)
+    primal, dual = min(1.0, _reach(lam, d.G, x, d.x)), min(1.0, _reach(lam, d.S, z, d.z))
+    reached = np.vdot(Lam + primal * d.G, Lam + dual * d.S) + (x + primal * d.x) @ (z + dual * d.z)
+    fall = min(1.0, max(0.0, reached / point.complementarity))
+    target = point.mu * max(least, fall ** max(1.0, 3 * min(primal, dual) ** 2))
+
+    second = d.G @ d.S
+    G_target = np.diag(target / lam - lam) - (second + second.T) / (lam + lam[:, None])
+    d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=8)
+    primal, dual = _reach(lam, d.G, x, d.x), _reach(lam, d.S, z, d.z)
+    share = 0.9 + 0.08 * min(1.0, primal, dual)  # of the way to the boundary
+    primal, dual = min(1.0, share * primal), min(1.0, share * dual)
+
+    # With new G = LL' and new S = MM', the scaling comes from the eigenvectors of L'MM'L.
+    L = _cholesky(Lam + primal * d.G)
+    product = _cholesky(Lam + dual * d.S).T @ L
+    squares, vectors = np.linalg.eigh(product.T @ product)
+    if not squares[0] > 0:
+        raise np.linalg.LinAlgError("the step left the cone")
+    lam = np.sqrt(squares)
+    T = point.T @ (L @ (vectors / np.sqrt(lam)))
+    return Point(point.rows, T, lam, x + primal * d.x, z + dual * d.z, point.y + dual * d.y)

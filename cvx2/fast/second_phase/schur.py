@@ -1,0 +1,78 @@
+"""The Schur complement of an interior-point step, built by gathering and solved by Cholesky."""
+
+import numpy as np
+from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dgeqrf
+
+from cvx2.fast.second_phase.lifted import Operator
+from cvx2.numerics.arrays import Array, row_blocks
+from cvx2.numerics.definite import ridged_factors
+
+_QR_ENTRIES = 1_500_000  # the largest explicit constraint matrix worth factoring by QR
+
+
+class Schur:
+    """M = AA' + Diag(own) + one block of `shared[g]` for each group g of constraints."""
+
+    def __init__(self, A: Operator, own: Array, shared: Array) -> None:
+        self.A, self.own, self.shared = A, own, np.append(shared, 0.0)
+        self.precise = False
+        for factor in ridged_factors(self._lower_triangle, (0.0, 1e-14, 1e-12, 1e-9, 1e-6)):
+            if factor is not None:
+                self._upper = factor
+            if factor is not None or self.sharpen():
+                return
+        raise np.linalg.LinAlgError("the Schur matrix is not positive definite")
+
+    def _lower_triangle(self) -> Array:
+        """Entry (k, l) of AA' is half of (c_k.c_l)(d_k.d_l) + (c_k.d_l)(d_k.c_l)."""
+        c, plus, minus, group, _ = self.A.rows
+        n = len(c)
+        gram = self.A.base @ self.A.base.T
+        with_c = gram.take(c, axis=1)
+        with_c *= 0.5
+        # Differences of `gram` would be cheaper, but cancel twice where h_i is close to h_j.
+        with_d = self.A.base @ self.A.D.T
+        M = np.empty((n, n))
+        for block in row_blocks(n, n, entries=1 << 15):
+            C, D = with_c[:, : block.stop], with_d[:, : block.stop]
+            first = D[plus[block]]
+            first -= D[minus[block]]
+            first *= C[c[block]]
+            second = C[plus[block]]
+            second -= C[minus[block]]
+            second *= D[c[block]]
+            np.add(first, second, out=M[block, : block.stop])
+        M.flat[:: n + 1] += self.own
+        i, j = _pairs_within_groups(group, len(self.shared) - 1)
+        M[i, j] += self.shared[group[i]]
+        return M
+
+    def sharpen(self) -> bool:
+        """Refactor by QR, which does not square the condition number, if that is affordable."""
+        A = self.A
+        n, order = A.D.shape
+        if self.precise or n * (order * order // 2 + n) > _QR_ENTRIES:
+            return False
+        i, j = np.triu_indices(order)
+        C = A.base[A.rows.c]
+        entries = (C[:, i] * A.D[:, j] + C[:, j] * A.D[:, i]) * np.where(i == j, 0.5, 0.5**0.5)
+        groups = (A.rows.group[:, None] == np.arange(len(self.shared))) * np.sqrt(self.shared)
+        root = np.hstack([entries, groups, np.diag(np.sqrt(self.own))])
+        self._upper = np.asfortranarray(dgeqrf(root.T, lwork=64 * n, overwrite_a=True)[0][:n])
+        self.precise = True
+        return True
+
+    def solve(self, rhs: Array) -> Array:
+        return dtrsv(self._upper, dtrsv(self._upper, rhs, trans=1), overwrite_x=True)
+
+
+def _pairs_within_groups(group: Array, none: int) -> tuple[Array, Array]:
+    """All (i, j) with i >= j whose constraints are in the same group."""
+    members = np.flatnonzero(group != none)
+    members = members[np.argsort(group[members], kind="stable")]
+    position = np.arange(len(members))
+    counts = position - np.searchsorted(group[members], group[members]) + 1
+    back = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
+    i = np.repeat(position, counts)
+    return members[i], members[i - back]

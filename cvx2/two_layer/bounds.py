@@ -1,0 +1,162 @@
+"""The two bounds on problem (20), from the problem's data as given and a candidate alone.
+
+Any candidate will do, from any solver: it is first moved onto its feasible set, and the bound
+is that of the moved candidate, which is returned with it. Both bounds pay for their own rounding,
+as docs/rounding-errors.md derives.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.core.witness import shaped_like
+from cvx2.numerics import margins
+from cvx2.numerics.arrays import EPS, Array, row_blocks
+from cvx2.numerics.ball import UNIT, Ball
+from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.numerics.separation import best_separation
+from cvx2.two_layer.slack import DENSE_ORDER, Slack
+from cvx2.two_layer.witness import Dual, Primal
+
+if TYPE_CHECKING:
+    from cvx2.two_layer.problem import Problem
+
+
+def upper_bound(problem: Problem, primal: Primal, *, relaxed: bool = False) -> tuple[float, Primal]:
+    """The objective at the feasible point made from `primal`, rounded up, and that point."""
+    with np.errstate(all="ignore"):  # whatever overflows gives the bound infinity
+        point = feasible_point(validated_primal(problem, primal), relaxed=relaxed)
+        return objective_above(problem, point)[0], point
+
+
+def best_upper_bound(problem: Problem, primal: Primal, most: float = 0.5) -> tuple[float, Primal]:
+    """`upper_bound` of a finite `primal`, or of it with long points separated if that is lower."""
+    H, W, V = problem.feasible(primal)
+
+    def evaluate(H: Array, W: Array) -> tuple[float, Primal, Array]:
+        point = Primal(H, W, np.hstack([V, np.zeros((len(V), H.shape[1] - V.shape[1]))]))
+        value, losses = objective_above(problem, point)
+        return value, point, losses
+
+    return best_separation(problem.data, problem.a, H, W, evaluate, most)
+
+
+def lower_bound(problem: Problem, dual: Dual) -> tuple[float, Dual]:
+    """t + gamma (l - <Lambda, Y>) - 1'y - t lambda_max(S + P - Diag y), or 0 if that is more.
+
+    The returned multipliers have the eigenvalue folded into y: Diag y - S - P is PSD.
+    """
+    Omega, Lambda, P, y = validated_dual(problem, dual)
+    with np.errstate(all="ignore"):  # whatever overflows gives the bound 0
+        slack = Slack(problem, Omega, Lambda, P)
+        value, y = slack.bound(y) if problem.t <= DENSE_ORDER else _confirmed_bound(slack, y)
+    return (value, sparse_dual(slack.dual(y))) if value > 0 else (0.0, zero_dual(problem))
+
+
+def sparse_dual(dual: Dual) -> Dual:
+    """The same multipliers in the form that a solution holds."""
+    return dual._replace(Omega=sparse.csr_array(dual.Omega), P=sparse.csr_array(dual.P))
+
+
+def zero_dual(problem: Problem) -> Dual:
+    """The multipliers that prove the lower bound 0."""
+    t = problem.t
+    identity = sparse.eye_array(t, format="csr")
+    return Dual(identity, problem.Y.copy(), sparse.csr_array((t, t)), np.ones(t))
+
+
+def zero_primal(problem: Problem) -> Primal:
+    """N = k 11' with no weights, which costs gamma for each label."""
+    W, V = np.zeros((problem.data.width, 1)), np.zeros((problem.n_classes, 1))
+    return Primal(np.ones((problem.t, 1)), W, V)
+
+
+def feasible_point(primal: Primal, *, relaxed: bool = False) -> Primal:
+    """Normalise H's rows, then mix HH' with 11' until it is nonnegative.
+
+    The mixing leaves the scores as they were. W may be in any basis. A point that is feasible
+    to within rounding is returned as it is.
+    """
+    H, W, V = primal
+    rounding = (H.shape[1] + 4) * UNIT
+    if not np.abs(row_dots(H, H) - 1).max() <= rounding:
+        largest = np.abs(H).max(axis=1, keepdims=True, initial=0.0)
+        if not largest.all():  # a zero row has no direction: give it a column of its own
+            H, W, V = _with_column(Primal(H, W, V), largest[:, 0] == 0)
+            largest[largest == 0] = 1.0
+        H = unit_rows(H / largest)
+    t = len(H)
+    d = 0.0 if relaxed else -min((H[r] @ H[r.start :].T).min() for r in row_blocks(t, t))
+    if d <= rounding:
+        return Primal(H, W, V)
+    e = d / (1 + d)
+    keep = np.sqrt(1 - e)
+    return _with_column(Primal(keep * H, keep * W, V / keep), np.full(t, np.sqrt(e)))
+
+
+def _with_column(primal: Primal, column: Array) -> Primal:
+    H, W, V = primal
+    return Primal(
+        np.column_stack([H, column]),
+        np.column_stack([W, np.zeros(len(W))]),
+        np.column_stack([V, np.zeros(len(V))]),
+    )
+
+
+def objective_above(problem: Problem, point: Primal) -> tuple[float, Array]:
+    """A bound on the optimum from a result of `feasible_point`, and each first-layer loss.
+
+    Doubles are seldom exactly feasible. If the |h_j|^2 are within nu of 1, an exactly feasible
+    point is near, whose margins are larger by at most 2 nu, and whose terms by a factor near 1.
+    """
+    p = point.H.shape[1]
+    nu = float(np.abs(row_dots(point.H, point.H) - 1).max()) + (p + 1) * UNIT
+    value, losses = terms_above(problem, point, 2 * nu)
+    return value * (1 + 2 * nu + (2 * p + 16) * EPS), losses
+
+
+def terms_above(problem: Problem, point: Primal, slack: float = 0.0) -> tuple[float, Array]:
+    """sum_j max_i u_j . (h_i - h_j) + (a/2)|W|^2 + gamma (hinge + (b/2)|V|^2), rounded up, for
+    rows of H of any length, and the first sum's terms. `slack` is added to each margin."""
+    H, W, V = point
+    responses = problem.data.responses(W)
+    losses = np.maximum(margins.code_margins_above(responses - H, H) + slack, 0)
+    second = problem.second_loss.above(Ball(H[problem.labelled]) @ V.T, problem.Y)
+    size = float(problem.data.weight_norm(W, responses).upper)
+    first = losses.sum() + problem.a / 2 * size
+    total = first + problem.gamma * (second.sum() + problem.b / 2 * np.vdot(V, V))
+    # Those terms are all nonnegative, so adding them up has a relative error.
+    total *= 1 + (problem.t + V.size + 16) * EPS
+    return (float(total) if total >= 0 else math.inf), losses
+
+
+def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
+    """Shift y until Cholesky succeeds: not at all, then by ever more above an estimate."""
+    if (value := slack.confirm(y)) is not None:
+        return value, y
+    t = len(y)
+    start = np.random.default_rng(0).standard_normal((t, 8))
+    try:
+        estimate = max(0.0, slack.ritz_pairs(y, start, 200, slack.problem.data.kernel_times)[0][0])
+    except (ValueError, np.linalg.LinAlgError):  # the slack overflowed
+        return 0.0, y
+    margin = 0.02 * estimate + t * EPS * (1 + np.abs(y).max())
+    while slack.value(shifted := y + estimate + margin) > 0:
+        if (value := slack.confirm(shifted)) is not None:
+            return value, shifted
+        margin *= 10
+    return 0.0, y
+
+
+def validated_primal(problem: Problem, primal: Primal) -> Primal:
+    """A copy of `primal`, checked to be finite and of the problem's shapes."""
+    return shaped_like("primal", primal, zero_primal(problem), factors=True)
+
+
+def validated_dual(problem: Problem, dual: Dual) -> Dual:
+    """Likewise, with Omega and P sparse."""
+    return sparse_dual(shaped_like("dual", dual, zero_dual(problem)))

@@ -1,0 +1,159 @@
+"""F(N), the objective of (20) with D and B minimised out, and its subgradient."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvx2.core import limits
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.status import Monitor, Status
+from cvx2.core.validation import real_array
+from cvx2.numerics.arrays import Array, dense
+from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.factors import dense_root
+from cvx2.numerics.margin_qp import MarginQP
+from cvx2.numerics.spectral import psd_factor
+from cvx2.numerics.threads import one_thread
+from cvx2.two_layer.bounds import terms_above
+from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.slack import Slack, shortfall
+from cvx2.two_layer.space import Space
+from cvx2.two_layer.witness import Primal
+
+_ROUNDING = 1e-6  # a negative eigenvalue of this share of the largest counts as 0
+# A long point's margins are held below 0 by this share of 1 - N_ij/k, or rounding would lift them.
+_CLEARANCE = 1e-10
+
+
+class Evaluation(NamedTuple):
+    """The minimiser and the maximiser that were found for F(k HH'). Neither is a bound yet."""
+
+    point: Primal
+    slack: Slack
+
+    @property
+    def bracket(self) -> Bracket:
+        """Bounds on F there, from the data as given."""
+        H = self.point.H
+        upper = (shortfall(H) + terms_above(self.slack.problem, self.point)[0]).upper
+        return Bracket(self.slack.value_at(H), float(upper))
+
+
+def objective(problem: Problem, N: Any, *, tol: float = 1e-8) -> float:
+    """F(N), at most `tol` (relative) above the true value; a warning says if that was missed.
+
+    N may be any PSD matrix, singular or outside the other constraints, so that finite
+    differences can be taken. It is not repaired, and only its symmetric part counts. The value
+    is that at the product of N's computed factor, which is PSD and within rounding of N.
+    """
+    monitor = Monitor(tol)
+    bracket = _evaluate_as_given(problem, N, monitor.tol).bracket
+    monitor.conclude(bracket, Status.STALLED, fault=problem.scaling_fault(bracket.upper, tol))
+    return bracket.upper
+
+
+def subgradient(problem: Problem, N: Any, *, tol: float = 1e-8) -> Array:
+    """A symmetric G with F(M) >= (1 - tol) F(N) + <G, M - N> for every PSD M.
+
+    It is the gradient wherever F has one. N is taken as in `objective`.
+    """
+    monitor = Monitor(tol)
+    # An error of e in the value can be one of sqrt(e) in the maximiser, so go all the way.
+    evaluation = _evaluate_as_given(problem, N, min(monitor.tol, 1e-13))
+    bracket, M = evaluation.bracket, evaluation.slack.matrix
+    monitor.conclude(bracket, Status.STALLED, fault=problem.scaling_fault(bracket.upper, tol))
+    return -((M + M.T) / 2 + np.eye(problem.t)) / problem.k
+
+
+def require_checkable(problem: Problem) -> None:
+    """Refuse what is not a problem, or is too large a one."""
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem must be a cvx2.Problem, got {type(problem).__name__}")
+    if problem.t > limits.CHECKED_POINTS:
+        raise SizeError(
+            f"{problem.t} points is past the limit of {limits.CHECKED_POINTS} for evaluating "
+            "F(N); use fewer, "
+            "or pass factors H, W and V to cvx2.certificate.upper_bound"
+        )
+
+
+def validated_kernel_of(problem: Problem, N: Any) -> Array:
+    """N as a finite t x t array of doubles."""
+    require_checkable(problem)
+    t = problem.t
+    if N is None or hasattr(N, "lower_bound"):
+        given = "None" if N is None else "a Solution (pass solution.N)"
+        raise InputError(f"N must be a {t} x {t} matrix, got {given}")
+    shape = getattr(N, "shape", (t, t))
+    if shape == (t, t):
+        try:
+            N = real_array("N", dense(N))
+        except InputError as error:  # its advice is meant for data, and N is a solver's output
+            cause = str(error).partition("; ")[0]
+            raise InputError(f"{cause}; the solver may have diverged or failed") from error
+        shape = N.shape
+    if shape != (t, t):
+        raise InputError(
+            f"N must have shape ({t}, {t}), a row and a column for every point, labelled or not; "
+            f"got {tuple(shape)}"
+        )
+    if np.abs(N).max() > limits.LARGEST_ENTRY:
+        raise InputError(
+            f"N has entries beyond {limits.LARGEST_ENTRY:g}; the solver may have diverged"
+        )
+    return N
+
+
+def evaluate(
+    problem: Problem, H: Array, tol: float, out_of_time: Callable[[], bool] = lambda: False
+) -> Evaluation:
+    """Search for F(k HH') to a relative gap of `tol`. H's rows may be any length."""
+    t, gamma = problem.t, problem.gamma
+    with one_thread(), np.errstate(all="ignore"):
+        space = Space(problem)
+        R, H = dense_root(space.factor), H @ _axes(H)
+        gram, axes = H @ H.T, _axes(H[problem.labelled])
+        C = (gram.diagonal()[:, None] - gram) * np.maximum(1 / space.shrink, _CLEARANCE)[:, None]
+        first = MarginQP(C, R, H, np.arange(t), problem.a, space.weight)
+        second = MarginQP(
+            problem.second_loss.margin * (1 - problem.Y),
+            H[problem.labelled] @ axes,
+            np.eye(problem.n_classes),
+            problem.y[problem.labelled],
+            problem.b,
+        )
+        offset = float((1 - gram.diagonal()).sum())
+
+        def closed(weight: float, rest: float, tol: float) -> Callable[[Bracket], bool]:
+            """Whether a layer's gap is within its share of what the total may have."""
+            return lambda b: (
+                weight * (b.upper - b.lower) <= 0.4 * tol * abs(rest + weight * b.lower)
+                or out_of_time()
+            )
+
+        two = second.solve(closed(gamma, offset + first.bracket.lower, tol))
+        # The search underrates a shrunk point's loss, so its own gap is no guide then.
+        first.solve(closed(1.0, offset + gamma * two.lower, 0.0 if space.shrunk else tol))
+        W = first.W
+        if R is not space.R:  # a sparse X that was left as it is
+            W = space.R.T @ (R @ (W / (R * R).sum(axis=0)[:, None]))
+        point = Primal(H, space.factor.to_public(W), (axes @ second.W).T)
+        return Evaluation(point, Slack(problem, space.stochastic(first.X), second.X, 0 * gram))
+
+
+def _evaluate_as_given(problem: Problem, N: Any, tol: float) -> Evaluation:
+    N = validated_kernel_of(problem, N)
+    N = (N + N.T) / (2 * problem.k)
+    values = problem.k * np.linalg.eigvalsh(N)
+    if values[0] < -_ROUNDING * values[-1]:
+        raise InputError(
+            f"N has the eigenvalue {values[0]:.3g}, and F is infinite unless N is PSD; "
+            "cvx2.check repairs N first, and finite differences need an N of full rank"
+        )
+    return evaluate(problem, psd_factor(N), tol)
+
+
+def _axes(H: Array) -> Array:
+    """The rotation that gives H orthogonal columns."""
+    return np.linalg.svd(H, full_matrices=False)[2].T if H.size else np.eye(H.shape[1])

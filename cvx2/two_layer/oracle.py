@@ -1,0 +1,74 @@
+"""Problem (20) for a general solver: the lifted form of `reference`, in several scalings."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cvx2.core import backend
+from cvx2.core.oracle import Oracle, Settings, oracle_of
+from cvx2.core.witness import is_finite
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.factors import Factor, factor
+from cvx2.numerics.rows import row_dots
+from cvx2.two_layer.bounds import best_upper_bound
+from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.slack import Slack
+from cvx2.two_layer.witness import Dual, Primal
+
+_Units = tuple[Array | float, float, float]  # of W's rows, of V and of the cost
+
+
+@oracle_of(Problem)
+class TwoLayerOracle(Oracle[Problem]):
+    @cached_property
+    def _factor(self) -> Factor:
+        return factor(self.problem.data, self.problem.a)
+
+    def size(self, limit: float) -> int:
+        """The SDP's order. The rank is worth a factorisation only if the rest is within limit."""
+        order = self.problem.t + self.problem.n_classes
+        return order + (self._factor.R.shape[1] if order <= limit else 0)
+
+    def state(self, units: _Units = (1.0, 1.0, 1.0)) -> Any:
+        problem, lifted = self.problem, backend.import_reference("lifted")
+        weights = {name: getattr(problem, name) for name in ("alpha", "beta", "gamma", "k")}
+        return lifted.problem_20(
+            self._factor.R, problem.y, problem.n_classes, units=units, **weights
+        )
+
+    def read(self, solved: Any) -> tuple[Primal | None, Dual | None]:
+        """The solver's own y is offered here. The y that makes N stationary is often better."""
+        if not is_finite(solved.G.value):
+            return None, None
+        problem, (H, W, V) = self.problem, solved.factors()
+        point = best_upper_bound(problem, Primal(H, self._factor.to_public(W), V))[1]
+        if not is_finite(given := Dual(*solved.multipliers())):
+            return point, None
+        self.best.offer(None, given)
+        M = Slack(problem, *given[:3]).matrix
+        return point, given._replace(y=1 + row_dots(M @ point.H, point.H))
+
+    def runs(self, solver: str) -> Iterator[tuple[Any, Settings]]:
+        """No one choice of units and settings is best on every problem."""
+        problem = self.problem
+        w = 1 / np.sqrt(self._factor.squares / problem.t + problem.a)
+        v = 1 / np.sqrt(problem.gamma * problem.b)
+
+        def by_cost() -> Any:
+            """In units in which the best objective so far is 1, and W and V are at most about 1."""
+            cost = self.best.upper
+            return self.state((w * np.sqrt(cost), v * np.sqrt(cost), cost))
+
+        if solver == "SCS":
+            for share in (1e-2, 1e-4):
+                yield self.state((w, min(1.0, v), 1.0)), {"eps": max(share * self.best.tol, 1e-12)}
+            return
+        settings = backend.CLARABEL_SETTINGS if solver == "CLARABEL" else {}
+        yield self.state((w, 1.0, 1.0)), settings
+        yield by_cost(), settings
+        yield self.state(), settings
+        if solver == "CLARABEL":
+            yield by_cost(), settings | {"dynamic_regularization_enable": True}
+            yield by_cost(), backend.CLARABEL_UNSCALED

@@ -1,0 +1,170 @@
+"""The dual slack Diag y - S - P of problem (20), and the lower bound that it proves."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse.linalg import lobpcg
+
+from cvx2.numerics import margins
+from cvx2.numerics.arrays import EPS, Array, Matrix, is_sparse, row_blocks
+from cvx2.numerics.ball import UNIT, Ball
+from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
+from cvx2.numerics.rows import identity_like
+from cvx2.two_layer.witness import Dual
+
+if TYPE_CHECKING:
+    from cvx2.two_layer.problem import Problem
+
+DENSE_ORDER = 700  # up to this many points, a dense eigensolver is quick enough for every bound
+_SETTLED = 16  # y is left alone if it could fall by no more than this many times the allowance
+
+
+def shortfall(H: Array) -> Ball:
+    """t - tr HH': the part of F that the margins leave out, and 0 at a feasible point."""
+    return (1.0 - (Ball(H) * H).sum(axis=1)).sum()
+
+
+class Slack:
+    """Multipliers, moved onto their sets. Omega and P are both dense or both sparse.
+
+    With L = I - Omega, and C = Y - Lambda on labelled rows and 0 elsewhere,
+
+        S + P - I  =  L'KL/(2a) + gamma CC'/(2b) - sym(L) + P
+
+    is called M. The identity is kept out of it, and so out of the rounding: y goes with it as
+    z = y - 1. -S is the gradient in HH' of the Lagrangian t + `gain` - <HH', S>.
+    """
+
+    def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix) -> None:
+        self.problem, self._identity = problem, identity_like(Omega)
+        self._moved = margins.elsewhere(Omega, self._identity)
+        self._wrong = margins.elsewhere(Lambda, problem.Y)
+        self.L = margins.pull(self._moved, self._identity)
+        self.C = np.zeros((problem.t, problem.n_classes))
+        self.C[problem.labelled] = margins.pull(self._wrong, problem.Y)
+        P = (P + P.T) / 2
+        self.P = P.maximum(0) if is_sparse(P) else np.maximum(P, 0)
+        self.linear = self.P - (self.L + self.L.T) / 2
+        self.gain = problem.second_loss.gain(self._wrong) * problem.gamma
+
+    def dual(self, y: Array) -> Dual:
+        """The multipliers as they were used, with this y."""
+        Omega = margins.completed(self._moved, self._identity)
+        return Dual(Omega, margins.completed(self._wrong, self.problem.Y), self.P, y)
+
+    def formed(self) -> tuple[Array, float]:
+        """M, from the data as given, and a bound on its error in the 2-norm."""
+        problem, t = self.problem, self.problem.t
+        M, error = problem.data.dual_gram(self.L)
+        M /= 2 * problem.a
+        C = self.C * math.sqrt(problem.gamma / (2 * problem.b))
+        # Each term is PSD or has small entries, so its trace or its row sums bound its roundings:
+        # those of the weights, the sums in C and in L's diagonal, and the additions.
+        error = error / problem.a / 2 + 6 * UNIT * float(np.abs(M.diagonal()).sum())
+        error += (3 * problem.n_classes + 12) * UNIT * float(np.vdot(C, C))
+        error += 4 * UNIT * float(abs(self.linear).sum(axis=1).max())
+        error += t * UNIT * float(self.L.diagonal().max())
+        for rows in row_blocks(t, t):
+            M[rows] += C[rows] @ C.T
+        if is_sparse(self.linear):
+            entries = self.linear.tocoo()
+            M[entries.row, entries.col] += entries.data
+        else:
+            M += self.linear
+        return M, error
+
+    @cached_property
+    def _kept(self) -> tuple[Array, float]:
+        return self.formed()
+
+    @property
+    def matrix(self) -> Array:
+        """M, formed once."""
+        return self._kept[0]
+
+    def value_at(self, H: Array) -> float:
+        """A lower bound on F(k HH'), for rows of any length: the Lagrangian, with P left out."""
+        problem = self.problem
+        pulled = margins.pull_ball(self._moved, self._identity) @ H
+        classes = margins.pull_ball(self._wrong, problem.Y).T @ H[problem.labelled]
+        first = (pulled * H).sum() - problem.data.dual_norm(pulled) * problem.k / problem.alpha / 2
+        second = (classes * classes).sum() * problem.gamma * problem.k / problem.beta / 2
+        return float((shortfall(H) + first + self.gain - second).lower)
+
+    def value_near(self, N: Array) -> float:
+        """The same for P = 0 and any symmetric N. The nuclear norm of N prices M's error."""
+        (M, error), unit = self._kept, Ball(N) / self.problem.k
+        diagonal = unit[np.diag_indices(len(M))]
+        nuclear = math.sqrt(len(M)) * float(np.linalg.norm(unit.mid))
+        linear = self.gain + (1.0 - diagonal).sum() - (unit * M).sum()
+        return float((linear + Ball(0.0, error * nuclear)).lower)
+
+    def value(self, y: Array) -> float:
+        """gain - 1'(y - 1), rounded down: the bound, once Diag y - S - P is known to be PSD."""
+        return float((self.gain - (Ball(y) - 1.0).sum()).lower)
+
+    def bound(self, y: Array, top: float | None = None) -> tuple[float, Array]:
+        """The bound, and y shifted by the least amount at which the slack is proved PSD.
+
+        `top` estimates the largest eigenvalue of S + P - Diag y. A y that came from here is
+        returned as it is, so that a recheck repeats the bound.
+        """
+        excess, error = self._less_y(self.matrix.copy(), self._kept[1], y)
+        if not np.isfinite(excess).all():
+            return -math.inf, y
+        top = float(np.linalg.eigvalsh(excess)[-1]) if top is None else top
+        last_place = EPS * float(np.abs(y).max() + abs(top))
+        near = -_SETTLED * (cholesky_room(excess.diagonal(), error) + last_place) <= top < 0
+        if near and proves_psd(-excess, error):
+            return self.value(y), y
+        shift = top_eigenvalue_above(excess, error, top)
+        if shift == math.inf:
+            return -math.inf, y
+        y = np.nextafter(y + shift, np.inf)
+        return self.value(y), y
+
+    def confirm(self, y: Array) -> float | None:
+        """The bound at this very y, if Cholesky proves it. It holds one t x t array."""
+        excess, error = self._less_y(*self.formed(), y)
+        return self.value(y) if proves_psd(np.negative(excess, out=excess), error) else None
+
+    @staticmethod
+    def _less_y(M: Array, error: float, y: Array) -> tuple[Array, float]:
+        """M - Diag z in place, and its error."""
+        z = y - 1
+        M.flat[:: len(M) + 1] -= z
+        return M, error + UNIT * float((np.abs(z) + np.abs(M.diagonal())).max())
+
+    def times(self, Z: Array, kernel_times: Callable[[Array], Array]) -> Array:
+        """MZ with no t x t matrix, given some way to multiply by K. For estimates only."""
+        problem = self.problem
+        first = self.L.T @ kernel_times(self.L @ Z / (2 * problem.a))
+        return self.linear @ Z + first + self.C @ (self.C.T @ Z) * (problem.gamma / (2 * problem.b))
+
+    def ritz_pairs(
+        self, y: Array, start: Array, steps: int, kernel_times: Callable[[Array], Array]
+    ) -> tuple[Array, Array]:
+        """Estimates of the top eigenpairs of S + P - Diag y, by LOBPCG from the block `start`.
+
+        The values lie below the true ones, so they prove nothing until `confirm` agrees.
+        """
+        z = y - 1
+        scale = 1 / np.maximum(z - self.linear.diagonal(), 1e-3 * np.abs(y).mean() + EPS)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # stopping short of convergence is the intention
+            values, vectors = lobpcg(
+                lambda Z: z[:, None] * Z - self.times(Z, kernel_times),
+                np.linalg.qr(start)[0],
+                M=lambda Z: scale[:, None] * Z,
+                largest=False,
+                maxiter=steps,
+                tol=1e-12,
+            )
+        order = np.argsort(values)
+        return -values[order], vectors[:, order]

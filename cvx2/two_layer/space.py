@@ -1,0 +1,66 @@
+"""The coordinates in which solvers of (20) search: a factor, with long points shrunk.
+
+Dividing point j's margins by s_j, and giving its loss the weight s_j, changes nothing. Its row
+of Omega then sums to that weight, and entries that are near 1/s_j in the certificate are near 1.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.numerics import margins
+from cvx2.numerics.arrays import Array, Matrix, Sparse
+from cvx2.numerics.factors import LONGEST, Factor, factor
+from cvx2.numerics.rows import identity_like, scaled_rows
+from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.witness import Primal
+
+
+class Space:
+    """Z = [H; W; V] has W in the basis of `factor.R`."""
+
+    def __init__(self, problem: Problem, made: Factor | None = None) -> None:
+        self.problem = problem
+        self.factor = made or factor(problem.data, problem.a, LONGEST)
+        self.R, self.shrink = self.factor.R, self.factor.shrink
+        self.weight = self.factor.loss_weights
+        self.shrunk = bool(self.shrink.max() > 1)
+
+    def split(self, Z: Array) -> Primal:
+        """Views of the three blocks of Z."""
+        t, m = self.problem.t, self.problem.n_classes
+        return Primal(Z[:t], Z[t:-m], Z[-m:])
+
+    def public(self, Z: Array) -> Primal:
+        """Z with W in the user's coordinates."""
+        H, W, V = self.split(Z)
+        return Primal(H, self.factor.to_public(W), V)
+
+    def private(self, primal: Primal) -> Array:
+        """The inverse of `public`."""
+        return np.vstack([primal.H, self.factor.to_private(primal.W), primal.V])
+
+    def own(self, H: Array) -> Array:
+        """H with each row shrunk as its point is, so that U = RW - own(H)."""
+        return H / self.shrink[:, None] if self.shrunk else H
+
+    def weighted(self, H: Array) -> Array:
+        """H with each row multiplied by its loss's weight."""
+        return H * self.weight[:, None] if self.shrunk else H
+
+    def stochastic(self, O: Matrix) -> Matrix:
+        """The certificate's Omega, from the search's O."""
+        return margins.thinned(O, self.shrink) if self.shrunk else O
+
+    def masses(self, Omega: Sparse) -> Sparse:
+        """The search's O, from a sparse Omega."""
+        if not self.shrunk:
+            return Omega
+        identity = identity_like(Omega)
+        moved = scaled_rows(Omega - Omega * identity, self.shrink / self.weight)
+        shares = margins.completed(margins.within_unit_mass(moved), identity)
+        return sparse.csr_array(scaled_rows(shares, self.weight))
+
+    def kernel_times(self, Z: Array) -> Array:
+        """KZ, to about six digits."""
+        s = self.shrink[:, None]
+        return s * self.factor.times(self.factor.transposed_times(s * Z))

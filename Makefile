@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-thorough lint
+.PHONY: demo test test-thorough lint wheel
 
 demo: $(READY)
 	$(BIN)/cvx2 demo xor --out demo-output
@@ -19,6 +19,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+wheel: $(READY)
+	$(BIN)/python .ci/check_wheel.py
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

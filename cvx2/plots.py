@@ -13,7 +13,7 @@ from matplotlib.colors import to_rgba_array
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.solution import Solution
 from cvx2.core.status import Progress
 from cvx2.core.validation import real_array
@@ -78,11 +78,8 @@ def latent_kernel(
     `groups` has a name or number for each point, and is by default the predicted class.
     """
     H = solution.primal.H
-    if len(H) > limits.PLOTTED_POINTS:
-        raise SizeError(
-            f"{len(H)} points are past the limit of {limits.PLOTTED_POINTS} for a picture of N; "
-            "draw H @ H.T for a sample of the rows of H = solution.primal.H"
-        )
+    advice = "draw H @ H.T for a sample of the rows of H = solution.primal.H"
+    limits.require(len(H), "points in a picture of N", limits.PLOTTED_POINTS, advice)
     groups = solution.labels if groups is None else np.asarray(groups)
     if groups.shape != (len(H),):
         raise InputError(f"groups needs one entry for each of {len(H)} points, got {groups.shape}")

@@ -3,8 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
-from cvx2.core import limits
-from cvx2.core.errors import SizeError
 from cvx2.estimators.base import PartlyLabelledClassifier
 from cvx2.numerics.arrays import Array
 
@@ -34,11 +32,3 @@ class Baseline(PartlyLabelledClassifier, ABC):
         """The class of each row."""
         codes = self._classify(self._new_rows(X))
         return self.classes_[codes]
-
-
-def require_kernel_size(X: Array) -> None:
-    """Refuse rows whose t x t matrix would not fit."""
-    if len(X) > limits.KERNEL_POINTS:
-        raise SizeError(
-            f"{len(X)} rows are past this baseline's limit of {limits.KERNEL_POINTS}; use a sample"
-        )

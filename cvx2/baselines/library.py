@@ -4,7 +4,8 @@ import numpy as np
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
-from cvx2.baselines.base import Baseline, require_kernel_size
+from cvx2.baselines.base import Baseline
+from cvx2.core import limits
 from cvx2.estimators.parameters import parameters
 from cvx2.numerics.arrays import Array
 
@@ -42,7 +43,7 @@ class LabelSpreadingClassifier(Baseline):
     alpha: float = 0.2
 
     def _train(self, X: Array, codes: Array) -> Array:
-        require_kernel_size(X)
+        limits.require(len(X), "rows of a kernel", limits.KERNEL_POINTS, "use a sample")
         spreading = LabelSpreading(gamma=self.kernel_gamma, alpha=self.alpha, max_iter=10_000)
         self.spreading_ = spreading.fit(X, codes)
         return self.spreading_.transduction_

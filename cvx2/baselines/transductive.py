@@ -13,7 +13,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from cvx2.baselines.base import Baseline, require_kernel_size
+from cvx2.baselines.base import Baseline
+from cvx2.core import limits
 from cvx2.core.validation import positive_number
 from cvx2.estimators.parameters import parameters
 from cvx2.numerics.arrays import Array
@@ -36,7 +37,7 @@ class _TransductiveSVM(Baseline):
     def _train(self, X: Array, codes: Array) -> Array:
         positive_number("C", self.C)
         positive_number("unlabelled_weight", self.unlabelled_weight)
-        require_kernel_size(X)
+        limits.require(len(X), "rows of a kernel", limits.KERNEL_POINTS, "use a sample")
         mean = X.mean(axis=0)  # the intercept absorbs it, and libsvm's kernel is single precision
         centred = X - mean
         K, m = centred @ centred.T, len(self.classes_)

@@ -7,13 +7,13 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from cvx2.checking.rational import ExactProblem, used_columns
+from cvx2.checking.rational import ExactProblem
 from cvx2.checking.verdict import Outcome
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.solution import Solution
 from cvx2.core.validation import positive_number
-from cvx2.numerics.arrays import EPS
+from cvx2.numerics.arrays import EPS, without_empty_columns
 from cvx2.two_layer.bounds import sparse_dual
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 from cvx2.two_layer.slack import Slack
@@ -83,14 +83,11 @@ def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
         raise InputError(f"an exact proof needs a cvx2.Solution of problem (20), got {given}")
     tol = positive_number("tol", solution.tol if tol is None else tol)
     problem = solution.problem
-    width = problem.t if problem.X is None else len(used_columns(problem.X))
+    width = problem.t if problem.X is None else len(without_empty_columns(problem.X)[1])
     entries = max(problem.t * width, *(np.size(part) for part in solution.primal))
-    if problem.t > limits.PROVED_POINTS or entries > limits.PROVED_ENTRIES:
-        raise SizeError(
-            f"an exact proof is limited to {limits.PROVED_POINTS} points and "
-            f"{limits.PROVED_ENTRIES} entries in a "
-            f"matrix, and this solution has {problem.t} and {entries}; use solution.recheck()"
-        )
+    advice = "an exact proof is limited to that size; use solution.recheck()"
+    limits.require(problem.t, "points", limits.PROVED_POINTS, advice)
+    limits.require(entries, "entries of a matrix", limits.PROVED_ENTRIES, advice)
     primal, dual = problem.witnesses(solution.primal, solution.dual)
     if any(part.size and abs(part).max() > limits.LARGEST_ENTRY for part in (*primal, *dual)):
         raise InputError(f"the solution's witnesses have entries beyond {limits.LARGEST_ENTRY:g}")

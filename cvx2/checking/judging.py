@@ -1,20 +1,17 @@
 """From a bare N to a verdict: measure, repair, evaluate, and compare with the optimum."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cvx2 import certificate, fast
+from cvx2 import certificate
 from cvx2.checking.verdict import Outcome, Verdict
-from cvx2.core.errors import InputError, NotCertifiedWarning
-from cvx2.core.problem import difference
 from cvx2.core.scaling import scaling_fault
-from cvx2.core.solution import Solution
-from cvx2.core.solving import uninterrupted
+from cvx2.core.solution import require_same_problem
+from cvx2.core.solving import AnySolution, run, uninterrupted
 from cvx2.core.status import Monitor, Status
 from cvx2.core.validation import positive_number
 from cvx2.numerics.arrays import EPS, Array
@@ -68,7 +65,7 @@ def check(
         require_same_problem(problem, solution)
         return verdict_from(certificate.certify(problem, solution.primal, solution.dual))
     first = solve_quietly(problem, tol / 10, time_limit=max(0.0, monitor.remaining / 2))
-    verdict = verdict_from(Bracket(first.lower_bound, first.objective))
+    verdict = verdict_from(first.bracket)
     settled = verdict.outcome is not Outcome.UNDECIDED
     if settled or first.status is not Status.OPTIMAL or not cheap:
         return verdict
@@ -120,21 +117,6 @@ def judge(
     )
 
 
-def solve_quietly(
-    problem: Problem, tol: float, *, time_limit: float | None = None
-) -> TwoLayerSolution:
+def solve_quietly(problem: Problem, tol: float, time_limit: float | None = None) -> AnySolution:
     """A solve whose bracket speaks for itself: no warning, and Ctrl-C is passed on."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotCertifiedWarning)
-        solution = fast.solve(problem, tol=max(tol, TIGHTEST), time_limit=time_limit)
-    return uninterrupted(solution)
-
-
-def require_same_problem(problem: Problem, solution: Any) -> None:
-    """Refuse a solution of some other problem."""
-    if not isinstance(solution, Solution):
-        raise InputError(f"solution must be a cvx2.Solution, got {type(solution).__name__}")
-    if name := difference(problem, solution.problem):
-        raise InputError(
-            f"the solution is that of another problem: its {name} differs; solve this one"
-        )
+    return uninterrupted(run(problem, Monitor(max(tol, TIGHTEST), time_limit, warning=None)))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse
+from cvx2.numerics.arrays import EPS, Array, Matrix, dense, without_empty_columns
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.witness import Dual, Primal
 
@@ -20,7 +20,7 @@ _PLACES = 120  # binary places in the test of definiteness
 
 def exact(A: Matrix) -> Array:
     """The exact values of an array of doubles."""
-    return np.frompyfunc(Fraction, 1, 1)(A.toarray() if is_sparse(A) else np.asarray(A))
+    return np.frompyfunc(Fraction, 1, 1)(np.asarray(dense(A)))
 
 
 def product(A: Array, B: Array) -> Array:
@@ -87,8 +87,8 @@ class ExactProblem:
                 np.fill_diagonal(self.K, diagonal * (1 + share))
                 self.shift, share = share * diagonal.max(), 2 * share
         else:
-            self.used = used_columns(problem.X)
-            self.X = exact(problem.X[:, self.used])
+            X, self.used = without_empty_columns(problem.X)
+            self.X = exact(X)
             self.K = product(self.X, self.X.T)
 
     def upper_bound(self, primal: Primal, *, relaxed: bool) -> Fraction:
@@ -136,11 +136,6 @@ class ExactProblem:
         y = _witness(dual.y)
         y += psd_shift(np.diag(y) - S)
         return max(Fraction(0), constant - y.sum())
-
-
-def used_columns(X: Matrix) -> Array:
-    """The columns of X that are not all zero."""
-    return np.unique(X.indices) if is_sparse(X) else np.flatnonzero(X.any(axis=0))
 
 
 def _witness(A: Matrix) -> Array:

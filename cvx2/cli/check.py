@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from cvx2.checking import Outcome, Proof, Verdict, check, prove
-from cvx2.checking.judging import FEAS_TOL, require_same_problem
+from cvx2.checking.judging import FEAS_TOL
 from cvx2.cli.console import print_fields
 from cvx2.core.errors import Exit, InputError
-from cvx2.core.solution import Solution
+from cvx2.core.solution import Solution, require_same_problem
 from cvx2.exchange import KERNEL_FORMATS, read_kernel, read_problem
 
 EXITS = {

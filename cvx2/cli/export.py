@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from cvx2.core.errors import Exit, InputError
+from cvx2.cli.console import require_outputs
+from cvx2.core.errors import Exit
 from cvx2.exchange import read_problem, write_problem
 
 
@@ -19,8 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     problem = read_problem(args.problem)
-    if args.out.exists() and args.out.samefile(args.problem):
-        raise InputError(f"that would overwrite the problem {args.problem}; name another file")
+    require_outputs({"that": args.out}, [args.problem])
     write_problem(problem, args.out)
     print(f"wrote {args.out}")
     if args.out.suffix.lower() == ".dat-s":

@@ -6,15 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cvx2.cli.console import live_progress
-from cvx2.cli.table_options import (
-    add_table_options,
-    describe,
-    open_table,
-    report,
-    require_outputs,
-    tally,
-)
+from cvx2.cli.console import live_progress, report, require_outputs
+from cvx2.cli.table_options import add_table_options, describe, open_table, tally
 from cvx2.core import limits
 from cvx2.core.errors import Exit, InputError, SizeError
 from cvx2.core.status import Status
@@ -52,9 +45,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--ignore", **several, help="leave a column out (may be repeated, as may the next three)")
     add("--use", **several, help="use a column that would be left out")
     add("--categorical", **several, help="a column whose numbers are codes")
-    add(
-        "--missing", action="append", default=[], metavar="TEXT", help="a further word for no value"
-    )
     add(
         "--scale",
         choices=("auto", "each", "together"),

@@ -5,14 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cvx2.cli.table_options import (
-    add_table_options,
-    describe,
-    open_table,
-    report,
-    require_outputs,
-    tally,
-)
+from cvx2.cli.console import report, require_outputs
+from cvx2.cli.table_options import add_table_options, describe, open_table, tally
 from cvx2.core.errors import Exit
 from cvx2.tables.model import Model
 from cvx2.tables.table import TEXT, write_predictions
@@ -22,9 +16,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL.npz", type=Path, help="from cvx2 fit --model")
     parser.add_argument("data", metavar="NEW.csv", type=Path, help="columns are matched by name")
     add_table_options(parser)
-    parser.add_argument(
-        "--missing", action="append", default=[], metavar="TEXT", help="a further word for no value"
-    )
 
 
 def run(args: argparse.Namespace) -> Exit:

@@ -6,9 +6,8 @@ from inspect import signature
 from pathlib import Path
 
 from cvx2 import fast
-from cvx2.cli.console import live_progress, print_fields
-from cvx2.core.errors import Exit, InputError
-from cvx2.core.files import require_writable
+from cvx2.cli.console import live_progress, print_fields, require_outputs
+from cvx2.core.errors import Exit
 from cvx2.core.solving import solve
 from cvx2.core.status import Status
 from cvx2.exchange import read_problem
@@ -39,10 +38,7 @@ def run(args: argparse.Namespace) -> Exit:
     options = {"method": args.method, "seed": args.seed, "max_memory": args.max_memory * 1e9}
     defaults = signature(fast.solve).parameters
     options = {name: value for name, value in options.items() if value != defaults[name].default}
-    if args.out is not None:
-        require_writable(args.out)
-        if args.out.exists() and args.out.samefile(args.problem):
-            raise InputError(f"--out would overwrite the problem {args.problem}; name another file")
+    require_outputs({"--out": args.out}, [args.problem])
     with live_progress() as callback:
         solution = solve(
             problem, tol=args.tol, time_limit=args.time_limit, callback=callback, **options

@@ -144,9 +144,13 @@ def _unpack(path: PathLike) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as packed:
             size = sum(member.file_size for member in packed.infolist())
-        if size <= limits.ARCHIVE_BYTES:
-            with np.load(path, allow_pickle=False) as npz:
-                return {name: np.asarray(npz[name]) for name in npz.files}
+        limits.require(
+            size, f"bytes that {path} unpacks to", limits.ARCHIVE_BYTES, "use fewer rows"
+        )
+        with np.load(path, allow_pickle=False) as npz:
+            return {name: np.asarray(npz[name]) for name in npz.files}
+    except SizeError:
+        raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except _DAMAGE as error:
@@ -157,10 +161,6 @@ def _unpack(path: PathLike) -> dict[str, Any]:
         raise InputError(
             f"{path} is truncated, damaged or not an .npz file ({error}); save it again"
         ) from error
-    raise SizeError(
-        f"{path} unpacks to {size / 1e9:.0f} GB, past the limit of "
-        f"{limits.ARCHIVE_BYTES / 1e9:.0f} GB; use fewer rows"
-    )
 
 
 def read_archive(

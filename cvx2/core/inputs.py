@@ -18,9 +18,10 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer, positive_number, real_matrix
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse, row_blocks
+from cvx2.numerics.rows import squared_norms
 
 __all__ = ["KERNELS", "Inputs", "fit_inputs", "is_precomputed"]
 
@@ -78,14 +79,13 @@ class Inputs:
         with np.errstate(over="ignore", invalid="ignore"):
             K = dense(X @ self.rows.T)
             if self.kernel == "rbf":
-                distances = _squared_norms(X)[:, None] - 2 * K + _squared_norms(self.rows)
+                distances = squared_norms(X)[:, None] - 2 * K + squared_norms(self.rows)
                 K = np.exp(-self.kernel_gamma * np.maximum(distances, 0))
             elif self.kernel == "poly":
                 K = (self.kernel_gamma * K + self.coef0) ** self.degree
         # Only a row absurdly far from the training rows is changed by this.
-        return np.clip(
-            np.nan_to_num(K, copy=False), -(limits.LARGEST_ENTRY**2), limits.LARGEST_ENTRY**2, out=K
-        )
+        most = limits.LARGEST_ENTRY**2
+        return np.clip(np.nan_to_num(K, copy=False), -most, most, out=K)
 
     def _finished(self, Z: Matrix) -> Matrix:
         if not self.explicit:
@@ -151,11 +151,9 @@ def fit_inputs(
         constant=bool(constant),
         **_column_steps(X, kernel, standardize, center, explicit),
     )
-    if not inputs.explicit and t > limits.KERNEL_POINTS:
-        raise SizeError(
-            f"{t} rows are past the limit of {limits.KERNEL_POINTS} for a kernel; train on fewer "
-            "rows, or use the linear kernel on dense features (or on sparse ones, uncentred)"
-        )
+    if not inputs.explicit:
+        advice = "train on fewer rows, or use the linear kernel (uncentred, if X is sparse)"
+        limits.require(t, "rows of a kernel", limits.KERNEL_POINTS, advice)
     Z = inputs._prepared(X)
     width = _kernel_width(kernel_gamma, Z if standardize else X)
     inputs = replace(inputs, kernel_gamma=width)
@@ -260,7 +258,3 @@ def _root_mean_square(Z: Matrix) -> float:
     entries = Z.data if is_sparse(Z) else Z
     size = float(np.abs(entries).max(initial=0.0))
     return size * float(np.linalg.norm(entries / size)) / math.sqrt(Z.shape[0]) if size else 1.0
-
-
-def _squared_norms(X: Matrix) -> Array:
-    return np.asarray((X * X).sum(axis=1))

@@ -17,14 +17,11 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
-def reading(path: PathLike, what: str) -> Iterator[None]:
+def reading(path: PathLike, what: str, advice: str = "use a smaller one") -> Iterator[None]:
     """Name the file in whatever goes wrong. SciPy's MAT reader alone raises a dozen types."""
     try:
         size = Path(path).stat().st_size
-        if size > limits.FILE_BYTES:
-            raise SizeError(
-                f"{path} has {size / 1e9:.1f} GB, past the limit of {limits.FILE_BYTES / 1e9:g} GB"
-            )
+        limits.require(size, f"bytes of {path}", limits.FILE_BYTES, advice)
         if size == 0 and Path(path).is_file():
             raise InputError("the file is empty")
         yield
@@ -69,8 +66,8 @@ def _write_mat(stream: IO[bytes], fields: Mapping[str, Any]) -> None:
 
 def _write_json(stream: IO[bytes], fields: Mapping[str, Any]) -> None:
     for value in fields.values():
-        if np.prod(shape := np.shape(value)) > limits.JSON_ENTRIES:
-            raise SizeError(f"a matrix of shape {shape} is too large for JSON; use .npz or .mat")
+        size = np.prod(np.shape(value), dtype=float)
+        limits.require(size, "entries of a matrix in JSON", limits.JSON_ENTRIES, "use .npz or .mat")
     lists = {name: np.asarray(dense(value)).tolist() for name, value in fields.items()}
     stream.write(json.dumps(lists).encode() + b"\n")
 

@@ -2,6 +2,15 @@
 
 from typing import NamedTuple
 
+from cvx2.core.errors import SizeError
+
+
+def require(count: float, what: str, limit: float, advice: str) -> None:
+    """Refuse `count` of something, if that is past the limit."""
+    if count > limit:
+        raise SizeError(f"{count:.0f} {what} are past the limit of {limit:.0f}; {advice}")
+
+
 # Numbers.
 LARGEST_ENTRY = 1e100  # squares, and sums of squares, must not overflow
 WEIGHT_RANGE = (1e-30, 1e30)  # nor must those sums over a weight

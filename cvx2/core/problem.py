@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 import numpy as np
 
 from cvx2.core import files, limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.files import Archive
 from cvx2.core.interchange import PathLike
 from cvx2.core.released import migrated
@@ -39,6 +39,7 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
 
     model: ClassVar[str]
     MAX_POINTS: ClassVar[float]
+    factored: ClassVar[bool] = False  # whether the primal's parts may have any common width
     t: int = 0  # the number of points
     floor: float = 0.0  # the gap divides by max(|objective|, floor)
     least: float = 0.0  # no objective is below this
@@ -80,7 +81,8 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
     def witnesses(self, primal: PrimalT, dual: DualT) -> tuple[PrimalT, DualT]:
         """Copies for a solution, checked to be finite and shaped like the trivial ones."""
         like_primal, like_dual = self.trivial()
-        return shaped_like("primal", primal, like_primal), shaped_like("dual", dual, like_dual)
+        primal = shaped_like("primal", primal, like_primal, factors=self.factored)
+        return primal, shaped_like("dual", dual, like_dual)
 
     def scaling_fault(self, objective: float, tol: float) -> str | None:
         """Advice, if the scale of the data keeps `tol` from being proved."""
@@ -93,11 +95,7 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
     @classmethod
     def require_size(cls, t: int) -> None:
         """Refuse more than `MAX_POINTS` points."""
-        if t > cls.MAX_POINTS:
-            raise SizeError(
-                f"{t} points are past the limit of {cls.MAX_POINTS} for a {cls.__name__}; "
-                "use a sample of them"
-            )
+        limits.require(t, f"points of a {cls.__name__}", cls.MAX_POINTS, "use a sample of them")
 
     def arguments(self) -> dict[str, Any]:
         """What would make this problem again."""
@@ -223,13 +221,3 @@ def _argument(archive: Archive, name: str, default: Any) -> Any:
         is_vector = name == "y" and value.size == max(value.shape, default=1)
         return value.ravel() if is_vector else value
     return value.ravel() if isinstance(default, str) and value.size > 1 else archive.scalar(name)
-
-
-def difference(ours: BaseProblem[Any, Any], theirs: BaseProblem[Any, Any]) -> str | None:
-    """The name of the first field in which two problems differ, if any."""
-    other = theirs.file_fields() | {"model": theirs.model}
-    for name, value in (ours.file_fields() | {"model": ours.model}).items():
-        given = other.get(name, ())
-        if np.shape(value) != np.shape(given) or np.sum(value != given):
-            return name
-    return None

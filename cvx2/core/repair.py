@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
-from cvx2.core.validation import real_matrix
+from cvx2.core.errors import InputError
+from cvx2.core.validation import real_matrix, shape_of
 from cvx2.numerics.arrays import EPS, Array
 from cvx2.numerics.ball import UNIT
 from cvx2.numerics.data import kernel_radius
@@ -25,11 +25,8 @@ def validated_kernel(name: str, value: Any, *, lenient: bool = False) -> Array:
     Where that fails, no diagonal entry counts as less than the median: centring leaves only
     noise of a point near the mean. With `lenient`, the largest is the last resort.
     """
-    if getattr(value, "shape", ())[:1] > (limits.KERNEL_POINTS,):
-        raise SizeError(
-            f"{name} has {value.shape[0]} rows, past the limit of {limits.KERNEL_POINTS} for a "
-            "kernel; use fewer points, or explicit features such as a Nystroem approximation"
-        )
+    advice = "use fewer points, or explicit features such as a Nystroem approximation"
+    limits.require((*shape_of(value), 0)[0], f"rows of {name}", limits.KERNEL_POINTS, advice)
     K = real_matrix(name, value.toarray() if hasattr(value, "toarray") else value)
     t = len(K)
     if K.shape != (t, t):

@@ -4,9 +4,11 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 from tabulate import tabulate
 
 from cvx2.core import files
+from cvx2.core.errors import InputError
 from cvx2.core.files import Archive
 from cvx2.core.interchange import PathLike
 from cvx2.core.problem import BaseProblem, DualT, PrimalT
@@ -17,13 +19,8 @@ from cvx2.numerics.bracket import Bracket
 
 ProblemT = TypeVar("ProblemT", bound=BaseProblem[Any, Any], covariant=True)
 
-_SCALARS: dict[str, Any] = {
-    "objective": float,
-    "lower_bound": float,
-    "status": Status,
-    "tol": float,
-}
-_SCALARS |= {"seconds": float, "method": str, "relaxed": bool}
+_SCALARS: dict[str, Any] = dict.fromkeys(("objective", "lower_bound", "tol", "seconds"), float)
+_SCALARS |= {"status": Status, "method": str, "relaxed": bool}
 _HISTORY = tuple(field.name for field in fields(Progress))
 
 
@@ -55,9 +52,14 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
         self.__post_init__()
 
     @property
+    def bracket(self) -> Bracket:
+        """Both bounds, as they are stored."""
+        return Bracket(self.lower_bound, self.objective, self.problem.floor)
+
+    @property
     def gap(self) -> float:
         """(objective - lower_bound) / max(|objective|, problem.floor)."""
-        return Bracket(self.lower_bound, self.objective, self.problem.floor).gap
+        return self.bracket.gap
 
     def recheck(self) -> Bracket:
         """Both bounds, recomputed from the problem and the witnesses. Trusts no stored number."""
@@ -139,3 +141,14 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
         history = tuple(Progress(*row) for row in zip(*columns, strict=True))
         scalars = {name: kind(archive.scalar(name)) for name, kind in _SCALARS.items()}
         return Solution(problem=problem, primal=primal, dual=dual, history=history, **scalars)
+
+
+def require_same_problem(problem: BaseProblem[Any, Any], solution: object) -> None:
+    """Refuse a solution of some other problem, and name the first field that differs."""
+    if not isinstance(solution, Solution):
+        raise InputError(f"solution must be a cvx2.Solution, got {type(solution).__name__}")
+    ours, theirs = (p.file_fields() | {"model": p.model} for p in (problem, solution.problem))
+    for name, value in ours.items():
+        given = theirs.get(name, ())
+        if np.shape(value) != np.shape(given) or np.sum(value != given):
+            raise InputError(f"the solution is of another problem: its {name} differs")

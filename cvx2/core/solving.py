@@ -20,7 +20,8 @@ Candidates: TypeAlias = Generator[tuple[Any, Any] | None, None, Status | None]
 Steps: TypeAlias = Generator[str, None, Ending]
 
 Solver = TypeVar("Solver", bound=Callable[..., Candidates])
-AnySolution = TypeVar("AnySolution", bound=Solution[Any, Any, Any])
+AnySolution: TypeAlias = Solution[Any, Any, Any]
+Best: TypeAlias = Incumbent[Any, Any]
 
 
 def solve(
@@ -37,7 +38,11 @@ def solve(
     early returns its best point and its true gap, with a `NotCertifiedWarning`. `options` go to
     the model's solver: those of problem (20) are listed under `cvx2.fast.solve`.
     """
-    monitor = Monitor(tol, time_limit, callback)
+    return run(problem, Monitor(tol, time_limit, callback), **options)
+
+
+def run(problem: BaseProblem[Any, Any], monitor: Monitor, **options: Any) -> AnySolution:
+    """`solve`, under a monitor that may have another kind of warning, or none."""
     best, ending = Incumbent(problem, monitor), Ending(Status.STALLED)
     iterations = steps(problem, best, **options)
     with one_thread(), np.errstate(all="ignore"):  # the certificate refuses what overflowed
@@ -57,7 +62,7 @@ def solve(
 
 
 @singledispatch
-def steps(problem: object, best: Incumbent[Any, Any], **options: Any) -> Steps:
+def steps(problem: object, best: Best, **options: Any) -> Steps:
     """Check the options, and return the iterations of the solver that the problem's model has."""
     raise InputError(
         f"expected a problem with a solver, got {type(problem).__name__}; use Problem(X, y) or "
@@ -72,7 +77,7 @@ def solver_of(*kinds: type) -> Callable[[Solver], Solver]:
     """
 
     def register(solver: Solver) -> Solver:
-        def start(problem: object, best: Incumbent[Any, Any], **options: Any) -> Steps:
+        def start(problem: object, best: Best, **options: Any) -> Steps:
             refuse_options(problem, options)
             return _offered(solver(problem, best), best)
 
@@ -89,7 +94,7 @@ def refuse_options(problem: object, options: Mapping[str, Any]) -> None:
         raise InputError(f"the solver of a {type(problem).__name__} takes no {', '.join(options)}")
 
 
-def _offered(candidates: Candidates, best: Incumbent[Any, Any]) -> Steps:
+def _offered(candidates: Candidates, best: Best) -> Steps:
     yield "start"
     while True:
         try:

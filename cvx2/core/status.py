@@ -67,6 +67,7 @@ class Monitor:
         tol: float,
         time_limit: float | None = None,
         callback: Callback | None = None,
+        warning: type[Warning] | None = NotCertifiedWarning,
     ) -> None:
         self.tol = positive_number("tol", tol)
         self.time_limit = math.inf
@@ -76,7 +77,7 @@ class Monitor:
             raise InputError(f"callback must be a function of one Progress, got {callback!r}")
         self.history: list[Progress] = []
         self.reason: Status | None = None  # set once the solver has to stop
-        self._callback = callback
+        self._callback, self._warning = callback, warning
         self._start = time.perf_counter()
 
     @property
@@ -125,14 +126,14 @@ class Monitor:
         """
         if bracket.gap <= self.tol:
             return Status.OPTIMAL
-        status = otherwise if self.reason in (None, Status.OPTIMAL) else self.reason
-        assert status is not None
+        status = otherwise if self.reason is Status.OPTIMAL else self.reason or otherwise
         if fault is not None and status not in (Status.TIME_LIMIT, Status.INTERRUPTED):
             status, advice = Status.ILL_SCALED, fault
-        warnings.warn(
-            f"stopped ({status}) at a certified gap of {bracket.gap:.2e}, above tol = "
-            f"{self.tol:g}; the best point found is returned: {advice or _ADVICE[status]}",
-            NotCertifiedWarning,
-            stacklevel=4,
-        )
+        if self._warning is not None:
+            warnings.warn(
+                f"stopped ({status}) at a certified gap of {bracket.gap:.2e}, above tol = "
+                f"{self.tol:g}; the best point found is returned: {advice or _ADVICE[status]}",
+                self._warning,
+                stacklevel=4,
+            )
         return status

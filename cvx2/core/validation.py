@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, Matrix, is_sparse
 
 
@@ -73,11 +73,8 @@ def shape_of(data: Any) -> tuple[int, ...]:
 
 def require_entries(name: str, shape: tuple[int, ...], advice: str) -> None:
     """Refuse a matrix that would be too large when dense."""
-    if np.prod(shape, dtype=float) > limits.DENSE_ENTRIES:
-        raise SizeError(
-            f"{name} would have shape {shape}, past the limit of {limits.DENSE_ENTRIES:,} "
-            f"entries; {advice}"
-        )
+    size = np.prod(shape, dtype=float)
+    limits.require(size, f"entries of {name}, of shape {shape},", limits.DENSE_ENTRIES, advice)
 
 
 def weight(name: str, value: Any) -> float:

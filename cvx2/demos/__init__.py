@@ -12,6 +12,7 @@ from numbers import Integral
 from typing import Any
 
 from cvx2.core.errors import InputError
+from cvx2.core.validation import choice
 from cvx2.demos.base import Check, Demonstration
 from cvx2.numerics.threads import one_thread
 
@@ -36,9 +37,7 @@ _SHAPES = ("xor", "boxes", "interval", "rings")
 
 
 def _function(name: str) -> Callable[..., Demonstration]:
-    if name not in DEMOS:
-        raise InputError(f"the demos are {', '.join(DEMOS)}; got {name!r}")
-    if name in _SHAPES:
+    if choice("the demo", name, tuple(DEMOS)) in _SHAPES:
         return partial(import_module("cvx2.demos.regions").run, name)
     return import_module(f"cvx2.demos.{name.replace('-', '_')}").run
 

@@ -2,11 +2,10 @@
 
 import base64
 import io
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from cvx2.core.files import atomic_write
 from cvx2.core.interchange import PathLike
 from cvx2.core.solution import Solution
 from cvx2.core.solving import uninterrupted
+from cvx2.core.validation import choice, positive_number
 from cvx2.two_layer.problem import Problem
 
 SOLVERS = (*fast.METHODS, "oracle")
@@ -89,16 +89,12 @@ def checked_size(size: Any, least: int, most: int) -> int:
 
 def checked_noise(noise: Any) -> float:
     """`noise`, if it is a standard deviation."""
-    if not isinstance(noise, Real) or not 0 <= float(noise) < math.inf:
-        raise InputError(f"noise must be a finite number, 0 or more, got {noise!r}")
-    return float(noise)
+    return 0.0 if noise == 0 else positive_number("noise, unless it is 0,", noise)
 
 
 def solve(problem: Problem, solver: str, *, tol: float, seed: int) -> Solution:
     """Solve (20) with one of SOLVERS. Ctrl-C ends the demo, and not just the solve."""
-    if solver not in SOLVERS:
-        raise InputError(f"solver must be one of {', '.join(SOLVERS)}; got {solver!r}")
-    if solver == "oracle":
+    if choice("solver", solver, SOLVERS) == "oracle":
         from cvx2 import oracle
 
         try:

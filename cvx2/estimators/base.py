@@ -1,8 +1,5 @@
 """What every estimator shares: validation, the input map, the solve, and new rows."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from inspect import signature
 from typing import Any, ClassVar, TypeVar
 
@@ -12,32 +9,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.errors import InputError
 from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
 from cvx2.core.problem import BaseProblem, KernelProblem
-from cvx2.core.solution import Solution
-from cvx2.core.solving import solve, uninterrupted
+from cvx2.core.solving import AnySolution, run, uninterrupted
+from cvx2.core.status import Callback, Monitor
 from cvx2.estimators.labels import Labels, resolve_labels
 from cvx2.estimators.parameters import parameters
 from cvx2.numerics.arrays import Array, Matrix
 
 KernelProblemT = TypeVar("KernelProblemT", bound=KernelProblem[Any, Any])
-
-
-@contextmanager
-def convergence_warnings() -> Iterator[None]:
-    """Turn each NotCertifiedWarning of the block into a ConvergenceWarning. Others pass as is."""
-    caught: list[warnings.WarningMessage] = []
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", NotCertifiedWarning)
-            yield
-    finally:
-        for item in caught:
-            if issubclass(item.category, NotCertifiedWarning):
-                warnings.warn(str(item.message), ConvergenceWarning, stacklevel=4)
-            else:
-                warnings.warn_explicit(item.message, item.category, item.filename, item.lineno)
 
 
 class Estimator(BaseEstimator):
@@ -91,10 +72,9 @@ class SolvingEstimator(Estimator):
         self._inputs, Z = fit_inputs(X, explicit=not wide, **self._input_settings())
         return (kind if self._inputs.explicit else kind.from_kernel)(Z, *args, **settings)
 
-    def _solve(self, problem: BaseProblem[Any, Any], **options: Any) -> Solution[Any, Any, Any]:
-        with convergence_warnings():
-            solution = solve(problem, tol=self.tol, time_limit=self.time_limit, **options)
-        return uninterrupted(solution)
+    def _solve(self, problem: Any, callback: Callback | None = None, **options: Any) -> AnySolution:
+        monitor = Monitor(self.tol, self.time_limit, callback, ConvergenceWarning)
+        return uninterrupted(run(problem, monitor, **options))
 
     def _responses(self, X: Any) -> Array:
         X = self._new_rows(X)

@@ -1,6 +1,7 @@
 """Choosing alpha by cross-validation along a warm-started path."""
 
 import warnings
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -10,9 +11,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_consistent_length
 
-from cvx2.core.errors import InputError, NotCertifiedWarning
-from cvx2.core.solving import solve, uninterrupted
-from cvx2.core.status import Callback
+from cvx2.core.errors import InputError
+from cvx2.core.solving import run, uninterrupted
+from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import positive_number
 from cvx2.estimators.convex import RelaxedClassifier, path_weights
 from cvx2.estimators.folds import held_out_rows
@@ -72,11 +73,10 @@ class CVX2ClassifierCV(RelaxedClassifier):
         training = self._prepare(X, y, **path[0])
         problem = training.problem
         folds = self._folds(training, groups)
-        options = {"tol": self.tol, "time_limit": self.time_limit, "seed": training.seed}
+        walk = partial(_walk_path, problem, path, self.tol, self.time_limit, training.seed)
+        parallel = Parallel(n_jobs=self.n_jobs, verbose=10 if self.verbose else 0)
         with warnings.catch_warnings():  # folds on threads would leave their filters behind
-            results = Parallel(n_jobs=self.n_jobs, verbose=10 if self.verbose else 0)(
-                delayed(_walk_path)(problem, train, test, path, options) for train, test in folds
-            )
+            results = parallel(delayed(walk)(train, test) for train, test in folds)
         scores, gaps = np.transpose(results)
         if short := int((gaps > self.tol).sum()):
             warnings.warn(
@@ -129,10 +129,12 @@ class CVX2ClassifierCV(RelaxedClassifier):
 
 def _walk_path(
     problem: Problem,
+    path: list[dict[str, float]],
+    tol: float,
+    time_limit: float | None,
+    seed: int,
     train: Array,
     test: Array,
-    path: list[dict[str, float]],
-    options: dict[str, Any],
 ) -> list[tuple[float, float]]:
     """The held-out accuracy, by the rule for new points, and the gap at each step."""
     y = np.full(problem.t, -1)
@@ -140,10 +142,9 @@ def _walk_path(
     held_out = problem.data.matrix[test]
     results, solution = [], None
     for weights in path:
-        with warnings.catch_warnings():  # the caller warns once, as a worker's warning is lost
-            warnings.simplefilter("ignore", NotCertifiedWarning)
-            fold = problem.replace(y=y, **weights)
-            solution = uninterrupted(solve(fold, warm_start=solution, **options))
+        monitor = Monitor(tol, time_limit, warning=None)  # the caller warns, once
+        fold = problem.replace(y=y, **weights)
+        solution = uninterrupted(run(fold, monitor, warm_start=solution, seed=seed))
         H, W, _ = solution.primal
         found = solution.labels[prototypes(H, held_out @ W)]
         results.append((float((found == problem.y[test]).mean()), solution.gap))

@@ -6,11 +6,21 @@ An experiment is a module of this package with a function `tables(quick) -> list
 from importlib import import_module
 
 from cvx2.core.errors import InputError
+from cvx2.core.validation import choice
 from cvx2.experiments.report import markdown
 from cvx2.experiments.runner import run_tables
 from cvx2.experiments.table import Measurement, Method, Table
 
-__all__ = ["EXPERIMENTS", "Measurement", "Method", "Table", "markdown", "run_tables", "tables"]
+__all__ = [
+    "EXPERIMENTS",
+    "InputError",
+    "Measurement",
+    "Method",
+    "Table",
+    "markdown",
+    "run_tables",
+    "tables",
+]
 
 EXPERIMENTS = {
     "paper": "the paper's Tables 1 and 2, and the talk's liver and vowel",
@@ -21,6 +31,5 @@ EXPERIMENTS = {
 
 def tables(name: str = "paper", *, quick: bool = False) -> list[Table]:
     """The tables of one experiment. `quick` makes them small enough for a trial run."""
-    if name not in EXPERIMENTS:
-        raise InputError(f"the experiments are {', '.join(EXPERIMENTS)}; got {name!r}")
+    choice("the experiment", name, tuple(EXPERIMENTS))
     return import_module(f"cvx2.experiments.{name}").tables(quick)

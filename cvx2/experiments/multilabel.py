@@ -1,6 +1,6 @@
 """The talk's multi-label comparison, on four other data sets than its MIRFLICKR subsets."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -63,21 +63,13 @@ def tables(quick: bool) -> list[Table]:
         "LM-K, cubic": OutputKernelClassifier(output_kernel=(0, 0, 1), **_SHARED),
         "LS-K, quadratic": OutputKernelRidge(output_kernel=(0.5, 0.5), **_SHARED),
     }
-    settings = asdict(protocol) | {"seed": SEED, "revision": REVISION}
     return [
         Table(
             name=average,
             title=f"Multi-label classification: {average}-F1 %, {protocol.size} training points",
             datasets=DATASETS,
             fields=("X", "Y"),
-            methods=[
-                Method(
-                    name=name,
-                    measure=partial(protocol.measure, model, average),
-                    settings=settings | {"parameters": model.get_params()},
-                )
-                for name, model in models.items()
-            ],
+            methods=[Method.of(*row, protocol, REVISION, average) for row in models.items()],
             note="On its own data, which are not these, the talk has LM-K > CSRL > LS-K.",
         )
         for average in ("micro", "macro")

@@ -1,7 +1,6 @@
 """The talk's regression table: test error after 5% of the training points become outliers."""
 
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -73,15 +72,7 @@ def tables(quick: bool) -> list[Table]:
         "CvxBndL2": RobustRegressor(),
         _CLEAN: Ridge(),
     }
-    settings = asdict(protocol) | {"seed": SEED, "revision": REVISION}
-    methods = [
-        Method(
-            name=name,
-            measure=partial(protocol.measure, model, name != _CLEAN),
-            settings=settings | {"parameters": model.get_params()},
-        )
-        for name, model in models.items()
-    ]
+    methods = [Method.of(n, model, protocol, REVISION, n != _CLEAN) for n, model in models.items()]
     published = {name: dict(zip(DATASETS, row, strict=True)) for name, row in _PUBLISHED.items()}
     table = Table(
         name="robust",

@@ -159,10 +159,8 @@ def _saved(job: _Job) -> Cell | None:
     try:
         saved = json.loads(job.path.read_bytes())
         values = [float(value) for value in saved["values"]]
-        if (saved["version"], saved["fingerprint"]) != (
-            CELL_VERSION,
-            job.fingerprint,
-        ) or not values:
+        current = saved["version"] == CELL_VERSION and saved["fingerprint"] == job.fingerprint
+        if not current or not values:
             return None
         measurement = Measurement(values, dict(saved["details"]))
         messages = [str(message) for message in saved.get("warnings", ())]

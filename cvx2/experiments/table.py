@@ -1,11 +1,13 @@
 """What an experiment is: tables whose cells, one for each method and data set, run separately."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from cvx2.experiments.splits import SEED
 from cvx2.numerics.arrays import Array
 
 Data = Mapping[str, Array]  # the arrays of one data file
@@ -37,6 +39,13 @@ class Method:
     measure: Callable[[Data], Measurement]  # seeded; it may be sent to another process
     settings: Any  # as JSON, all that decides the result: a saved cell with others is run again
     priority: int = 0  # lower runs sooner, in all tables
+
+    @classmethod
+    def of(cls, name: str, model: Any, protocol: Any, revision: int, *args: Any) -> "Method":
+        """The row of an estimator, measured by `protocol.measure(model, *args, data)`."""
+        settings = asdict(protocol) | {"seed": SEED, "revision": revision}
+        settings["parameters"] = model.get_params()
+        return cls(name=name, measure=partial(protocol.measure, model, *args), settings=settings)
 
 
 @dataclass(frozen=True, kw_only=True)

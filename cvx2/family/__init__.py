@@ -7,14 +7,6 @@ scikit-learn estimator.
 import lazy_loader
 
 # Importing a model's folder registers its name, its solver and its oracle adapter.
-from cvx2.family import (
-    clustering,
-    least_squares,
-    manifold,
-    multilabel,
-    multiple_kernels,
-    robust,
-    supervised,
-)
+from . import clustering, least_squares, manifold, multilabel, multiple_kernels, robust, supervised
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,19 +4,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from cvx2.core import limits, solving
 from cvx2.core.errors import InputError
 from cvx2.core.incumbent import Incumbent
 from cvx2.core.solving import Steps
-from cvx2.core.status import Callback
+from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import choice, positive_number
 from cvx2.fast import schedule
 from cvx2.fast.budget import require_memory
 from cvx2.fast.search import Search
 from cvx2.fast.start import check_warm_start
-from cvx2.numerics.arrays import Array, is_sparse
+from cvx2.numerics.arrays import Array, is_sparse, without_empty_columns
 from cvx2.numerics.data import Features
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 from cvx2.two_layer.space import Space
@@ -60,15 +59,8 @@ def solve(
         In bytes. A problem that needs more is refused with a `SizeError`, and a phase that
         needs more is not started.
     """
-    options: dict[str, Any] = {
-        "method": method,
-        "warm_start": warm_start,
-        "seed": seed,
-        "max_memory": max_memory,
-    }
-    return solving.solve(
-        _two_layer(problem), tol=tol, time_limit=time_limit, callback=callback, **options
-    )
+    options = {"method": method, "warm_start": warm_start, "seed": seed, "max_memory": max_memory}
+    return solving.run(_two_layer(problem), Monitor(tol, time_limit, callback), **options)
 
 
 def solve_relaxed(
@@ -87,14 +79,9 @@ def solve_relaxed(
     entry of N never raises F, so some optimum has diag N = k; that is imposed exactly, in place
     of the paper's softmax penalty. The arguments are those of `solve`.
     """
-    options: dict[str, Any] = {"warm_start": warm_start, "seed": seed, "max_memory": max_memory}
-    solution = solving.solve(
-        _two_layer(problem).relaxation(),
-        tol=tol,
-        time_limit=time_limit,
-        callback=callback,
-        **options,
-    )
+    options = {"warm_start": warm_start, "seed": seed, "max_memory": max_memory}
+    monitor = Monitor(tol, time_limit, callback)
+    solution = solving.run(_two_layer(problem).relaxation(), monitor, **options)
     return replace(solution, problem=problem, relaxed=True)
 
 
@@ -146,8 +133,7 @@ def _without_unused_columns(problem: Problem) -> tuple[Problem, Array | None]:
     X = problem.X
     if not is_sparse(X):
         return problem, None
-    used, columns = np.unique(X.indices, return_inverse=True)
+    narrow, used = without_empty_columns(X)
     if 2 * len(used) > X.shape[1]:
         return problem, None
-    narrow = sparse.csr_array((X.data, columns, X.indptr), shape=(problem.t, len(used)))
     return problem.on(Features(narrow)), np.bincount(used, minlength=X.shape[1]) > 0

@@ -129,10 +129,8 @@ class IterativeBounder(DenseBounder):
         self._confirmed_at = 0.0
 
     def directions(self, H: Array, multipliers: Multipliers, count: int) -> Array:
-        slack, rough = (
-            Slack(self.problem, *self._stored(multipliers)),
-            self.search.space.kernel_times,
-        )
+        slack = Slack(self.problem, *self._stored(multipliers))
+        rough = self.search.space.kernel_times
         start = self._rng.standard_normal((len(H), max(count, _BLOCK)))
         y = 1 + row_dots(slack.times(H, rough), H)
         values, vectors = slack.ritz_pairs(y, start, _BLOCK_STEPS, rough)

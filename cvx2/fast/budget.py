@@ -92,10 +92,8 @@ def require_memory(problem: Problem, method: str, max_memory: float) -> None:
     needed = first_phase_bytes(problem, method, problem.t)
     if needed <= max_memory:
         return
-    fits = (
-        bisect(range(problem.t), max_memory, lo=1, key=partial(first_phase_bytes, problem, method))
-        - 1
-    )
+    size = partial(first_phase_bytes, problem, method)
+    fits = bisect(range(problem.t), max_memory, lo=1, key=size) - 1
     way = f"About {fits:,} points would fit: use a sample" if fits > 1 else "Use fewer features"
     raise SizeError(
         f"{problem.t:,} points need about {needed / 1e9:.3g} GB of memory with method={method!r}, "

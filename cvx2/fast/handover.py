@@ -5,7 +5,7 @@ import math
 from cvx2.fast import budget
 from cvx2.fast.first_phase.multipliers import FirstPhase
 from cvx2.fast.search import Search
-from cvx2.fast.second_phase.interior import SecondPhase
+from cvx2.numerics.arrays import is_sparse
 
 # Up to these sizes, the second phase on every constraint beats any start that the first gives it.
 _FEW_POINTS, _FEW_CLASSES, _FEW_CLASS_ROWS = 16, 100, 300
@@ -33,9 +33,8 @@ class Handover:
         size = order, _ROWS_PER_POINT * t + class_rows
         self.at_once = t <= _FEW_POINTS and m <= _FEW_CLASSES and class_rows <= _FEW_CLASS_ROWS
         self.obstacle: str | None = None  # advice, if the second phase cannot run
-        if (needed := budget.interior_bytes(*size)) > memory or not SecondPhase.applies(
-            search.space
-        ):
+        needed = budget.interior_bytes(*size)
+        if needed > memory or is_sparse(search.space.R):  # which has too many columns to lift
             self.obstacle = (
                 f"the interior-point phase, which gives further digits, needs dense features and "
                 f"about {needed / 1e9:.2g} GB; raise max_memory or tol, or use fewer points"
@@ -53,9 +52,8 @@ class Handover:
         self._gaps.append(min(first.gap, self._gaps[-1] if self._gaps else 1.0))
         if self.obstacle or self._attempts >= _ATTEMPTS:
             return False
-        due = self.stalled or self._is_quicker(
-            budget.round_work(self._search.space, first.Z.shape[1])
-        )
+        round_work = budget.round_work(self._search.space, first.Z.shape[1])
+        due = self.stalled or self._is_quicker(round_work)
         if due := due and self._search.has_time_for(_LEAST_STEPS * self._step_work):
             self._attempts, self._gaps = self._attempts + 1, self._gaps[-1:]
         return due
@@ -68,9 +66,7 @@ class Handover:
         if done > _RECENT_FROM:  # or, where that is slower, at its recent rate
             fall = 1.01 * max(1.0, self._gaps[-1 - _RECENT] / gap)
             rounds = max(rounds, _RECENT * math.log(gap / tol) / math.log(fall))
-        ready = done * round_work >= _START_SHARE * second and (
-            gap < _START_GAP or done >= _START_ROUNDS
-        )
-        return (
-            ready and done >= _ROUNDS_PER_ATTEMPT * self._attempts and rounds * round_work > second
-        )
+        ready = done * round_work >= _START_SHARE * second
+        ready &= gap < _START_GAP or done >= _START_ROUNDS
+        ready &= done >= _ROUNDS_PER_ATTEMPT * self._attempts
+        return ready and rounds * round_work > second

@@ -28,7 +28,6 @@ class SmoothedLoss:
         self.space, self.problem, self.factor = space, space.problem, space.factor
         self._masses, self.Lambda = space.masses(Omega), Lambda  # the centres of the smoothing
         self.sigma, self._least_sigma = sigma, min(1.0, sigma)
-        self._lists: Lists | None = None
         self._spare = float(np.clip(self.problem.t**0.5, *_SPARE))
 
     @property
@@ -49,20 +48,15 @@ class SmoothedLoss:
         search run into those left out. So the lists grow while that is the main source of error.
         """
         H, W, _ = self.space.split(Z)
-        U, before = self._U(H, W), self._lists
+        U, before = self._U(H, W), getattr(self, "lists", None)
         width = min(len(H), MAX_CANDIDATES, int(np.diff(self._masses.indptr).max() + self._spare))
-        self._lists, self._centre = Lists.largest(U, H, self._masses, width)
+        self.lists, self._centre = Lists.largest(U, H, self._masses, width)
         if before is not None:
             products = self.lists.products(U, H)
             true, seen = products.max(axis=1), before.products(U, H).max(axis=1)
             averaged = row_dots(self._centre, products) / self.space.weight
             too_short = (true - seen).sum() > 0.3 * (true - averaged).sum()
             self._spare = float(np.clip(self._spare * (1.5 if too_short else 0.9), *_SPARE))
-
-    @property
-    def lists(self) -> Lists:
-        assert self._lists is not None, "refresh comes first"
-        return self._lists
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         """The value and the gradient in Z. Leaves the maximisers in `O` (as lists) and `L`."""

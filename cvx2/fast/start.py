@@ -49,13 +49,8 @@ def cold_start(space: Space, rng: np.random.Generator) -> Iterate:
     if (size := np.sqrt(space.factor.squares.sum() / t)) > 0:
         H[:, 1 : 1 + leading.shape[1]] += 0.3 * leading / size
     Z = np.vstack([unit_rows(H), np.zeros((R.shape[1] + problem.n_classes, _COLUMNS))])
-    return Iterate(
-        Z,
-        sparse.eye_array(t, format="csr"),
-        problem.Y,
-        sparse.csr_array((t, t)),
-        _first_sigma(space),
-    )
+    identity = sparse.eye_array(t, format="csr")
+    return Iterate(Z, identity, problem.Y, sparse.csr_array((t, t)), _first_sigma(space))
 
 
 def check_warm_start(problem: Problem, earlier: object) -> None:

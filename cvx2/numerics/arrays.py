@@ -42,6 +42,14 @@ def dense(A: Matrix) -> Array:
     return A.toarray() if is_sparse(A) else A
 
 
+def without_empty_columns(X: Matrix) -> tuple[Matrix, Array]:
+    """X's columns that are not all zero, or that store an entry, and their indices."""
+    if not is_sparse(X):
+        return X[:, X.any(axis=0)], np.flatnonzero(X.any(axis=0))
+    used, columns = np.unique(X.indices, return_inverse=True)
+    return sparse.csr_array((X.data, columns, X.indptr), shape=(X.shape[0], len(used))), used
+
+
 def largest(A: Array, count: int) -> Array:
     """A mask of the `count` largest entries in each row."""
     mask, count = np.zeros(A.shape, dtype=bool), min(count, A.shape[1])

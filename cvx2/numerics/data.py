@@ -13,6 +13,7 @@ from scipy import sparse
 
 from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse, row_blocks
 from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball, Operand, ball
+from cvx2.numerics.rows import squared_norms
 
 
 class Data(ABC):
@@ -74,7 +75,7 @@ class Features(Data):
 
     @cached_property
     def lengths(self) -> Array:
-        return np.sqrt(_squares(self.matrix, axis=1))
+        return np.sqrt(squared_norms(self.matrix, axis=1))
 
     def kernel_times(self, Z: Array) -> Array:
         return self.matrix @ (self.matrix.T @ Z)
@@ -98,10 +99,10 @@ class Features(Data):
         """With A = L'X off by E, AA' is off by the sum over columns of 2|A_k||E_k| + |E_k|^2."""
         X, t = self.matrix, self.t
         L = sparse.csr_array(L) if is_sparse(X) else L
-        spread = np.sqrt(_squares(abs(L).T @ abs(X), axis=0)) + UNDERFLOW
+        spread = np.sqrt(squared_norms(abs(L).T @ abs(X), axis=0)) + UNDERFLOW
         spread *= _roundings(L) * UNIT
         A = L.T @ X
-        norms = np.sqrt(_squares(A, axis=0)) + UNDERFLOW
+        norms = np.sqrt(squared_norms(A, axis=0)) + UNDERFLOW
         if is_sparse(A):
             A, gram = sparse.csr_array(A), np.empty((t, t))
             for rows in row_blocks(t, t):
@@ -196,9 +197,3 @@ def _terms(M: Matrix) -> int:
 def _roundings(L: Matrix) -> int:
     """In one entry of L'M: those of the sum, and those that an entry of L came with."""
     return _terms(L.T) + _terms(L) + 1
-
-
-def _squares(M: Matrix, axis: int) -> Array:
-    if is_sparse(M):
-        return np.asarray(M.multiply(M).sum(axis=axis))
-    return np.einsum("ij,ij->i" if axis else "ij,ij->j", M, M)

@@ -12,13 +12,12 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import svd
 from scipy.linalg.lapack import dgejsv
 
-from cvx2.numerics.arrays import EPS, Array, Matrix, Sparse, is_sparse
+from cvx2.numerics.arrays import EPS, Array, Matrix, Sparse, is_sparse, without_empty_columns
 from cvx2.numerics.data import Data, Kernel
-from cvx2.numerics.rows import scaled_rows
+from cvx2.numerics.rows import scaled_rows, squared_norms
 
 MAX_SPARSE_FACTOR = 1500
 LONGEST = 4.0  # times the usual length: a solver that can shrink points leaves none longer
@@ -48,7 +47,7 @@ class Factor:
     @cached_property
     def squares(self) -> Array:
         """The squared norms of R's columns."""
-        return np.asarray((self.R * self.R).sum(axis=0))
+        return squared_norms(self.R, axis=0)
 
     @property
     def loss_weights(self) -> Array:
@@ -175,8 +174,7 @@ def worth_factoring(t: int, n: int) -> bool:
 
 def _sparse_factor(X: Sparse, graded: bool) -> Factor:
     """X's used columns, factored through the smaller Gram matrix, or left as they are."""
-    (t, width), (used, columns) = X.shape, np.unique(X.indices, return_inverse=True)
-    X = sparse.csr_array((X.data, columns, X.indptr), shape=(t, len(used)))
+    (t, width), (X, used) = X.shape, without_empty_columns(X)
     if not worth_factoring(*X.shape):
         made = given_factor(X)
     elif len(used) > t:

@@ -88,17 +88,10 @@ class MarginQP:
     def _admm(
         self, iterations: int, warm: simplex_qp.Result | None, done: Callable[[Bracket], bool]
     ) -> simplex_qp.Result:
-        result = simplex_qp.solve(
-            self.C,
-            self.F,
-            self.G,
-            self.a,
-            simplex_qp.Simplices((simplex_qp.Block(total=self.w[:, None]),), -self.Own),
-            tol=0.0,
-            max_iterations=iterations,
-            warm_start=warm,
-            should_stop=done,
-        )
+        feasible = simplex_qp.Simplices((simplex_qp.Block(total=self.w[:, None]),), -self.Own)
+        programme = self.C, self.F, self.G, self.a, feasible
+        options = {"max_iterations": iterations, "warm_start": warm}
+        result = simplex_qp.solve(*programme, tol=0.0, done=done, **options)
         self._offer(np.maximum(result.D + self.Own, 0), -result.W)
         return result
 

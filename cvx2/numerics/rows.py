@@ -11,6 +11,13 @@ def row_dots(A: Array, B: Array) -> Array:
     return np.vecdot(A, B)
 
 
+def squared_norms(M: Matrix, axis: int = 1) -> Array:
+    """Of M's rows, or with axis 0 of its columns."""
+    if is_sparse(M):
+        return np.asarray(M.multiply(M).sum(axis=axis))
+    return np.einsum("ij,ij->i" if axis else "ij,ij->j", M, M)
+
+
 def unit_rows(A: Array) -> Array:
     """A with each row scaled to length 1. A zero row stays zero."""
     return A / np.sqrt(np.maximum(row_dots(A, A), 1e-300))[:, None]

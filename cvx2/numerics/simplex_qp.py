@@ -10,13 +10,14 @@ so a feasible D gives a lower bound and any W an upper one. At the optimum W = F
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvx2.numerics.anderson import Anderson
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.rows import squared_norms
 from cvx2.numerics.simplex import project_rows
 
 MAX_ITERATIONS = 20_000
@@ -78,31 +79,19 @@ class Result(NamedTuple):
 
 
 def _unit_columns(F: Array) -> tuple[Array, Array]:
-    norms = np.sqrt(np.einsum("ij,ij->j", F, F))
+    norms = np.sqrt(squared_norms(F, axis=0))
     return F / np.where(norms > 0, norms, 1.0), norms
 
 
 def solve(
-    C: Array,
-    F: Array,
-    G: Array | None,
-    a: float,
-    feasible: Simplices,
-    *,
+    *programme: Any,
     tol: float = 1e-3,
-    floor: float = 0.0,
-    max_iterations: int = MAX_ITERATIONS,
-    warm_start: Result | None = None,
-    should_stop: Callable[[Bracket], bool] | None = None,
+    done: Callable[[Bracket], bool] | None = None,
+    **options: Any,
 ) -> Result:
-    """Iterate until the gap (see `Bracket` for `floor`) is at most `tol`.
-
-    F (t x r) and G (m x s) must have orthogonal columns, as `psd_factor` gives; G = None is the
-    identity. `warm_start` is the result of any problem with the same t and m. `should_stop` sees
-    the best bracket every few iterations, the last one included.
-    """
-    for result in iterates(C, F, G, a, feasible, floor, max_iterations, warm_start):
-        if (should_stop is not None and should_stop(result.bracket)) or result.bracket.gap <= tol:
+    """The first of `iterates` whose gap is at most `tol` or is `done`, or else the last."""
+    for result in iterates(*programme, **options):
+        if (done is not None and done(result.bracket)) or result.bracket.gap <= tol:
             break
     return result
 
@@ -117,7 +106,11 @@ def iterates(
     max_iterations: int = MAX_ITERATIONS,
     warm_start: Result | None = None,
 ) -> Iterator[Result]:
-    """The best result so far, every few iterations. The arguments are those of `solve`."""
+    """The best result so far, every few iterations. See `Bracket` for `floor`.
+
+    F (t x r) and G (m x s) must have orthogonal columns, as `psd_factor` gives; G = None is the
+    identity. `warm_start` is the result of any problem with the same t and m.
+    """
     U, left = _unit_columns(F)
     V, right = (None, np.ones(C.shape[1])) if G is None else _unit_columns(G)
     root = np.outer(left, right)

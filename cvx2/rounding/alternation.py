@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.errors import SizeError
 from cvx2.core.validation import positive_integer, positive_number
 from cvx2.numerics import simplex_qp
 from cvx2.numerics.arrays import Array, is_sparse, row_blocks
@@ -19,7 +19,7 @@ from cvx2.two_layer.problem import Problem
 
 SEARCH_TOL = 3e-2  # relative gap of the weight problems while codes are still moving
 MAX_ENUMERATED_CODES = 256  # with more codes than this, a point's code moves by single swaps
-_MAX_INNER_ITERATIONS = 3000
+_INNER_ITERATIONS = 3000
 _LEAST_GAIN = 1e-9  # absolute; a code changes only for more, so that ties cannot cycle
 
 
@@ -43,20 +43,17 @@ class Alternation:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.factor = factor(problem.data, problem.a)
-        if is_sparse(self.factor.R) and problem.t > limits.KERNEL_POINTS:
-            raise SizeError(
-                f"training a network on {problem.t} wide sparse rows is past the limit of "
-                f"{limits.KERNEL_POINTS}; use fewer rows"
-            )
+        if is_sparse(self.factor.R):
+            limits.require(problem.t, "wide sparse rows", limits.KERNEL_POINTS, "use fewer rows")
         self.F = dense_root(self.factor)
 
     def fit_weights(self, Phi: Array, tol: float, previous: State | None = None) -> State:
         """Two multiclass SVMs. With D = Phi/k - stochastic, (4) is max_D <D, Phi - k psi>."""
         problem, k = self.problem, self.problem.k
         warm = (None, None) if previous is None else (previous.first, previous.second)
-        first = _svm(Phi, self.F, problem.alpha / k**2, Phi / k, tol, warm[0])
+        first = _svm(Phi, self.F, problem.alpha / k**2, Phi / k, tol=tol, warm_start=warm[0])
         codes = dense_factor(Phi[problem.labelled])
-        second = _svm(problem.Y, codes.R, problem.beta, problem.Y, tol, warm[1])
+        second = _svm(problem.Y, codes.R, problem.beta, problem.Y, tol=tol, warm_start=warm[1])
         W, V = first.W / k, codes.to_public(second.W).T
         responses = self.F @ W
         value = objective(problem, Phi, responses, float(np.vdot(W, W)), V)
@@ -105,13 +102,9 @@ class Alternation:
         )
 
 
-def _svm(
-    C: Array, F: Array, a: float, offset: Array, tol: float, warm: simplex_qp.Result | None
-) -> simplex_qp.Result:
+def _svm(C: Array, F: Array, a: float, offset: Array, **options: Any) -> simplex_qp.Result:
     feasible = simplex_qp.Simplices((simplex_qp.Block(sign=-1.0),), offset=offset)
-    return simplex_qp.solve(
-        C, F, None, a, feasible, tol=tol, max_iterations=_MAX_INNER_ITERATIONS, warm_start=warm
-    )
+    return simplex_qp.solve(C, F, None, a, feasible, max_iterations=_INNER_ITERATIONS, **options)
 
 
 def _labelled_codes(problem: Problem, Phi: Array, responses: Array, V: Array) -> Array:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from cvx2.core.errors import InputError
-from cvx2.core.problem import difference
-from cvx2.core.solution import Solution
+from cvx2.core.solution import Solution, require_same_problem
 from cvx2.core.validation import positive_integer
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import Ball, total_above
@@ -57,11 +56,7 @@ class Network:
     def bounded_by(self, solution: Solution) -> "Network":
         """This network with the lower bound of a solution of (20) for the same problem,
         recomputed from its witnesses."""
-        if name := difference(self.problem, solution.problem):
-            raise InputError(
-                f"the solution's problem has another {name}, so its bound does not apply; "
-                "solve this network's own `problem`"
-            )
+        require_same_problem(self.problem, solution)
         return replace(self, lower_bound=max(self.lower_bound, solution.recheck().lower))
 
     def __repr__(self) -> str:
@@ -93,6 +88,8 @@ def top_codes(responses: Array, k: int) -> Array:
 
 def validated_units(problem: Problem, n_units: Any) -> int:
     """h. By default there is room for two disjoint codes a class, and for at least eight."""
+    if not isinstance(problem, Problem):
+        raise InputError(f"a network belongs to a cvx2.Problem, got {type(problem).__name__}")
     if n_units is None:
         return problem.k * max(8, 2 * problem.n_classes)
     h = positive_integer("n_units", n_units)

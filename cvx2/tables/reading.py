@@ -15,10 +15,11 @@ from charset_normalizer import from_bytes
 from cvx2.core import limits
 from cvx2.core.cells import DASHES, MISSING, is_number, key, tidy
 from cvx2.core.delimited import filled, layout, numbered_rows
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
+from cvx2.core.interchange import reading
 from cvx2.numerics.arrays import Array
 from cvx2.tables.svmlight import is_svmlight, read_svmlight
-from cvx2.tables.table import TEXT, Table
+from cvx2.tables.table import TEXT, Table, listed
 
 ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average):?")
@@ -47,16 +48,9 @@ def read_table(
 
 
 def _load(path: Path, encoding: str | None) -> tuple[bytes, str]:
-    try:
-        if (size := path.stat().st_size) > limits.FILE_BYTES:
-            raise SizeError(
-                f"{path} has {size / 1e9:.1f} GB, past the limit of "
-                f"{limits.FILE_BYTES / 1e9:g} GB; "
-                "fit on a part of it with --model, and run cvx2 predict on each other part"
-            )
+    advice = "fit on a part of it with --model, and run cvx2 predict on each other part"
+    with reading(path, "a table", advice):
         data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
     for signatures, what in _NOT_TEXT.items():
         if data.startswith(signatures):
             raise InputError(f"{path} is {what}")
@@ -112,10 +106,7 @@ def _assemble(
         if len(block) * width >= 1 << 16:
             blocks.append(np.array(block, dtype=TEXT))
             block = []
-        if len(numbers) * width > limits.TABLE_CELLS:
-            raise SizeError(
-                f"{path} has more than {limits.TABLE_CELLS:.0e} cells; split it into parts"
-            )
+        limits.require(len(numbers) * width, f"cells of {path}", limits.TABLE_CELLS, "split it")
     if not numbers:
         raise InputError(f"{path} has no data rows below its header (row {start})")
     cells = np.concatenate([*blocks, np.array(block, dtype=TEXT).reshape(-1, width)])
@@ -207,6 +198,4 @@ def _names(header: list[str]) -> list[str]:
 
 
 def _row_list(numbers: list[int]) -> str:
-    shown = ", ".join(map(str, numbers[:5]))
-    more = f" and {len(numbers) - 5} more" if len(numbers) > 5 else ""
-    return f"row{'s' * (len(numbers) > 1)} {shown}{more}"
+    return f"row{'s' * (len(numbers) > 1)} {listed(list(map(str, numbers)), 5)}"

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from cvx2.core import limits
 from cvx2.core.cells import MISSING, key
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.tables.numbers import Parsed, file_marks, parse_column, settle
 from cvx2.tables.roles import CATEGORY, NUMBER, category_counts, may_be_dates, role, share_a_unit
@@ -61,12 +61,8 @@ class Schema:
         return self.features(table, numbers)
 
     def features(self, table: Table, numbers: dict[int, Array]) -> Array:
-        if len(table.cells) * self.width > limits.TABLE_CELLS:
-            raise SizeError(
-                f"{len(table.cells)} rows of {self.width} features are past the limit of "
-                f"{limits.TABLE_CELLS:.0e} entries; use fewer rows, or leave columns out "
-                "with --ignore"
-            )
+        advice = "use fewer rows, or leave columns out with --ignore"
+        limits.require(len(table.cells) * self.width, "entries", limits.TABLE_CELLS, advice)
         X, start = np.zeros((len(table.cells), self.width)), 0
         for column in self.columns:
             j = table.column(column.name, "")

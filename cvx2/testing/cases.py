@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,17 +64,16 @@ def invariances() -> Iterator[Case]:
     """One instance under changes that must leave its optimum as it was."""
     instance = instances.load("three-classes-k2-12")
     base, X, y = instance.problem, instance.problem.data.matrix, instance.problem.y
-    settings: dict[str, Any] = {"beta": base.beta, "gamma": base.gamma, "k": base.k}
     order = np.argsort(y, kind="stable")
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((X.shape[1],) * 2))[0]
     changed = {
-        "points-reordered": Problem(X[order], y[order], alpha=base.alpha, **settings),
+        "points-reordered": Problem(X[order], y[order], **base.settings),
         "classes-renamed": base.replace(y=np.where(y < 0, -1, (y + 1) % base.n_classes)),
-        "X-rotated": Problem(X @ rotation, y, alpha=base.alpha, **settings),
-        "X-and-alpha-scaled": Problem(8 * X, y, alpha=64 * base.alpha, **settings),
-        "zero-feature-added": Problem(np.pad(X, ((0, 0), (1, 0))), y, alpha=base.alpha, **settings),
+        "X-rotated": Problem(X @ rotation, y, **base.settings),
+        "X-and-alpha-scaled": Problem(8 * X, y, **base.settings).replace(alpha=64 * base.alpha),
+        "zero-feature-added": Problem(np.pad(X, ((0, 0), (1, 0))), y, **base.settings),
         "k-and-weights-doubled": base.replace(alpha=2 * base.alpha, beta=2 * base.beta, k=4),
-        "kernel-for-X": Problem.from_kernel(X @ X.T, y, alpha=base.alpha, **settings),
+        "kernel-for-X": Problem.from_kernel(X @ X.T, y, **base.settings),
     }
     for name, problem in changed.items():
         yield _known(f"invariance/{name}", problem, instance.optimum.lower, instance.optimum.upper)

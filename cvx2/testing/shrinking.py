@@ -56,7 +56,7 @@ def _simpler(problem: Problem) -> Iterator[Problem]:
             yield _rebuilt(problem, data, y[kept])
     if X is None:
         R = factor(problem.data, problem.a).R
-        yield Problem(R if R.size else np.zeros((problem.t, 1)), y, **_settings(problem))
+        yield Problem(R if R.size else np.zeros((problem.t, 1)), y, **problem.settings)
     else:
         for kept in _subsets(X.shape[1]):
             yield _rebuilt(problem, X[:, kept], y)
@@ -90,10 +90,6 @@ def _rounder(weight: float) -> Iterator[float]:
         yield rounded
 
 
-def _settings(problem: Problem) -> dict[str, Any]:
-    return {n: v for n, v in problem.arguments().items() if n not in ("X", "K", "y")}
-
-
 def _rebuilt(problem: Problem, data: Any, y: Any) -> Problem:
     make = Problem.from_kernel if problem.X is None else Problem
-    return make(data, y, **_settings(problem))
+    return make(data, y, **problem.settings)

@@ -14,7 +14,6 @@ from typing import Any, NoReturn, TypeAlias
 from cvx2.checking.judging import judge, solve_quietly
 from cvx2.checking.verdict import Outcome, Verdict
 from cvx2.core.errors import InputError, NotCertifiedWarning
-from cvx2.numerics.bracket import Bracket
 from cvx2.testing.cases import Case
 from cvx2.two_layer.evaluation import validated_kernel_of
 from cvx2.two_layer.problem import Problem
@@ -83,10 +82,8 @@ class Examiner:
             N = self._answer(case.problem)
         except Mishap as mishap:
             return Trial(case.name, case.problem, time.perf_counter() - start, mishap=mishap)
-        seconds, optimum = time.perf_counter() - start, case.optimum
-        if optimum is None:
-            solution = solve_quietly(case.problem, self.accuracy)
-            optimum = Bracket(solution.lower_bound, solution.objective)
+        seconds = time.perf_counter() - start
+        optimum = case.optimum or solve_quietly(case.problem, self.accuracy).bracket
         verdict = judge(case.problem, N, optimum, self.tol, self.feas_tol, self.accuracy)
         return Trial(case.name, case.problem, seconds, verdict)
 

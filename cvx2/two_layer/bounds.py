@@ -26,13 +26,6 @@ if TYPE_CHECKING:
     from cvx2.two_layer.problem import Problem
 
 
-def upper_bound(problem: Problem, primal: Primal, *, relaxed: bool = False) -> tuple[float, Primal]:
-    """The objective at the feasible point made from `primal`, rounded up, and that point."""
-    with np.errstate(all="ignore"):  # whatever overflows gives the bound infinity
-        point = feasible_point(validated_primal(problem, primal), relaxed=relaxed)
-        return objective_above(problem, point)[0], point
-
-
 def best_upper_bound(problem: Problem, primal: Primal, most: float = 0.5) -> tuple[float, Primal]:
     """`upper_bound` of a finite `primal`, or of it with long points separated if that is lower."""
     H, W, V = problem.feasible(primal)
@@ -50,29 +43,16 @@ def lower_bound(problem: Problem, dual: Dual) -> tuple[float, Dual]:
 
     The returned multipliers have the eigenvalue folded into y: Diag y - S - P is PSD.
     """
-    Omega, Lambda, P, y = validated_dual(problem, dual)
+    Omega, Lambda, P, y = sparse_dual(shaped_like("dual", dual, zero := problem.trivial()[1]))
     with np.errstate(all="ignore"):  # whatever overflows gives the bound 0
         slack = Slack(problem, Omega, Lambda, P)
         value, y = slack.bound(y) if problem.t <= DENSE_ORDER else _confirmed_bound(slack, y)
-    return (value, sparse_dual(slack.dual(y))) if value > 0 else (0.0, zero_dual(problem))
+    return (value, sparse_dual(slack.dual(y))) if value > 0 else (0.0, zero)
 
 
 def sparse_dual(dual: Dual) -> Dual:
     """The same multipliers in the form that a solution holds."""
     return dual._replace(Omega=sparse.csr_array(dual.Omega), P=sparse.csr_array(dual.P))
-
-
-def zero_dual(problem: Problem) -> Dual:
-    """The multipliers that prove the lower bound 0."""
-    t = problem.t
-    identity = sparse.eye_array(t, format="csr")
-    return Dual(identity, problem.Y.copy(), sparse.csr_array((t, t)), np.ones(t))
-
-
-def zero_primal(problem: Problem) -> Primal:
-    """N = k 11' with no weights, which costs gamma for each label."""
-    W, V = np.zeros((problem.data.width, 1)), np.zeros((problem.n_classes, 1))
-    return Primal(np.ones((problem.t, 1)), W, V)
 
 
 def feasible_point(primal: Primal, *, relaxed: bool = False) -> Primal:
@@ -150,13 +130,3 @@ def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
             return value, shifted
         margin *= 10
     return 0.0, y
-
-
-def validated_primal(problem: Problem, primal: Primal) -> Primal:
-    """A copy of `primal`, checked to be finite and of the problem's shapes."""
-    return shaped_like("primal", primal, zero_primal(problem), factors=True)
-
-
-def validated_dual(problem: Problem, dual: Dual) -> Dual:
-    """Likewise, with Omega and P sparse."""
-    return sparse_dual(shaped_like("dual", dual, zero_dual(problem)))

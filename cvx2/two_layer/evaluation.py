@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.status import Monitor, Status
 from cvx2.core.validation import real_array
 from cvx2.numerics.arrays import Array, dense
@@ -47,10 +47,7 @@ def objective(problem: Problem, N: Any, *, tol: float = 1e-8) -> float:
     differences can be taken. It is not repaired, and only its symmetric part counts. The value
     is that at the product of N's computed factor, which is PSD and within rounding of N.
     """
-    monitor = Monitor(tol)
-    bracket = _evaluate_as_given(problem, N, monitor.tol).bracket
-    monitor.conclude(bracket, Status.STALLED, fault=problem.scaling_fault(bracket.upper, tol))
-    return bracket.upper
+    return _evaluate_as_given(problem, N, tol, tol).bracket.upper
 
 
 def subgradient(problem: Problem, N: Any, *, tol: float = 1e-8) -> Array:
@@ -58,11 +55,8 @@ def subgradient(problem: Problem, N: Any, *, tol: float = 1e-8) -> Array:
 
     It is the gradient wherever F has one. N is taken as in `objective`.
     """
-    monitor = Monitor(tol)
     # An error of e in the value can be one of sqrt(e) in the maximiser, so go all the way.
-    evaluation = _evaluate_as_given(problem, N, min(monitor.tol, 1e-13))
-    bracket, M = evaluation.bracket, evaluation.slack.matrix
-    monitor.conclude(bracket, Status.STALLED, fault=problem.scaling_fault(bracket.upper, tol))
+    M = _evaluate_as_given(problem, N, tol, 1e-13).slack.matrix
     return -((M + M.T) / 2 + np.eye(problem.t)) / problem.k
 
 
@@ -70,12 +64,8 @@ def require_checkable(problem: Problem) -> None:
     """Refuse what is not a problem, or is too large a one."""
     if not isinstance(problem, Problem):
         raise InputError(f"problem must be a cvx2.Problem, got {type(problem).__name__}")
-    if problem.t > limits.CHECKED_POINTS:
-        raise SizeError(
-            f"{problem.t} points is past the limit of {limits.CHECKED_POINTS} for evaluating "
-            "F(N); use fewer, "
-            "or pass factors H, W and V to cvx2.certificate.upper_bound"
-        )
+    advice = "use fewer, or pass factors H, W and V to cvx2.certificate.upper_bound"
+    limits.require(problem.t, "points for evaluating F(N)", limits.CHECKED_POINTS, advice)
 
 
 def validated_kernel_of(problem: Problem, N: Any) -> Array:
@@ -142,8 +132,8 @@ def evaluate(
         return Evaluation(point, Slack(problem, space.stochastic(first.X), second.X, 0 * gram))
 
 
-def _evaluate_as_given(problem: Problem, N: Any, tol: float) -> Evaluation:
-    N = validated_kernel_of(problem, N)
+def _evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evaluation:
+    monitor, N = Monitor(tol), validated_kernel_of(problem, N)
     N = (N + N.T) / (2 * problem.k)
     values = problem.k * np.linalg.eigvalsh(N)
     if values[0] < -_ROUNDING * values[-1]:
@@ -151,7 +141,9 @@ def _evaluate_as_given(problem: Problem, N: Any, tol: float) -> Evaluation:
             f"N has the eigenvalue {values[0]:.3g}, and F is infinite unless N is PSD; "
             "cvx2.check repairs N first, and finite differences need an N of full rank"
         )
-    return evaluate(problem, psd_factor(N), tol)
+    bracket = (at := evaluate(problem, psd_factor(N), min(tol, aim))).bracket
+    monitor.conclude(bracket, Status.STALLED, fault=problem.scaling_fault(bracket.upper, tol))
+    return at
 
 
 def _axes(H: Array) -> Array:

@@ -33,10 +33,9 @@ class TwoLayerOracle(Oracle[Problem]):
 
     def state(self, units: _Units = (1.0, 1.0, 1.0)) -> Any:
         problem, lifted = self.problem, backend.import_reference("lifted")
-        weights = {name: getattr(problem, name) for name in ("alpha", "beta", "gamma", "k")}
-        return lifted.problem_20(
-            self._factor.R, problem.y, problem.n_classes, units=units, **weights
-        )
+        settings = problem.settings
+        m = settings.pop("n_classes")
+        return lifted.problem_20(self._factor.R, problem.y, m, units=units, **settings)
 
     def read(self, solved: Any) -> tuple[Primal | None, Dual | None]:
         """The solver's own y is offered here. The y that makes N stationary is often better."""

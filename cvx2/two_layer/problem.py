@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.core import files, limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.core.scaling import scaling_fault
 from cvx2.core.solution import Solution
@@ -42,7 +42,7 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         m. By default max(y) + 1, and at least 2.
     """
 
-    takes_sparse = True
+    takes_sparse = factored = True
     relaxed: ClassVar[bool] = False
     second_loss: ClassVar[Hinge] = Hinge()
     y: Array
@@ -69,19 +69,8 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         self.set_fields(y=y, n_classes=n_classes)
 
     @classmethod
-    def from_kernel(
-        cls,
-        K: Any,
-        y: Any,
-        *,
-        alpha: float = 0.1,
-        beta: float = 1.0,
-        gamma: float = 1.0,
-        k: int = 1,
-        n_classes: int | None = None,
-    ) -> Self:
+    def from_kernel(cls, K: Any, y: Any, **settings: Any) -> Self:
         """The problem with a t x t input kernel. One that is indefinite by rounding is repaired."""
-        settings = {"alpha": alpha, "beta": beta, "gamma": gamma, "k": k, "n_classes": n_classes}
         return super().from_kernel(K, y, **settings)
 
     def replace(self, **changes: Any) -> "Problem":
@@ -96,18 +85,19 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
 
     def on(self, data: Data, **changes: Any) -> "Problem":
         """This problem's settings on other points, which are not validated again."""
-        return type(self)(data, **self._settings | changes)
+        return type(self)(data, changes.pop("y", self.y), **self.settings | changes)
 
     def relaxation(self) -> "Problem":
-        return Relaxation(self.data, **self._settings)
+        return Relaxation(self.data, self.y, **self.settings)
 
     @property
-    def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("y", *_SETTINGS)}
+    def settings(self) -> dict[str, Any]:
+        """Every argument but the data and the labels."""
+        return {name: getattr(self, name) for name in _SETTINGS}
 
     def __repr__(self) -> str:
         data = "kernel" if self.X is None else f"features={self.X.shape[1]}"
-        settings = ", ".join(f"{name}={getattr(self, name):g}" for name in _SETTINGS)
+        settings = ", ".join(f"{name}={value:g}" for name, value in self.settings.items())
         return f"Problem(t={self.t}, labelled={len(self.labelled)}, {data}, {settings})"
 
     @property
@@ -131,7 +121,10 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         return frozen((self.y[self.labelled, None] == np.arange(self.n_classes)).astype(float))
 
     def trivial(self) -> tuple[Primal, Dual]:
-        return bounds.zero_primal(self), bounds.zero_dual(self)
+        """N = k 11' with no weights, which costs gamma for each label; and the bound 0."""
+        t, identity = self.t, sparse.eye_array(self.t, format="csr")
+        primal = Primal(np.ones((t, 1)), self.no_weights(1), np.zeros((self.n_classes, 1)))
+        return primal, Dual(identity, self.Y.copy(), sparse.csr_array((t, t)), np.ones(t))
 
     def feasible(self, primal: Primal) -> Primal:
         return bounds.feasible_point(primal, relaxed=self.relaxed)
@@ -147,7 +140,8 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         return bounds.lower_bound(self, dual._replace(P=P))
 
     def witnesses(self, primal: Primal, dual: Dual) -> tuple[Primal, Dual]:
-        return bounds.validated_primal(self, primal), bounds.validated_dual(self, dual)
+        primal, dual = super().witnesses(primal, dual)
+        return primal, bounds.sparse_dual(dual)
 
     def latent_kernel(self, primal: Primal) -> Array:
         """N = k HH'."""
@@ -203,8 +197,7 @@ def _validated_labels(labels: Any, t: int, n_classes: Any) -> tuple[Array, int]:
     m = least if n_classes is None else positive_integer("n_classes", n_classes)
     if m < least:
         raise InputError(f"n_classes must be at least {least} for this y, got {m}")
-    if m > limits.CLASSES:
-        raise SizeError(f"{m} classes is past the limit of {limits.CLASSES}; {meaning}")
+    limits.require(m, "classes", limits.CLASSES, meaning)
     if n_classes is None and set(np.unique(y)) == {-1, 1}:
         warnings.warn(
             "y holds only -1 and 1, and -1 means unlabelled. For two classes use 0 and 1; "

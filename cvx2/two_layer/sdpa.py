@@ -13,7 +13,7 @@ from typing import IO
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.files import atomic_write
 from cvx2.core.interchange import PathLike
 from cvx2.numerics.arrays import Array, dense
@@ -89,11 +89,7 @@ def _constraint_count(problem: Problem) -> int:
 
 def _require_small(problem: Problem, r: int) -> None:
     entries = 2 * r * problem.t**2 + 4 * _constraint_count(problem)
-    if entries > limits.SDPA_LINES:
-        raise SizeError(
-            f"the SDP for {problem.t} points would take {entries:.1e} lines or more, past the "
-            f"limit of {limits.SDPA_LINES:.0e}; use fewer points or features"
-        )
+    limits.require(entries, "lines of an SDP", limits.SDPA_LINES, "use fewer points or features")
 
 
 def _constraints(problem: Problem, R: Array) -> Iterator[_Entries]:

@@ -4,7 +4,6 @@ Dividing point j's margins by s_j, and giving its loss the weight s_j, changes n
 of Omega then sums to that weight, and entries that are near 1/s_j in the certificate are near 1.
 """
 
-import numpy as np
 from scipy import sparse
 
 from cvx2.numerics import margins
@@ -34,10 +33,6 @@ class Space:
         """Z with W in the user's coordinates."""
         H, W, V = self.split(Z)
         return Primal(H, self.factor.to_public(W), V)
-
-    def private(self, primal: Primal) -> Array:
-        """The inverse of `public`."""
-        return np.vstack([primal.H, self.factor.to_private(primal.W), primal.V])
 
     def own(self, H: Array) -> Array:
         """H with each row shrunk as its point is, so that U = RW - own(H)."""

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from cvx2 import InputError, Problem, Solution, fast
 from cvx2.core.files import atomic_write
-from tests.core.support import assert_certified, blobs
+from tests.two_layer.support import assert_certified, blobs
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 BASE = blobs(9, m=3, alpha=0.3, beta=2.0, gamma=0.7, k=2)

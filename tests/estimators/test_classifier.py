@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from cvx2 import CVX2Classifier, InputError, LOC2Classifier, SizeError, Status, fast
+from cvx2 import CVX2Classifier, InputError, LOC2Classifier, SizeError, Status
 from cvx2.estimators import LabelledKFold
 from tests.estimators.data import blobs, hidden, rings, xor
 
@@ -133,12 +133,12 @@ def test_stopping_short_is_a_convergence_warning():
 
 
 def test_ctrl_c_is_not_swallowed(monkeypatch):
-    solve = fast.solve
-    monkeypatch.setattr(
-        "cvx2.estimators.base.solve", lambda p, **_: solve(p, tol=1e-9, callback=lambda _: True)
-    )
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("cvx2.core.status.Monitor.record", interrupt)
     with pytest.warns(ConvergenceWarning), pytest.raises(KeyboardInterrupt):
-        CVX2Classifier().fit(X, Y)
+        CVX2Classifier(tol=1e-9).fit(X, Y)
 
 
 def test_it_is_silent_unless_verbose(capsys):

@@ -6,9 +6,9 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances, polynomial_kernel, rbf_kernel
 
-from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError
+from cvx2 import InputError, Problem, SizeError
 from cvx2.core.inputs import fit_inputs
-from cvx2.estimators.base import convergence_warnings
+from cvx2.estimators.convex import CVX2Classifier
 
 ALL = {"center": True, "scale": True, "constant": True}
 rng = np.random.default_rng(0)
@@ -106,7 +106,9 @@ def test_a_huge_kernel_is_refused_before_it_is_formed():
 
 
 def test_only_the_certificate_warning_changes_its_category():
-    with pytest.warns() as caught, convergence_warnings():
-        warnings.warn("short", NotCertifiedWarning, stacklevel=1)
+    def other(progress):
         warnings.warn("other", RuntimeWarning, stacklevel=1)
-    assert [item.category for item in caught] == [ConvergenceWarning, RuntimeWarning]
+
+    with pytest.warns() as caught:
+        CVX2Classifier(tol=1e-9, time_limit=0).fit(np.eye(20), [0, 1] * 10, callback=other)
+    assert [item.category for item in caught] == [RuntimeWarning, ConvergenceWarning]

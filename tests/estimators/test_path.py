@@ -4,7 +4,8 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold
 
-from cvx2 import CVX2Classifier, CVX2ClassifierCV, InputError, fast
+from cvx2 import CVX2Classifier, CVX2ClassifierCV, InputError
+from cvx2.core import solving
 from tests.estimators.data import blobs, hidden, xor
 
 X, TRUTH = blobs(24)
@@ -13,14 +14,14 @@ Y = hidden(TRUTH, 12)
 
 @pytest.fixture
 def solves(monkeypatch):
-    calls, solve = [], fast.solve
+    calls, solve = [], solving.run
 
-    def spy(problem, **options):
+    def spy(problem, monitor, **options):
         calls.append((problem, options.get("warm_start")))
-        return solve(problem, **options)
+        return solve(problem, monitor, **options)
 
     for module in ("base", "path"):
-        monkeypatch.setattr(f"cvx2.estimators.{module}.solve", spy)
+        monkeypatch.setattr(f"cvx2.estimators.{module}.run", spy)
     return calls
 
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks import trials
 from cvx2 import InputError, family
 from cvx2.core.incumbent import Incumbent
 from cvx2.core.status import Monitor
@@ -142,6 +143,11 @@ def test_the_estimator_finds_the_gap_between_stripes_and_extends_it(loss):
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         ConvexClustering(**setting).fit(stripes(8)[0])
+
+
+def test_an_iterate_that_leaves_the_logistic_domain_ends_the_rounds():
+    results = trials.sibling(99, "column", "clustering, logistic")
+    assert results and not any(each.false_bounds or each.false_verdicts for each in results)
 
 
 def test_scikit_learns_checks():

@@ -12,7 +12,7 @@ from cvx2.fast import handover, schedule
 from cvx2.testing.sampling import seeded_problems
 from cvx2.testing.strategies import problems
 from reference import literal
-from tests.core.support import assert_certified, assert_overlap, blobs, objective_by_loops
+from tests.two_layer.support import assert_certified, assert_overlap, blobs, objective_by_loops
 
 EXAMPLES = settings().max_examples
 any_gap = pytest.mark.filterwarnings("ignore::cvx2.NotCertifiedWarning")  # gaps are asserted
@@ -53,7 +53,7 @@ def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
 @any_gap
 def test_the_first_phase_alone_closes_in_on_the_oracle(monkeypatch):
     monkeypatch.setattr(handover, "_FEW_POINTS", 0)
-    monkeypatch.setattr(schedule.SecondPhase, "applies", lambda space: False)
+    monkeypatch.setattr(handover, "is_sparse", lambda R: True)  # so that it cannot be lifted
     gaps = []
     for problem in islice(seeded_problems(2), EXAMPLES):
         solution = fast.solve(problem, tol=1e-3, callback=lambda row: row.iteration >= 60)

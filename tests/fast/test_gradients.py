@@ -19,7 +19,7 @@ from cvx2.fast.start import Iterate
 from cvx2.testing.strategies import problems
 from cvx2.two_layer.slack import Slack
 from cvx2.two_layer.space import Space
-from tests.core.support import blobs
+from tests.two_layer.support import blobs
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from cvx2 import NotCertifiedWarning, Problem, fast
 from cvx2.two_layer.slack import Slack
 from cvx2.two_layer.space import Space
-from tests.core.support import assert_certified, assert_overlap, blobs
+from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(150, n=30, alpha=0.3)
 FIRST_PHASE_ONLY = 8e6  # bytes

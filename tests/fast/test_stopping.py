@@ -9,7 +9,7 @@ import pytest
 from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError, Status, fast
 from cvx2.fast import schedule
 from cvx2.fast.second_phase import newton
-from tests.core.support import assert_certified, assert_overlap, blobs
+from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(40)
 

@@ -33,12 +33,9 @@ class _Barrier:
         spread = sparse.csr_array((np.ones(2 * pairs), entries), (t * t, pairs))  # x to vec N
         rows = sparse.csr_array(np.eye(t).repeat(t, axis=0))
         sums = rows.T @ spread
+        codes = scaled_rows(spread, 1 / made.shrink.repeat(t))
         blocks = [
-            [
-                scaled_rows(spread, 1 / made.shrink.repeat(t)),
-                sparse.csr_array(-np.kron(R, np.eye(t))),
-                rows,
-            ],
+            [codes, sparse.csr_array(-np.kron(R, np.eye(t))), rows],
             [sparse.eye_array(pairs), None, None],
             [-sums, None, None],
             [sums, None, None],
@@ -115,10 +112,8 @@ def candidates(problem: ClusteringProblem) -> Candidates:
     made = factor(problem.data, problem.alpha, LONGEST)
     barrier, t = _Barrier(problem, made), problem.t
     x = np.zeros(len(barrier.cost))
-    x[: barrier.pairs], x[-t:] = (
-        ((problem.lo + problem.hi) / 2 - 1) / (t - 1),
-        1 / made.loss_weights,
-    )
+    x[: barrier.pairs] = ((problem.lo + problem.hi) / 2 - 1) / (t - 1)
+    x[-t:] = 1 / made.loss_weights
     for centre in central_path(barrier, x, 1 / t):
         if centre is None:
             yield None

@@ -9,7 +9,6 @@ import numpy as np
 from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.core.validation import choice, positive_integer, weight
-from cvx2.core.witness import shaped_like
 from cvx2.numerics import margins
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import UNIT, Ball, total_above
@@ -43,6 +42,7 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
     conditional EM. `primal` is (V, W) and `dual` is (O, E, w, y).
     """
 
+    factored = True
     n_clusters: int
     loss: str
     lo: float
@@ -75,12 +75,6 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         if self.loss == "hinge":
             dual = dual._replace(y=-np.ones(t))  # which proves 0
         return Factors(np.ones((t, 1)), self.no_weights(1)), dual
-
-    def witnesses(self, primal: Factors, dual: ClusteringDual) -> tuple[Factors, ClusteringDual]:
-        like = self.trivial()
-        return shaped_like("primal", primal, like[0], factors=True), shaped_like(
-            "dual", dual, like[1]
-        )
 
     def _mixture(self, negative: float, over: float, under: float) -> tuple[float, float]:
         """The least x and y for which (N + x11' + yI)/(1 + x + y) is feasible, if N is so far

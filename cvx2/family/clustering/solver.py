@@ -2,16 +2,15 @@
 
 import math
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from cvx2.core.incumbent import Incumbent
-from cvx2.core.solving import Candidates, solver_of
+from cvx2.core.solving import Best, Candidates, solver_of
 from cvx2.core.status import Status
 from cvx2.family.clustering import barrier
 from cvx2.family.clustering.lagrangian import Evaluation, Lagrangian
 from cvx2.family.clustering.problem import ClusteringDual, ClusteringProblem, Factors
+from cvx2.fast.boosting import without_idle_columns
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.embedding import embed_factor
@@ -34,7 +33,7 @@ _GROWTH = 10.0  # a point that is c times as long as its shrunk row leaves a gap
 
 
 @solver_of(ClusteringProblem)
-def candidates(problem: ClusteringProblem, best: Incumbent[Any, Any]) -> Candidates:
+def candidates(problem: ClusteringProblem, best: Best) -> Candidates:
     if problem.loss != "hinge" or problem.t > _BARRIER_LAST:
         return (yield from _rounds(problem, best))
     if problem.t > _BARRIER_FIRST:
@@ -42,7 +41,7 @@ def candidates(problem: ClusteringProblem, best: Incumbent[Any, Any]) -> Candida
     return (yield from barrier.candidates(problem))
 
 
-def _rounds(problem: ClusteringProblem, best: Incumbent[Any, Any]) -> Candidates:
+def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
     """Each round: a local search, new multipliers, both bounds, new penalties and new columns."""
     made = factor(problem.data, problem.alpha, LONGEST)
     lagrangian, t, Z = Lagrangian(problem, made), problem.t, _start(made.R)
@@ -115,10 +114,8 @@ def _adapted(penalty: float, part: float, rest: float, least: float) -> float:
 def _boosted(lagrangian: Lagrangian, at: Evaluation, dual: ClusteringDual, gap: float) -> Array:
     """[V; W] less its idle columns and, if few are spare, with the steepest new directions of N."""
     problem, R, (O, E, w, y) = lagrangian.problem, lagrangian.R, dual
-    t, Z = problem.t, np.vstack([at.V, at.W])
-    squares, basis = np.linalg.eigh(Z[:t].T @ Z[:t])
-    Z = Z @ basis[:, squares > 1e-9 * squares[-1]]
-    if (squares < 1e-5 * squares[-1]).sum() <= 1 and Z.shape[1] <= t:
+    t, Z = problem.t, without_idle_columns(np.vstack([at.V, at.W]), problem.t, 1e-9)
+    if at.V.shape[1] - without_idle_columns(Z, t, 1e-5).shape[1] <= 1 and Z.shape[1] <= t:
         values, vectors = top_eigenpairs(np.diag(y) - problem.slope(O, E, w)[0], _NEW_COLUMNS)
         new = vectors[:, values > 0] * 0.02 * math.sqrt(t * min(1.0, 10 * gap))
         pull = lagrangian.weights * new - at.O @ new

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.core.repair import validated_kernel
 from cvx2.core.validation import real_matrix, require_entries, weight
@@ -74,6 +74,5 @@ def output_rows(name: str, Y: Any) -> Array:
 
 def _require_outputs(t: int, count: int) -> None:
     advice = "use fewer rows, or round the outputs so that fewer are distinct"
-    if count > limits.OUTPUTS:
-        raise SizeError(f"{count} outputs are past the limit of {limits.OUTPUTS}; {advice}")
+    limits.require(count, "outputs", limits.OUTPUTS, advice)
     require_entries("the matrix of points by outputs", (t, count), advice)

@@ -1,11 +1,8 @@
 """The solver of least squares: the closed form, which is the same for every output kernel."""
 
-from typing import Any
-
 import numpy as np
 
-from cvx2.core.incumbent import Incumbent
-from cvx2.core.solving import Candidates, solver_of
+from cvx2.core.solving import Best, Candidates, solver_of
 from cvx2.family.least_squares.problem import LeastSquaresProblem
 from cvx2.numerics.factors import factor
 
@@ -13,7 +10,7 @@ _REFINEMENTS = 4
 
 
 @solver_of(LeastSquaresProblem)
-def candidates(problem: LeastSquaresProblem, best: Incumbent[Any, Any]) -> Candidates:
+def candidates(problem: LeastSquaresProblem, best: Best) -> Candidates:
     """Solve E + XW = T and X'E = alpha W in the factor's basis, then refine against the data.
 
     The residuals E are unknowns of their own: a long point's is far below the rounding of T - XW.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.core.validation import positive_integer, weight
 from cvx2.family.manifold import graph
@@ -61,11 +61,8 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
             advice = "distances between them mean little, so consider a larger n_neighbors"
             warnings.warn(f"{fault}, now joined by their shortest links; {advice}", stacklevel=2)
             edges = graph.joined(edges, distances)
-        if len(edges) > limits.EDGES:
-            raise SizeError(
-                f"the neighbour graph has {len(edges)} edges, past the limit of {limits.EDGES}; "
-                "use fewer points or a smaller n_neighbors"
-            )
+        advice = "use fewer points or a smaller n_neighbors"
+        limits.require(len(edges), "edges of the neighbour graph", limits.EDGES, advice)
         d = distances[tuple(edges.T)]
         unit = float(d.mean()) or 1.0
         self.set_fields(edges=edges, d=d / unit, unit=unit)

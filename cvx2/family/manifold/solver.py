@@ -1,11 +1,8 @@
 """The solver of manifold learning: a barrier method on the dual."""
 
-from typing import Any
-
 import numpy as np
 
-from cvx2.core.incumbent import Incumbent
-from cvx2.core.solving import Candidates, solver_of
+from cvx2.core.solving import Best, Candidates, solver_of
 from cvx2.family.manifold.problem import ManifoldProblem, centred
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.barrier import central_path, definite_inverse, log_det
@@ -36,7 +33,7 @@ class _Barrier:
 
 
 @solver_of(ManifoldProblem)
-def candidates(problem: ManifoldProblem, best: Incumbent[Any, Any]) -> Candidates:
+def candidates(problem: ManifoldProblem, best: Best) -> Candidates:
     """Follow the central path of the dual, from equal weights on all edges."""
     barrier, z = _Barrier(problem), 2 * problem.alpha / problem.connectivity
     mu = z * (z + 1) * len(problem.d) / problem.t

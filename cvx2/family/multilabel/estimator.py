@@ -28,10 +28,8 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
     output_kernel : "linear", weights (mu_1, mu_2, ...) or a function of two 0/1 matrices
         The weights give sum_d mu_d (y.z)^d. A function must be positive semidefinite, zero on
         disjoint label sets and positive on others, which is checked.
-    kernel, kernel_gamma, degree, coef0, standardize, center, scale, constant
-        As for `CVX2Classifier`.
-    tol, time_limit
-        The certified relative gap at which training stops, and the seconds allowed.
+
+    The other parameters are those of `CVX2Classifier`.
 
     Attributes
     ----------

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.validation import real_array, require_entries, shape_of, weight
 from cvx2.family.output_kernels import OutputKernelName, admissible_gram, output_kernel_from
 from cvx2.family.quadratic.problem import SignedProblem
@@ -85,9 +85,5 @@ def _atoms(Y: Array) -> tuple[Array, Array]:
 
 def _require_atoms(t: int, count: int) -> None:
     advice = "use fewer rows or labels, or the linear output kernel, whose atoms are the labels"
-    if count > limits.ATOMS:
-        raise SizeError(
-            f"{count} atoms (labels, label sets and their complements) are past the limit of "
-            f"{limits.ATOMS}; {advice}"
-        )
+    limits.require(count, "atoms (labels, label sets and their complements)", limits.ATOMS, advice)
     require_entries("the solver's ten matrices of points by atoms", (10, t, count), advice)

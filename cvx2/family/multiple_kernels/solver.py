@@ -1,12 +1,10 @@
 """The solver of multiple kernel learning: a barrier method on the dual."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from cvx2.core.incumbent import Incumbent
-from cvx2.core.solving import Candidates, solver_of
+from cvx2.core.solving import Best, Candidates, solver_of
 from cvx2.family.multiple_kernels.problem import Combination, MultipleKernelProblem
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.barrier import central_path, smooth_hinge
@@ -52,7 +50,7 @@ class _Barrier:
 
 
 @solver_of(MultipleKernelProblem)
-def candidates(problem: MultipleKernelProblem, best: Incumbent[Any, Any]) -> Candidates:
+def candidates(problem: MultipleKernelProblem, best: Best) -> Candidates:
     """Follow the central path of the dual, which unlike a search on mu needs no inner solves."""
     barrier, y = _Barrier(problem), problem.y
     shrink = np.max([shrinkage(K, problem.beta, LONGEST) for K in problem.each], axis=0)

@@ -1,13 +1,11 @@
 """The solver of the large-margin models: ADMM on their quadratic programme over simplices."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from cvx2.core.incumbent import Incumbent
 from cvx2.core.problem import KernelProblem
-from cvx2.core.solving import Candidates, solver_of
+from cvx2.core.solving import Best, Candidates, solver_of
 from cvx2.core.status import Status
 from cvx2.family.quadratic.problem import SignedProblem
 from cvx2.numerics import simplex_qp
@@ -22,7 +20,7 @@ _CLEARANCE = 1e-3
 
 
 @solver_of(SignedProblem)
-def candidates(problem: SignedProblem, best: Incumbent[Any, Any]) -> Candidates:
+def candidates(problem: SignedProblem, best: Best) -> Candidates:
     """A row of D has a simplex for each of its two signs."""
     C, Q = problem.signs, problem.outputs_kernel
 

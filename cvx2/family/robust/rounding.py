@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from cvx2.family.robust.problem import RobustProblem
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.ridge import feature_ridge, kernel_ridge
 
 _THRESHOLDS = (0.5, 0.9, 0.99)
 _MAX_ALTERNATIONS = 100
@@ -29,15 +29,26 @@ class Fit(NamedTuple):
 def refit(problem: RobustProblem, p: Array) -> Fit:
     """The best u for the inlier weights p: the talk's rounding, if p is the relaxation's."""
     X, K, y, penalty = problem.data.matrix, problem.K, problem.y, problem.alpha * p.sum() / 2
+    kept, root = p > 0, np.sqrt(p[p > 0])
     with np.errstate(over="ignore", invalid="ignore"):
-        if K is not None:
-            weights = kernel_ridge(K, y, penalty, p)
-            fitted = K @ weights
-            square = abs(weights @ fitted)
+        b = root * y[kept]
+        if K is not None:  # (D(p)K + penalty I)c = p o y
+            weights = np.zeros(len(y))
+            weights[kept] = root * _ridge(K[np.ix_(kept, kept)] * np.outer(root, root), b, penalty)
+        elif (A := X[kept] * root[:, None]).shape[1] > len(A):
+            weights = A.T @ _ridge(A @ A.T, b, penalty)
         else:
-            weights = feature_ridge(X, y, penalty, p)
-            fitted, square = X @ weights, weights @ weights
+            weights = _ridge(A.T @ A, A.T @ b, penalty)
+        fitted = X @ weights
+        square = weights @ weights if K is None else abs(weights @ fitted)
         return Fit(weights, (fitted - y) ** 2 + problem.alpha * square / 2)
+
+
+def _ridge(S: Array, b: Array, penalty: float) -> Array:
+    """(S + penalty I)^-1 b for semidefinite S, by Cholesky unless rounding swallows the penalty."""
+    S = S + penalty * np.eye(len(S))
+    _, solution, failed = dposv(S, b) if b.size else (None, b, 0)
+    return np.linalg.lstsq(S, b)[0] if failed else np.asarray(solution)
 
 
 def alternate(problem: RobustProblem, fit: Fit) -> Fit:

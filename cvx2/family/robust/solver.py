@@ -1,12 +1,10 @@
 """The solver of robust regression's relaxation: a barrier method on the dual."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from cvx2.core.incumbent import Incumbent
-from cvx2.core.solving import Candidates, solver_of
+from cvx2.core.solving import Best, Candidates, solver_of
 from cvx2.family.robust.problem import RobustDual, RobustProblem
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.barrier import Centre, central_path, definite_inverse, log_det, smooth_hinge
@@ -83,7 +81,7 @@ class _Barrier:
 
 
 @solver_of(RobustProblem)
-def candidates(problem: RobustProblem, best: Incumbent[Any, Any]) -> Candidates:
+def candidates(problem: RobustProblem, best: Best) -> Candidates:
     """Follow the central path of the dual."""
     barrier = _Barrier(problem)
     t, s = problem.t, barrier.s

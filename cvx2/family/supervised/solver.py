@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from cvx2.core.incumbent import Incumbent
-from cvx2.core.solving import Candidates, solver_of
+from cvx2.core.solving import Best, Candidates, solver_of
 from cvx2.core.status import Status
 from cvx2.family.quadratic.solver import admm
 from cvx2.family.supervised.problem import LogisticProblem, MulticlassProblem
@@ -25,7 +23,7 @@ _MOST_STIFF = 200  # directions of long points that the preconditioner treats ex
 
 
 @solver_of(MulticlassProblem)
-def hinge_candidates(problem: MulticlassProblem, best: Incumbent[Any, Any]) -> Candidates:
+def hinge_candidates(problem: MulticlassProblem, best: Best) -> Candidates:
     """A row of D is Y's, less a point of the simplex."""
 
     def feasible(totals: Array) -> Simplices:
@@ -35,7 +33,7 @@ def hinge_candidates(problem: MulticlassProblem, best: Incumbent[Any, Any]) -> C
 
 
 @solver_of(LogisticProblem)
-def logistic_candidates(problem: LogisticProblem, best: Incumbent[Any, Any]) -> Candidates:
+def logistic_candidates(problem: LogisticProblem, best: Best) -> Candidates:
     """Rounds of L-BFGS on W. A long point starts shrunk, and grows back round by round."""
     made, Y, a = factor(problem.data, problem.alpha, LONGEST), problem.Y, problem.alpha
     W, grown = np.zeros((made.R.shape[1], Y.shape[1])), np.ones(problem.t)

@@ -30,9 +30,7 @@ from cvx2.two_layer.space import Space
 _RHO_PER_SIGMA = 0.3
 _NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
 _NEW_COLUMNS = 4
-_SLOW_LISTS_FROM = (
-    500  # points; their lists take rounds to catch up, and a sharper max would outrun them
-)
+_SLOW_LISTS_FROM = 500  # points; their lists lag by rounds, and a sharper max would outrun them
 _SAMPLED_FROM, _SAMPLE_ROUNDS = 600, 10  # points from which a third of them give the start
 _SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
 

@@ -58,9 +58,8 @@ class AugmentedLagrangian:
         self.loss(Z)
         H = Z[: self.t]
         bending = 2 * np.abs(1 + self.Gamma.diagonal()).mean() + 1e-2
-        curvature = 2 * (
-            1 / self.mu[0, -1] + 2 / (_DIAGONAL_MU * self.t)
-        ) * H.T @ H + bending * np.eye(H.shape[1])
+        stiffness = 2 / self.mu[0, -1] + 4 / (_DIAGONAL_MU * self.t)
+        curvature = stiffness * H.T @ H + bending * np.eye(H.shape[1])
         return Preconditioner(self.loss, Z, curvature)
 
 

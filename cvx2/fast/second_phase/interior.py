@@ -14,11 +14,9 @@ from cvx2.fast.second_phase import newton, working_set
 from cvx2.fast.second_phase.centring import cold_point, warm_point
 from cvx2.fast.second_phase.lifted import Lifted
 from cvx2.fast.start import Iterate
-from cvx2.numerics.arrays import is_sparse
 from cvx2.numerics.rows import row_dots
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.two_layer.slack import Slack
-from cvx2.two_layer.space import Space
 
 _PULL = 30.0  # t w is at most this many complementarity gaps
 _HOLD = 0.03  # a step aims no lower than this share of what the violations cost
@@ -37,11 +35,6 @@ class SecondPhase:
         else:
             self._rows = working_set.likely_rows(self.lifted, start)
         self._point: newton.Point | None = None
-
-    @staticmethod
-    def applies(space: Space) -> bool:
-        """An unfactored sparse X has too many columns to lift."""
-        return not is_sparse(space.R)
 
     @property
     def size(self) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from cvx2.certificate import Dual, Primal
 from cvx2.testing.strategies import problems
 from cvx2.two_layer.bounds import feasible_point
 from cvx2.two_layer.slack import Slack
-from tests.core.support import blobs, objective_by_loops
+from tests.two_layer.support import blobs, objective_by_loops
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 noise_levels = st.sampled_from([1e-6, 1e-3, 1.0, 100.0])

@@ -198,6 +198,6 @@ def test_the_export_keeps_to_the_sdpa_grammar():
 def test_export_refuses_to_overwrite_its_input_or_write_gigabytes():
     PAIR.save("p.npz")
     assert main(["export", "p.npz", "p.npz"]) == main(["export", "p.npz", "p.lp"]) == 2
-    with pytest.raises(SizeError, match="lines or more"):
+    with pytest.raises(SizeError, match="lines of an SDP"):
         write_problem(Problem(np.ones((3000, 1)), np.arange(3000) % 2), "big.dat-s")
     assert [path.name for path in Path().iterdir()] == ["p.npz"]

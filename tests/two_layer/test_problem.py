@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from cvx2 import InputError, Problem, SizeError, fast
-from tests.core.support import assert_overlap, blobs
+from tests.two_layer.support import assert_overlap, blobs
 
 X = np.array([[0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
 Y = [0, 1, -1]
@@ -32,7 +32,7 @@ Y = [0, 1, -1]
         ({"y": [0, -2, 1]}, r"y\[1\] is -2"),
         ({"y": [0, np.nan, 1]}, "-1 for an unlabelled point"),
         ({"y": ["a", "b", "a"]}, "class numbers"),
-        ({"y": [0, 10**9, 1]}, "classes is past the limit"),
+        ({"y": [0, 10**9, 1]}, "classes are past the limit"),
         ({"y": [0, 2, 1], "n_classes": 2}, "at least 3"),
         *[({name: bad}, name) for name in ("alpha", "beta", "gamma") for bad in (0, -1, np.nan)],
         ({"alpha": np.inf}, "alpha"),

@@ -8,7 +8,7 @@ import pytest
 
 from cvx2 import Solution
 from cvx2.cli import main
-from tests.core.support import assert_certified, blobs
+from tests.two_layer.support import assert_certified, blobs
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from cvx2 import InputError, NotCertifiedWarning, Problem, check, fast, oracle
 from cvx2.testing import SolverFailure, cases, check_solver
 from cvx2.testing.shrinking import as_code
-from tests.kit.wrong_solvers import SUBTLE, TOL, WRONG_SOLVERS, solved
+from tests.testing.wrong_solvers import SUBTLE, TOL, WRONG_SOLVERS, solved
 
 
 @pytest.fixture(autouse=True)

@@ -92,7 +92,7 @@ def test_the_best_start_is_kept():
 def test_a_bound_from_another_problem_is_refused():
     network = train_local(Problem(Z, Y), n_starts=1)
     for other in (Problem(Z, Y, alpha=1.0), Problem(2 * Z, Y), Problem(Z, TRUTH)):
-        with pytest.raises(InputError, match="does not apply"):
+        with pytest.raises(InputError, match="another problem"):
             network.bounded_by(fast.solve(other, tol=0.5))
 
 

@@ -16,7 +16,7 @@ from cvx2.checking.rational import ExactProblem, exact, is_clearly_psd, psd_shif
 from cvx2.cli import main
 from cvx2.testing import instances, problems
 from cvx2.two_layer.witness import Dual, Primal
-from tests.soundness.support import is_psd
+from tests.numerics.support import is_psd
 
 SOLUTION = instances.load("binding-8").solution
 H, W, V = SOLUTION.primal
@@ -133,7 +133,7 @@ def test_the_command_proves_rejects_or_leaves_undecided(tmp_path, capsys):
 
 
 def test_what_cannot_be_proved_is_refused():
-    with pytest.raises(SizeError, match="200 points"):
+    with pytest.raises(SizeError, match="201 points are past the limit of 200"):
         prove(replace(SOLUTION, problem=Problem(np.ones((201, 1)), np.arange(201) % 2)))
     with pytest.raises(InputError, match=r"needs a cvx2\.Solution"):
         prove(SOLUTION.N)

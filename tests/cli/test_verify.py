@@ -10,7 +10,7 @@ import pytest
 
 from cvx2.cli import main
 from cvx2.exchange import read_problem
-from tests.kit.test_files import needs_csdp
+from tests.exchange.test_formats import needs_csdp
 
 TWO_POINTS = ["--max-points", "2", "--random-cases", "0"]  # one-point and both two-points cases
 # Solves those three by their closed form, from JSON to CSV, with s off by a given factor.

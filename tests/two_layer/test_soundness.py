@@ -17,7 +17,7 @@ from cvx2.checking import objective, prove
 from cvx2.checking.rational import ExactProblem, exact
 from cvx2.two_layer.slack import Slack
 from cvx2.two_layer.witness import Dual, Primal
-from tests.soundness.support import generators, noise_levels, scalings, seeds, shaken
+from tests.numerics.support import generators, noise_levels, scalings, seeds, shaken
 
 FORMS = ("dense", "sparse", "kernel")
 FIXTURES = Path(__file__).parents[1] / "fixtures"

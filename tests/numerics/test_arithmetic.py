@@ -17,7 +17,7 @@ from cvx2.numerics import margins
 from cvx2.numerics.ball import Ball
 from cvx2.numerics.data import Features, Kernel, kernel_radius
 from cvx2.numerics.definite import proves_psd, top_eigenvalue_above
-from tests.soundness.support import generators, is_psd, scalings
+from tests.numerics.support import generators, is_psd, scalings
 
 
 def scattered(rng, *shape):

@@ -1,13 +1,15 @@
-"""Problems out to solvers in any language, and their N back in. The suffix picks the format."""
+"""Problems out to solvers in any language, and answers back in. The suffix picks the format."""
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cvx2 import family  # noqa: F401  (registers the siblings)
+from cvx2.checking.answer import Answer, as_answer, of_solution, point_name
 from cvx2.core import files, interchange
 from cvx2.core.delimited import layout
 from cvx2.core.errors import InputError
@@ -16,14 +18,23 @@ from cvx2.core.interchange import PathLike
 from cvx2.core.problem import BaseProblem
 from cvx2.core.solution import Solution
 from cvx2.numerics.arrays import Array
-from cvx2.two_layer import sdpa
-from cvx2.two_layer.evaluation import require_checkable, validated_kernel_of
+from cvx2.two_layer.evaluation import require_checkable
 from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.sdp import answers, form
+from cvx2.two_layer.sdp.form import ConicForm, conic_form
 
-__all__ = ["load", "read_kernel", "read_problem", "write_problem"]
+__all__ = [
+    "ConicForm",
+    "conic_form",
+    "load",
+    "read_answer",
+    "read_kernel",
+    "read_problem",
+    "write_problem",
+]
 
 PROBLEM_FORMATS = ("npz", "mat", "json", "dat-s")
-KERNEL_FORMATS = ("npy", "csv", "tsv", "txt", "mat", "json", "npz", "sol")
+KERNEL_FORMATS = ("npy", "csv", "tsv", "txt", "mat", "json", "npz", "sol", "out", "result")
 
 
 def load(path: PathLike) -> BaseProblem[Any, Any] | Solution[Any, Any, Any]:
@@ -35,14 +46,12 @@ def load(path: PathLike) -> BaseProblem[Any, Any] | Solution[Any, Any, Any]:
         return (Solution if solved else BaseProblem).from_archive(archive)
 
 
-def write_problem(problem: BaseProblem[Any, Any], path: PathLike) -> None:
+def write_problem(problem: Any, path: PathLike) -> None:
     """Write .npz, .mat or .json with the same fields, or .dat-s: the SDP in SDPA sparse format."""
     if _format_of(path, PROBLEM_FORMATS, "a problem is written as") != "dat-s":
         problem.save(path)
-    elif isinstance(problem, Problem):
-        sdpa.write(problem, path)
     else:
-        raise InputError(f"a {type(problem).__name__} has no SDPA form; use .npz, .mat or .json")
+        form.write(problem, path)
 
 
 def read_problem(path: PathLike) -> Any:
@@ -51,30 +60,36 @@ def read_problem(path: PathLike) -> Any:
 
 
 def read_kernel(path: PathLike, problem: Problem) -> Array:
-    """Read a solver's N for this problem, and check that it is finite and t x t.
+    """The N of `read_answer`."""
+    require_checkable(problem)
+    return read_answer(path, problem).point
+
+
+def read_answer(path: PathLike, problem: Any) -> Answer:
+    """Read a solver's N or a sibling's primal, with whatever the file claims, for `cvx2.check`.
 
     Text (.csv, .tsv, .txt) has a row of N on each line, with no header. A .mat, .npz or .json
-    file holds N under that name, or holds nothing else; a saved solution will do too. A .sol
-    file is CSDP's solution of the exported SDP.
+    file holds N under that name, or holds nothing else; a saved solution will do too. A .sol, .out
+    or .result file is the answer of CSDP, DSDP or SDPA to the exported SDP.
     """
-    require_checkable(problem)
-    kind = _format_of(path, KERNEL_FORMATS, "N is read from")
+    name = point_name(problem)
+    if name == "N":
+        require_checkable(problem)
+    kind = _format_of(path, KERNEL_FORMATS, f"{name} is read from")
     readers: dict[str, Callable[[PathLike], Any]] = {
         "npy": _npy,
         "npz": _npz,
         "mat": interchange.READERS[".mat"],
         "json": interchange.READERS[".json"],
-        "sol": lambda path: sdpa.read_kernel(path, problem),
-    }
-    with interchange.reading(path, "N"):
-        N = readers.get(kind, _text)(path)
-        if isinstance(N, dict):
-            if "N" not in N and len(N) != 1:
-                raise InputError(f"it has no variable N (found: {', '.join(N) or 'nothing'})")
-            N = N["N"] if "N" in N else next(iter(N.values()))
-        if kind == "json" and problem.t == 1 and np.size(N) == 1:
-            N = np.reshape(N, (1, 1))  # MATLAB and R write a 1 x 1 matrix as a number
-        return validated_kernel_of(problem, N)
+    } | dict.fromkeys(("sol", "out", "result"), partial(answers.read, problem=problem))
+    with interchange.reading(path, name):
+        given = readers.get(kind, _text)(path)
+        if isinstance(given, dict) and len(given) == 1 and "status" not in given:
+            given = next(iter(given.values()))
+        fields = given if isinstance(given, dict) else {name: given}
+        if kind == "json" and problem.t == 1 and np.size(fields.get("N", ())) == 1:
+            fields["N"] = np.reshape(fields["N"], (1, 1))  # MATLAB and R write it as a number
+        return as_answer(problem, fields)
 
 
 def _format_of(path: PathLike, known: tuple[str, ...], verb: str) -> str:
@@ -97,8 +112,9 @@ def _npy(path: PathLike) -> Array:
 def _npz(path: PathLike) -> Any:
     with read_archive(path, "solution", files.LATEST, allow_plain=True) as archive:
         if not archive.version:
-            return archive.array("arr_0" if "arr_0" in archive else "N")
-    return Solution.load(path).N
+            fields = archive.fields()
+            return {"N": fields["arr_0"]} if "arr_0" in fields else fields
+    return of_solution(Solution.load(path))
 
 
 def _text(path: PathLike) -> Array:

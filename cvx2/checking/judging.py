@@ -1,122 +1,142 @@
-"""From a bare N to a verdict: measure, repair, evaluate, and compare with the optimum."""
+"""From an answer to a verdict: its point and its claims, measured against the optimum."""
 
-import math
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-import numpy as np
-
-from cvx2 import certificate
-from cvx2.checking.verdict import Outcome, Verdict
-from cvx2.core.scaling import scaling_fault
+from cvx2.checking import claims, measuring
+from cvx2.checking.answer import Answer, as_answer
+from cvx2.checking.verdict import Outcome, Term, Verdict
+from cvx2.core.problem import BaseProblem
 from cvx2.core.solution import require_same_problem
 from cvx2.core.solving import AnySolution, run, uninterrupted
 from cvx2.core.status import Monitor, Status
 from cvx2.core.validation import positive_number
-from cvx2.numerics.arrays import EPS, Array
 from cvx2.numerics.bracket import Bracket
-from cvx2.numerics.spectral import psd_factor
-from cvx2.two_layer.bounds import best_upper_bound, feasible_point
-from cvx2.two_layer.evaluation import evaluate, validated_kernel_of
-from cvx2.two_layer.problem import Problem, TwoLayerSolution
-from cvx2.two_layer.witness import Primal
+from cvx2.two_layer.problem import Problem
 
 FEAS_TOL = 1e-6
 TIGHTEST = 1e-9  # no solve is asked for more
 _CHEAP_POINTS = 400  # up to here, digits beyond those that tol needs cost little
-_LONG_POINT_REPAIR = 1e-7  # the most by which separating long points may move an entry of N/k
+
+FeasTol: TypeAlias = float | Literal["tier"]
+
+
+@dataclass(frozen=True)
+class Standards:
+    """What an answer is held to."""
+
+    tol: float
+    feas_tol: float
+    tiered: bool
+    accuracy: float  # of our own bounds
+
+    @classmethod
+    def of(cls, tol: float, feas_tol: FeasTol, accuracy: float | None = None) -> Self:
+        """From a user's options."""
+        tol, tiered = positive_number("tol", tol), isinstance(feas_tol, str) and feas_tol == "tier"
+        feas_tol = tol if tiered else positive_number('feas_tol, unless it is "tier",', feas_tol)
+        return cls(tol, feas_tol, tiered, accuracy or tol / 1e3)
+
+
+class Optimum(NamedTuple):
+    """Proved bounds, and a point near the upper one."""
+
+    bracket: Bracket
+    point: Any
+
+    @classmethod
+    def of(cls, solution: AnySolution) -> Self:
+        return cls(solution.bracket, solution.primal)
 
 
 def check(
-    problem: Problem,
+    problem: BaseProblem[Any, Any],
     N: Any,
     *,
     tol: float = 1e-3,
-    feas_tol: float = FEAS_TOL,
-    solution: TwoLayerSolution | None = None,
+    feas_tol: FeasTol = FEAS_TOL,
+    solution: AnySolution | None = None,
     time_limit: float | None = None,
+    objective: float | None = None,
+    lower_bound: float | None = None,
+    dual: Any = None,
+    relaxed: bool = False,
 ) -> Verdict:
-    """Judge the t x t latent kernel N as an answer to (20).
+    """Judge the t x t latent kernel N as an answer to (20), or a sibling's primal as one to it.
+
+    N may also be a mapping that has it under "N" (or "primal"), beside any claims and a "status".
 
     Parameters
     ----------
     tol : float
         How far above the optimum F(N) may be, as a share of F(N).
-    feas_tol : float
-        How far each constraint may be broken, as a share of k.
+    feas_tol : float or "tier"
+        How far each constraint may be broken, as a share of k. "tier" is the same as `tol`.
     solution : Solution, optional
         A solution of the same problem, whose bounds are recomputed and used. Without one, the
         problem is solved at tol/10, and once more at tol/1000 if that decides nothing.
     time_limit : float, optional
         Seconds, after which the verdict rests on the bounds reached so far.
+    objective, lower_bound, dual : optional
+        Claims: that this is F(N) to within `tol`, that no feasible point is below that, and that
+        these multipliers prove the optimum to within `tol`. A disproved claim makes it wrong.
+    relaxed : bool
+        Judge it for the paper's additional relaxation: no N >= 0, and diag N <= k.
     """
     monitor = Monitor(tol, time_limit)
-    tol, feas_tol = monitor.tol, positive_number("feas_tol", feas_tol)
-    N = validated_kernel_of(problem, N)
-
+    answer = as_answer(problem, N, objective=objective, lower_bound=lower_bound, dual=dual)
     cheap = problem.t <= _CHEAP_POINTS
-    accuracy = tol / (1e3 if cheap else 10)
+    standards = Standards.of(tol, feas_tol, tol / (1e3 if cheap else 10))
+    target = problem.relaxation() if relaxed else problem
 
-    def verdict_from(optimum: Bracket) -> Verdict:
-        return judge(problem, N, optimum, tol, feas_tol, accuracy, lambda: monitor.remaining <= 0)
+    def verdict_from(optimum: Optimum) -> Verdict:
+        return judge(target, answer, optimum, standards, lambda: monitor.remaining <= 0)
 
     if solution is not None:
         require_same_problem(problem, solution)
-        return verdict_from(certificate.certify(problem, solution.primal, solution.dual))
-    first = solve_quietly(problem, tol / 10, time_limit=max(0.0, monitor.remaining / 2))
-    verdict = verdict_from(first.bracket)
-    settled = verdict.outcome is not Outcome.UNDECIDED
-    if settled or first.status is not Status.OPTIMAL or not cheap:
+        bracket = replace(solution, problem=target, relaxed=False).recheck()
+        return verdict_from(Optimum(bracket, solution.primal))
+    # A lower bound is held to feas_tol, and only as tight an optimum can disprove it.
+    aim = tol if answer.lower_bound is None or not cheap else min(tol, standards.feas_tol)
+    first = solve_quietly(target, aim / 10, max(0.0, monitor.remaining / 2))
+    verdict = verdict_from(Optimum.of(first))
+    if verdict.outcome is not Outcome.UNDECIDED or first.status is not Status.OPTIMAL or not cheap:
         return verdict
-    second = solve_quietly(problem, tol / 1e3, time_limit=max(0.0, monitor.remaining))
-    return replace(
-        verdict,
-        lower_bound=max(verdict.lower_bound, second.lower_bound),
-        upper_bound=min(verdict.upper_bound, second.objective),
-    )
+    second = solve_quietly(target, tol / 1e3, max(0.0, monitor.remaining))
+    return verdict_from(Optimum.of(min(first, second, key=lambda each: each.gap)))
 
 
 def judge(
-    problem: Problem,
-    N: Array,
-    optimum: Bracket,
-    tol: float,
-    feas_tol: float,
-    accuracy: float,
+    problem: BaseProblem[Any, Any],
+    answer: Answer,
+    optimum: Optimum,
+    standards: Standards,
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> Verdict:
-    """The verdict on a validated N, given a proved bracket, with F(N) found to `accuracy`."""
-    k, symmetric = problem.k, (N + N.T) / 2
-    violations = {
-        "symmetric": float(np.abs(N - N.T).max()),
-        "psd": max(0.0, -float(np.linalg.eigvalsh(symmetric)[0])),
-        "nonnegative": max(0.0, -float(N.min())),
-        "diagonal": float(np.abs(N.diagonal() - k).max()),
-    }
-    H = psd_factor(symmetric)
-    if scaling_fault(problem.data, problem.a, tol):
-        # Large data can use an eigenvalue that doubles cannot show in N, so N is given them all.
-        H = np.hstack([H, math.sqrt(k * problem.t * EPS) * np.eye(problem.t)])
-    H = feasible_point(Primal(H, H[:0], H[:0])).H
-    at = evaluate(problem, H, max(accuracy, TIGHTEST / 10), out_of_time)
-    with np.errstate(all="ignore"):  # whatever overflows gives no bound
-        upper, (H, _, _) = best_upper_bound(problem, at.point, most=_LONG_POINT_REPAIR)
-        # The repair is ours, so whatever it added to F is not held against the caller.
-        lower = np.minimum(at.slack.value_at(H), at.slack.value_near(symmetric))
-    return Verdict(
-        violations=violations,
-        repair_distance=float(np.abs(k * H @ H.T - N).max()),
-        objective=upper,
-        objective_lower=float(np.fmax(lower, -np.inf)),
-        lower_bound=optimum.lower,
-        upper_bound=min(optimum.upper, upper),
+    """The verdict on a validated answer."""
+    tol, upper = standards.tol, optimum.bracket.upper
+    if isinstance(problem, Problem):
+        fields, point = measuring.measure_kernel(
+            problem, answer.point, tol, standards.accuracy, out_of_time
+        )
+        ours, best = (measuring.terms(problem, each) for each in (point, optimum.point))
+        fields["terms"] = {name: Term(ours[name], best[name]) for name in ours}
+    else:
+        fields = measuring.measure_primal(problem, answer.point)
+    verdict = Verdict(
+        **fields,
+        lower_bound=optimum.bracket.lower,
+        upper_bound=upper if fields.get("relaxed") else min(upper, fields["objective"]),
         tol=tol,
-        feas_tol=feas_tol,
-        k=k,
+        feas_tol=standards.feas_tol,
+        tiered=standards.tiered,
+        dimacs=answer.dimacs,
+        digits=answer.digits,
     )
+    return replace(verdict, claims=dict(claims.judged(problem, answer, verdict)))
 
 
-def solve_quietly(problem: Problem, tol: float, time_limit: float | None = None) -> AnySolution:
+def solve_quietly(problem: Any, tol: float, time_limit: float | None = None) -> AnySolution:
     """A solve whose bracket speaks for itself: no warning, and Ctrl-C is passed on."""
     return uninterrupted(run(problem, Monitor(max(tol, TIGHTEST), time_limit, warning=None)))

@@ -92,9 +92,15 @@ class ExactProblem:
             self.K = product(self.X, self.X.T)
 
     def upper_bound(self, primal: Primal, *, relaxed: bool) -> Fraction:
-        """The objective at an exactly feasible point within rounding of `primal`.
+        """The objective at an exactly feasible point within rounding of `primal`."""
+        UH, B, weights = self.scores(primal, relaxed=relaxed)
+        first = UH.max(axis=1).sum() - UH.trace()
+        return first + self.gamma * self.loss.values(B, self.Y).sum() + weights
 
-        With d the depth of HH' below 0 and c = d + max |h_j|^2, that point has N/k =
+    def scores(self, primal: Primal, *, relaxed: bool) -> tuple[Array, Array, Fraction]:
+        """That point's u_j . h_i, its labelled rows of B, and what its weights cost.
+
+        With d the depth of HH' below 0 and c = d + max |h_j|^2, it has N/k =
         (HH' + d 11')/c with its diagonal raised to 1, which adds a PSD matrix. Its factors are
         H/sqrt(c), W/sqrt(c) and V sqrt(c), with further columns in H alone.
         """
@@ -111,11 +117,8 @@ class ExactProblem:
         else:
             responses, size = product(self.X, W[self.used]), (W * W).sum()
         Z = product(responses, H.T) / c  # Z_ji = point j's responses times code i
-        first = (Z - N).max(axis=1).sum() + self.t - Z.trace() + self.a / 2 * size / c
-
-        B = product(H[self.labelled], V.T)
-        second = self.loss.values(B, self.Y).sum() + self.b / 2 * (V * V).sum() * c
-        return first + self.gamma * second
+        weights = self.a / 2 * size / c + self.gamma * self.b / 2 * (V * V).sum() * c
+        return Z - N, product(H[self.labelled], V.T), weights
 
     def lagrangian(self, Omega: Matrix, Lambda: Array) -> tuple[Fraction, Array]:
         """t + gamma (l - <Lambda, Y>) and S: F(N) is at least the first less <N/k, S>."""

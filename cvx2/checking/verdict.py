@@ -1,7 +1,9 @@
-"""What is known about a latent kernel N, and what follows from it."""
+"""What is known about a solver's answer, and what follows from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+
+import numpy as np
 
 from cvx2.numerics.bracket import Bracket
 
@@ -10,7 +12,9 @@ _BROKEN = {
     "psd": "N PSD",
     "nonnegative": "N >= 0",
     "diagonal": "diag N = k",
+    "constraints": "its constraints",
 }
+_FEW_DIGITS = 6
 
 
 class Outcome(StrEnum):
@@ -21,12 +25,29 @@ class Outcome(StrEnum):
     UNDECIDED = "undecided"
 
 
+@dataclass(frozen=True)
+class Term:
+    """One term of the objective."""
+
+    answer: float
+    optimum: float
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Something that a solver said, and the least share, up to 1, by which it is off."""
+
+    fault: str  # what to say if that is too much
+    off: float
+    strict: bool = False  # a bound may be off by feas_tol only, and any other claim by tol
+
+
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     """Bounds on F(N) and on the optimum. It is true exactly when N is proved optimal."""
 
     # The worst violation of each constraint, in N's units: "symmetric", "psd" (minus the least
-    # eigenvalue), "nonnegative" and "diagonal".
+    # eigenvalue), "nonnegative" and "diagonal". A sibling has only "constraints".
     violations: dict[str, float]
     repair_distance: float  # the largest change of an entry that making N feasible took
     objective: float  # F at the repaired N, from above
@@ -36,6 +57,23 @@ class Verdict:
     tol: float  # relative
     feas_tol: float  # relative to k
     k: int
+    places: dict[str, tuple[int, int]] = field(default_factory=dict)  # of those violations
+    terms: dict[str, Term] = field(default_factory=dict)
+    claims: dict[str, Claim] = field(default_factory=dict)
+    dimacs: tuple[float, ...] | None = None  # of a full answer to the exported SDP
+    digits: int | None = None  # to which SDPA printed N
+    tiered: bool = False  # whether feas_tol follows tol
+    relaxed: bool = False  # whether N >= 0 is dropped, and diag N <= k
+    floor: float = 0.0  # the problem's
+
+    def at(self, tol: float) -> "Verdict":
+        """The same evidence, judged at another tolerance."""
+        return replace(self, tol=tol, feas_tol=tol if self.tiered else self.feas_tol)
+
+    @property
+    def violation(self) -> float:
+        """The worst one, as a share of k."""
+        return max(self.violations.values()) / self.k
 
     @property
     def feasible(self) -> bool:
@@ -45,22 +83,40 @@ class Verdict:
     @property
     def gap(self) -> float:
         """(objective - lower_bound) / objective: the most that N can be off by."""
-        return Bracket(self.lower_bound, self.objective).gap
+        return Bracket(self.lower_bound, self.objective, self.floor).gap
 
     @property
     def excess(self) -> float:
         """(objective_lower - upper_bound) / objective_lower, or 0: the least that N is off by."""
-        return Bracket(self.upper_bound, self.objective_lower).gap
+        return Bracket(self.upper_bound, self.objective_lower, self.floor).gap
+
+    @property
+    def false_claims(self) -> dict[str, Claim]:
+        """Those that the certificate disproves."""
+        return {
+            name: claim
+            for name, claim in self.claims.items()
+            if claim.off == 1 or claim.off > (self.feas_tol if claim.strict else self.tol)
+        }
 
     @property
     def optimal(self) -> bool:
-        """Proved: N is feasible and `gap` is at most tol."""
-        return self.feasible and self.gap <= self.tol
+        """Proved: N is feasible and `gap` is at most tol, and no claim is disproved."""
+        return self.feasible and self.gap <= self.tol and not self.false_claims
+
+    @property
+    def fault(self) -> str | None:
+        """The kind of thing that is proved wrong, if any is."""
+        if not self.feasible:
+            return "infeasible"
+        if self.excess > self.tol:
+            return "not optimal"
+        return "false claim" if self.false_claims else None
 
     @property
     def wrong(self) -> bool:
-        """Proved: N is infeasible, or `excess` is above tol."""
-        return not self.feasible or self.excess > self.tol
+        """Proved: N is infeasible, `excess` is above tol, or a claim is false."""
+        return self.fault is not None
 
     @property
     def outcome(self) -> Outcome:
@@ -71,28 +127,60 @@ class Verdict:
     @property
     def reason(self) -> str:
         """The outcome's grounds, in a line."""
-        if not self.feasible:
-            broken = ", ".join(
-                f"{_BROKEN[name]} by {size:.3g}"
-                for name, size in self.violations.items()
-                if size > self.feas_tol * self.k
-            )
-            return f"infeasible: it breaks {broken} (k = {self.k}, feas_tol = {self.feas_tol:g})"
+        point, value = ("N", "F(N)") if self.places else ("the point", "its objective")
         if self.optimal:
-            return f"F(N) is within {self.gap:.2e} of the optimum (tol = {self.tol:g})"
-        if self.wrong:
+            return f"{value} is within {self.gap:.2e} of the optimum (tol = {self.tol:g})"
+        if self.fault is None:
             return (
-                f"not optimal: F(N) >= {self.objective_lower:.8g}, but the optimum is at most "
-                f"{self.upper_bound:.8g}; off by {self.excess:.2e} (tol = {self.tol:g})"
+                f"{point} is off by between {self.excess:.2e} and {self.gap:.2e}, and tol = "
+                f"{self.tol:g} lies between; give a tighter solution, more time or a more nearly "
+                f"feasible {point.removeprefix('the ')}"
             )
-        return (
-            f"N is off by between {self.excess:.2e} and {self.gap:.2e}, and tol = {self.tol:g} "
-            "lies between; give a tighter solution, more time or a more nearly feasible N"
+        grounds = [claim.fault for claim in self.false_claims.values()]
+        if self.fault == "infeasible":
+            status = self.false_claims.get("status")  # the others may be false only in its wake
+            grounds = [self._infeasibility(), *([status.fault] if status else [])]
+        elif self.fault == "not optimal":
+            first = f"{value} >= {self.objective_lower:.8g}, but the optimum is at most "
+            grounds.insert(0, f"{first}{self.upper_bound:.8g}; off by {self.excess:.2e}")
+            grounds[0] += f" (tol = {self.tol:g})"
+        return f"{self.fault}: {'; '.join(grounds + self._printing())}"
+
+    def _infeasibility(self) -> str:
+        names = _BROKEN | ({"diagonal": "diag N <= k"} if self.relaxed else {})
+        broken = ", ".join(
+            f"{names[name]} by {size:.3g}{self._where(name)}"
+            for name, size in self.violations.items()
+            if size > self.feas_tol * self.k
         )
+        scale = f"k = {self.k}, " if self.places else ""
+        text = f"it breaks {broken} ({scale}feas_tol = {self.feas_tol:g})"
+        if self.gap > self.tol:
+            return text
+        enough = 10.0 ** np.ceil(np.log10(self.violation))
+        ways = f"feas_tol = {enough:g}" + (' or "tier"' if self.violation <= self.tol else "")
+        return f"{text}; repaired, it is within {self.gap:.1e} of the optimum, so {ways} passes it"
+
+    def _where(self, name: str) -> str:
+        if name not in self.places:
+            return ""
+        i, j = self.places[name]
+        return f" around rows {i} and {j}" if name == "psd" else f" at N[{i}, {j}]"
+
+    def _printing(self) -> list[str]:
+        """A note, if N was printed to so few digits that rounding it can do this much."""
+        if self.digits is None or self.digits >= _FEW_DIGITS:
+            return []
+        if max(self.violation, self.excess) > 100 * 10.0**-self.digits:
+            return []
+        return [
+            f"SDPA printed only {self.digits} digits, which is enough to cause this: set xPrint, "
+            "XPrint and YPrint to %+.16e in its parameter file"
+        ]
 
     def summary(self) -> dict[str, str]:
         """The verdict as named lines of text."""
-        return {
+        lines = {
             "verdict": str(self.outcome),
             "reason": self.reason,
             "feasible": "yes" if self.feasible else "no",
@@ -102,6 +190,11 @@ class Verdict:
             "lower bound": f"{self.lower_bound:.10g}",
             "gap": f"{self.gap:.2e}",
         }
+        for name, term in self.terms.items():
+            lines[name] = f"{term.answer:.6f}, and {term.optimum:.6f} at the optimum"
+        if self.dimacs is not None:
+            lines["DIMACS errors"] = " ".join(f"{error:.2e}" for error in self.dimacs)
+        return lines
 
     def __bool__(self) -> bool:
         return self.optimal

@@ -16,6 +16,8 @@ COMMANDS = {
     "check": "judge a latent kernel N from any solver",
     "verify": "run the conformance suite on a solver program",
     "export": "write a problem as an SDP in SDPA sparse format",
+    "instances": "list the library of problems with certified optima, or export it",
+    "bench": "compare solvers on a set of problems",
     "fit": "train on a partly labelled table and label every row",
     "predict": "label a new table with a saved model",
     "demo": "run a short demonstration and draw its figure",

@@ -9,12 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from cvx2.checking import Outcome, Proof, Verdict, check, prove
-from cvx2.checking.judging import FEAS_TOL
+from cvx2.checking.diagnosis import Explanation, explain
+from cvx2.checking.judging import Standards
 from cvx2.cli.console import print_fields
+from cvx2.cli.solver_options import add_standards
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.solution import Solution, require_same_problem
-from cvx2.exchange import KERNEL_FORMATS, read_kernel, read_problem
+from cvx2.core.status import Monitor
+from cvx2.exchange import KERNEL_FORMATS, read_answer
+from cvx2.testing.instances import open_problem
+from cvx2.testing.reports import verdict_fields
 
+_DIAGNOSED_POINTS = 40  # past that, its hundred solves take minutes
 EXITS = {
     Outcome.OPTIMAL: Exit.SUCCESS,
     Outcome.WRONG: Exit.WRONG,
@@ -33,17 +39,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         metavar="FILE",
         type=Path,
-        help=f"the problem (npz, mat, json), then N ({', '.join(KERNEL_FORMATS)})",
+        help=f"the problem (a file or an instance), then N ({', '.join(KERNEL_FORMATS)})",
     )
     parser.add_argument(
         "--tol", type=float, help="relative gap (default: 1e-3; with --exact, the solution's own)"
     )
-    parser.add_argument(
-        "--feas-tol",
-        type=float,
-        default=FEAS_TOL,
-        help="allowed violation of a constraint, as a share of k (default: %(default)g)",
-    )
+    add_standards(parser)
+    parser.add_argument("--objective", type=float, help="a claimed value of the objective")
+    parser.add_argument("--lower-bound", type=float, help="a claimed lower bound")
+    parser.add_argument("--no-diagnose", action="store_true", help="do not look for the mistake")
     parser.add_argument(
         "--solution", metavar="SOLUTION.npz", type=Path, help="use its bounds, and do not solve"
     )
@@ -55,26 +59,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    result = _prove(args) if args.exact else _check(args)
+    result, explanations = (_prove(args), []) if args.exact else _check(args)
     if args.json:
-        print(json.dumps(_fields(result)))
+        fields = verdict_fields(result) if isinstance(result, Verdict) else _fields(result)
+        print(json.dumps(fields | {"explanations": list(map(asdict, explanations))}))
     else:
-        print_fields(result.summary())
+        found = {f"explanation {n}": each.text for n, each in enumerate(explanations[:3], 1)}
+        print_fields(result.summary() | found)
     return EXITS[result.outcome]
 
 
-def _check(args: argparse.Namespace) -> Verdict:
+def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation]]:
     if len(args.files) != 2:
         raise InputError("check takes two files, the problem and N; or --exact and a solution")
-    problem = read_problem(args.files[0])
-    return check(
-        problem,
-        read_kernel(args.files[1], problem),
-        tol=1e-3 if args.tol is None else args.tol,
-        feas_tol=args.feas_tol,
-        solution=None if args.solution is None else Solution.load(args.solution),
-        time_limit=args.time_limit,
+    problem, tol = open_problem(args.files[0]), 1e-3 if args.tol is None else args.tol
+    monitor, answer = Monitor(tol, args.time_limit), read_answer(args.files[1], problem)
+    answer = answer.without_claims() if args.no_claims else answer
+    names = ("feas_tol", "time_limit", "objective", "lower_bound", "relaxed")
+    solution = None if args.solution is None else Solution.load(args.solution)
+    verdict = check(
+        problem, answer, tol=tol, solution=solution, **{n: vars(args)[n] for n in names}
     )
+    wrong_N = verdict.places and verdict.fault in ("infeasible", "not optimal")
+    if args.no_diagnose or not wrong_N or problem.t > _DIAGNOSED_POINTS:
+        return verdict, []
+    failure = problem.relaxation() if args.relaxed else problem, answer.point
+    return verdict, explain([failure], Standards.of(tol, args.feas_tol), monitor)
 
 
 def _prove(args: argparse.Namespace) -> Proof:
@@ -86,16 +96,15 @@ def _prove(args: argparse.Namespace) -> Proof:
         )
     solution = Solution.load(saved)
     for path in problems:
-        require_same_problem(read_problem(path), solution)
+        require_same_problem(open_problem(path), solution)
     return prove(solution, tol=args.tol)
 
 
-def _fields(result: Verdict | Proof) -> dict[str, Any]:
-    fields = {"outcome": result.outcome, "reason": result.reason, "optimal": bool(result)}
-    if isinstance(result, Verdict):
-        extras = {"feasible": result.feasible, "gap": result.gap, "excess": result.excess}
-        return fields | extras | asdict(result)
-    return fields | {
+def _fields(result: Proof) -> dict[str, Any]:
+    return {
+        "outcome": result.outcome,
+        "reason": result.reason,
+        "optimal": bool(result),
         "objective": _rounded(result.objective, math.inf),
         "lower_bound": _rounded(result.lower_bound, -math.inf),
         "gap": _rounded(result.gap, math.inf),

@@ -5,11 +5,14 @@ from pathlib import Path
 
 from cvx2.cli.console import require_outputs
 from cvx2.core.errors import Exit
-from cvx2.exchange import read_problem, write_problem
+from cvx2.exchange import write_problem
+from cvx2.testing.instances import open_problem
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("problem", metavar="PROBLEM.npz", type=Path, help="or .mat or .json")
+    parser.add_argument(
+        "problem", metavar="PROBLEM.npz", type=Path, help="or .mat, .json or a name"
+    )
     parser.add_argument(
         "out",
         metavar="OUT.dat-s",
@@ -19,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    problem = read_problem(args.problem)
+    problem = open_problem(args.problem)
     require_outputs({"that": args.out}, [args.problem])
     write_problem(problem, args.out)
     print(f"wrote {args.out}")

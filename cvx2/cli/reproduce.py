@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cvx2 import experiments
 from cvx2.core.errors import Exit, InputError
-from cvx2.core.files import atomic_write, require_writable
+from cvx2.core.files import atomic_write, require_writable, write_json
 from cvx2.experiments import Table, report
-from cvx2.experiments.runner import Cell, data_path, write_json
+from cvx2.experiments.runner import Cell, data_path
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,12 +10,12 @@ from cvx2.cli.console import live_progress, print_fields, require_outputs
 from cvx2.core.errors import Exit
 from cvx2.core.solving import solve
 from cvx2.core.status import Status
-from cvx2.exchange import read_problem
+from cvx2.testing.instances import open_problem
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "problem", metavar="PROBLEM.npz", type=Path, help="or .mat or .json, of any model"
+        "problem", metavar="PROBLEM.npz", type=Path, help="or .mat, .json or an instance's name"
     )
     parser.add_argument("--method", choices=fast.METHODS, default="auto", help="default: auto")
     parser.add_argument("--tol", type=float, default=1e-3, help="relative gap (default: 1e-3)")
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    problem = read_problem(args.problem)
+    problem = open_problem(args.problem)
     # A sibling's solver has none of these options, and says so if one was given.
     options = {"method": args.method, "seed": args.seed, "max_memory": args.max_memory * 1e9}
     defaults = signature(fast.solve).parameters

@@ -1,17 +1,24 @@
 """`cvx2 verify`: the conformance suite, for a solver program in any language."""
 
 import argparse
+import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from numpy import format_float_scientific
 
 from cvx2.checking import Outcome
-from cvx2.checking.judging import FEAS_TOL
+from cvx2.checking.judging import Standards
+from cvx2.cli.console import require_outputs
+from cvx2.cli.solver_options import add_formats, add_standards
 from cvx2.core.errors import Exit
+from cvx2.core.files import FIRST_MODEL, atomic_write
+from cvx2.core.interchange import reading
 from cvx2.core.validation import positive_number
-from cvx2.exchange import KERNEL_FORMATS, PROBLEM_FORMATS
-from cvx2.testing import conformance
-from cvx2.testing.program import ANSWER_FORMATS, Program
+from cvx2.testing import cases, conformance, reports
+from cvx2.testing.postmortem import postmortem
+from cvx2.testing.program import ADAPTERS, Program
+from cvx2.testing.sampling import MODELS
 from cvx2.testing.trial import Examiner, Trial
 
 TIERS = (1e-3, 1e-6)
@@ -25,68 +32,99 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--solver",
         required=True,
         metavar="'COMMAND {problem} {out}'",
-        help="reads {problem} and writes N to {out}; no shell is run",
+        help=f"reads {{problem}} and writes N to {{out}}, with no shell; or {', '.join(ADAPTERS)}",
     )
-    add("--format", choices=PROBLEM_FORMATS, default="npz", help="of {problem}" + default)
-    add(
-        "--out-format",
-        choices=KERNEL_FORMATS,
-        help="of {out} (default: " + ", ".join(map(" gives ".join, ANSWER_FORMATS.items())) + ")",
-    )
+    add_formats(parser)
     add("--tol", type=float, default=TIERS[0], help="the tier that has to pass" + default)
-    add("--feas-tol", type=float, default=FEAS_TOL, help="as a share of k" + default)
+    add_standards(parser)
     add("--timeout", type=float, default=conformance.TIMEOUT, help="seconds a case" + default)
-    add("--max-points", type=int, default=conformance.MAX_POINTS, help="up to 200" + default)
-    add("--random-cases", type=int, default=conformance.RANDOM_CASES, help="how many" + default)
+    add = parser.add_argument_group("cases").add_argument
+    add("--model", choices=MODELS, default=FIRST_MODEL, metavar="NAME", help="%(choices)s")
+    add("--max-points", type=int, default=cases.MAX_POINTS, help="up to 200" + default)
+    add("--random-cases", type=int, default=cases.RANDOM_CASES, help="how many" + default)
     add("--seed", type=int, default=0, help="of the random cases")
     add("--kernels", action="store_true", help="include problems that have K and no X")
+    add("--cases", nargs="+", default=[], metavar="PATTERN", help="only these, as in 'library/*'")
+    add("--replay", nargs="+", default=[], metavar="FILE", help="saved problems, and not the suite")
+    add("--known-failures", type=Path, metavar="FILE", help="patterns that may fail, one a line")
+    add = parser.add_argument_group("results").add_argument
+    add("--times", action="store_true", help="print each run's seconds")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--junit", type=Path, metavar="FILE.xml", help="write a JUnit report")
+    add("--no-shrink", action="store_true", help="save the worst failure as it is")
+    add("--no-diagnose", action="store_true", help="do not look for the mistake")
     add(
         "--save-to",
         type=Path,
         default=conformance.FAILURES,
         metavar="FOLDER",
-        help="for the shrunk problem" + default,
+        help="for the shrunk problem and the logs" + default,
     )
 
 
 def run(args: argparse.Namespace) -> Exit:
     tol = positive_number("--tol", args.tol)
     tiers = sorted({*TIERS, tol}, reverse=True)
-    program = Program(
-        args.solver,
-        takes=args.format,
-        gives=args.out_format or ANSWER_FORMATS[args.format],
-        timeout=positive_number("--timeout", args.timeout),
-    )
-    examiner = Examiner(
-        solve=program,
-        tol=tol,
-        feas_tol=positive_number("--feas-tol", args.feas_tol),
-        accuracy=tiers[-1] / 1e3,
-        timeout=None,  # the program keeps its own
-    )
-    cases = conformance.chosen_cases(args.max_points, args.random_cases, args.seed, args.kernels)
-    width = max(len(case.name) for case in cases)
+    require_outputs({"--junit": args.junit}, [*map(Path, args.replay)])
+    timeout = positive_number("--timeout", args.timeout)
+    program = Program.of(args.solver, args.format, args.out_format, timeout)
+    standards = Standards.of(tol, args.feas_tol, tiers[-1] / 1e3)
+    solve = (lambda problem: program(problem).without_claims()) if args.no_claims else program
+    examiner = Examiner(solve, standards, relaxed=args.relaxed)  # the program keeps the time
+    names = ("max_points", "random_cases", "seed", "kernels", "model", "cases", "replay")
+    options = {name: getattr(args, name) for name in names}
+    chosen = cases.chosen_cases(**options, known=_patterns(args.known_failures))
+    width = max(len(case.name) for case in chosen)
 
-    def row(name: str, t: object, cells: list[str], rest: str) -> None:
+    def row(name: str, t: object, cells: Sequence[str], seconds: str, rest: str = "") -> None:
+        cells = [*cells, seconds] if args.times else cells
         line = f"{name:<{width}}  {t:>3}  {''.join(f'{cell:<11}' for cell in cells)}{rest}"
-        print(line.rstrip(), flush=True)
+        if not args.json:
+            print(line.rstrip(), flush=True)
 
-    row("case", "t", [format_float_scientific(x, trim="-", exp_digits=1) for x in tiers], "gap")
+    headings = [format_float_scientific(x, trim="-", exp_digits=1) for x in tiers]
+    row("case", "t", headings, "seconds", "gap")
     trials = []
-    for case in cases:
+    for case in chosen:
         trials.append(trial := examiner.run(case))
-        row(case.name, case.problem.t, [_WORDS[trial.at(x).outcome] for x in tiers], _note(trial))
+        words = [_word(trial.at(x)) for x in tiers]
+        row(case.name, case.problem.t, words, f"{trial.seconds:.2f}", _note(trial, tiers[-1]))
     passed = [sum(trial.at(x).outcome is Outcome.OPTIMAL for trial in trials) for x in tiers]
-    row("passed", "", [f"{count}/{len(trials)}" for count in passed], "")
+    total = f"{sum(trial.seconds for trial in trials):.2f}"
+    row("passed", "", [f"{count}/{len(trials)}" for count in passed], total)
 
-    if failures := [trial for trial in trials if trial.fault]:
-        print(flush=True)
-        print(conformance.counterexample(examiner, failures, args.save_to, args.format).text)
+    found, counted = None, [trial for trial in trials if not trial.known]
+    if failures := [trial for trial in counted if trial.fault]:
+        steps = {"shrink": not args.no_shrink, "diagnose": not args.no_diagnose}
+        found = postmortem(examiner, failures, args.save_to, suffix=program.takes, **steps)
+    if args.junit is not None:
+        with atomic_write(args.junit) as stream:
+            stream.write(reports.as_junit(trials, found))
+    if args.json:
+        print(json.dumps(reports.as_json(trials, tiers, tol, found)))
+    elif found is not None:
+        print(f"\n{found.text}")
+    if failures:
         return Exit.WRONG
-    return Exit.SUCCESS if passed[tiers.index(tol)] == len(trials) else Exit.UNDECIDED
+    return Exit.SUCCESS if all(trial.verdict for trial in counted) else Exit.UNDECIDED
 
 
-def _note(trial: Trial) -> str:
+def _patterns(path: Path | None) -> list[str]:
+    if path is None or (path.is_file() and not path.stat().st_size):
+        return []
+    with reading(path, "known failures"):
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    return [pattern for line in lines if (pattern := line.partition("#")[0].strip())]
+
+
+def _word(trial: Trial) -> str:
+    return "known" if trial.known and trial.fault else _WORDS[trial.outcome]
+
+
+def _note(trial: Trial, tightest: float) -> str:
     verdict = trial.verdict
-    return f"{verdict.gap:.1e}" if verdict is not None and verdict.feasible else trial.reason
+    if verdict is None or not verdict.feasible or verdict.false_claims:
+        return trial.reason
+    claims = verdict.at(tightest).false_claims.items()
+    notes = [f"{verdict.gap:.1e}", *(f"its {name} is off by {c.off:.1e}" for name, c in claims)]
+    return "; ".join(notes + ["listed as a known failure"] * (trial.known and bool(verdict)))

@@ -1,5 +1,6 @@
 """Atomic writes, and versioned files of named fields that never hold a pickle."""
 
+import json
 import os
 import secrets
 import shutil
@@ -68,6 +69,12 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
+def write_json(path: PathLike, content: Mapping[str, Any]) -> None:
+    """A report or a record, atomically."""
+    with atomic_write(path) as stream:
+        stream.write(json.dumps(content, indent=1).encode() + b"\n")
+
+
 def version_for(fields: Mapping[str, Any]) -> int:
     """The lowest version that can hold a problem's fields, so that older releases can read it."""
     return LATEST if "model" in fields else 1
@@ -112,6 +119,11 @@ class Archive:
 
     def __contains__(self, name: str) -> bool:
         return name in self._arrays or f"{name}.data" in self._arrays
+
+    def fields(self) -> dict[str, Any]:
+        """Everything that the file holds."""
+        sparse_names = [n.removesuffix(".indptr") for n in self._arrays if n.endswith(".indptr")]
+        return self._arrays | {name: self.array(name) for name in sparse_names}
 
     def array(self, name: str) -> Matrix:
         """The dense or sparse array saved under this name."""
@@ -175,6 +187,11 @@ def read_archive(
 
 def open_fields(path: PathLike) -> Archive:
     """The fields of an .npz under any name, or of a .mat or .json file."""
+    if Path(path).suffix.lower() == ".dat-s" and not zipfile.is_zipfile(path):
+        raise InputError(
+            f"{path} is an SDPA export, which has lost X and y; pass the .npz, .mat or .json file "
+            "that it was made from"
+        )
     reader = interchange.READERS.get(Path(path).suffix.lower())
     if reader is None or zipfile.is_zipfile(path):
         return Archive(_unpack(path))

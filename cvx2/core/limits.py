@@ -51,6 +51,7 @@ OTHER_SIZES = Sizes(float("inf"), 500, 500)  # of a model that is defined elsewh
 CHECKED_POINTS = 3000  # an evaluation of F holds some twenty t x t arrays
 PROVED_POINTS = 200  # exact elimination takes t^3 products of long integers
 PROVED_ENTRIES = 500_000  # of the data, and of the factors, as fractions
+LADDER_POINTS = CHECKED_POINTS  # a larger instance could not be checked
 PLOTTED_POINTS = 5000  # of a latent kernel, which is drawn whole
 
 # Estimators' defaults.

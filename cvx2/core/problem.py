@@ -78,6 +78,10 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
             value = self.bound(dual)
         return (value if self.least < value < math.inf else self.least), dual
 
+    def objective_below(self, point: PrimalT, /) -> float:
+        """`objective`, rounded down. Without it, `check` cannot prove that a point is too high."""
+        return -math.inf
+
     def witnesses(self, primal: PrimalT, dual: DualT) -> tuple[PrimalT, DualT]:
         """Copies for a solution, checked to be finite and shaped like the trivial ones."""
         like_primal, like_dual = self.trivial()
@@ -100,6 +104,18 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
     def arguments(self) -> dict[str, Any]:
         """What would make this problem again."""
         return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    def remade(self, **changes: Any) -> Self:
+        """This problem with some of its `arguments` changed."""
+        return type(self)(**self.arguments() | changes)
+
+    def subset(self, rows: Array) -> Self:
+        """This problem on some of its points, in the order given."""
+        data = {name: value for name, value in self.arguments().items() if value is not None}
+        changes = {name: data[name][rows] for name in data.keys() & {"X", "y", "Y"}}
+        for name in data.keys() & {"K", "kernels"}:
+            changes[name] = data[name][..., rows, :][..., rows]
+        return self.remade(**changes)
 
     def file_fields(self) -> dict[str, Any]:
         """What a file holds of it."""
@@ -197,6 +213,11 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
 
     def arguments(self) -> dict[str, Any]:
         return {"X": self.X, "K": self.K} | super().arguments()
+
+    def remade(self, **changes: Any) -> Self:
+        arguments = self.arguments() | changes
+        X, K = arguments.pop("X"), arguments.pop("K")
+        return type(self)(X, **arguments) if K is None else self.from_kernel(K, **arguments)
 
     @classmethod
     def from_arguments(cls, archive: Archive, arguments: dict[str, Any]) -> Self:

@@ -5,10 +5,9 @@ import json
 import re
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -16,7 +15,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from cvx2.core.errors import InputError, NotCertifiedWarning
-from cvx2.core.files import atomic_write, read_archive
+from cvx2.core.files import read_archive, write_json
 from cvx2.core.interchange import PathLike
 from cvx2.core.validation import real_array, real_matrix
 from cvx2.experiments.table import Data, Measurement, Method, Table
@@ -134,11 +133,6 @@ def _measure(key: Key, method: Method, data: Data) -> Cell:
         raise InputError(f"{key[1]} on {key[2]}: {error}") from error
     messages = list(dict.fromkeys(str(item.message) for item in caught))
     return Cell(key, measurement, time.thread_time() - start, messages)
-
-
-def write_json(path: PathLike, content: Mapping[str, Any]) -> None:
-    with atomic_write(path) as stream:
-        stream.write(json.dumps(content, indent=1).encode() + b"\n")
 
 
 def _save(job: _Job, cell: Cell) -> None:

@@ -82,14 +82,14 @@ def _norms(A: Array) -> Array:
     return np.sqrt(row_dots(A, A)) + UNDERFLOW
 
 
-def log_sum_exp_above(Z: Array) -> Array:
-    """Upper bounds on log sum_c exp Z_jc, to a relative accuracy where a row's largest is 0."""
+def log_sum_exp(Z: Array) -> Ball:
+    """log sum_c exp Z_jc, to a relative accuracy where a row's largest is 0."""
     rows, best = np.arange(len(Z)), Z.argmax(axis=1)
     top = Z[rows, best]
     rest = np.exp(Z - top[:, None])
     rest[rows, best] = 0.0
     tail = np.log1p(rest.sum(axis=1))
-    return (Ball(tail, (_ELEMENTARY + Z.shape[1] * UNIT) * tail + UNDERFLOW) + top).upper
+    return Ball(tail, (_ELEMENTARY + Z.shape[1] * UNIT) * tail + UNDERFLOW) + top
 
 
 def entropy(moved: Array) -> Ball:

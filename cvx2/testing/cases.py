@@ -1,42 +1,87 @@
 """The cases of the conformance suite: problems whose optimum is known by four different routes."""
 
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from itertools import islice
-from typing import NamedTuple
+from numbers import Integral
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from cvx2.core.errors import InputError
+from cvx2.core.interchange import PathLike
+from cvx2.core.validation import choice, positive_integer
 from cvx2.numerics.bracket import Bracket
 from cvx2.testing import instances
-from cvx2.testing.sampling import seeded_problems
+from cvx2.testing.sampling import MODELS, seeded_problems
 from cvx2.two_layer.problem import Problem
 
+MAX_POINTS, RANDOM_CASES = 20, 20  # by default
 _RANDOM_POINTS = 10
 _ROUNDING = 1e-12  # of a closed form, or of the optimum when X is rotated
 
 
 class Case(NamedTuple):
     name: str  # group/case
-    problem: Problem
+    problem: Any
     optimum: Bracket | None = None  # None if it has to be solved for
+    point: Any = None  # an optimal one, if it is stored
+    known: bool = False  # whether it is expected to fail
 
 
-def all_cases(*, max_points: int, random_cases: int, seed: int, kernels: bool) -> list[Case]:
-    """Every case with at most `max_points` points. Only with `kernels` do some have no X."""
-    library = map(instances.load, instances.names(max_points=max_points))
-    stream = seeded_problems(seed, max_points=min(max_points, _RANDOM_POINTS), kernels=kernels)
-    cases = [
-        *closed_forms(),
-        *(Case(f"library/{item.name}", item.problem, item.optimum) for item in library),
-        *invariances(),
-        *(Case(f"random/{i}", problem) for i, problem in enumerate(islice(stream, random_cases))),
-    ]
-    return [
+def chosen_cases(
+    max_points: int,
+    random_cases: int,
+    seed: int,
+    kernels: bool,
+    model: str,
+    cases: str | Iterable[str],
+    known: str | Iterable[str],
+    replay: PathLike | Iterable[PathLike],
+) -> list[Case]:
+    """The cases for a user's options, which `check_solver` describes."""
+    for name, value in (("random_cases", random_cases), ("seed", seed)):
+        if not isinstance(value, Integral) or value < 0:
+            raise InputError(f"{name} must be a whole number, 0 or more, got {value!r}")
+    most, model = positive_integer("max_points", max_points), choice("model", model, MODELS)
+    chosen = [Case(f"replay/{Path(x).stem}", instances.open_problem(x)) for x in _several(replay)]
+    chosen = chosen or [
         case
-        for case in cases
-        if case.problem.t <= max_points and (kernels or case.problem.X is not None)
+        for case in _suite(model, most, random_cases, seed, kernels)
+        if case.problem.t <= most and (kernels or getattr(case.problem, "K", None) is None)
     ]
+    wanted, expected = _several(cases) or ["*"], _several(known)
+    for pattern in wanted:
+        if not any(_matches(case, [pattern]) for case in chosen):
+            raise InputError(
+                f"no case of at most {most} points matches {pattern!r}; names look like "
+                "library/xor-4 and random/3"
+            )
+    return [c._replace(known=_matches(c, expected)) for c in chosen if _matches(c, wanted)]
+
+
+def _several(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def _matches(case: Case, patterns: list[str]) -> bool:
+    """By its whole name, its group, or its name within the group."""
+    names = case.name, *case.name.split("/", 1)
+    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def _suite(model: str, most: int, count: int, seed: int, kernels: bool) -> Iterator[Case]:
+    yield from closed_forms() if model == Problem.model else ()
+    for item in map(instances.load, instances.names(max_points=most, model=model)):
+        yield Case(f"library/{item.name}", item.problem, item.optimum, item.solution.primal)
+    yield from invariances() if model == Problem.model else ()
+    stream = seeded_problems(
+        seed, max_points=min(most, _RANDOM_POINTS), kernels=kernels, model=model
+    )
+    yield from (Case(f"random/{i}", problem) for i, problem in enumerate(islice(stream, count)))
 
 
 def closed_forms() -> Iterator[Case]:

@@ -1,25 +1,23 @@
-"""The conformance suite: run a solver on every case, and shrink what it gets wrong."""
+"""The conformance suite: run a solver on every case, and say what it gets wrong and why."""
 
-import hashlib
 import warnings
-from dataclasses import dataclass
-from numbers import Integral
+from collections.abc import Callable, Iterable
+from inspect import signature
 from pathlib import Path
+from typing import Any
 
-from cvx2.checking.judging import FEAS_TOL
+from cvx2.checking.diagnosis import Explanation
+from cvx2.checking.judging import FEAS_TOL, FeasTol, Standards
 from cvx2.checking.verdict import Outcome
 from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.files import FIRST_MODEL
 from cvx2.core.interchange import PathLike
-from cvx2.core.validation import positive_integer, positive_number
-from cvx2.exchange import write_problem
-from cvx2.testing.cases import Case, all_cases
-from cvx2.testing.shrinking import as_code, shrink
-from cvx2.testing.trial import TIMED_OUT, Examiner, Solver, Trial
-from cvx2.two_layer.problem import Problem
+from cvx2.core.validation import positive_number
+from cvx2.testing.cases import MAX_POINTS, RANDOM_CASES, Case, chosen_cases
+from cvx2.testing.postmortem import postmortem
+from cvx2.testing.trial import Examiner, Solver, Trial
 
 FAILURES = "cvx2-failures"
-MAX_POINTS = 20
-RANDOM_CASES = 20
 TIMEOUT = 60.0
 _LISTED = 8  # failures named in a message
 
@@ -28,44 +26,44 @@ class SolverFailure(AssertionError):
     """A solver failed the suite.
 
     `problem` is the shrunk problem, `path` the file that holds it (None if it could not be
-    saved), and `trials` every case's result.
+    saved), `trials` every case's result, and `explanations` the mistakes that account for them.
     """
 
-    problem: Problem
+    problem: Any
     path: Path | None
     trials: tuple[Trial, ...]
-
-
-@dataclass(frozen=True)
-class Counterexample:
-    """The smallest failure found, and where it was saved."""
-
-    trial: Trial
-    path: Path | None
-    text: str
+    explanations: tuple[Explanation, ...]
 
 
 def check_solver(
     solve: Solver,
     *,
     tol: float = 1e-3,
-    feas_tol: float = FEAS_TOL,
+    feas_tol: FeasTol = FEAS_TOL,
     max_points: int = MAX_POINTS,
     random_cases: int = RANDOM_CASES,
     seed: int = 0,
     kernels: bool = False,
     timeout: float | None = TIMEOUT,
     save_to: PathLike = FAILURES,
+    model: str = FIRST_MODEL,
+    relaxed: bool = False,
+    cases: str | Iterable[str] = (),
+    known: str | Iterable[str] = (),
+    replay: PathLike | Iterable[PathLike] = (),
+    shrink: bool = True,
+    diagnose: bool = True,
 ) -> tuple[Trial, ...]:
-    """Run `solve(problem) -> N` on closed forms, known optima, invariances and random problems.
+    """Run `solve(problem)` on closed forms, known optima, invariances and random problems.
 
-    Every case is run, whatever happens on the others. If any answer is proved wrong, or is
-    missing, the smallest such problem is shrunk, saved, and raised in a `SolverFailure`, which
-    is an AssertionError. Cases that are proved neither way give a warning.
+    It returns N, a sibling's primal, a mapping of that and its claims as `cvx2.check` takes them,
+    or a `Solution`. Every case is run, whatever happens on the others. If any answer is proved
+    wrong, or is missing, the worst is shrunk, saved, and raised in a `SolverFailure`, which is an
+    AssertionError. Cases that are proved neither way give a warning.
 
     Parameters
     ----------
-    tol, feas_tol : float
+    tol, feas_tol, relaxed
         As in `cvx2.check`.
     max_points : int
         Leave out larger problems. The library goes up to 200.
@@ -78,74 +76,85 @@ def check_solver(
         compiled code has to return first; `cvx2 verify` can stop anything.
     save_to : path
         The folder for the shrunk problem. It is made only if there is one.
+    model : str
+        "two-layer", or the name of a sibling such as "svm".
+    cases, known : patterns such as "library/*"
+        The only cases to run, and those that are expected to fail.
+    replay : paths
+        Saved problems to run in place of the suite.
+    shrink, diagnose : bool
+        Whether to shrink the worst failure, and to look for a mistake that explains them all.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
-    if not callable(solve):
-        raise InputError(f"solve must be a function from a Problem to N, got {solve!r}")
-    tol = positive_number("tol", tol)
-    examiner = Examiner(
-        solve=solve,
-        tol=tol,
-        feas_tol=positive_number("feas_tol", feas_tol),
-        accuracy=tol / 1e3,
-        timeout=None if timeout is None else min(positive_number("timeout", timeout), 1e8),
-    )
-    trials = tuple(map(examiner.run, chosen_cases(max_points, random_cases, seed, kernels)))
+    options = dict(locals())
+    return _examine(options, _cases(options))
 
-    if failures := [trial for trial in trials if trial.fault]:
-        example = counterexample(examiner, failures, save_to, "npz")
+
+def solver_tests(solve: Solver, **options: Any) -> Callable[..., None]:
+    """A pytest test with a case for each of the suite's: `test_mine = solver_tests(solve)`.
+
+    The options are those of `check_solver`, but `shrink` and `diagnose` are off unless asked for.
+    A known failure is a strict xfail.
+    """
+    import pytest
+
+    bound = signature(check_solver).bind(solve, **{"shrink": False, "diagnose": False} | options)
+    bound.apply_defaults()
+    known = pytest.mark.xfail(reason="a known failure", raises=SolverFailure, strict=True)
+    parameters = [
+        pytest.param(case._replace(known=False), id=case.name, marks=[known] * case.known)
+        for case in _cases(bound.arguments)
+    ]
+
+    @pytest.mark.parametrize("case", parameters)
+    def test(case: Case) -> None:
+        __tracebackhide__ = True
+        _examine(bound.arguments, [case])
+
+    return test
+
+
+def _cases(options: dict[str, Any]) -> list[Case]:
+    if not callable(solve := options["solve"]):
+        raise InputError(f"solve must be a function from a Problem to N, got {solve!r}")
+    return chosen_cases(**{name: options[name] for name in signature(chosen_cases).parameters})
+
+
+def _examine(options: dict[str, Any], cases: list[Case]) -> tuple[Trial, ...]:
+    __tracebackhide__ = True
+    standards, timeout = Standards.of(options["tol"], options["feas_tol"]), options["timeout"]
+    timeout = None if timeout is None else min(positive_number("timeout", timeout), 1e8)
+    examiner = Examiner(options["solve"], standards, timeout, options["relaxed"])
+    trials = tuple(map(examiner.run, cases))
+    if failures := [trial for trial in trials if trial.fault and not trial.known]:
+        steps = {name: options[name] for name in ("shrink", "diagnose")}
+        found = postmortem(examiner, failures, options["save_to"], **steps)
         error = SolverFailure(
-            f"the solver failed {len(failures)} of {len(trials)} cases at tol = {tol:g}\n"
-            f"{_listed(failures)}\n{example.text}"
+            f"the solver failed {len(failures)} of {len(trials)} cases at tol = {standards.tol:g}\n"
+            f"{_listed(failures)}\n{found.text}"
         )
-        error.problem, error.path, error.trials = example.trial.problem, example.path, trials
-        raise error from getattr(example.trial.mishap, "__cause__", None)
-    if undecided := [trial for trial in trials if trial.outcome is Outcome.UNDECIDED]:
+        error.problem, error.path, error.trials = found.trial.problem, found.path, trials
+        error.explanations = found.explanations
+        raise error from getattr(found.trial.mishap, "__cause__", None)
+    if undecided := [
+        each for each in trials if each.outcome is Outcome.UNDECIDED and not each.known
+    ]:
         warnings.warn(
             f"{len(undecided)} of {len(trials)} cases are proved neither right nor wrong\n"
             + _listed(undecided),
             NotCertifiedWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
+    if mended := [
+        trial.name for trial in trials if trial.known and trial.outcome is Outcome.OPTIMAL
+    ]:
+        warnings.warn(f"known failures that now pass: {', '.join(mended)}", stacklevel=3)
     return trials
 
 
-def chosen_cases(max_points: int, random_cases: int, seed: int, kernels: bool) -> list[Case]:
-    """The cases for a user's options."""
-    for name, value in (("random_cases", random_cases), ("seed", seed)):
-        if not isinstance(value, Integral) or value < 0:
-            raise InputError(f"{name} must be a whole number, 0 or more, got {value!r}")
-    max_points = positive_integer("max_points", max_points)
-    return all_cases(max_points=max_points, random_cases=random_cases, seed=seed, kernels=kernels)
-
-
-def counterexample(
-    examiner: Examiner, failures: list[Trial], folder: PathLike, suffix: str
-) -> Counterexample:
-    """Shrink the smallest failure, and save it as .npz and in the format `suffix`."""
-    start = min(failures, key=lambda trial: (trial.fault == TIMED_OUT, trial.problem.t))
-    trial = shrink(examiner, start)
-    code = as_code(trial.problem)
-    # Named by its content, so that no other failure is ever overwritten.
-    stem = Path(folder) / f"shrunk-{hashlib.sha256(code.encode()).hexdigest()[:8]}"
-    paths = [stem.with_suffix(f".{kind}") for kind in dict.fromkeys(("npz", suffix))]
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        for path in paths:
-            write_problem(trial.problem, path)
-        saved, where = paths[0], f"saved for replay in {' and '.join(map(str, paths))}"
-    except (OSError, InputError) as error:
-        saved, where = None, f"it could not be saved: {error}"
-    shown = code if len(code) <= 2000 else repr(trial.problem)
-    return Counterexample(
-        trial,
-        saved,
-        f"smallest example, shrunk from {start.name}:\n  {shown}\n  {trial.reason}\n{where}",
-    )
-
-
 def _listed(trials: list[Trial]) -> str:
-    """The first few, among them one of each kind."""
+    """The worst few, among them one of each kind."""
+    trials = sorted(trials, key=lambda trial: -round(trial.severity, 3))
     kinds = {trial.fault: trial.name for trial in reversed(trials)}
     first = sorted(trials, key=lambda trial: trial.name not in kinds.values())[:_LISTED]
     lines = [f"  {trial.name}: {trial.reason}" for trial in first]

@@ -7,27 +7,56 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Self
 
+from cvx2.checking.answer import Answer, point_name
 from cvx2.core.errors import InputError
-from cvx2.exchange import read_kernel, write_problem
-from cvx2.numerics.arrays import Array
-from cvx2.testing.trial import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, Mishap
-from cvx2.two_layer.problem import Problem
+from cvx2.core.problem import BaseProblem
+from cvx2.exchange import read_answer, write_problem
+from cvx2.testing.mishaps import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, Mishap, printable
 
 ANSWER_FORMATS = {"npz": "npy", "mat": "mat", "json": "json", "dat-s": "sol"}  # by default
+_LOG_BYTES = 1_000_000  # the end of a program's output that is kept
+# SDPA 7's default parameters, in its order, but printing every digit and not four.
+_SDPA = "100 1e-7 1e2 2 -1e5 1e5 0.1 0.2 0.9 1e-7 %+.16e %+.16e %+.16e %+.16e"
+ADAPTERS: dict[str, tuple[str, dict[str, str]]] = {
+    "csdp": ("csdp {problem} {out}", {}),
+    "dsdp": ("dsdp5 {problem} -save {out}", {}),
+    "sdpa": (
+        "sdpa -ds {problem} -o {out} -p param.sdpa",
+        {"param.sdpa": "".join(f"{word} ;\n" for word in _SDPA.split())},
+    ),
+}
 _PLACES = re.compile(r"\{(problem|out)\}")
 _SHELL_WORDS = {"|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 
 
+@dataclass(frozen=True)
 class Program:
-    """A command with {problem} and {out} in it. It is split into words, and no shell is run."""
+    """A command with {problem} and {out} among its words. No shell is run."""
 
-    def __init__(self, command: str, *, gives: str, takes: str, timeout: float) -> None:
+    words: Sequence[str]
+    takes: str  # the format of {problem}
+    gives: str  # and of {out}
+    timeout: float
+    # An adapter runs in the temporary folder, beside these files. Its exit status, which an SDP
+    # solver uses to grade its own answer, counts only if there is no answer.
+    adapter: Mapping[str, str] | None = None
+
+    @classmethod
+    def of(cls, command: str, takes: str, gives: str | None, timeout: float) -> Self:
+        """From a user's command, or the name of one of ADAPTERS."""
+        adapter = None
+        if command.lower() in ADAPTERS:
+            (command, adapter), takes, gives = ADAPTERS[command.lower()], "dat-s", "sol"
         try:
-            self.words = shlex.split(command)
+            words = shlex.split(command)
         except ValueError as error:
             raise InputError(f"cannot split the solver's command into words: {error}") from error
         if set(_PLACES.findall(command)) != {"problem", "out"}:
@@ -35,50 +64,72 @@ class Program:
                 "the solver's command needs both {problem} and {out}, as in "
                 "'python solver.py {problem} {out}'"
             )
-        if shutil.which(self.words[0]) is None:
+        if shutil.which(words[0]) is None:
             raise InputError(
-                f"cannot run {self.words[0]!r}: there is no such program, or it is not executable; "
-                "give its path, or put its interpreter first"
+                f"cannot run {words[0]!r}: there is no such program, or it is not executable; "
+                + (
+                    "give its path, or put its interpreter first"
+                    if adapter is None
+                    else "install it"
+                )
             )
-        self.gives, self.takes, self.timeout = gives, takes, timeout
+        return cls(words, takes, gives or ANSWER_FORMATS[takes], timeout, adapter)
 
-    def __call__(self, problem: Problem) -> Array:
+    def __call__(self, problem: BaseProblem[Any, Any]) -> Answer:
         with tempfile.TemporaryDirectory(prefix="cvx2-") as folder, tempfile.TemporaryFile() as log:
-            files = {
-                "problem": Path(folder, f"problem.{self.takes}"),
-                "out": Path(folder, f"N.{self.gives}"),
-            }
-            write_problem(problem, files["problem"])
-            words = [_PLACES.sub(lambda found: str(files[found[1]]), word) for word in self.words]
-            status = self._run(words, log)
-            if status:
-                how = f"exit status {status}" if status > 0 else signal.strsignal(-status)
-                raise Mishap(CRASHED, f"{how}{_last_words(log)}")
-            if not files["out"].is_file():
-                raise Mishap(NO_ANSWER, f"it wrote nothing to {{out}}{self._hint(files)}")
             try:
-                return read_kernel(files["out"], problem)
-            except InputError as error:
-                raise Mishap(BAD_ANSWER, str(error).replace(folder + os.sep, "")) from error
+                return self._answer(problem, folder, log)
+            except Mishap as mishap:
+                mishap.output = _output(log)
+                raise
 
-    def _run(self, words: list[str], log: IO[bytes]) -> int:
+    def _answer(self, problem: BaseProblem[Any, Any], folder: str, log: IO[bytes]) -> Answer:
+        files = {
+            "problem": Path(folder, f"problem.{self.takes}"),
+            "out": Path(folder, f"{point_name(problem)}.{self.gives}"),
+        }
+        write_problem(problem, files["problem"])
+        for name, text in (self.adapter or {}).items():
+            files[name] = Path(folder, name)
+            files[name].write_text(text)
+        words = [_PLACES.sub(lambda found: str(files[found[1]]), word) for word in self.words]
+        status, seconds = self._run(words, None if self.adapter is None else folder, log)
+        if status and (self.adapter is None or not files["out"].is_file()):
+            how = f"exit status {status}" if status > 0 else signal.strsignal(-status)
+            last = _output(log).strip().splitlines()[-1:]  # where most programs put the cause
+            raise Mishap(CRASHED, ": ".join([str(how), *(line.strip()[:300] for line in last)]))
+        if not files["out"].is_file():
+            raise Mishap(NO_ANSWER, f"it wrote nothing to {{out}}{self._hint(files)}")
+        try:
+            answer = read_answer(files["out"], problem)
+        except InputError as error:
+            raise Mishap(BAD_ANSWER, str(error).replace(folder + os.sep, "")) from error
+        return replace(answer, seconds=seconds) if answer.seconds is None else answer
+
+    def _run(self, words: list[str], folder: str | None, log: IO[bytes]) -> tuple[int, float]:
         """Output goes to a file: a pipe would stay open as long as any grandchild lived."""
+        start, empty = time.perf_counter(), subprocess.DEVNULL
         try:
             child = subprocess.Popen(
-                words, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                words, cwd=folder, stdin=empty, stdout=log, stderr=log, start_new_session=True
             )
         except OSError as error:
             raise Mishap(CRASHED, f"it could not be started: {error.strerror}") from error
+        # `wait` with a time-out polls, which would add up to 50 ms to the time.
+        timer = threading.Timer(min(self.timeout, threading.TIMEOUT_MAX), child.kill)
+        timer.start()
         try:
-            return child.wait(self.timeout)
-        except subprocess.TimeoutExpired:
-            raise Mishap(TIMED_OUT, f"it was stopped after {self.timeout:g} s") from None
+            status, seconds = child.wait(), time.perf_counter() - start
         finally:
+            timer.cancel()
             if hasattr(os, "killpg"):  # its own process group: whatever it started goes too
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(child.pid, signal.SIGKILL)
             child.kill()
             child.wait()
+        if seconds >= self.timeout:
+            raise Mishap(TIMED_OUT, f"it was stopped after {self.timeout:g} s")
+        return status, seconds
 
     def _hint(self, files: dict[str, Path]) -> str:
         if shell := _SHELL_WORDS.intersection(self.words):
@@ -88,8 +139,6 @@ class Program:
         return ""
 
 
-def _last_words(log: IO[bytes]) -> str:
-    """The last line that the program printed, which is where most put the cause."""
-    log.seek(max(0, log.seek(0, os.SEEK_END) - 2000))
-    lines = log.read().decode(errors="replace").strip().splitlines()
-    return f": {''.join(filter(str.isprintable, lines[-1].strip()))[:300]}" if lines else ""
+def _output(log: IO[bytes]) -> str:
+    log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_BYTES))
+    return printable(log.read().decode(errors="replace"))

@@ -5,14 +5,20 @@ suite. The least choice is always the simplest.
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from cvx2 import family
+from cvx2.core import limits
+from cvx2.core.validation import choice
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.problem import Problem
 
 Pick: TypeAlias = Callable[[int, int], int]  # an integer between the two, inclusive
+
+MODELS = tuple(limits.SIZES)  # the first is problem (20)
 
 # Repeats set the odds.
 _POINTS = ("round", "generic", "generic", "generic", "duplicates", "collinear", "zero")
@@ -37,26 +43,72 @@ def random_problem(
     kind = _choose(pick, _INPUTS) if kernels else "features"
     if kind == "features":
         return Problem(X, y, alpha=alpha, beta=beta, gamma=gamma, k=k, n_classes=m)
-    K = X @ X.T if kind == "linear kernel" else np.exp(-((X[:, None] - X) ** 2).sum(axis=2) / 2)
+    K = X @ X.T if kind == "linear kernel" else _rbf(X)
     return Problem.from_kernel(K, y, alpha=alpha, beta=beta, gamma=gamma, k=k, n_classes=m)
 
 
-def seeded_problems(seed: int, *, max_points: int = 12, kernels: bool = True) -> Iterator[Problem]:
+def random_sibling(
+    pick: Pick,
+    model: str,
+    *,
+    points: tuple[int, int] = (2, 12),
+    features: tuple[int, int] = (1, 5),
+    classes: tuple[int, int] = (2, 4),
+    kernels: bool = True,
+) -> Any:
+    """A sibling's problem on such points, of which there are at least two."""
+    t, m = pick(*(max(2, end) for end in points)), pick(*classes)
+    X = _points(pick, t, pick(*features), _SCALES[:1])
+    y = np.array([0, 1] + [pick(0, m - 1) for _ in range(t - 2)])
+    problem = sibling(model, X, y, 10.0 ** (pick(-6, 4) / 4))
+    if kernels and hasattr(problem, "X") and _choose(pick, _INPUTS) != "features":
+        return problem.remade(K=X @ X.T)
+    return problem
+
+
+def sibling(model: str, X: Array, y: Array, weight: float) -> Any:
+    """That model's problem on X, with targets of its own kind made from the classes y."""
+    signs, values = 2 * (y % 2) - 1, y - 0.5 + X[:, 0] / 4
+    label_sets = np.column_stack([y % 2, y == 0, y > 1]).astype(int)
+    if choice("model", model, MODELS[1:]) == "multiple-kernels":
+        return family.MultipleKernelProblem([X @ X.T, _rbf(X)], values, beta=weight, gamma=0.1)
+    if model == "manifold":  # a complete graph is connected, and too much reward stretches it
+        return family.ManifoldProblem(X, n_neighbors=len(X), alpha=weight / 10)
+    kind, *targets = {
+        "robust": (family.RobustProblem, values),
+        "multilabel": (family.MultilabelProblem, label_sets),
+        "least-squares": (family.LeastSquaresProblem, label_sets),
+        "svm": (family.SVMProblem, signs),
+        "multiclass": (family.MulticlassProblem, y),
+        "logistic": (family.LogisticProblem, y),
+        "clustering": (family.ClusteringProblem,),
+    }[model]
+    return kind(X, *targets, alpha=weight)  # type: ignore[operator]
+
+
+def seeded_problems(
+    seed: int, *, max_points: int = 12, kernels: bool = True, model: str = MODELS[0]
+) -> Iterator[Any]:
     """An endless stream of such problems, the same for the same seed."""
     generator = np.random.default_rng(seed)
 
     def pick(least: int, most: int) -> int:
         return int(generator.integers(least, most + 1))
 
+    draw = random_problem if model == MODELS[0] else partial(random_sibling, model=model)
     while True:
-        yield random_problem(pick, points=(1, max_points), kernels=kernels)
+        yield draw(pick, points=(1, max_points), kernels=kernels)
+
+
+def _rbf(X: Array) -> Array:
+    return np.exp(-((X[:, None] - X) ** 2).sum(axis=2) / 2)
 
 
 def _choose(pick: Pick, options: tuple[str, ...]) -> str:
     return options[pick(0, len(options) - 1)]
 
 
-def _points(pick: Pick, t: int, n: int) -> Array:
+def _points(pick: Pick, t: int, n: int, scales: tuple[str, ...] = _SCALES) -> Array:
     kind = _choose(pick, _POINTS)
     if kind == "zero":
         return np.zeros((t, n))
@@ -68,7 +120,7 @@ def _points(pick: Pick, t: int, n: int) -> Array:
         X = X[[pick(0, (t - 1) // 2) for _ in range(t)]]
     elif kind == "collinear":
         X = np.outer(X[:, 0], X[0])
-    scale = _choose(pick, _SCALES)
+    scale = _choose(pick, scales)
     if scale == "unit":
         return X
     return X * [10.0 ** pick(-3, 3) for _ in range(n if scale == "columns" else 1)]

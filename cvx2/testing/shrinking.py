@@ -4,22 +4,29 @@ Hypothesis shrinks only what it drew itself, and most failures come from fixed c
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from cvx2.core.errors import InputError
+from cvx2.core.problem import BaseProblem
+from cvx2.numerics.arrays import dense
 from cvx2.numerics.factors import factor
 from cvx2.testing.cases import Case
-from cvx2.testing.trial import TIMED_OUT, Examiner, Trial
+from cvx2.testing.mishaps import TIMED_OUT
+from cvx2.testing.trial import Examiner, Trial
 from cvx2.two_layer.problem import Problem
 
 MAX_RUNS = 150
+_KEPT = 0.1  # share of the first error that a simpler problem must still show
 _TIMEOUTS = 3  # each costs the whole time-out
 
 
 def shrink(examiner: Examiner, failure: Trial) -> Trial:
     """Take any simplification that keeps the fault, until none does or the runs are spent."""
-    seen = {as_code(failure.problem)}
+    seen, least = {as_code(failure.problem)}, _KEPT * failure.severity
     runs = timeouts = 0
     while True:
         for candidate in _simpler(failure.problem):
@@ -30,48 +37,49 @@ def shrink(examiner: Examiner, failure: Trial) -> Trial:
             seen.add(code)
             trial = examiner.run(Case(failure.name, candidate))
             runs, timeouts = runs + 1, timeouts + (trial.fault == TIMED_OUT)
-            if trial.fault == failure.fault:
+            if trial.fault == failure.fault and trial.severity >= least:
                 failure = trial
                 break
         else:
             return failure
 
 
-def as_code(problem: Problem) -> str:
+def as_code(problem: BaseProblem[Any, Any]) -> str:
     """A Python expression that makes this problem, to the last bit."""
-    fields = {n: v for n, v in problem.arguments().items() if v is not None}
+    fields = {n: dense(v) for n, v in problem.arguments().items() if v is not None}
     parts = [
-        str(value.tolist()) if name in ("X", "K", "y") else f"{name}={value!r}"
+        str(value.tolist()) if isinstance(value, np.ndarray) else f"{name}={value!r}"
         for name, value in fields.items()
     ]
-    return f"Problem{'.from_kernel' if problem.X is None else ''}({', '.join(parts)})"
+    return f"{type(problem).__name__}{'.from_kernel' * ('K' in fields)}({', '.join(parts)})"
 
 
-def _simpler(problem: Problem) -> Iterator[Problem]:
+def _simpler(problem: Any) -> Iterator[Any]:
     """Neighbours that are simpler in one respect, the boldest first."""
-    X, y, m = problem.X, problem.y, problem.n_classes
-    for kept in _subsets(problem.t):
-        if y[kept].max() >= 0:
-            data = problem.data.matrix[np.ix_(kept, kept)] if X is None else X[kept]
-            yield _rebuilt(problem, data, y[kept])
-    if X is None:
-        R = factor(problem.data, problem.a).R
-        yield Problem(R if R.size else np.zeros((problem.t, 1)), y, **problem.settings)
-    else:
-        for kept in _subsets(X.shape[1]):
-            yield _rebuilt(problem, X[:, kept], y)
-    for absent in sorted(set(range(m)) - set(y), reverse=True) if m > 2 else ():
-        yield problem.replace(y=y - (y > absent), n_classes=m - 1)
-    for k in range(1, min(3, problem.k)):
-        yield problem.replace(k=k)
+    makers = [partial(problem.subset, kept) for kept in _subsets(problem.t)]
+    for make in makers + [partial(problem.remade, **change) for change in _changes(problem)]:
+        with suppress(InputError):  # such as a subset with no labelled point
+            yield make()
+
+
+def _changes(problem: Any) -> Iterator[dict[str, Any]]:
+    given = problem.arguments()
+    if given.get("K") is not None:
+        R = factor(problem.data, problem.alpha).R
+        yield {"K": None, "X": R if R.size else np.zeros((problem.t, 1))}
+    if (X := dense(given.get("X"))) is not None:
+        yield from ({"X": X[:, kept]} for kept in _subsets(X.shape[1]))
+    if isinstance(problem, Problem):
+        y, m = problem.y, problem.n_classes
+        for absent in sorted(set(range(m)) - set(y), reverse=True) if m > 2 else ():
+            yield {"y": y - (y > absent), "n_classes": m - 1}
+        yield from ({"k": k} for k in range(1, min(3, problem.k)))
     for name in ("alpha", "beta", "gamma"):
-        for weight in _rounder(getattr(problem, name)):
-            yield problem.replace(**{name: weight})
-    if X is not None:
-        for plainer in (0 * X, np.sign(X), *(np.round(X, digits) for digits in range(4))):
-            if np.array_equal(plainer, X):
-                break
-            yield _rebuilt(problem, plainer + 0.0, y)  # adding 0 clears negative zeros
+        yield from ({name: weight} for weight in _rounder(given.get(name) or 1.0))
+    for plainer in () if X is None else (0 * X, np.sign(X), *(np.round(X, n) for n in range(4))):
+        if np.array_equal(plainer, X):
+            break
+        yield {"X": plainer + 0.0}  # adding 0 clears negative zeros
 
 
 def _subsets(size: int) -> Iterator[Any]:
@@ -88,8 +96,3 @@ def _rounder(weight: float) -> Iterator[float]:
         if rounded == weight:
             return
         yield rounded
-
-
-def _rebuilt(problem: Problem, data: Any, y: Any) -> Problem:
-    make = Problem.from_kernel if problem.X is None else Problem
-    return make(data, y, **problem.settings)

@@ -4,14 +4,15 @@ Each builds valid values rather than filtering for them, and shrinks towards few
 round numbers and weights of 1.
 """
 
+from typing import Any
+
 import numpy as np
 from hypothesis import strategies as st
 
 from cvx2.core.errors import InputError
-from cvx2.core.validation import positive_integer
+from cvx2.core.validation import choice, positive_integer
 from cvx2.numerics.arrays import Array
-from cvx2.testing.sampling import random_problem
-from cvx2.two_layer.problem import Problem
+from cvx2.testing.sampling import MODELS, random_problem, random_sibling
 
 __all__ = ["codes", "feasible_kernels", "problems"]
 
@@ -28,21 +29,27 @@ def problems(
     max_classes: int = 4,
     max_k: int = 3,
     kernels: bool = True,
-) -> Problem:
+    model: str = MODELS[0],
+) -> Any:
     """Small instances of (20), with alpha, beta and gamma between 1e-2 and 1e2.
 
     Degenerate ones are drawn on purpose: duplicate or collinear points, X = 0, X or its columns
     scaled by up to 1e3 either way, one labelled point, one class, absent classes, and
     unlabelled rows anywhere. With `kernels`, some have a kernel K, often singular, and no X.
+    `model` may name a sibling, such as "svm": its problems have at least two points.
     """
-    return random_problem(
-        lambda least, most: draw(st.integers(least, most)),
-        points=_span("max_points", positive_integer("min_points", min_points), max_points),
-        features=_span("max_features", 1, max_features),
-        classes=_span("max_classes", 2, max_classes),
-        active=_span("max_k", 1, max_k),
-        kernels=kernels,
-    )
+    sizes: dict[str, Any] = {
+        "points": _span("max_points", positive_integer("min_points", min_points), max_points),
+        "features": _span("max_features", 1, max_features),
+        "classes": _span("max_classes", 2, max_classes),
+    }
+
+    def pick(least: int, most: int) -> int:
+        return draw(st.integers(least, most))
+
+    if choice("model", model, MODELS) != MODELS[0]:
+        return random_sibling(pick, model, kernels=kernels, **sizes)
+    return random_problem(pick, active=_span("max_k", 1, max_k), kernels=kernels, **sizes)
 
 
 @st.composite

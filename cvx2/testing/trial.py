@@ -1,51 +1,39 @@
 """One run of someone's solver on one case, whatever it does."""
 
-import signal
-import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
-from cvx2.checking.judging import judge, solve_quietly
+from cvx2.checking.answer import Answer, as_answer, of_solution, point_name
+from cvx2.checking.judging import Optimum, Standards, judge, solve_quietly
 from cvx2.checking.verdict import Outcome, Verdict
 from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.solution import Solution
 from cvx2.testing.cases import Case
-from cvx2.two_layer.evaluation import validated_kernel_of
-from cvx2.two_layer.problem import Problem
+from cvx2.testing.mishaps import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, Mishap, alarm
 
-Solver: TypeAlias = Callable[[Problem], Any]
-
-TIMED_OUT, CRASHED, NO_ANSWER, BAD_ANSWER = "timed out", "crashed", "no answer", "bad answer"
-
-
-class Mishap(BaseException):
-    """The solver gave no N. Not an Exception, so that a solver's own handlers let it through."""
-
-    def __init__(self, kind: str, message: str) -> None:
-        super().__init__(f"{kind}: {message}")
-        self.kind = kind
+Solver: TypeAlias = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A case and what became of it: a verdict on the solver's N, or else a mishap."""
+    """A case and what became of it: a verdict on the solver's answer, or else a mishap."""
 
     name: str
-    problem: Problem
+    problem: Any
     seconds: float  # the solver's own
     verdict: Verdict | None = None
     mishap: Mishap | None = None
+    point: Any = None  # N or a primal, or whatever was given in its place
+    known: bool = False  # whether the case is listed as a known failure
 
     def at(self, tol: float) -> "Trial":
         """The same evidence, judged at another tolerance."""
-        return (
-            self if self.verdict is None else replace(self, verdict=replace(self.verdict, tol=tol))
-        )
+        return self if self.verdict is None else replace(self, verdict=self.verdict.at(tol))
 
     @property
     def outcome(self) -> Outcome:
@@ -54,76 +42,71 @@ class Trial:
     @property
     def fault(self) -> str | None:
         """The kind of failure, if there was one."""
-        if self.mishap is not None:
-            return self.mishap.kind
-        assert self.verdict is not None
-        if not self.verdict.wrong:
-            return None
-        return "not optimal" if self.verdict.feasible else "infeasible"
+        return getattr(self.mishap, "kind", None) if self.verdict is None else self.verdict.fault
+
+    @property
+    def severity(self) -> float:
+        """The largest relative error, up to 1. A time-out counts least: it is slow to repeat."""
+        if (verdict := self.verdict) is None:
+            return float(self.fault != TIMED_OUT)
+        claims = (claim.off for claim in verdict.false_claims.values())
+        return min(1.0, max(verdict.violation, verdict.excess, *claims))
 
     @property
     def reason(self) -> str:
         return str(self.mishap) if self.verdict is None else self.verdict.reason
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Examiner:
     """A solver, and the standards that it is held to."""
 
     solve: Solver
-    tol: float
-    feas_tol: float
-    accuracy: float  # of our own bounds
-    timeout: float | None
+    standards: Standards
+    timeout: float | None = None
+    relaxed: bool = False
 
     def run(self, case: Case) -> Trial:
-        start = time.perf_counter()
+        start, problem, given = time.perf_counter(), case.problem, None
         try:
-            N = self._answer(case.problem)
+            given = self._call(problem)
+            seconds, answer = time.perf_counter() - start, _validated(problem, given)
         except Mishap as mishap:
-            return Trial(case.name, case.problem, time.perf_counter() - start, mishap=mishap)
-        seconds = time.perf_counter() - start
-        optimum = case.optimum or solve_quietly(case.problem, self.accuracy).bracket
-        verdict = judge(case.problem, N, optimum, self.tol, self.feas_tol, self.accuracy)
-        return Trial(case.name, case.problem, seconds, verdict)
+            seconds = time.perf_counter() - start
+            return Trial(case.name, problem, seconds, None, mishap, given, case.known)
+        target, optimum = problem.relaxation() if self.relaxed else problem, case.optimum
+        if self.relaxed or optimum is None or case.point is None:
+            found = solve_quietly(
+                target, min(self.standards.accuracy, self.standards.feas_tol / 10)
+            )
+            bracket = found.bracket if self.relaxed else optimum or found.bracket
+            best = Optimum(bracket, found.primal)
+        else:
+            best = Optimum(optimum, case.point)
+        verdict = judge(target, answer, best, self.standards)
+        seconds = seconds if answer.seconds is None else answer.seconds
+        return Trial(case.name, problem, seconds, verdict, None, answer.point, case.known)
 
-    def _answer(self, problem: Problem) -> Any:
+    def _call(self, problem: Any) -> Any:
         try:
-            with _alarm(self.timeout), warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotCertifiedWarning)  # only N is judged
-                N = self.solve(problem)
+            with alarm(self.timeout), warnings.catch_warnings():
+                warnings.simplefilter("ignore", NotCertifiedWarning)  # only the answer is judged
+                return self.solve(problem)
         except (Exception, SystemExit) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             what = " ".join(f"{type(error).__name__}: {error}".split())[:300]
             place = f"{Path(frame.filename).name}, line {frame.lineno}"
             raise Mishap(CRASHED, f"{what} ({place})") from error
-        if N is None:
-            raise Mishap(NO_ANSWER, "the solver returned None, and should return N")
-        try:
-            return validated_kernel_of(problem, N)
-        except InputError as error:
-            raise Mishap(BAD_ANSWER, str(error)) from error
 
 
-@contextmanager
-def _alarm(seconds: float | None) -> Iterator[None]:
-    """Break into the block once its time is up. Only a Unix main thread can be broken into."""
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    if seconds is None or not on_main_thread or not hasattr(signal, "setitimer"):
-        yield
-        return
-
-    def ring(*_: Any) -> NoReturn:
-        raise Mishap(TIMED_OUT, f"the solver was stopped after {seconds:g} s")
-
-    start = time.monotonic()
-    handler = signal.signal(signal.SIGALRM, ring)
-    pending, interval = signal.setitimer(signal.ITIMER_REAL, seconds, 1.0)
+def _validated(problem: Any, given: Any) -> Answer:
+    name = point_name(problem)
+    if given is None:
+        raise Mishap(NO_ANSWER, f"the solver returned None, and should return {name}")
+    if isinstance(given, str):
+        raise Mishap(NO_ANSWER, f"its status is {given!r}, but the problem has an optimum")
     try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL if handler is None else handler)
-        if pending:  # the test runner has a timer of its own
-            left = max(1e-3, pending - (time.monotonic() - start))
-            signal.setitimer(signal.ITIMER_REAL, left, interval)
+        return as_answer(problem, of_solution(given) if isinstance(given, Solution) else given)
+    except InputError as error:
+        missing = isinstance(given, Mapping) and given.get(name) is None
+        raise Mishap(NO_ANSWER if missing else BAD_ANSWER, str(error)) from error

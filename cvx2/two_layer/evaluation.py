@@ -1,5 +1,6 @@
 """F(N), the objective of (20) with D and B minimised out, and its subgradient."""
 
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ def objective(problem: Problem, N: Any, *, tol: float = 1e-8) -> float:
     differences can be taken. It is not repaired, and only its symmetric part counts. The value
     is that at the product of N's computed factor, which is PSD and within rounding of N.
     """
-    return _evaluate_as_given(problem, N, tol, tol).bracket.upper
+    return evaluate_as_given(problem, N, tol, tol).bracket.upper
 
 
 def subgradient(problem: Problem, N: Any, *, tol: float = 1e-8) -> Array:
@@ -56,14 +57,15 @@ def subgradient(problem: Problem, N: Any, *, tol: float = 1e-8) -> Array:
     It is the gradient wherever F has one. N is taken as in `objective`.
     """
     # An error of e in the value can be one of sqrt(e) in the maximiser, so go all the way.
-    M = _evaluate_as_given(problem, N, tol, 1e-13).slack.matrix
+    M = evaluate_as_given(problem, N, tol, 1e-13).slack.matrix
     return -((M + M.T) / 2 + np.eye(problem.t)) / problem.k
 
 
 def require_checkable(problem: Problem) -> None:
     """Refuse what is not a problem, or is too large a one."""
     if not isinstance(problem, Problem):
-        raise InputError(f"problem must be a cvx2.Problem, got {type(problem).__name__}")
+        hint = "; open a file with cvx2.load" if isinstance(problem, str | os.PathLike) else ""
+        raise InputError(f"problem must be a cvx2.Problem, got {type(problem).__name__}{hint}")
     advice = "use fewer, or pass factors H, W and V to cvx2.certificate.upper_bound"
     limits.require(problem.t, "points for evaluating F(N)", limits.CHECKED_POINTS, advice)
 
@@ -75,6 +77,11 @@ def validated_kernel_of(problem: Problem, N: Any) -> Array:
     if N is None or hasattr(N, "lower_bound"):
         given = "None" if N is None else "a Solution (pass solution.N)"
         raise InputError(f"N must be a {t} x {t} matrix, got {given}")
+    if isinstance(N, tuple) and not all(np.shape(row) == (t,) for row in N[:t] + N[-1:]):
+        raise InputError(
+            f"N must be a {t} x {t} matrix, got a tuple of {len(N)} items; give N alone, or a "
+            'mapping such as {"N": N, "objective": value}'
+        )
     shape = getattr(N, "shape", (t, t))
     if shape == (t, t):
         try:
@@ -132,7 +139,8 @@ def evaluate(
         return Evaluation(point, Slack(problem, space.stochastic(first.X), second.X, 0 * gram))
 
 
-def _evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evaluation:
+def evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evaluation:
+    """F at a user's PSD matrix, to `aim`, with a warning if `tol` is missed."""
     monitor, N = Monitor(tol), validated_kernel_of(problem, N)
     N = (N + N.T) / (2 * problem.k)
     values = problem.k * np.linalg.eigvalsh(N)

@@ -24,6 +24,10 @@ class Loss(ABC):
         """Each point's loss, rounded up."""
 
     @abstractmethod
+    def below(self, scores: Ball, Y: Array) -> Array:
+        """Each point's loss, rounded down."""
+
+    @abstractmethod
     def gain(self, wrong: Array) -> Ball:
         """The sum of g, from Lambda's entries at the wrong classes."""
 
@@ -34,7 +38,10 @@ class Softmax(Loss):
     name = "logistic"
 
     def above(self, scores: Ball, Y: Array) -> Array:
-        return margins.log_sum_exp_above(margins.leads_above(scores, Y, 0.0))
+        return margins.log_sum_exp(margins.leads_above(scores, Y, 0.0)).upper
+
+    def below(self, scores: Ball, Y: Array) -> Array:
+        return margins.log_sum_exp(-margins.leads_above(-scores, Y, 0.0)).lower
 
     def gain(self, wrong: Array) -> Ball:
         return margins.entropy(wrong)
@@ -52,6 +59,9 @@ class Hinge(Loss):
 
     def above(self, scores: Ball, Y: Array) -> Array:
         return margins.leads_above(scores, Y, self.margin).max(axis=1)
+
+    def below(self, scores: Ball, Y: Array) -> Array:
+        return -margins.leads_above(-scores, Y, -self.margin).min(axis=1)
 
     def gain(self, wrong: Array) -> Ball:
         return Ball(wrong).sum()

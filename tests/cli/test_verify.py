@@ -1,10 +1,12 @@
 """`cvx2 verify`, on small programs that stand in for a solver in another language."""
 
+import json
 import os
 import shlex
 import sys
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -106,6 +108,40 @@ def test_the_problem_is_handed_over_as_npz_or_mat(kind, tmp_path):
     command = shlex.join([sys.executable, "-c", script, "{problem}", "{out}"])
     options = ["--max-points", "1", "--random-cases", "0", "--save-to", str(tmp_path)]
     assert main(["verify", "--solver", command, "--format", kind, *options]) == 0
+
+
+def test_a_crash_keeps_its_log_and_shows_its_last_lines(verify):
+    status, lines = verify(trouble="print('pivot 3\\npivot 4 is zero', flush=True); os.abort()")
+    assert status == 1 and {"| pivot 3", "| pivot 4 is zero"} <= set(lines)
+    assert Path("cvx2-failures/closed-form-one-point.log").read_text().startswith("pivot 3")
+
+
+def test_json_and_junit_tell_the_same_story(verify):
+    Path("known.txt").write_text("\ufeff# a crash\r\none-point\r\n")
+    options = "--json", "--junit", "r.xml", "--known-failures", "known.txt", "--no-shrink"
+    status, (line,) = verify(*options, factor=0.5, trouble="sys.exit('<\\x1b>')")
+    report, suite = json.loads(line), ElementTree.parse("r.xml").find("testsuite")
+    assert status == 1 and (report["format"], report["version"]) == ("cvx2.verify", 1)
+    assert [case["fault"] for case in report["cases"]] == ["crashed", "not optimal", "not optimal"]
+    assert all(case["seconds"] > 0 for case in report["cases"])
+    assert [suite.get(n) for n in ("tests", "failures", "errors", "skipped")] == list("3201")
+    assert read_problem(report["replay"]).gamma in (4, 16)  # as in the suite, so not shrunk
+
+
+def test_a_known_failure_does_not_fail_and_a_saved_one_replays(verify):
+    Path("known.txt").write_text("closed-form/two-*\n")
+    status, lines = verify("--known-failures", "known.txt", "--times", factor=0.5)
+    assert status == 0 and lines[2].startswith("closed-form/two-points 2 known known 0.")
+    assert verify("--cases", "*binding", factor=0.5)[1][2] == "passed 0/1 0/1"
+    (saved,) = Path("cvx2-failures").glob("*.npz")
+    assert verify("--replay", str(saved), factor=0.5)[0] == 1
+    assert verify("--replay", str(saved))[1][1].startswith(f"replay/{saved.stem} 2 pass pass")
+    assert verify("--cases", "no-such-case")[0] == 2
+
+
+@needs_csdp
+def test_csdp_passes_the_default_suite_with_its_claims(tmp_path):
+    assert main(["verify", "--solver", "csdp", "--save-to", str(tmp_path)]) == 0
 
 
 @needs_csdp

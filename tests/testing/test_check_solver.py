@@ -9,7 +9,7 @@ import pytest
 from cvx2 import InputError, NotCertifiedWarning, Problem, check, fast, oracle
 from cvx2.testing import SolverFailure, cases, check_solver
 from cvx2.testing.shrinking import as_code
-from tests.testing.wrong_solvers import SUBTLE, TOL, WRONG_SOLVERS, solved
+from tests.testing.wrong_solvers import TOL, WRONG_SOLVERS, solved
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def test_fast_and_the_oracle_pass(solver, tol, tmp_path):
 def test_a_wrong_solver_is_caught_and_its_shrunk_problem_replays(solve, fault, points):
     # A subset of the default cases, to save time: what it catches, the default does.
     with pytest.raises(AssertionError) as caught:
-        check_solver(solve, tol=TOL, random_cases=0, max_points=8 if solve in SUBTLE else 6)
+        check_solver(solve, tol=TOL, random_cases=0, max_points=6, diagnose=False)
     replay = Problem.load(caught.value.path)
     assert replay.t <= points
     verdict = check(replay, solve(replay), tol=TOL)
@@ -64,7 +64,7 @@ def test_crashes_hangs_and_bad_answers_are_named_and_the_other_cases_still_run()
 
     handler = signal.getsignal(signal.SIGALRM)
     with pytest.raises(SolverFailure) as caught:
-        check_solver(troubled, timeout=3, max_points=8, random_cases=0)
+        check_solver(troubled, timeout=3, max_points=8, random_cases=0, diagnose=False)
     reasons = {trial.problem.t: trial.reason for trial in caught.value.trials}
     assert reasons[1].startswith("crashed: ZeroDivisionError: division by zero (test_check_solver")
     assert reasons[2].startswith("no answer: the solver returned None")

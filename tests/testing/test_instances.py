@@ -9,7 +9,7 @@ from cvx2.testing.instances.__main__ import main
 from cvx2.testing.instances.recipes import RECIPES
 
 
-@pytest.mark.parametrize("name", instances.names())
+@pytest.mark.parametrize("name", instances.names(model=None))
 def test_the_certificate_holds_for_the_problem_that_the_recipe_makes(name):
     instance, made = instances.load(name), RECIPES[name].build()
     stored, optimum = instance.problem, instance.solution.recheck()
@@ -17,15 +17,16 @@ def test_the_certificate_holds_for_the_problem_that_the_recipe_makes(name):
     claimed = instance.solution.lower_bound, instance.solution.objective
     assert claimed == pytest.approx((optimum.lower, optimum.upper), rel=1e-9)
     assert repr(stored) == repr(made) and name.endswith(f"-{stored.t}")
-    assert np.array_equal(stored.y, made.y)
-    assert np.allclose(*((p.K if p.X is None else p.X) for p in (stored, made)), rtol=0, atol=1e-12)
+    for field, value in made.arguments().items():
+        expected = pytest.approx(value, abs=1e-12) if isinstance(value, np.ndarray) else value
+        assert stored.arguments()[field] == expected
 
 
 def test_the_library_runs_from_4_to_200_points_and_is_small_on_disk():
     sizes = [int(name.split("-")[-1]) for name in instances.names()]
-    assert len(sizes) == 30 and sizes == sorted(sizes) and (sizes[0], sizes[-1]) == (4, 200)
+    assert len(sizes) == 37 and sizes == sorted(sizes) and (sizes[0], sizes[-1]) == (4, 200)
     files = list(instances.FOLDER.glob("*.npz"))
-    assert {path.stem for path in files} == set(instances.names())
+    assert {path.stem for path in files} == set(instances.names(model=None))
     assert sum(path.stat().st_size for path in files) < 1e6
 
 

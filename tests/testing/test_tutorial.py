@@ -21,6 +21,6 @@ def test_the_page_for_solver_developers_runs_as_shown(tmp_path, monkeypatch, cap
 
 
 def test_the_docs_list_every_instance_with_its_note():
-    page = (DOCS / "conformance.md").read_text()
-    for name, recipe in instances.RECIPES.items():
-        assert f"| `{name}` | {recipe.note} |" in page
+    page = (DOCS / "benchmark.md").read_text()
+    for name in instances.names():
+        assert f"| `{name}` | {instances.RECIPES[name].note} |" in page

@@ -81,4 +81,3 @@ WRONG_SOLVERS = [
     (absent_classes_dropped, "not optimal", 2),
     (X_centred, "not optimal", 3),
 ]
-SUBTLE = {absent_classes_dropped}  # no fixed case below eight points shows it

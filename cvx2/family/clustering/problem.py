@@ -130,9 +130,20 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
             leads = Z - Z[np.diag_indices(t)][:, None] - logs
             exponents = leads.upper
             np.fill_diagonal(exponents, -logs.lower)
-            losses = margins.log_sum_exp_above(exponents)
+            losses = margins.log_sum_exp(exponents).upper
         size = self.data.weight_norm(W, responses) * (1 + 2 * delta)
         return float((size * self.alpha / 2 + total_above(losses) + 2 * t * delta).upper)
+
+    def objective_below(self, primal: Factors) -> float:
+        V, W = primal
+        responses, N = self.data.responses(W), Ball(V) @ V.T
+        Z = responses @ V.T - (N if self.loss == "hinge" else 0.0)
+        leads = Z - Z[np.diag_indices(self.t)][:, None]
+        if self.loss == "hinge":
+            losses = Ball(leads.lower.max(axis=1))
+        else:
+            losses = margins.log_sum_exp((leads - _log(N.sum(axis=1).upper)).lower)
+        return float((self.data.weight_norm(W, responses) * self.alpha / 2 + losses.sum()).lower)
 
     def slope(self, O: Array, E: Array, w: Array) -> tuple[Array, float]:
         """J, the coefficient of N in the Lagrangian, and its error in the 2-norm."""

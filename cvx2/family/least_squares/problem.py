@@ -51,9 +51,15 @@ class LeastSquaresProblem(KernelProblem[Array, Array], model="least-squares"):
         return self.no_weights(len(self.outputs)), np.zeros(self.targets.shape)
 
     def objective(self, A: Array) -> float:
+        return float(self._value(A).upper)
+
+    def objective_below(self, A: Array) -> float:
+        return float(self._value(A).lower)
+
+    def _value(self, A: Array) -> Ball:
         Q, fitted = self.outputs_kernel, self.data.responses(A)
         residuals, size = fitted - self.targets, self.data.weight_norm(A, fitted, Q)
-        return float(((inner(residuals, residuals, Q) + size * self.alpha) / 2).upper)
+        return (inner(residuals, residuals, Q) + size * self.alpha) / 2
 
     def bound(self, residuals: Array) -> float:
         Q, E = self.outputs_kernel, Ball(residuals)

@@ -113,11 +113,17 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         return (G + G.T) / 2
 
     def objective(self, G: Array) -> float:
+        return float(self._value(G).upper)
+
+    def objective_below(self, G: Array) -> float:
+        return float(self._value(G).lower)
+
+    def _value(self, G: Array) -> Ball:
         """At G + eI, centred, where e is the least shift that is proved to make G PSD."""
         (i, j), t, e = self.edges.T, self.t, max(0.0, top_eigenvalue_above(-G, 0.0, 0.0))
         residuals = (Ball(G[i, i]) - G[i, j]) + (Ball(G[j, j]) - G[i, j]) + 2 * e - self._exact_d
         trace = Ball(G.diagonal()).sum() - Ball(G).sum() / t + Ball(e) * (t - 1)
-        return float(((residuals * residuals).sum() / 2 - trace * self.alpha).upper)
+        return (residuals * residuals).sum() / 2 - trace * self.alpha
 
     def bound(self, z: Array) -> float:
         """-|z|^2/2 - z'd, once z is raised far enough for Lap(z) - alpha I to be proved PSD."""

@@ -80,13 +80,20 @@ class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-ker
         return Combination(np.clip(primal.mu, 0, 1), primal.c)
 
     def objective(self, primal: Combination) -> float:
+        return float(self._value(primal, up=True).upper)
+
+    def objective_below(self, primal: Combination) -> float:
+        return float(self._value(primal, up=False).lower)
+
+    def _value(self, primal: Combination, *, up: bool) -> Ball:
         (mu, c), y = primal, self.y
         f = (self._responses(c) * mu[:, None]).sum(axis=0)
         if self.loss == "hinge":
-            loss = Ball((1.0 - f * y).upper.clip(0)).sum()
+            shortfalls = 1.0 - f * y
+            loss = Ball((shortfalls.upper if up else shortfalls.lower).clip(0)).sum()
         else:
             loss = ((f - y) * (f - y)).sum() / 2
-        return float((loss + (f * c).sum() * self.beta / 2 + Ball(mu).sum() * self.gamma).upper)
+        return loss + (f * c).sum() * self.beta / 2 + Ball(mu).sum() * self.gamma
 
     def bound(self, c: Array) -> float:
         if self.loss == "hinge":

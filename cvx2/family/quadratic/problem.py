@@ -23,12 +23,21 @@ class SignedProblem(KernelProblem[Array, Array]):
         return self.no_weights(self.signs.shape[1]), np.zeros(self.signs.shape)
 
     def objective(self, A: Array) -> float:
-        C, Q, responses = self.signs, self.outputs_kernel, self.data.responses(A)
+        shortfalls, cost = self._terms(A)
+        return float((cost + total_above(self._losses(shortfalls.upper))).upper)
+
+    def objective_below(self, A: Array) -> float:
+        shortfalls, cost = self._terms(A)
+        return float((cost + Ball(self._losses(shortfalls.lower)).sum()).lower)
+
+    def _terms(self, A: Array) -> tuple[Ball, Ball]:
+        Q, responses = self.outputs_kernel, self.data.responses(A)
         scores = responses if Q is None else Q.responses(responses.T).T
-        shortfalls = (1.0 - scores * C).upper
-        losses = [shortfalls.max(axis=1, where=sign == C, initial=0.0) for sign in (1, -1)]
-        size = self.data.weight_norm(A, responses, Q)
-        return float((size * self.alpha / 2 + total_above(np.array(losses))).upper)
+        return 1.0 - scores * self.signs, self.data.weight_norm(A, responses, Q) * self.alpha / 2
+
+    def _losses(self, shortfalls: Array) -> Array:
+        C = self.signs
+        return np.array([shortfalls.max(axis=1, where=sign == C, initial=0.0) for sign in (1, -1)])
 
     def bound(self, D: Array) -> float:
         C = self.signs

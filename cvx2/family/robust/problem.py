@@ -12,6 +12,7 @@ from cvx2.core.problem import KernelProblem
 from cvx2.core.validation import targets, weight
 from cvx2.numerics.arrays import EPS, Array
 from cvx2.numerics.ball import UNIT, Ball, total_above
+from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.definite import is_positive_definite, proves_psd, top_eigenvalue_above
 from cvx2.numerics.spectral import psd_factor
 
@@ -80,15 +81,21 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         return M
 
     def objective(self, M: Array) -> float:
+        return self._value(M).upper
+
+    def objective_below(self, M: Array) -> float:
+        return self._value(M).lower
+
+    def _value(self, M: Array) -> Bracket:
         """For any z, with r = b - Bz:  b'B^-1 b = (b + r)'z + r'B^-1 r.
 
         B = D(p) + (2/alpha) K o M is at least D(p) + (2/alpha) `_margin` D(diag K).
         """
         if not self._is_feasible(M):
-            return math.inf
+            return Bracket(-math.inf, math.inf)
         used = np.flatnonzero(M.any(axis=1))
         if not used.size:
-            return float(self.t)
+            return Bracket(float(self.t), float(self.t))
         K, M = self.kernel[np.ix_(used, used)] / (self.alpha / 2), M[np.ix_(used, used)]
         p, G = Ball(M).sum(axis=1), K * M
         b = p * self.y[used]
@@ -96,8 +103,9 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         r = b - p * z - G @ z
         least = (p + K[np.diag_indices(len(M))] * self._margin).lower
         rest = (r * r).upper / least * (1 + EPS)
-        value = self.t - p.sum() + ((b + r) * z).sum() + total_above(rest)
-        return float(value.upper) if info == 0 and least.min() > 0 else math.inf
+        value = self.t - p.sum() + ((b + r) * z).sum()
+        upper = (value + total_above(rest)).upper if info == 0 and least.min() > 0 else math.inf
+        return Bracket(float(value.lower), float(upper))
 
     def bound(self, dual: RobustDual) -> float:
         """t - rho - sum (q)+, with q = 1 + w + v o y + v o v/4, and the least rho >= 0 for which

@@ -10,7 +10,7 @@ from cvx2.core.validation import require_entries, shape_of, signs, targets, weig
 from cvx2.family.quadratic.problem import SignedProblem
 from cvx2.numerics import margins
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.ball import total_above
+from cvx2.numerics.ball import Ball, total_above
 from cvx2.two_layer.losses import Hinge, Loss, Softmax
 
 
@@ -64,6 +64,11 @@ class ClassProblem(KernelProblem[Array, Array]):
         scores = self.data.responses(W)
         size = self.data.weight_norm(W, scores)
         return float((size * self.alpha / 2 + total_above(self.loss.above(scores, self.Y))).upper)
+
+    def objective_below(self, W: Array) -> float:
+        scores = self.data.responses(W)
+        size = self.data.weight_norm(W, scores)
+        return float((size * self.alpha / 2 + Ball(self.loss.below(scores, self.Y)).sum()).lower)
 
     def bound(self, D: Array) -> float:
         wrong = margins.within_unit_mass((-D).clip(0) * (1 - self.Y))

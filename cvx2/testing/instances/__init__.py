@@ -1,40 +1,95 @@
-"""Named instances of (20), from 4 to 200 points, each with a stored certificate.
+"""Named instances, each with a stored certificate, and a seeded ladder of any size.
 
-`python -m cvx2.testing.instances` makes them again.
+`python -m cvx2.testing.instances` makes the stored ones again.
 """
 
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from cvx2.checking.judging import solve_quietly
 from cvx2.core.errors import InputError
+from cvx2.core.files import FIRST_MODEL
+from cvx2.core.interchange import PathLike
 from cvx2.core.solution import Solution
+from cvx2.core.solving import AnySolution
+from cvx2.exchange import read_problem
 from cvx2.numerics.bracket import Bracket
-from cvx2.testing.instances.recipes import RECIPES
-from cvx2.two_layer.problem import Problem
+from cvx2.testing.instances.recipes import RECIPES, ladder
 
-__all__ = ["Instance", "load", "names"]
+__all__ = ["Instance", "ladder", "load", "names"]
 
 FOLDER = Path(__file__).parent
+TOL = 1e-7  # a tenth of the tightest accuracy tier
+_LADDER = re.compile(r"ladder-(\d+)-(\d+)")  # the seed, then the size
 
 
 class Instance(NamedTuple):
     name: str
     note: str  # what makes it hard
-    problem: Problem
-    solution: Solution
+    problem: Any
+    solution: AnySolution
     optimum: Bracket  # recomputed from the solution's witnesses
 
 
-def names(*, max_points: int | None = None) -> list[str]:
-    """The instances' names, smallest first. Each ends in its number of points."""
+def names(*, max_points: int | None = None, model: str | None = FIRST_MODEL) -> list[str]:
+    """One model's instances, smallest first, or with None all. Each name ends in its size."""
     return [
-        name for name in RECIPES if max_points is None or int(name.split("-")[-1]) <= max_points
+        name
+        for name, recipe in RECIPES.items()
+        if model in (None, recipe.model) and (max_points is None or _size(name) <= max_points)
     ]
 
 
 def load(name: str) -> Instance:
-    """One instance, with its certificate rechecked."""
-    if name not in RECIPES:
+    """One instance, with its certificate rechecked. A ladder-SEED-T is made and solved now."""
+    if rung := _LADDER.fullmatch(name):
+        note, solution = "generated", certified(ladder(int(rung[2]), seed=int(rung[1])))
+    elif name in RECIPES:
+        note, solution = RECIPES[name].note, Solution.load(FOLDER / f"{name}.npz")
+    else:
         raise InputError(f"there is no instance {name!r}; choose from {', '.join(RECIPES)}")
-    solution = Solution.load(FOLDER / f"{name}.npz")
-    return Instance(name, RECIPES[name].note, solution.problem, solution, solution.recheck())
+    return Instance(name, note, solution.problem, solution, solution.recheck())
+
+
+def certified(problem: Any) -> AnySolution:
+    """A solution as tight as the stored ones, if that can be had."""
+    return solve_quietly(problem, TOL / 10)
+
+
+def open_problem(word: PathLike) -> Any:
+    """The problem in that file or, if there is no such file, the instance of that name."""
+    if not Path(word).exists():
+        if rung := _LADDER.fullmatch(str(word)):
+            return ladder(int(rung[2]), seed=int(rung[1]))
+        if str(word) in RECIPES:
+            return load(str(word)).problem
+        if not Path(word).suffix:
+            raise InputError(f"there is no file or instance {word}; `cvx2 instances` lists those")
+    return read_problem(word)
+
+
+def select(
+    patterns: Sequence[str], sizes: Sequence[int], seed: int, most: int | None, model: str | None
+) -> list[str]:
+    """The instances that match, and the ladder's of these sizes. With neither, the library."""
+    chosen = [] if patterns or sizes else names(model=model)
+    for pattern in patterns:
+        found = [name for name in names(model=model) if fnmatchcase(name, pattern)]
+        if not found and not _LADDER.fullmatch(pattern):
+            raise InputError(
+                f"no file or instance matches {pattern!r}; `cvx2 instances` lists those"
+            )
+        chosen += found or [pattern]
+    if min(seed, *sizes, 0) < 0:
+        raise InputError("a ladder's seed and sizes must not be negative")
+    chosen += [f"ladder-{seed}-{t}" for t in sizes]
+    if not (chosen := [name for name in chosen if most is None or _size(name) <= most]):
+        raise InputError(f"no instance has at most {most} points")
+    return list(dict.fromkeys(chosen))
+
+
+def _size(name: str) -> int:
+    return int(name.split("-")[-1])

@@ -13,10 +13,9 @@ from cvx2.checking.judging import TIGHTEST, solve_quietly
 from cvx2.core.errors import Exit
 from cvx2.core.solution import Solution
 from cvx2.core.status import Status
-from cvx2.testing.instances import FOLDER
+from cvx2.testing.instances import FOLDER, TOL
 from cvx2.testing.instances.recipes import RECIPES
 
-TOL = 1e-7  # a tenth of the tightest accuracy tier
 _GRID = 2.0**36
 
 

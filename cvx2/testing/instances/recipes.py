@@ -10,7 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cvx2.core import limits
+from cvx2.core.errors import InputError
+from cvx2.core.validation import positive_integer
 from cvx2.numerics.arrays import Array
+from cvx2.testing.sampling import MODELS, sibling
 from cvx2.two_layer.problem import Problem
 
 _Data = tuple[Array, Array]
@@ -18,7 +22,8 @@ _Data = tuple[Array, Array]
 
 class Recipe(NamedTuple):
     note: str
-    build: Callable[[], Problem]
+    build: Callable[[], Any]
+    model: str = "two-layer"
 
 
 def _problem(data: _Data, **settings: Any) -> Problem:
@@ -86,7 +91,66 @@ def _linear(data: _Data) -> Problem:
     return Problem.from_kernel(data[0] @ data[0].T, data[1])
 
 
+def ladder(t: int, *, seed: int = 0) -> Problem:
+    """t points of eight features in three overlapping classes, half of them labelled."""
+    limits.require(positive_integer("t", t), "points", limits.LADDER_POINTS, "use fewer")
+    if t < 3:
+        raise InputError(f"a rung of the ladder has at least 3 points, got {t}")
+    return _problem(_blobs(t, seed, m=3, n=7))
+
+
+def _sibling(model: str, note: str) -> Recipe:
+    def build() -> Any:
+        X, y = _blobs(10, 28, m=3, labelled=1)
+        return sibling(model, X, y, 0.3)
+
+    return Recipe(note, build, model)
+
+
 _CORNERS = np.array([[1.0, 1], [-1, -1], [1, -1], [-1, 1]]), np.array([0, 0, 1, 1])
+
+# From `python -m benchmarks.power --search`: twice X's columns, y, and (alpha, beta, gamma, m).
+_SHARP = {
+    "alpha-high": (
+        [[-4, -3, 4, -2, -1, -4], [1, -3, -2, 3, -2, 0], [0, -1, 0, 1, 1, -1]],
+        (1.2, 0.011, 0.9, 2),
+    ),
+    "alpha-low": (
+        [[-4, -3, 2, -2, -1, -4], [2, -1, -2, 3, -1, 0], [0, 1, 0, 1, 1, -1]],
+        (0.73, 0.044, 0.84, 2),
+    ),
+    "beta-high": (
+        [[-2, -4, -1, 3, 4, -2], [-2, -4, -3, -1, -1, 4], [0, 1, 0, 1, -1, -1]],
+        (2.1, 1.0, 0.92, 2),
+    ),
+    "beta-low": (
+        [[-2, -4, -4, 3, -1, 2], [-2, -4, -3, 1, -1, 4], [1, 1, 0, 1, 0, -1]],
+        (3.5, 0.97, 0.46, 2),
+    ),
+    "gamma-high": (
+        [[-2, -4, -1, 3, 1, -3], [-4, -4, -3, 1, 0, 4], [0, 1, 0, 0, -1, -1]],
+        (3.1, 1.2, 1.0, 2),
+    ),
+    "gamma-low": (
+        [[-2, -4, -2, 3, 4, 1], [-4, -4, -3, 1, -3, 4], [0, 1, 0, 1, -1, -1]],
+        (1.9, 1.1, 0.91, 2),
+    ),
+    "classes-forgotten": (
+        [[-4, 4, 4, -2, -1, -1], [2, 3, -2, 3, -2, -4], [0, 1, 0, 1, 1, -1]],
+        (1.2, 1.2, 3.0, 6),
+    ),
+}
+
+
+def _sharp(name: str) -> Recipe:
+    (*columns, y), (alpha, beta, gamma, m) = _SHARP[name]
+    data, (weight, _, side) = (np.transpose(columns) / 2, np.array(y)), name.partition("-")
+    fault = "four absent classes are left out" if m > 2 else f"{weight} is a tenth too {side}"
+    return Recipe(
+        f"N moves far if {fault}",
+        lambda: _problem(data, alpha=alpha, beta=beta, gamma=gamma, n_classes=m),
+    )
+
 
 RECIPES = {
     "xor-4": Recipe("no linear rule fits the four corners", lambda: _problem(_CORNERS)),
@@ -108,6 +172,7 @@ RECIPES = {
         "X = I, so no two points share a feature",
         lambda: _problem((np.eye(6), np.array([0, 1, -1, 2, 0, -1])), alpha=0.5, gamma=3),
     ),
+    **{f"{name}-6": _sharp(name) for name in _SHARP},
     "absent-class-8": Recipe(
         "two of the four classes have no point, and still count",
         lambda: _problem(
@@ -201,4 +266,7 @@ RECIPES = {
         "the paper's size with points in a plane: many margins tie",
         lambda: _problem(_xor(200, 27), alpha=1, beta=3),
     ),
+} | {
+    f"{model}-10": _sibling(model, "three overlapping clusters in the plane")
+    for model in MODELS[1:]
 }

@@ -1,0 +1,191 @@
+"""The usual mistakes in a solver of (20). Each names the problem that such a solver does solve."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvx2.checking.wrong_axis import Axis
+from cvx2.numerics.arrays import Array, dense
+from cvx2.numerics.data import Features
+from cvx2.two_layer.problem import Problem
+
+WEIGHTS = ("alpha", "beta", "gamma")
+
+
+class Mistake(NamedTuple):
+    """`kernel(problem, N)` is optimal for `problem(problem)`, with a max along `axis` if any."""
+
+    name: str
+    text: str  # which says just that
+    problem: Callable[[Problem], Problem] = lambda problem: problem
+    kernel: Callable[[Problem, Array], Array] = lambda _, N: N
+    axis: Axis | None = None
+    weight: str | None = None  # the one that it changes, if only one
+
+
+def scaled(weight: str, words: str, factor: Callable[[Problem], float]) -> Mistake:
+    """One weight off by a factor."""
+    return Mistake(
+        f"{weight} off by a factor",
+        f"N is optimal for {words} the {weight} given",
+        lambda p: p.replace(**{weight: factor(p) * getattr(p, weight)}),
+        weight=weight,
+    )
+
+
+def _weights() -> Iterator[Mistake]:
+    factors: dict[str, Callable[[Problem], float]] = {
+        "twice": lambda _: 2,
+        "half": lambda _: 0.5,
+        "k times": lambda p: p.k,
+        "1/k of": lambda p: 1 / p.k,
+    }
+    for weight in WEIGHTS:
+        yield from (scaled(weight, words, factor) for words, factor in factors.items())
+    for words in ("twice", "half", "1/k of"):
+        yield Mistake(
+            "alpha and beta off by a factor",
+            f"N is optimal for {words} the alpha and {words} the beta given",
+            lambda p, f=factors[words]: p.replace(alpha=f(p) * p.alpha, beta=f(p) * p.beta),  # type: ignore[misc]
+        )
+    changes: dict[str, tuple[str, Callable[[Problem], dict[str, Any]]]] = {
+        "k ignored": (
+            "N/k is optimal for k = 1: k is ignored, except in the diagonal",
+            lambda p: {"alpha": p.k * p.alpha, "beta": p.k * p.beta},
+        ),
+        "k left out of the loss": (
+            "N is optimal for k alpha and gamma/k, as if the loss had N in place of N/k",
+            lambda p: {"alpha": p.k * p.alpha, "gamma": p.gamma / p.k},
+        ),
+        "gamma ignored": ("N is optimal for gamma = 1, whatever is given", lambda _: {"gamma": 1}),
+        "gamma left off the regulariser": (
+            "N is optimal if gamma multiplies the second layer's loss but not its regulariser",
+            lambda p: {"beta": p.beta / p.gamma},
+        ),
+        "gamma left off the loss": (
+            "N is optimal if gamma multiplies the second layer's regulariser but not its loss",
+            lambda p: {"beta": p.beta * p.gamma, "gamma": 1},
+        ),
+        "alpha and beta swapped": (
+            "N is optimal with alpha and beta swapped",
+            lambda p: {"alpha": p.beta, "beta": p.alpha},
+        ),
+        "losses averaged": (
+            "N is optimal if each layer's loss is a mean over its points, and not a sum",
+            lambda p: {
+                "alpha": p.t * p.alpha,
+                "beta": len(p.labelled) * p.beta,
+                "gamma": p.t / len(p.labelled) * p.gamma,
+            },
+        ),
+    }
+    for name, (text, change) in changes.items():
+        yield Mistake(name, text, lambda p, change=change: p.replace(**change(p)))  # type: ignore[misc]
+
+
+def _labelled_first(problem: Problem) -> Array:
+    return np.argsort(problem.y < 0, kind="stable")
+
+
+def _present_classes(problem: Problem) -> Problem:
+    present = np.unique(problem.y[problem.labelled])
+    y = np.where(problem.y < 0, -1, np.searchsorted(present, problem.y))
+    return problem.replace(y=y, n_classes=max(2, len(present)))
+
+
+def _centred(problem: Problem) -> Problem:
+    X = problem.X
+    return problem if X is None else problem.on(Features(dense(X) - dense(X).mean(axis=0)))
+
+
+def _untransposed(_: Problem, N: Array) -> Array:
+    """LL', for the lower triangular L with N = L'L."""
+    upper = np.linalg.cholesky(N[::-1, ::-1])[::-1, ::-1]
+    return upper.T @ upper
+
+
+def _off_diagonal(factor: float) -> Callable[[Problem, Array], Array]:
+    return lambda p, N: np.where(np.eye(p.t), N, factor * N)
+
+
+CATALOGUE = (
+    *_weights(),
+    Mistake("N >= 0 dropped", "N is optimal with N >= 0 dropped", lambda p: p.relaxation()),
+    Mistake("k ignored", "N is optimal for k = 1: k is ignored", lambda p: p.replace(k=1)),
+    Mistake(
+        "unlabelled rows dropped",
+        "the labelled rows' part of N is optimal with the unlabelled rows dropped",
+        lambda p: p.subset(p.labelled),
+        lambda p, N: N[np.ix_(p.labelled, p.labelled)] if len(N) == p.t else N,
+    ),
+    Mistake(
+        "unlabelled rows taken to come last",
+        "N is optimal if the labels belong to the first rows, and the unlabelled rows come last",
+        lambda p: p.replace(y=p.y[_labelled_first(p)]),
+    ),
+    Mistake(
+        "rows left reordered",
+        "N is optimal for the points reordered so that the unlabelled rows come last",
+        lambda p: p.subset(_labelled_first(p)),
+    ),
+    Mistake(
+        "-1 taken as the last class",
+        "N is optimal if the unlabelled rows, marked -1, belong to the last class",
+        lambda p: p.replace(y=p.y % p.n_classes),
+    ),
+    Mistake(
+        "-1 taken as class 0",
+        "N is optimal if the unlabelled rows, marked -1, belong to class 0",
+        lambda p: p.replace(y=p.y.clip(0)),
+    ),
+    Mistake(
+        "absent classes forgotten",
+        "N is optimal for n_classes = max(y) + 1: absent classes above that are forgotten",
+        lambda p: p.replace(n_classes=max(2, p.y.max() + 1)),
+    ),
+    Mistake(
+        "absent classes forgotten",
+        "N is optimal for the classes that occur in y: absent classes are forgotten",
+        _present_classes,
+    ),
+    Mistake("X centred", "N is optimal for X with its columns centred", _centred),
+    Mistake("N rescaled", "k N is optimal: N is rescaled by 1/k", kernel=lambda p, N: p.k * N),
+    Mistake(
+        "N rescaled",
+        "N is optimal once it is rescaled, by one factor, to have k on its diagonal",
+        kernel=lambda p, N: p.k * N / N.diagonal().mean(),
+    ),
+    *(
+        Mistake(
+            "N rescaled",
+            f"N is optimal once its entries off the diagonal are rescaled by {words}",
+            kernel=_off_diagonal(factor),
+        )
+        for words, factor in (("2", 2), ("1/2", 0.5), ("sqrt(2)", 2**0.5), ("1/sqrt(2)", 0.5**0.5))
+    ),
+    Mistake(
+        "N transposed",
+        "N + N' less the diagonal is optimal: only one triangle is filled in",
+        kernel=lambda _, N: N + N.T - np.diag(N.diagonal()),
+    ),
+    Mistake(
+        "N transposed",
+        "N is L'L where LL' is optimal: a Cholesky factor is transposed",
+        kernel=_untransposed,
+    ),
+    Mistake("N transposed", "NN' is optimal: N is a factor", kernel=lambda _, N: N @ N.T),
+    Mistake(
+        "N transposed", "N'N is optimal: N is a transposed factor", kernel=lambda _, N: N.T @ N
+    ),
+    *(
+        Mistake(
+            "max over the wrong axis",
+            f"N is optimal if the {layer} layer's max is over the wrong axis: the points, and not "
+            f"the {others}",
+            axis=Axis(layer, own_inside),
+        )
+        for layer, others in (("first", "codes"), ("second", "classes"))
+        for own_inside in (False, True)
+    ),
+)

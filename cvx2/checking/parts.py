@@ -1,0 +1,148 @@
+"""Checks of a solver's parts, each alone: the inner minimisers, the M step and the new column."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cvx2.checking.verdict import Outcome
+from cvx2.core.errors import InputError
+from cvx2.core.validation import positive_number, real_array
+from cvx2.numerics.arrays import EPS, Array, dense
+from cvx2.numerics.ball import Ball
+from cvx2.numerics.bracket import Bracket
+from cvx2.two_layer.bounds import terms_above
+from cvx2.two_layer.evaluation import Evaluation, evaluate_as_given
+from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.slack import shortfall
+from cvx2.two_layer.witness import Primal
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Finding:
+    """What a check of one part found. It is true exactly when the part is right."""
+
+    outcome: Outcome
+    reason: str
+    error: float  # relative, as `tol` is
+    direction: Array | None = None  # that does better, or that disproves a subgradient
+
+    def __bool__(self) -> bool:
+        return self.outcome is Outcome.OPTIMAL
+
+    def __repr__(self) -> str:
+        return f"Finding({self.outcome}: {self.reason})"
+
+
+def matrix(name: str, value: Any, shape: tuple[int, ...]) -> Array:
+    """A finite array of that shape."""
+    if (array := real_array(name, dense(value))).shape != shape:
+        raise InputError(f"{name} must have shape {shape}, got {array.shape}")
+    return array
+
+
+def check_minimisers(
+    problem: Problem, N: Any, *, E: Any = None, B: Any = None, tol: float = 1e-6
+) -> Finding:
+    """Whether E, B or both minimise their layers at the PSD matrix N, to within `tol` of F(N).
+
+    E is t x n with Z = EX' or, for a kernel, the paper's t x t matrix D with Z = DK. B holds the
+    t x m class scores. Their columns must lie in the range of N, to within sqrt(tol).
+    """
+    if E is None and B is None:
+        raise InputError("give E, B or both")
+    at = evaluate_as_given(problem, N, tol, tol / 100)
+    (H, *weights), t = at.point, problem.t
+    given = {"E": (E, problem.data.width), "B": (B, problem.n_classes)}
+    for layer, (name, (value, width)) in enumerate(given.items()):
+        if value is not None:
+            value = matrix(name, value, (t, width))
+            weights[layer], outside = _weights(at, value, layer)
+            if outside > tol**0.5:
+                reason = f"{name} is outside the range of N, by {outside:.2e} of its size"
+                return Finding(Outcome.WRONG, reason, outside)
+    point, best = Primal(H, *weights), at.bracket
+    upper = float((shortfall(H) + terms_above(problem, point)[0]).upper)
+    most, least = Bracket(best.lower, upper).gap, Bracket(best.upper, _below(problem, point)).gap
+    reason = f"the value there is {upper:.8g}, and F(N) is {best.upper:.8g}: off by {most:.2e}"
+    outcome = Outcome.OPTIMAL if most <= tol else Outcome.UNDECIDED
+    return Finding(Outcome.WRONG if least > tol else outcome, reason, most)
+
+
+def _weights(at: Evaluation, value: Array, layer: int) -> tuple[Array, float]:
+    """W with value = HW', and the share of its responses that no W can give."""
+    H, data = at.point.H, at.slack.problem.data
+    W = np.linalg.lstsq(H, value)[0].T
+    lost, whole = (M if layer else data.matrix @ M for M in (value.T - W @ H.T, value.T))
+    return W, float(np.abs(lost).max() / max(1.0, np.abs(whole).max()))
+
+
+def _below(problem: Problem, point: Primal) -> float:
+    """The objective at that point, rounded down."""
+    (H, W, V), Y = point, problem.Y
+    responses, scores = problem.data.responses(W), Ball(H[problem.labelled]) @ V.T
+    losses = []
+    for M, own in (((responses - H) @ H.T, np.eye(problem.t)), (scores + (1 - Y), Y)):
+        losses.append(Ball((M - (M * own).sum(axis=1)[:, None]).lower.max(axis=1)).sum())
+    first = losses[0] + problem.data.weight_norm(W, responses) * problem.a / 2
+    second = losses[1] + (Ball(V) * V).sum() * problem.b / 2
+    return float((shortfall(H) + first + second * problem.gamma).lower)
+
+
+def check_m_step(
+    N: Any, Gamma: Any, mu: float, M: Any, *, k: int = 1, tol: float = 1e-9
+) -> Finding:
+    """Whether M is line 4 of Algorithm 1, to within `tol` times k in each entry.
+
+    That is the minimiser of -<Gamma, N - M> + |N - M|^2/(2 mu) over M >= 0 with diagonal k.
+    """
+    N = matrix("N", N, 2 * np.shape(N)[:1])
+    Gamma, M, mu = (
+        matrix("Gamma", Gamma, N.shape),
+        matrix("M", M, N.shape),
+        positive_number("mu", mu),
+    )
+
+    def admissible(A: Array) -> Array:
+        return np.where(np.eye(len(A)), k, A.clip(0))
+
+    def error(A: Array) -> float:
+        return float(np.abs(M - A).max() / k)
+
+    right = admissible(N - mu * Gamma)
+    if error(right) <= positive_number("tol", tol) + 4 * EPS * np.abs(right).max():
+        return Finding(Outcome.OPTIMAL, "M is the projection of N - mu Gamma", error(right))
+    slips = {
+        "Gamma has the wrong sign": admissible(N + mu * Gamma),
+        "Gamma is divided by mu, not multiplied": admissible(N - Gamma / mu),
+        "Gamma is not multiplied by mu": admissible(N - Gamma),
+        "Gamma is left out": admissible(N),
+        "negative entries are not clipped": np.where(np.eye(len(N)), k, N - mu * Gamma),
+        "the diagonal is not set to k": np.where(np.eye(len(N)), M, right),
+    }
+    i, j = divmod(int(np.abs(M - right).argmax()), len(N))
+    reason = f"M[{i}, {j}] is {M[i, j]:.8g}, and should be {right[i, j]:.8g}"
+    reason += "".join(f"; M is as if {slip}" for slip, A in slips.items() if error(A) <= tol)
+    return Finding(Outcome.WRONG, reason, error(right), right - M)
+
+
+def check_boosting_direction(gradient: Any, h: Any, *, tol: float = 1e-6) -> Finding:
+    """Whether h is line 3 of Algorithm 2: h'Gh/h'h is least, to within `tol` of G's norm.
+
+    Its length and sign are free, and so is the choice among tied eigenvectors.
+    """
+    G = matrix("the gradient", gradient, 2 * np.shape(gradient)[:1])
+    h = matrix("h", np.ravel(h), (len(G),))
+    values, vectors = np.linalg.eigh((G + G.T) / 2)
+    if not h.any():
+        return Finding(Outcome.WRONG, "h is zero", 1.0, vectors[:, 0])
+    h, size = h / np.abs(h).max(), float(np.abs(values).max()) or 1.0
+    slope, room = h @ G @ h / (h @ h), positive_number("tol", tol) + 8 * len(G) * EPS
+    reason = f"the slope along hh' is {slope:.8g}, and the least eigenvalue is {values[0]:.8g}"
+    if (error := max(0.0, float(slope - values[0]) / size)) <= room:
+        return Finding(Outcome.OPTIMAL, reason, error)
+    if values[-1] - slope <= room * size:
+        reason += "; h belongs to the largest"
+    elif abs(abs(slope) - np.abs(values).min()) <= room * size:
+        reason += "; h belongs to the one nearest to 0"
+    return Finding(Outcome.WRONG, reason, error, vectors[:, 0])

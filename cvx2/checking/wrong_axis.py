@@ -1,0 +1,101 @@
+"""Problem (20) with one max over the wrong axis, which is no instance of (20).
+
+Its multipliers have stochastic columns in place of rows, and are otherwise those of (20). A general
+solver proposes both witnesses, and the bounds are derived from them in rational arithmetic.
+"""
+
+import math
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvx2.checking.rational import ExactProblem, exact, product, psd_shift
+from cvx2.core import backend
+from cvx2.core.status import Monitor
+from cvx2.numerics.arrays import Array, dense
+from cvx2.numerics.factors import factor
+from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.witness import Primal
+
+_MOST_POINTS = 30  # Clarabel then takes a few seconds
+
+
+class Axis(NamedTuple):
+    layer: str  # "first" or "second"
+    own_inside: bool  # whether a point's own score is taken off before the max, or after it
+
+
+def gap(problem: Problem, H: Array, axis: Axis) -> float:
+    """A proved bound on how far k HH', which is feasible, is from that problem's optimum."""
+    if problem.t > _MOST_POINTS:
+        return math.inf
+    import cvxpy as cp
+
+    made, t, m = factor(problem.data, problem.a), problem.t, problem.n_classes
+    R = np.column_stack([dense(made.R), np.zeros(t)])  # so that there is a column
+    r, rows, a, b = R.shape[1], problem.labelled, problem.a, problem.gamma * problem.b
+
+    def solved(UH: Any, B: Any, squares: Any, *others: Any) -> list[Any]:
+        first, cost = _epigraph(UH, np.eye(t), axis, "first")
+        second, hinge = _epigraph(1 - problem.Y + B, problem.Y, axis, "second")
+        total = cp.Minimize(cost + problem.gamma * hinge + squares / 2)
+        statement = cp.Problem(total, [first, second, *others])
+        backend.run(statement, "CLARABEL", backend.CLARABEL_SETTINGS, Monitor(1.0))
+        return [np.reshape(each.dual_value, each.shape) for each in statement.constraints]
+
+    W, V = cp.Variable((r, H.shape[1])), cp.Variable((m, H.shape[1]))
+    solved((R @ W - H) @ H.T, H[rows] @ V.T, a * cp.sum_squares(W) + b * cp.sum_squares(V))
+    point = Primal(H, made.to_public(np.asarray(W.value)[:-1]), np.asarray(V.value))
+    G = cp.Variable((t + r + m,) * 2, PSD=True)
+    N, squares = G[:t, :t], np.repeat([0, a, b], [t, r, m]) @ cp.diag(G)
+    limits = N[np.diag_indices(t)] == 1, N >= 0
+    Omega, Lambda, z, P = solved(R @ G[t:-m, :t] - N, G[rows, t + r :], squares, *limits)
+    data = ExactProblem(problem)
+    upper, lower = _upper(data, point, axis), _lower(data, Omega, Lambda, P, z, axis)
+    return float((upper - lower) / abs(upper)) if upper else math.inf
+
+
+def _epigraph(scores: Any, own: Array, axis: Axis, layer: str) -> tuple[Any, Any]:
+    """The constraint under one layer's maxima, and its loss."""
+    import cvxpy as cp
+
+    (rows, columns), wrong = own.shape, axis.layer == layer
+    top = cp.Variable((1, columns) if wrong else (rows, 1))
+    spread = np.ones((rows, 1)) @ top if wrong else top @ np.ones((1, columns))
+    mine = cp.multiply(scores, own) @ np.ones((columns, columns))
+    if wrong and not axis.own_inside:
+        return spread >= scores, cp.sum(top) - cp.sum(mine[:, 0])
+    return spread >= scores - mine, cp.sum(top)
+
+
+def _upper(data: ExactProblem, point: Primal, axis: Axis) -> Fraction:
+    def loss(scores: Array, own: Array, layer: str) -> Fraction:
+        mine = (scores * own).sum(axis=1, keepdims=True)
+        if axis.layer == layer and not axis.own_inside:
+            return scores.max(axis=0).sum() - mine.sum()
+        return (scores - mine).max(axis=int(axis.layer != layer)).sum()
+
+    UH, B, weights = data.scores(point, relaxed=False)
+    first = loss(UH, exact(np.eye(data.t)), "first")
+    return first + data.gamma * loss(1 - data.Y + B, data.Y, "second") + weights
+
+
+def _lower(
+    data: ExactProblem, Omega: Array, Lambda: Array, P: Array, z: Array, axis: Axis
+) -> Fraction:
+    """gamma <Lambda, 1 - Y> - 1'z, with Diag z above L'KL/(2a) + gamma CC'/(2b) - sym(L) + P."""
+
+    def pull(M: Array, own: Array, layer: str) -> tuple[Array, Array]:
+        M = exact(np.maximum(M, 1e-30))
+        M = M / M.sum(axis=int(axis.layer != layer), keepdims=True)
+        outside = axis.layer == layer and not axis.own_inside
+        return M, own * (1 if outside else M.sum(axis=1, keepdims=True)) - M
+
+    _, L = pull(Omega, exact(np.eye(data.t)), "first")
+    Lambda, C = pull(Lambda, data.Y, "second")
+    S = exact(np.maximum(P, 0)) - L
+    S = (S + S.T) / 2 + product(L.T, product(data.K, L)) / (2 * data.a)
+    S[np.ix_(data.labelled, data.labelled)] += product(C, C.T) * data.gamma / (2 * data.b)
+    z = exact(z)
+    return data.gamma * (Lambda * (1 - data.Y)).sum() - z.sum() - data.t * psd_shift(np.diag(z) - S)

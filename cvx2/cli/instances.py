@@ -1,0 +1,55 @@
+"""`cvx2 instances`: list the library, or export it."""
+
+import argparse
+import json
+from pathlib import Path
+
+from tabulate import tabulate
+
+from cvx2.core.errors import Exit, InputError
+from cvx2.core.files import atomic_write
+from cvx2.exchange import PROBLEM_FORMATS, write_problem
+from cvx2.testing import instances
+from cvx2.two_layer.problem import Problem
+
+INDEX_VERSION = 1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("names", nargs="*", metavar="PATTERN", help="such as 'xor-*' (default: the whole library)")
+    add("--ladder", nargs="+", type=int, default=[], metavar="T", help="generate these sizes")
+    add("--seed", type=int, default=0, help="of the ladder")
+    add("--max-points", type=int)
+    add("--out", type=Path, metavar="DIR", help="write each problem, and index.json")
+    add("--format", choices=PROBLEM_FORMATS, default="npz", help="default: npz")
+    add("--json", action="store_true", help="print the index")
+
+
+def run(args: argparse.Namespace) -> Exit:
+    model = "two-layer" if args.format == "dat-s" else None
+    names = instances.select(args.names, args.ladder, args.seed, args.max_points, model)
+    if args.out is not None:
+        args.out.mkdir(parents=True, exist_ok=True)
+    elif args.format != "npz":
+        raise InputError("--format is that of the files; name their folder with --out")
+    rows = []
+    for name in names:
+        _, note, problem, _, optimum = instances.load(name)
+        sizes = {"t": problem.t}
+        if (X := getattr(problem, "X", None)) is not None:
+            sizes["features"] = X.shape[1]
+        if isinstance(problem, Problem):
+            sizes |= {"labelled": len(problem.labelled), "classes": problem.n_classes}
+        bounds = {"lower": optimum.lower, "upper": optimum.upper, "note": note}
+        rows.append({"name": name, "model": problem.model} | sizes | bounds)
+        if args.out is not None:
+            write_problem(problem, args.out / f"{name}.{args.format}")
+    index = json.dumps({"format": "cvx2.instances", "version": INDEX_VERSION, "instances": rows})
+    if args.out is not None:
+        with atomic_write(args.out / "index.json") as stream:
+            stream.write(index.encode() + b"\n")
+    headings = ("name", "model", "t", "labelled", "features", "classes", "lower", "upper")
+    table = [[row.get(heading) for heading in headings] for row in rows]
+    print(index if args.json else tabulate(table, headings, "plain", floatfmt=".10g"))
+    return Exit.SUCCESS

@@ -1,0 +1,78 @@
+"""The conic form, and full answers to it from CSDP, DSDP and SDPA."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import cvxpy as cp
+import pytest
+
+from cvx2 import InputError, check
+from cvx2.cli import main
+from cvx2.exchange import conic_form, read_answer, write_problem
+from cvx2.testing import instances
+from cvx2.testing.program import ADAPTERS, Program
+
+INSTANCE = instances.load("three-classes-k2-12")
+PROBLEM = INSTANCE.problem
+pytestmark = pytest.mark.skipif(
+    not all(map(shutil.which, ("csdp", "dsdp5", "sdpa"))), reason="needs CSDP, DSDP and SDPA"
+)
+
+
+@pytest.fixture(autouse=True)
+def _exported(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_problem(PROBLEM, "p.dat-s")
+
+
+def run(*words):
+    return subprocess.run(words, capture_output=True, text=True).stdout
+
+
+def test_the_conic_form_has_the_certified_optimum():
+    form = conic_form(PROBLEM)
+    G, rest = cp.Variable((form.order,) * 2, PSD=True), cp.Variable(form.nonnegative, nonneg=True)
+    x = cp.hstack([cp.vec(G, order="C"), rest])
+    value = cp.Problem(cp.Minimize(form.c @ x), [form.A @ x == form.b]).solve("CLARABEL")
+    assert value == pytest.approx(INSTANCE.optimum.upper, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ADAPTERS)
+def test_each_adapters_answer_passes_with_its_claims_and_leaves_no_litter(name):
+    verdict = check(PROBLEM, Program.of(name, "npz", None, 60)(PROBLEM), tol=1e-4, feas_tol="tier")
+    assert verdict and {"objective", "dual"} <= verdict.claims.keys()
+    assert max(map(abs, verdict.dimacs)) < 1e-5
+    assert [path.name for path in Path().iterdir()] == ["p.dat-s"]
+
+
+def test_the_dimacs_errors_are_those_that_csdp_prints_at_an_early_stop():
+    settings = "axtol=1e-2\natytol=1e-2\nobjtol=1e-2\n"
+    Path("param.csdp").write_text(settings)
+    printed = re.search("DIMACS error measures:(.*)", run("csdp", "p.dat-s", "p.sol"))[1].split()
+    errors = read_answer("p.sol", PROBLEM).dimacs
+    assert errors == pytest.approx(list(map(float, printed)), rel=0.01, abs=1e-12)
+    assert errors[5] > 1e-4
+
+
+def test_absurd_multipliers_fail_unless_claims_are_waived(capsys):
+    run("csdp", "p.dat-s", "p.sol")
+    first, rest = Path("p.sol").read_text().split("\n", 1)
+    Path("p.sol").write_text(" ".join(["1e9"] * len(first.split())) + "\n" + rest)
+    assert main(["check", INSTANCE.name, "p.sol"]) == 1
+    assert "false claim: the dual" in (out := capsys.readouterr().out) and "DIMACS" in out
+    assert main(["check", INSTANCE.name, "p.sol", "--no-claims"]) == 0
+
+
+def test_sdpas_four_digits_are_named_as_the_cause():
+    run("sdpa", "-ds", "p.dat-s", "-o", "p.out")
+    assert "SDPA printed only 4 digits" in check(PROBLEM, read_answer("p.out", PROBLEM)).reason
+    Path("cut.out").write_text(Path("p.out").read_text().partition("yMat")[0])
+    with pytest.raises(InputError, match="its yMat has 0 numbers"):
+        read_answer("cut.out", PROBLEM)
+
+
+def test_an_export_is_not_taken_for_a_problem(capsys):
+    assert main(["solve", "p.dat-s"]) == 2
+    assert "is an SDPA export" in capsys.readouterr().err

@@ -15,6 +15,7 @@ _BROKEN = {
     "constraints": "its constraints",
 }
 _FEW_DIGITS = 6
+_NEAR_MISS = 1e-2  # a larger violation is a mistake, and no matter of tolerances
 
 
 class Outcome(StrEnum):
@@ -155,11 +156,12 @@ class Verdict:
         )
         scale = f"k = {self.k}, " if self.places else ""
         text = f"it breaks {broken} ({scale}feas_tol = {self.feas_tol:g})"
-        if self.gap > self.tol:
+        if self.gap > self.tol or self.violation > _NEAR_MISS:
             return text
         enough = 10.0 ** np.ceil(np.log10(self.violation))
         ways = f"feas_tol = {enough:g}" + (' or "tier"' if self.violation <= self.tol else "")
-        return f"{text}; repaired, it is within {self.gap:.1e} of the optimum, so {ways} passes it"
+        text += f"; repaired, it is within {self.gap:.1e} of the optimum"
+        return text if self.false_claims else f"{text}, so {ways} passes it"
 
     def _where(self, name: str) -> str:
         if name not in self.places:

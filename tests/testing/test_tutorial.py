@@ -3,9 +3,12 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from cvx2.testing import instances
 
 DOCS = Path(__file__).parents[2] / "docs"
+NUMBER = re.compile(r"\d+\.\d+(?:e-\d+)?")  # whose last digits depend on the machine
 
 
 def test_the_page_for_solver_developers_runs_as_shown(tmp_path, monkeypatch, capsys):
@@ -15,7 +18,10 @@ def test_the_page_for_solver_developers_runs_as_shown(tmp_path, monkeypatch, cap
         if language == "python":
             exec(block, names)
         elif language == "text":
-            assert capsys.readouterr().out == block
+            printed = capsys.readouterr().out
+            assert NUMBER.sub("#", printed) == NUMBER.sub("#", block)
+            numbers = [list(map(float, NUMBER.findall(text))) for text in (printed, block)]
+            assert numbers[0] == pytest.approx(numbers[1], rel=1e-2, abs=1e-4)
     assert names["problem"].t == 2
     names["test_N_has_k_on_its_diagonal"]()
 

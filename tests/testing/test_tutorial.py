@@ -22,7 +22,7 @@ def test_the_page_for_solver_developers_runs_as_shown(tmp_path, monkeypatch, cap
             assert NUMBER.sub("#", printed) == NUMBER.sub("#", block)
             numbers = [list(map(float, NUMBER.findall(text))) for text in (printed, block)]
             assert numbers[0] == pytest.approx(numbers[1], rel=1e-2, abs=1e-4)
-    assert names["problem"].t == 2
+    assert names["failure"].problem.t == 2
     names["test_N_has_k_on_its_diagonal"]()
 
 

@@ -32,6 +32,14 @@ class Incumbent(Generic[PrimalT, DualT]):
         return self._primal[0]
 
     @property
+    def primal(self) -> PrimalT:
+        return self._primal[1]
+
+    @property
+    def dual(self) -> DualT:
+        return self._dual[1]
+
+    @property
     def bracket(self) -> Bracket:
         return Bracket(self.lower, self.upper, self.problem.floor)
 
@@ -53,8 +61,12 @@ class Incumbent(Generic[PrimalT, DualT]):
             self._primal = value, point
         return value
 
+    def replace_primal(self, value: float, point: PrimalT) -> None:
+        """Take a certified point that is preferred for some other reason than its value."""
+        self._primal = value, point
+
     def keep_dual(self, value: float, dual: DualT) -> float:
-        """The other half."""
+        """The other half of `offer`."""
         if value > self.lower:
             self._dual = value, dual
         return value
@@ -62,7 +74,7 @@ class Incumbent(Generic[PrimalT, DualT]):
     def solution(self, ending: Ending) -> Solution[Any, PrimalT, DualT]:
         """The result, with a warning unless it is optimal."""
         problem, monitor, bracket = self.problem, self.monitor, self.bracket
-        primal, dual = problem.witnesses(self._primal[1], self._dual[1])
+        primal, dual = problem.witnesses(self.primal, self.dual)
         monitor.close(bracket)
         fault = problem.scaling_fault(bracket.upper, monitor.tol)
         return Solution(

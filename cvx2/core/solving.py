@@ -11,7 +11,8 @@ from cvx2.core.incumbent import Incumbent
 from cvx2.core.problem import BaseProblem, DualT, PrimalT
 from cvx2.core.solution import Solution
 from cvx2.core.status import Callback, Ending, Monitor, Status
-from cvx2.numerics.threads import one_thread
+from cvx2.core.validation import positive_integer
+from cvx2.numerics.threads import cores
 
 # A solver yields pairs (primal, dual), either of which may be None, or yields None when it has
 # nothing new but could be stopped. If it runs out, it returns the reason; None is a stall.
@@ -30,22 +31,26 @@ def solve(
     tol: float = 1e-3,
     time_limit: float | None = None,
     callback: Callback | None = None,
+    threads: int | None = None,
     **options: Any,
 ) -> Solution[Any, PrimalT, DualT]:
     """Solve any model's problem to a certified relative gap of `tol`.
 
     `callback(progress)` stops the solve by returning True, as Ctrl-C does. A solve that stops
     early returns its best point and its true gap, with a `NotCertifiedWarning`. `options` go to
-    the model's solver: those of problem (20) are listed under `cvx2.fast.solve`.
+    the model's solver. Those of problem (20), and `threads`, are listed under `cvx2.fast.solve`.
     """
-    return run(problem, Monitor(tol, time_limit, callback), **options)
+    return run(problem, Monitor(tol, time_limit, callback), threads, **options)
 
 
-def run(problem: BaseProblem[Any, Any], monitor: Monitor, **options: Any) -> AnySolution:
+def run(
+    problem: BaseProblem[Any, Any], monitor: Monitor, threads: int | None = None, **options: Any
+) -> AnySolution:
     """`solve`, under a monitor that may have another kind of warning, or none."""
+    threads = None if threads is None else positive_integer("threads", threads)
     best, ending = Incumbent(problem, monitor), Ending(Status.STALLED)
     iterations = steps(problem, best, **options)
-    with one_thread(), np.errstate(all="ignore"):  # the certificate refuses what overflowed
+    with cores(threads), np.errstate(all="ignore"):  # the certificate refuses what overflowed
         best.start()
         try:
             while monitor.reason is None:

@@ -35,6 +35,7 @@ def solve(
     callback: Callback | None = None,
     seed: int | None = 0,
     max_memory: float = MAX_MEMORY,
+    threads: int | None = None,
 ) -> TwoLayerSolution:
     """Solve problem (20) to a certified relative gap of `tol`.
 
@@ -58,9 +59,11 @@ def solve(
     max_memory : float
         In bytes. A problem that needs more is refused with a `SizeError`, and a phase that
         needs more is not started.
+    threads : int, optional
+        By default as many as BLAS is allowed: all cores, or this process's share under joblib.
     """
     options = {"method": method, "warm_start": warm_start, "seed": seed, "max_memory": max_memory}
-    return solving.run(_two_layer(problem), Monitor(tol, time_limit, callback), **options)
+    return solving.run(_two_layer(problem), Monitor(tol, time_limit, callback), threads, **options)
 
 
 def solve_relaxed(
@@ -72,6 +75,7 @@ def solve_relaxed(
     callback: Callback | None = None,
     seed: int | None = 0,
     max_memory: float = MAX_MEMORY,
+    threads: int | None = None,
 ) -> TwoLayerSolution:
     """Solve the paper's additional relaxation: N >= 0 is dropped, and diag N <= k.
 
@@ -81,7 +85,7 @@ def solve_relaxed(
     """
     options = {"warm_start": warm_start, "seed": seed, "max_memory": max_memory}
     monitor = Monitor(tol, time_limit, callback)
-    solution = solving.run(_two_layer(problem).relaxation(), monitor, **options)
+    solution = solving.run(_two_layer(problem).relaxation(), monitor, threads, **options)
     return replace(solution, problem=problem, relaxed=True)
 
 

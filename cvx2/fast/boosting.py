@@ -1,14 +1,25 @@
 """Algorithm 2: minimise a convex function G(N) over N PSD, through a thin factor."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.lbfgs import minimise
 
-_SEARCH_STEPS = 30
+_SEARCH_STEPS, _RENEW_EVERY = 30, 10
+
+
+class Searched(NamedTuple):
+    """The end of a local search, and a mean of its iterates that favours small gradients.
+
+    The end has the least value. The mean has the least noise in its gradient, and so gives
+    the better multipliers.
+    """
+
+    end: Array
+    mean: Array
 
 
 class Subproblem(Protocol):
@@ -24,20 +35,23 @@ class Subproblem(Protocol):
     def join(self, Z: Array, columns: Array) -> Array:
         """Z and those columns side by side, weighted."""
 
+    def renew(self, Z: Array) -> None:
+        """Choose the candidates again, at Z."""
+
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         """Get ready for a local search from Z, and return its preconditioner."""
 
 
-def boost(G: Subproblem, Z: Array, rounds: int, should_stop: Callable[[], bool]) -> Array:
+def boost(G: Subproblem, Z: Array, rounds: int, should_stop: Callable[[], bool]) -> Searched:
     """Algorithm 2, started from Z rather than from nothing."""
     for _ in range(rounds):
         columns = G.new_columns(Z)  # line 3
         if columns.size:
             Z = G.join(Z, columns)  # line 4
-        Z = local_search(G, Z, should_stop)  # line 5
+        Z, mean = local_search(G, Z, should_stop)  # line 5
         if not columns.size or should_stop():  # line 6
             break
-    return Z
+    return Searched(Z, mean)
 
 
 def conic_search(G: Subproblem, Z: Array, columns: Array) -> Array:
@@ -54,18 +68,34 @@ def conic_search(G: Subproblem, Z: Array, columns: Array) -> Array:
     return weighted(minimise(function, np.array([1.0, 0.1]), steps=5))  # b = 0 is a saddle
 
 
-def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Array:
+def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Searched:
     """Line 5: preconditioned L-BFGS on all of Z."""
+    mean, total = Z.flatten(), 0.0
 
     def function(x: Array) -> tuple[float, Array]:
         value, gradient = G(x.reshape(Z.shape))
         return value, gradient.ravel()
 
-    precondition = G.prepare(Z)
-    x = minimise(
-        function, Z.ravel(), steps=_SEARCH_STEPS, precondition=precondition, should_stop=should_stop
+    def renew(step: int, x: Array) -> bool:
+        if due := step > 0 and step % _RENEW_EVERY == 0:
+            G.renew(x.reshape(Z.shape))
+        return due
+
+    def watch(x: Array, squared_gradient: float) -> None:
+        nonlocal mean, total
+        total += (weight := 1 / max(squared_gradient, 1e-100))
+        mean += (weight / total) * (x - mean)
+
+    end = minimise(
+        function,
+        Z.ravel(),
+        steps=_SEARCH_STEPS,
+        precondition=G.prepare(Z),
+        should_stop=should_stop,
+        renew=renew,
+        watch=watch,
     )
-    return x.reshape(Z.shape)
+    return Searched(end.reshape(Z.shape), mean.reshape(Z.shape))
 
 
 def without_idle_columns(Z: Array, t: int, cut: float) -> Array:

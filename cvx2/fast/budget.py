@@ -13,13 +13,14 @@ import numpy as np
 
 from cvx2.core.errors import SizeError
 from cvx2.numerics.arrays import Matrix, is_sparse
+from cvx2.numerics.dominance import FILL
 from cvx2.numerics.factors import worth_factoring
+from cvx2.numerics.neighbours import LONGEST_LIST
 from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.slack import confirms_sparsely
 from cvx2.two_layer.space import Space
 
 MAX_RANK = 96  # the first-order methods add no column to H beyond this
-MAX_CANDIDATES = 256  # margins per point
-MAX_PAIRS = 128  # near-zero entries of N per point
 _EVALUATIONS = 55  # of the objective in a round, with the lower bound's products counted as such
 _SPARSE_COST = 10  # of a stored entry in a product, beside a dense one
 
@@ -27,9 +28,9 @@ _SPARSE_COST = 10  # of a stored entry in a product, beside a dense one
 class Rates(NamedTuple):
     """The work of one operation."""
 
-    call: float = 4e-6  # to NumPy, on a small array
-    flop: float = 1 / 35e9  # in a matrix product
-    entry: float = 1.5e-9  # of an elementwise pass
+    call: float = 2e-6  # to NumPy, on a small array
+    flop: float = 1 / 45e9  # in a matrix product
+    entry: float = 1.0e-9  # of an elementwise pass
 
     def of(self, calls: float, flops: float, entries: float) -> float:
         return self.call * calls + self.flop * flops + self.entry * entries
@@ -45,20 +46,22 @@ def _entries(R: Matrix) -> int:
 def round_work(space: Space, p: int, rates: Rates = RATES) -> float:
     """One round of the first phase with p columns: passes over Z and R, and then over N."""
     t, rows = space.problem.t, sum(space.R.shape)
-    evaluation = rates.of(100, 4 * _entries(space.R) * p, p * (30 * t + 40 * rows))
-    return _EVALUATIONS * evaluation + rates.of(0, 8 * p * t * t, 20 * t * t)
+    evaluation = rates.of(100, 2 * _entries(space.R) * p, p * (20 * t + 10 * rows) + 300 * t)
+    return _EVALUATIONS * evaluation + rates.of(0, 5 * p * t * t, 2 * t * t)
 
 
 def confirmation_work(problem: Problem, rates: Rates = RATES) -> float:
     """Forming the slack, and its Cholesky factorisation."""
-    t = problem.t
-    return rates.of(0, t**3 / 3 + t * _entries(problem.data.matrix), 10 * t * t)
+    t, n = problem.t, problem.data.width
+    if confirms_sparsely(problem.data):
+        return rates.of(1000, 2 * t * n * n, t * (50 * n + 5000))
+    return rates.of(1000, t**3 / 3 + t * _entries(problem.data.matrix), 10 * t * t)
 
 
 def interior_work(order: int, rows: int, rates: Rates = RATES) -> float:
     """One step: the Schur matrix and its factor, the operator's products, and G's spectra."""
-    flops = rows**3 / 2.5 + 4 * rows * order**2 + 40 * order**3
-    return rates.of(1000, flops, 6 * rows**2 + 20 * rows * order + 200 * order**2)
+    flops = rows**3 / 2.5 + 30 * order**3
+    return rates.of(1500, flops, 4 * rows**2 + 15 * rows * order + 200 * order**2)
 
 
 def interior_bytes(order: int, rows: int) -> float:
@@ -82,8 +85,11 @@ def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
         factor = 4.0 * t * public + 4 * r * r
     p = min(t + 8, MAX_RANK)
     # L-BFGS's history and gradients, the candidate lists, and the class multipliers.
-    search = 26 * (t + r + m) * p + 6 * t * min(t, MAX_CANDIDATES + MAX_PAIRS) + 8 * t * m
+    search = 26 * (t + r + m) * p + 8 * t * min(t, LONGEST_LIST) + 8 * t * m
     square = (12 if method == "admm" else 1) * t * t
+    if method != "admm" and confirms_sparsely(problem.data):
+        # The proof's thin matrices and sparse factors take the place of the search's arrays.
+        search, square = max(search, t * (3 * problem.data.width + 3 * FILL)), 3 * r * r
     return 8.0 * (factor + search + square + 3 * public * p)
 
 

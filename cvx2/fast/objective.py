@@ -6,33 +6,45 @@ method of multipliers, so that the smoothing leaves no bias once those have conv
 
 import numpy as np
 
-from cvx2.fast.budget import MAX_CANDIDATES
 from cvx2.numerics.arrays import Array, Sparse
-from cvx2.numerics.neighbours import Lists
-from cvx2.numerics.rows import row_dots
-from cvx2.numerics.simplex import project_rows
+from cvx2.numerics.neighbours import Lists, leaders, positions
 from cvx2.two_layer.space import Space
 
-_SPARE = (16, 96)  # candidates beyond the largest support: least and most
+_SPARE = 8  # candidates of a point beyond those that it needs
+_FULL_MOVE = 1 / 30  # the mass that a row must move to have the whole of sigma
+_SHARPEN, _SOFTEN = 1.0, 0.05  # ratios of the gap's two parts past which sigma changes
 
 
 class SmoothedLoss:
     """sum_j max_i u_j.(h_i - h_j) + (a/2)|W|^2 + gamma (second loss + (b/2)|V|^2).
 
     U = RW - H. Row j's max becomes the maximum over the simplex of
-    <o, M_j> - |o - Omega_j|^2/(2 sigma), and only its candidate list takes part. For a long
-    point, u_j and the simplex are scaled as `Space` says.
+    <o, M_j> - |o - Omega_j|^2/(2 sigma_j), and only its candidate list takes part. For a long
+    point, u_j and the simplex are scaled as `Space` says. Z may be in single precision, but the
+    multipliers never are: most of a row can be its own entry, and the rest is what counts.
     """
 
     def __init__(self, space: Space, Omega: Sparse, Lambda: Array, sigma: float) -> None:
         self.space, self.problem, self.factor = space, space.problem, space.factor
-        self._masses, self.Lambda = space.masses(Omega), Lambda  # the centres of the smoothing
         self.sigma, self._least_sigma = sigma, min(1.0, sigma)
-        self._spare = float(np.clip(self.problem.t**0.5, *_SPARE))
+        masses, t = space.masses(Omega).sorted_indices(), self.problem.t
+        held = positions(masses)
+        self._use(Lists(t, np.union1d(held, np.arange(t) * (t + 1))))
+        self.O = self._centre = self.lists.placed(held, masses.data)
+        self.L = self.Lambda = Lambda
+        self.recentre()
+        self._used = self.O > 0
+        if not self.moved.any():
+            self._softness[:] = 1.0
 
     @property
     def Omega(self) -> Sparse:
         return self.space.stochastic(self._masses)
+
+    @property
+    def moved(self) -> Array:
+        """The mass that each row of `O` has on other points."""
+        return self.space.weight - self.O[self._own]
 
     def _U(self, H: Array, W: Array) -> Array:
         return self.factor.times(W) - self.space.own(H)
@@ -41,22 +53,23 @@ class SmoothedLoss:
         """sum_i Omega_ji (h_i - h_j) for each j, in the search's units."""
         return self._masses @ H - self.space.weighted(H)
 
-    def refresh(self, Z: Array) -> None:
-        """Choose each point's candidates at Z: Omega's support, then the largest margins.
+    def _use(self, lists: Lists) -> None:
+        self.lists, self._own = lists, (lists.rows == lists.columns).nonzero()[0]
 
-        Where clusters collapse to a point, margins tie by the hundred, and a short list lets the
-        search run into those left out. So the lists grow while that is the main source of error.
-        """
+    def refresh(self, Z: Array) -> None:
+        """Choose each point's candidates at Z: those used lately, then the largest margins."""
         H, W, _ = self.space.split(Z)
-        U, before = self._U(H, W), getattr(self, "lists", None)
-        width = min(len(H), MAX_CANDIDATES, int(np.diff(self._masses.indptr).max() + self._spare))
-        self.lists, self._centre = Lists.largest(U, H, self._masses, width)
-        if before is not None:
-            products = self.lists.products(U, H)
-            true, seen = products.max(axis=1), before.products(U, H).max(axis=1)
-            averaged = row_dots(self._centre, products) / self.space.weight
-            too_short = (true - seen).sum() > 0.3 * (true - averaged).sum()
-            self._spare = float(np.clip(self._spare * (1.5 if too_short else 0.9), *_SPARE))
+        U, old, weight = self._U(H, W), self.lists, self.space.weight
+        self.sigmas = self.sigma * self._softness
+        target = self._centre + old.spread(self.sigmas) * old.products(U, H)
+        O = old.project(target, weight, self.O)
+        floor = old.sums(O * (target - O)) / (self.sigmas * weight)
+        keep = self._used | (O > 0) | (self._centre > 0)
+        keep[self._own] = True
+        kept = old.flat[keep]
+        self._use(Lists(len(H), leaders(U, H, floor, _SPARE, kept)))
+        self._centre, self.O = self.lists.placed(kept, np.array([self._centre[keep], O[keep]]))
+        self._used, self._sharpness = self.O > 0, self.lists.spread(self.sigmas)
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         """The value and the gradient in Z. Leaves the maximisers in `O` (as lists) and `L`."""
@@ -67,34 +80,41 @@ class SmoothedLoss:
         gH, gW, gV = self.space.split(gradient)
 
         self.U = U = self._U(H, W)
-        target = self._centre + self.sigma * self.lists.products(U, H)
-        self.O = O = project_rows(target, total=space.weight[:, None] if space.shrunk else 1.0)
-        gU, OtU = self.lists.multiply(O, H, U)
-        gU -= space.weighted(H)
-        step = O - self._centre
-        value = np.vdot(U, gU) - np.vdot(step, step) / (2 * self.sigma) + a / 2 * np.vdot(W, W)
-        np.subtract(OtU, space.weighted(U), out=gH)
-        gH -= space.own(gU)
+        products = self.lists.products(U, H)
+        target = self._centre + self._sharpness * products
+        self.O = O = self.lists.project(target, space.weight, self.O)
+        self._used |= O > 0
+        step, pull = O - self._centre, O.copy()
+        pull[self._own] -= space.weight
+        value = pull @ products - step @ (step / self._sharpness) / 2 + a / 2 * np.vdot(W, W)
+        gU, through_H = self.lists.multiply(pull, H, U)
+        np.subtract(through_H, space.own(gU), out=gH)
         np.add(self.factor.transposed_times(gU), a * W, out=gW)
 
         H_labelled = H.take(labelled, axis=0)
         second, self.L = problem.second_loss.smoothed(
             H_labelled @ V.T, problem.Y, self.Lambda, self.sigma
         )
-        value += gamma * (second + b / 2 * np.vdot(V, V))
-        gB = gamma * (self.L - problem.Y)
+        value += gamma * (second + b / 2 * float(np.vdot(V, V)))
+        gB = (gamma * (self.L - problem.Y)).astype(Z.dtype, copy=False)
         gH[labelled] += gB @ V
         np.add(gB.T @ H_labelled, gamma * b * V, out=gV)
         return float(value), gradient
 
     def recentre(self) -> None:
-        """Move the centres to the maximisers at the point last evaluated. `refresh` must follow."""
-        self._masses, self.Lambda = self.lists.sparse(self.O), self.L
+        """Move the centres to the maximisers at the point last evaluated.
+
+        With few labels most rows move a thousandth of their mass, and a step of full size would
+        drown that in noise. So sigma_j is in proportion to what the row moves, plus the mean.
+        """
+        self._centre, self.Lambda, self._masses = self.O, self.L, self.lists.sparse(self.O)
+        moved = np.clip(self.moved, 0, 1)
+        self._softness: Array = np.clip((moved + moved.mean()) / _FULL_MOVE, 1e-4, 1)
 
     def averaged(self, Z: Array) -> float:
         """The objective with each max replaced by its average under the centres."""
         problem = self.problem
-        H, W, V = self.space.split(Z)
+        H, W, V = self.space.split(Z.astype(float, copy=False))
         first = np.vdot(self._U(H, W), self._moves(H))
         second = problem.second_loss.averaged(H[problem.labelled] @ V.T, problem.Y, self.Lambda)
         weights = problem.a * np.vdot(W, W) + problem.gamma * problem.b * np.vdot(V, V)
@@ -105,9 +125,9 @@ class SmoothedLoss:
 
         A larger sigma shrinks the first, and makes the multipliers, hence the second, noisier.
         """
-        if above > below:
-            self.sigma = min(1e6, self.sigma * (1.5 if above > 4 * below else 1.3))
-        elif above < 0.05 * below:
+        if above > _SHARPEN * below:
+            self.sigma = min(1e6, self.sigma * (2.0 if above > 4 * _SHARPEN * below else 1.3))
+        elif above < _SOFTEN * below:
             self.sigma = max(self._least_sigma, self.sigma / 1.3)
 
     def columns(self, directions: Array) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 
 from cvx2.core.incumbent import Incumbent
 from cvx2.fast.boosting import without_idle_columns
-from cvx2.numerics.arrays import Array
+from cvx2.numerics.arrays import Array, dense
+from cvx2.numerics.bracket import Bracket
 from cvx2.two_layer.bounds import best_upper_bound
 from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.slack import DENSE_ORDER, Slack
@@ -14,7 +15,13 @@ from cvx2.two_layer.space import Space
 from cvx2.two_layer.witness import Dual, Primal
 
 _START_UP = 0.05  # in seconds and in work: until more has been done, the pace is taken to be 1
-_IDLE_CUTS = (1e-12, 1e-9, 1e-6)  # shares of H's largest squared singular value
+_IDLE_CUTS = (1e-6, 1e-7, 1e-8, 1e-10, 1e-13)  # shares of H's largest squared singular value
+_TIDY_UP_TO = 2000  # points; past that only the first phase runs, whose points are thin
+
+
+def stalled(gaps: list[float], patience: int) -> bool:
+    """Whether the last `patience` iterations took less than a tenth off the gap."""
+    return len(gaps) > patience and gaps[-1] > 0.9 * gaps[-1 - patience]
 
 
 class Search:
@@ -44,15 +51,20 @@ class Search:
 
     def offer_point(self, Z: Array) -> float:
         """Make Z feasible, keep it if it is the best, and return its objective."""
+        Z = Z.astype(float, copy=False)
         return self._offer_primal(self.space.public(Z), Z) if np.isfinite(Z).all() else math.inf
 
-    def _offer_primal(self, primal: Primal, Z: Array | None) -> float:
+    def _evaluated(self, primal: Primal) -> tuple[float, Primal]:
         value, point = best_upper_bound(self.problem, primal)
+        if self._columns is not None:
+            W = np.zeros((len(self._columns), point.W.shape[1]))
+            W[self._columns] = point.W
+            point = point._replace(W=W)
+        return value, point
+
+    def _offer_primal(self, primal: Primal, Z: Array | None) -> float:
+        value, point = self._evaluated(primal)
         if value < self.best.upper:
-            if self._columns is not None:
-                W = np.zeros((len(self._columns), point.W.shape[1]))
-                W[self._columns] = point.W
-                point = point._replace(W=W)
             self.best.keep_primal(value, point)
             self._untidy = Z
         return value
@@ -61,6 +73,14 @@ class Search:
         """Prove their bound by `Slack.bound`, keep it if it is the best, and return it."""
         value, y = slack.bound(y, top)
         return self.best.keep_dual(value, slack.dual(y))
+
+    def offer_tight(self, dual: Dual) -> None:
+        """Multipliers whose slack should be PSD as it is, but only just."""
+        if self.problem.t <= DENSE_ORDER:
+            self.offer_multipliers(Slack(self.problem, *map(dense, dual[:3])), dual.y, 0.0)
+        else:
+            room = 0.02 * self.best.tol * self.best.upper / self.problem.t
+            self.best.offer(None, dual._replace(y=dual.y + room))
 
     def offer_solution(self, earlier: TwoLayerSolution) -> None:
         """Take the bounds that a solution on the same points gives for this problem."""
@@ -79,13 +99,18 @@ class Search:
         return phase
 
     def tidy(self) -> None:
-        """Offer the best point without its idle columns, of which an interior point has many."""
-        t, Z = self.problem.t, self._untidy
-        if Z is not None and Z.shape[1] > t:
-            Z = Z @ np.linalg.svd(Z[:t], full_matrices=False)[2].T
-            self.offer_point(Z)
-        if Z is not None and t <= DENSE_ORDER:
-            thinner = (without_idle_columns(Z, t, cut) for cut in _IDLE_CUTS)
+        """Drop the best point's idle columns, of which an interior point has many.
+
+        The thinnest point that is no worse, or is still within tol, takes its place.
+        """
+        t, Z, best = self.problem.t, self._untidy, self.best
+        if Z is not None and t <= _TIDY_UP_TO:
+            reported = min((row.objective for row in self.monitor.history[-1:]), default=math.inf)
+            thinner = (without_idle_columns(Z, t, cut)[:, :t] for cut in _IDLE_CUTS)
             for thin in {each.shape[1]: each for each in thinner if each.shape != Z.shape}.values():
-                self.offer_point(thin)
+                value, point = self._evaluated(self.space.public(thin))
+                good = value <= reported and Bracket(best.lower, value).gap <= best.tol
+                if good or value <= best.upper:
+                    best.replace_primal(value, point)
+                    break
         self._untidy = None

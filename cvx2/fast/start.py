@@ -9,7 +9,7 @@ from cvx2.core.errors import InputError
 from cvx2.core.solution import Solution
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import MAX_RANK
-from cvx2.numerics.arrays import Array, Sparse, is_sparse, row_blocks
+from cvx2.numerics.arrays import Array, Matrix, Sparse, is_sparse, row_blocks
 from cvx2.numerics.rows import unit_rows
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 from cvx2.two_layer.space import Space
@@ -30,11 +30,10 @@ class Iterate(NamedTuple):
 def _first_sigma(space: Space) -> float:
     """A strongly regularised first layer has wide supports, and bears a sharper max.
 
-    A weakly regularised one, as with unscaled data, pays |A|^2/a for noise in Omega, and needs
-    a softer one.
+    One with next to no regularisation pays |A|^2/a for noise in Omega, and needs a softer one.
     """
     a = space.problem.a / max(float(space.factor.squares.sum()) / space.problem.t, 1e-200)
-    return float(np.clip(10 * a, 1.0, 8.0) * np.clip(100 * a, 1e-12, 1.0) ** 0.5)
+    return float(np.clip(10 * a, 1.0, 8.0) * np.clip(1e7 * a, 1e-12, 1.0) ** 0.5)
 
 
 def cold_start(space: Space, rng: np.random.Generator) -> Iterate:
@@ -78,8 +77,8 @@ def warm_start(space: Space, earlier: TwoLayerSolution) -> Iterate:
     Z = without_idle_columns(Z, old.t, 1e-7)[:, :MAX_RANK]
     # At the optimum W = A'H/a, and W grows more slowly than 1/a: so I - Omega shrinks with a.
     share = min(1.0, (problem.a / old.a) ** 0.5)
-    Omega = share * _without_dust(Omega, 1e-4) + (1 - share) * sparse.eye_array(old.t)
-    iterate = Iterate(Z, Omega, Lambda, _without_dust(P, 1e-8), 2 * _first_sigma(space))
+    Omega = share * without_dust(Omega, 1e-4) + (1 - share) * sparse.eye_array(old.t)
+    iterate = Iterate(Z, Omega, Lambda, without_dust(P, 1e-8), 2 * _first_sigma(space))
     return extended(space, np.arange(old.t), old.y, iterate)
 
 
@@ -89,7 +88,7 @@ def extended(space: Space, rows: Array, labels: Array, iterate: Iterate) -> Iter
     A further point starts where the prediction rule would put it.
     """
     problem = space.problem
-    t, known, m = problem.t, len(rows), problem.n_classes
+    t, known = problem.t, len(rows)
     old_H = unit_rows(iterate.Z[:known])
     Z = np.vstack([np.empty((t, old_H.shape[1])), iterate.Z[known:]])
     H, W, _ = space.split(Z)
@@ -100,19 +99,29 @@ def extended(space: Space, rows: Array, labels: Array, iterate: Iterate) -> Iter
     H[rows] = old_H
     H[~H.any(axis=1), 0] = 1.0
 
-    place = sparse.csr_array((np.ones(known), (rows, np.arange(known))), shape=(t, known))
-    Omega = place @ iterate.Omega @ place.T + sparse.diags_array(1 - place.sum(axis=1))
+    return Iterate(Z, *embedded(problem, rows, labels, *iterate[1:4]), iterate.sigma)
 
-    Lambda = np.zeros((t, m))
-    Lambda[problem.labelled] = problem.Y
+
+def embedded(
+    problem: Problem, rows: Array, labels: Array, Omega: Matrix, Lambda: Array, P: Matrix
+) -> tuple[Sparse, Array, Sparse]:
+    """Multipliers for all the points, from those for these `rows`, which had these `labels`."""
+    t = problem.t
+
+    def placed(M: Matrix) -> Sparse:
+        M = sparse.coo_array(M)
+        return sparse.csr_array((M.data, (rows[M.row], rows[M.col])), shape=(t, t))
+
+    classes = np.zeros((t, problem.n_classes))
+    classes[problem.labelled] = problem.Y
     had_label = rows[labels >= 0]
     same = problem.y[had_label] == labels[labels >= 0]
-    Lambda[had_label[same], : iterate.Lambda.shape[1]] = iterate.Lambda[same]
-    P = (place @ iterate.P @ place.T).tocsr()
-    return Iterate(Z, Omega.tocsr(), Lambda[problem.labelled], P, iterate.sigma)
+    classes[had_label[same], : Lambda.shape[1]] = Lambda[same]
+    others = sparse.diags_array(1.0 - np.bincount(rows, minlength=t), format="csr")
+    return placed(Omega) + others, classes[problem.labelled], placed(P)
 
 
-def _without_dust(M: Sparse, least: float) -> Sparse:
+def without_dust(M: Sparse, least: float) -> Sparse:
     """M less the tiny entries that an interior point or a running average leaves."""
     M = sparse.csr_array(M, copy=True)
     M.data[M.data < least] = 0

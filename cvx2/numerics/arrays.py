@@ -62,3 +62,8 @@ def row_blocks(rows: int, width: int, entries: int = BLOCK_ENTRIES) -> Iterator[
     step = max(1, entries // max(1, width))
     for start in range(0, rows, step):
         yield slice(start, min(rows, start + step))
+
+
+def pair_blocks(rows: int, t: int) -> Iterator[slice]:
+    """`row_blocks` for a pass over pairs of points: in cache, but with rows enough for BLAS."""
+    return row_blocks(rows, t, max(1 << 18, 64 * t))

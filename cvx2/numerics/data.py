@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse, row_blocks
+from cvx2.numerics.arrays import Array, Matrix, Sparse, dense, is_sparse, row_blocks
 from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball, Operand, ball
 from cvx2.numerics.rows import squared_norms
 
@@ -94,6 +94,11 @@ class Features(Data):
     def dual_norm(self, D: Operand, outputs: "Kernel | None" = None) -> Ball:
         A = _times(self.matrix.T, ball(D))
         return inner(A, A, outputs)
+
+    def dual_factor(self, L: Sparse) -> tuple[Array, Array]:
+        """L'X, dense, and the norm of each row's error, for an L as in `dual_gram`."""
+        lengths = self.lengths + UNDERFLOW
+        return dense(L.T @ self.matrix), _roundings(L) * UNIT * (abs(L).T @ lengths) + UNDERFLOW
 
     def dual_gram(self, L: Matrix) -> tuple[Array, float]:
         """With A = L'X off by E, AA' is off by the sum over columns of 2|A_k||E_k| + |E_k|^2."""

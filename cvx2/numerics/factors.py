@@ -27,6 +27,8 @@ _WEIGHT_PER_POINT = 1e3
 # An ordinary SVD is off by eps times the largest entry in every direction. Up to this multiple of
 # sqrt(alpha), that moves no optimum; past it, the slower SVD that respects scale is used.
 _LARGE_ENTRY = 1e4
+# Then X'X gives the basis several times sooner, and R'R is as near to diagonal.
+_TALL, _MANY_ENTRIES = 1.5, 100_000
 _WIDE_SPREAD = 1e2  # of lengths, past which a Gram matrix would square away the short ones' digits
 
 _factors: WeakKeyDictionary[Data, tuple[object, "Factor"]] = WeakKeyDictionary()
@@ -55,22 +57,16 @@ class Factor:
         return np.minimum(self.shrink, _WEIGHT_PER_POINT * len(self.shrink))
 
     @cached_property
-    def _quick(self) -> Matrix:
-        """R in single precision where that halves a long product, and its range allows."""
-        long = not is_sparse(self.R) and self.R.size >= 100_000
-        return self.R.astype(np.float32) if long and 1e-16 < self.squares.max() < 1e16 else self.R
+    def _single(self) -> Matrix:
+        return self.R.astype(np.float32)
 
     def times(self, W: Array) -> Array:
-        """RW to at least six digits."""
-        return _product(self._quick, W)
+        """RW, in W's precision."""
+        return (self._single if W.dtype == np.float32 else self.R) @ W
 
     def transposed_times(self, G: Array) -> Array:
         """R'G, likewise."""
-        return _product(self._quick.T, G)
-
-
-def _product(A: Matrix, B: Array) -> Array:
-    return (A @ B.astype(A.dtype, copy=False)).astype(np.float64, copy=False)
+        return (self._single if G.dtype == np.float32 else self.R).T @ G
 
 
 def factor(data: Data, alpha: float, longest: float = math.inf) -> Factor:
@@ -114,6 +110,11 @@ def dense_factor(X: Array, *, graded: bool = False) -> Factor:
     if graded:
         U, s, basis = _graded_svd(X)
         R = U * s
+    elif len(X) >= _TALL * X.shape[1] and X.size >= _MANY_ENTRIES:
+        basis = np.linalg.eigh(X.T @ X)[1][:, ::-1]
+        s = np.sqrt(squared_norms(R := X @ basis, axis=0))
+        keep = s > len(X) * EPS * s.max()
+        R, basis = R.compress(keep, axis=1), basis[:, keep]
     else:
         try:
             _, s, Vt = np.linalg.svd(X, full_matrices=False)

@@ -1,11 +1,56 @@
 """L-BFGS with a preconditioner, which SciPy's L-BFGS-B does not take."""
 
-from collections import deque
 from collections.abc import Callable
 
-from scipy.linalg.blas import daxpy, ddot
+import numpy as np
 
 from cvx2.numerics.arrays import Array
+
+
+class _InverseHessian:
+    """In the compact form of Byrd, Nocedal and Schnabel, over a multiple of the preconditioner P.
+
+    It keeps the last steps S, and PY for the gradient's changes Y. So a step costs two products
+    with those, and P is applied once.
+    """
+
+    def __init__(self, x: Array, memory: int) -> None:
+        self._vectors, self._count = np.zeros((2 * memory, len(x)), x.dtype), 0
+        self._inverse = np.zeros((memory, memory))  # of the s_i . y_j with i no later than j
+        self._yPy, self._sy, self._scale = np.zeros((memory, memory)), np.zeros(memory), 1.0
+
+    def look(self, gradient: Array, scaled: Array) -> None:
+        """Take note of a gradient g, and of Pg."""
+        self._gradient, self._scaled, self._dots = gradient, scaled, self._vectors @ gradient
+
+    def direction(self) -> Array:
+        m, scale = len(self._sy), self._scale
+        first = self._inverse @ self._dots[:m]
+        second = (scale * (self._dots[m:] - self._yPy @ first) - self._sy * first) @ self._inverse
+        out = np.concatenate([second, scale * first], dtype=self._dots.dtype) @ self._vectors
+        out -= scale * self._scaled
+        return out
+
+    def learn(self, step: Array, gradient: Array, scaled: Array, least: float) -> None:
+        """`look` after this step, and keep the pair if its curvature s . y is above `least`."""
+        m, y, Py, before = (
+            len(self._sy),
+            gradient - self._gradient,
+            scaled - self._scaled,
+            self._dots,
+        )
+        self.look(gradient, scaled)
+        sy, yPy = float(step @ y), float(y @ Py)
+        if not (sy > least and yPy > 0):
+            return
+        k, change = self._count % m, self._dots - before
+        self._count, self._scale, self._sy[k] = self._count + 1, sy / yPy, sy
+        self._vectors[k], self._vectors[m + k] = step, Py
+        self._dots[k], self._dots[m + k] = step @ gradient, Py @ gradient
+        self._inverse[k] = 0.0  # the oldest pair's column has no other entry
+        self._inverse[:, k] = self._inverse @ change[:m] / -sy
+        self._yPy[k] = self._yPy[:, k] = change[m:]
+        self._inverse[k, k], self._yPy[k, k] = 1 / sy, yPy
 
 
 def minimise(
@@ -13,38 +58,34 @@ def minimise(
     x: Array,
     *,
     steps: int,
-    precondition: Callable[[Array], Array] | None = None,
+    precondition: Callable[[Array], Array] = lambda vector: vector,
     memory: int = 8,
     should_stop: Callable[[], bool] | None = None,
+    renew: Callable[[int, Array], bool] | None = None,
+    watch: Callable[[Array, float], None] | None = None,
 ) -> Array:
-    """Take up to `steps` descent steps from the float64 vector x, and return the last point.
+    """Take up to `steps` descent steps from the vector x, and return the last point.
 
     `function` gives the value and a fresh gradient. `precondition` multiplies a vector by an
-    approximate inverse Hessian, and returns a new one. The search ends early once backtracking
-    finds no decrease.
+    approximate inverse Hessian. `renew(step, x)` may change the function a little before a step,
+    and then returns True. The search ends early once backtracking finds no decrease.
     """
-    apply = precondition or (lambda vector: vector.copy())
     value, gradient = function(x)
-    pairs: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
-    scale = 1.0
-    for _ in range(steps):
+    model = _InverseHessian(x, memory)
+    model.look(gradient, precondition(gradient))
+    for step in range(steps):
         if should_stop is not None and should_stop():
             break
-        direction, weights = -gradient, []
-        for s, y, sy in reversed(pairs):
-            weights.append(ddot(s, direction) / sy)
-            direction = daxpy(y, direction, a=-weights[-1])
-        direction = apply(direction)
-        direction *= scale
-        for (s, y, sy), weight in zip(pairs, reversed(weights), strict=True):
-            direction = daxpy(s, direction, a=weight - ddot(y, direction) / sy)
-
-        slope = ddot(gradient, direction)
+        if renew is not None and renew(step, x):
+            value, gradient = function(x)
+            model.look(gradient, precondition(gradient))
+        direction = model.direction()
+        slope = float(gradient @ direction)
         if not slope < 0:
             break
         for _ in range(40):
             trial = x + direction
-            new_value, new_gradient = function(trial)
+            new_value, gradient = function(trial)
             if new_value <= value + 1e-4 * slope:
                 break
             # The minimum of the parabola through both values, kept within [0.1, 0.5].
@@ -53,14 +94,10 @@ def minimise(
             slope *= shrink
         else:
             break
-
-        y = new_gradient - gradient
-        sy = ddot(direction, y)
-        if sy > -1e-10 * slope:
-            pairs.append((direction, y, sy))
-            scale = sy / ddot(y, apply(y))
-        flat = new_value >= value
-        x, value, gradient = trial, new_value, new_gradient
-        if flat:
-            break
+        if new_value >= value:
+            return trial
+        x, value = trial, new_value
+        model.learn(direction, gradient, scaled := precondition(gradient), -1e-10 * slope)
+        if watch is not None:
+            watch(x, float(gradient @ scaled))
     return x

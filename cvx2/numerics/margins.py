@@ -7,9 +7,10 @@ and a row with no weight elsewhere contributes exact zeros, however large its po
 
 import numpy as np
 
-from cvx2.numerics.arrays import EPS, Array, Matrix, is_sparse, row_blocks
+from cvx2.numerics.arrays import EPS, Array, Matrix, is_sparse, pair_blocks
 from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT, Ball
-from cvx2.numerics.rows import identity_like, row_dots, scaled_rows
+from cvx2.numerics.rows import identity_like, row_norms, scaled_rows
+from cvx2.numerics.threads import in_parallel
 
 # A row's exponentials and logarithms, each within a few units of rounding, of arguments that are
 # off by u times at most 745, past which an exponential underflows.
@@ -66,20 +67,18 @@ def code_margins_above(U: Ball, H: Array) -> Array:
     """For each j, an upper bound on the largest u_j . (h_i - h_j) over i other than j."""
     t, p = H.shape
     centred = H - H.mean(axis=0)  # no margin changes, and the errors shrink where H is clustered
-    largest = np.empty(t)
-    for rows in row_blocks(t, t):
+
+    def leads(rows: slice) -> Array:
         products = U.mid[rows] @ centred.T
         own = products.diagonal(rows.start).copy()
         np.fill_diagonal(products[:, rows], -np.inf)
-        largest[rows] = products.max(axis=1) - own
+        return products.max(axis=1) - own
+
+    largest = np.concatenate(in_parallel(leads, pair_blocks(t, t)))
     # By Cauchy-Schwarz: U's radius, and u for each of p terms, the centring and two subtractions.
-    blur = _norms(U.rad) + (p + 3) * UNIT * _norms(U.mid)
-    reach = _norms(centred)
+    blur = row_norms(U.rad) + (p + 3) * UNIT * row_norms(U.mid)
+    reach = row_norms(centred)
     return largest + SAFETY * blur * (reach + reach.max())
-
-
-def _norms(A: Array) -> Array:
-    return np.sqrt(row_dots(A, A)) + UNDERFLOW
 
 
 def log_sum_exp(Z: Array) -> Ball:

@@ -3,73 +3,135 @@
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array, Sparse, row_blocks
+from cvx2.numerics.arrays import Array, Sparse, pair_blocks, row_blocks
+from cvx2.numerics.simplex import project_rows
+from cvx2.numerics.threads import in_parallel
 
-_DENSE_MATRIX = 160  # up to this order, a dense matrix multiplies faster than a sparse one
-_FEW_ENTRIES = 15_000  # up to this many, dropping zeros costs more than multiplying by them
+LONGEST_LIST, _MOST_NEW = 256, 32  # entries of a row: in all, and from one pass
+_GROUPS = 128  # of columns, whose maxima stand for a row when its cut is chosen
+_GATHER_ENTRIES = 1 << 15
+_DENSE_MATRIX = 130  # up to this order, a dense matrix multiplies faster than a sparse one
+_FEW_ENTRIES = 6000  # up to this many, dropping zeros costs more than multiplying by them
 _PRODUCTS_PER_GATHER = 24  # entries that BLAS multiplies in the time that one is gathered
 
 
+def positions(M: Sparse) -> Array:
+    """j t + i for each stored entry (j, i)."""
+    t = M.shape[0]
+    return np.arange(0, t * t, t).repeat(np.diff(M.indptr)) + M.indices
+
+
+def leaders(A: Array, B: Array, floor: Array, spare: int, kept: Array) -> Array:
+    """The positions `kept`, which are ascending, and those of each row's other largest in AB'.
+
+    A row gets about `spare` of them, and half as many again as it has above its `floor`. One
+    blocked pass in single precision forms the products, chooses the cuts, and applies them.
+    """
+    t, p = A.shape
+    groups = min(t, _GROUPS)
+    width = -(-t // groups) * groups
+    # Neither centring B nor scaling a row of A changes that row's order.
+    centre, size = B.mean(axis=0), np.abs(A).max(axis=1) + 1e-30
+    left, right = (A / size[:, None]).astype(np.float32), np.zeros((p, width), np.float32)
+    right[:, :t], floor = (B - centre).T, (floor - A @ centre) / size
+    most = np.clip(LONGEST_LIST - np.bincount(kept // t, minlength=t), 1, _MOST_NEW)
+    kept = kept + kept // t * (width - t)
+
+    def select(rows: slice) -> Array:
+        first, last = rows.start * width, rows.stop * width
+        scores, own = left[rows] @ right, kept[slice(*kept.searchsorted((first, last)))] - first
+        scores[:, t:] = scores.ravel()[own] = -np.inf
+        tops = np.sort(scores.reshape(len(scores), -1, groups).max(axis=1), axis=1)
+        wanted = np.minimum(spare + 3 * (tops > floor[rows, None]).sum(axis=1) // 2, most[rows])
+        cut = tops[np.arange(len(tops)), np.maximum(groups - 1 - wanted, 0)]
+        chosen = (scores > cut[:, None]).ravel()
+        chosen[own] = True
+        return chosen.nonzero()[0] + first
+
+    found = np.concatenate(in_parallel(select, pair_blocks(t, width)))
+    return found - found // width * (width - t)
+
+
 class Lists:
-    """For each row j, the same number of distinct columns `index[j]`."""
+    """Entries of a t x t matrix, by their ascending positions. Values on them are flat arrays."""
 
-    def __init__(self, index: Array) -> None:
-        t, width = index.shape
-        self.index = index
-        self._flat = index + t * np.arange(t)[:, None]
-        self._csr = None
-        if t > _DENSE_MATRIX and index.size <= _FEW_ENTRIES:
-            pointers = width * np.arange(t + 1)
-            self._csr = sparse.csr_array((np.zeros(index.size), index.ravel(), pointers), (t, t))
-            self._csc = self._csr.T
+    def __init__(self, t: int, flat: Array) -> None:
+        self.t, self.flat = t, flat
+        self.rows = flat // t
+        self.columns = flat - t * self.rows
+        self._pointers = flat.searchsorted(t * np.arange(t + 1))
+        self._counts = np.diff(self._pointers)
+        self._csr = sparse.csr_array((np.zeros(len(flat)), self.columns, self._pointers), (t, t))
+        self._csc = self._csr.T
+        self._width = int(self._counts.max())
+        self._padded = None
+        if t * self._width <= 2 * _FEW_ENTRIES:
+            shifts = self._width * np.arange(t) - self._pointers[:-1]
+            self._padded = np.arange(len(flat)) + self.spread(shifts)
 
-    @classmethod
-    def largest(
-        cls, A: Array, B: Array, offset: Sparse, width: int, *, skip_diagonal: bool = False
-    ) -> tuple["Lists", Array]:
-        """The largest entries in each row of AB' + offset, by one blocked pass.
+    def placed(self, flat: Array, values: Array) -> Array:
+        """Values on these lists, from `values` at some of their positions and 0 elsewhere."""
+        out = np.zeros((*values.shape[:-1], len(self.flat)))
+        out[..., self.flat.searchsorted(flat)] = values
+        return out
 
-        Returns the lists and the sparse `offset` on them. Wherever that is positive, the
-        entry is kept ahead of all others.
-        """
-        t = len(A)
-        index, values = np.empty((t, width), dtype=np.intp), np.empty((t, width))
-        for rows in row_blocks(t, t):
-            block = (offset if rows.stop - rows.start == t else offset[rows]).toarray()
-            scores = A[rows] @ B.T
-            scores += block * 1e30
-            if skip_diagonal:
-                np.fill_diagonal(scores[:, rows], -np.inf)
-            index[rows] = np.argpartition(scores, t - width, axis=1)[:, t - width :]
-            values[rows] = np.take_along_axis(block, index[rows], axis=1)
-        return cls(index), values
+    def spread(self, per_row: Array) -> Array:
+        """Each row's value on all of its entries."""
+        return per_row.repeat(self._counts)
+
+    def sums(self, values: Array) -> Array:
+        """Of each row."""
+        return np.bincount(self.rows, values, self.t)
 
     def products(self, A: Array, B: Array) -> Array:
         """The listed entries of AB'."""
-        t, width = self.index.shape
-        if t <= _PRODUCTS_PER_GATHER * width and t <= 700:
-            return (A @ B.T).take(self._flat)
-        out = np.empty((t, width, 1))
-        for rows in row_blocks(t, width * B.shape[1], entries=1 << 16):
-            np.matmul(B.take(self.index[rows], axis=0), A[rows, :, None], out=out[rows])
-        return out[:, :, 0]
+        if self.t**2 <= min(_PRODUCTS_PER_GATHER * len(self.flat), 500_000):
+            return (A @ B.T).take(self.flat)
+        out, ones = np.empty(len(self.flat), A.dtype), np.ones(A.shape[1], A.dtype)
+        for part in row_blocks(len(out), len(ones), _GATHER_ENTRIES):
+            terms = A.take(self.rows[part], axis=0, mode="clip")
+            terms *= B.take(self.columns[part], axis=0, mode="clip")
+            np.matmul(terms, ones, out=out[part])
+        return out
+
+    def project(self, values: Array, totals: Array, guess: Array) -> Array:
+        """Each row's projection onto {x >= 0, sum x = total}. No row may be empty.
+
+        The result is (v - tau)+. Any entries of a row give a tau that is too low or right: their
+        sum less the total, over their number. Those above it give a better one (Michelot). The
+        first are those where `guess` is positive, of which each row has one.
+        """
+        if self._padded is not None:
+            table = np.full((self.t, self._width), -np.inf, values.dtype)
+            table.ravel()[self._padded] = values
+            return project_rows(table, total=totals[:, None]).take(self._padded)
+        starts, above = self._pointers[:-1], (guess > 0).astype(values.dtype)
+        tau = (np.add.reduceat(values * above, starts) - totals) / np.add.reduceat(above, starts)
+        live = (values >= self.spread(tau)).nonzero()[0]
+        while len(live):
+            rows, rest = self.rows.take(live), values.take(live)
+            counts = np.bincount(rows, minlength=self.t)
+            np.divide(np.bincount(rows, rest, self.t) - totals, counts, out=tau, where=counts > 0)
+            stays, unsettled = rest >= tau.take(rows), np.zeros(self.t, bool)
+            unsettled[rows[~stays]] = True
+            live = live[stays & unsettled.take(rows)]
+        return np.maximum(values - self.spread(tau), 0)
 
     def multiply(self, values: Array, right: Array, left: Array) -> tuple[Array, Array]:
         """(M right, M' left) for the matrix M that holds `values` at the listed entries."""
-        t = len(values)
-        if self._csr is not None:
-            self._csr.data = self._csc.data = values.ravel()
+        values = values.astype(right.dtype, copy=False)
+        if self.t <= _DENSE_MATRIX:
+            M = np.zeros((self.t, self.t), values.dtype)
+            M.ravel()[self.flat] = values
+        elif len(values) <= _FEW_ENTRIES:
+            self._csr.data = self._csc.data = values
             return self._csr @ right, self._csc @ left
-        if t > _DENSE_MATRIX:
-            M = self.sparse(values)
         else:
-            M = np.zeros((t, t))
-            M.ravel()[self._flat] = values
+            M = self.sparse(values)
         return M @ right, M.T @ left
 
     def sparse(self, values: Array) -> Sparse:
         """That matrix, without its zeros."""
-        t, width = values.shape
-        kept = np.flatnonzero(values != 0)
-        pointers = kept.searchsorted(width * np.arange(t + 1))
-        return sparse.csr_array((values.take(kept), self.index.take(kept), pointers), (t, t))
+        kept = (values != 0).nonzero()[0]
+        parts = values.take(kept), self.columns.take(kept), kept.searchsorted(self._pointers)
+        return sparse.csr_array(parts, (self.t, self.t))

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array, Matrix, is_sparse
+from cvx2.numerics.arrays import Array, Matrix, is_sparse, pair_blocks
+from cvx2.numerics.ball import UNDERFLOW
+from cvx2.numerics.threads import in_parallel
 
 
 def row_dots(A: Array, B: Array) -> Array:
@@ -18,9 +20,26 @@ def squared_norms(M: Matrix, axis: int = 1) -> Array:
     return np.einsum("ij,ij->i" if axis else "ij,ij->j", M, M)
 
 
+def row_norms(A: Array) -> Array:
+    """The length of each row, plus more than underflow can take from it."""
+    return np.sqrt(row_dots(A, A)) + UNDERFLOW
+
+
 def unit_rows(A: Array) -> Array:
     """A with each row scaled to length 1. A zero row stays zero."""
-    return A / np.sqrt(np.maximum(row_dots(A, A), 1e-300))[:, None]
+    return A / np.sqrt(np.maximum(row_dots(A, A), np.finfo(np.result_type(A, 1.0)).tiny))[:, None]
+
+
+def least_product(H: Array, ceiling: float) -> float:
+    """The least entry of HH' for unit rows, or `ceiling` if that is less.
+
+    Two rows within the angle x of the mean have a product of at least cos 2x. So only pairs with
+    a row further out are formed.
+    """
+    cosines = H @ unit_rows(H.sum(axis=0, keepdims=True))[0]
+    far = H[~(cosines > ((1.01 + ceiling) / 2) ** 0.5)]
+    least = in_parallel(lambda rows: (far[rows] @ H.T).min(), pair_blocks(len(far), len(H)))
+    return float(np.min([*least, ceiling]))
 
 
 def scaled_rows(A: Matrix, factors: Array) -> Matrix:

@@ -1,9 +1,13 @@
 """Eigenvalue building blocks: top eigenpairs, and the factor of a PSD matrix."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg.lapack import dsyevr
 
 from cvx2.numerics.arrays import EPS, Array
+
+_LANCZOS_STEPS = 16
 
 
 def top_eigenpairs(S: Array, count: int) -> tuple[Array, Array]:
@@ -25,3 +29,45 @@ def psd_factor(N: Array) -> Array:
     values, vectors = np.linalg.eigh(N)
     keep = np.flatnonzero(values > len(values) * EPS * values.max(initial=0.0))[::-1]
     return np.ascontiguousarray(vectors[:, keep] * np.sqrt(values[keep]))
+
+
+def ritz_pairs(times: Callable[[Array], Array], start: Array, steps: int) -> tuple[Array, Array]:
+    """Estimates of a symmetric map's top eigenpairs, as many as `start` has columns.
+
+    They come from the block Krylov space of `start`, and lie below the true values.
+    """
+    basis, images, block = start[:, :0], [], start
+    for _ in range(steps):
+        for _ in range(2):
+            block = block - basis @ (basis.T @ block)
+            squares, axes = np.linalg.eigh(block.T @ block)
+            keep = squares > 100 * np.finfo(block.dtype).eps * squares.max(initial=0.0)
+            block = block @ (axes[:, keep] / np.sqrt(squares[keep]))
+        basis, block = np.hstack([basis, block]), times(block)
+        images.append(block)
+    values, vectors = np.linalg.eigh(basis.T @ np.hstack(images))
+    return values[::-1][: start.shape[1]], basis @ vectors[:, ::-1][:, : start.shape[1]]
+
+
+def spectrum_ends(S: Array) -> tuple[float, float]:
+    """Estimates of the least and the largest eigenvalue of symmetric S.
+
+    Past a small order they are Lanczos's, each moved outwards by a share of its residual.
+    """
+    n = len(S)
+    if n <= 3 * _LANCZOS_STEPS:
+        values = np.linalg.eigvalsh(S)
+        return float(values[0]), float(values[-1])
+    basis, T = np.zeros((_LANCZOS_STEPS, n), S.dtype), np.zeros((_LANCZOS_STEPS,) * 2)
+    v = np.sin(np.arange(1.0, n + 1) ** 2).astype(S.dtype)
+    length = float(v @ v) ** 0.5
+    for k in range(_LANCZOS_STEPS):
+        v = S @ np.divide(v, length, out=basis[k])
+        T[k] = overlaps = basis @ v
+        v -= overlaps @ basis
+        length = float(v @ v) ** 0.5
+        if not length > 1e-4 * abs(T[k, k]):  # the space is invariant
+            break
+    values, vectors = np.linalg.eigh(T[: k + 1, : k + 1])
+    margins = length * np.abs(vectors[-1]) / 4
+    return float(values[0] - margins[0]), float(values[-1] + margins[-1])

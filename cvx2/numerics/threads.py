@@ -1,10 +1,13 @@
-"""Control of BLAS threads."""
+"""The cores: BLAS is held to one thread, and blocked passes are shared among threads of ours."""
 
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
@@ -13,6 +16,10 @@ from threadpoolctl import ThreadpoolController
 # it, and the last one out restores it.
 _lock = threading.Lock()
 _holders: list[Any] = []
+_helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @cache
@@ -35,3 +42,50 @@ def one_thread() -> Iterator[None]:
         with _lock:
             if (limit := _holders.pop()) is not None:
                 limit.restore_original_limits()
+
+
+def allowed_threads() -> int:
+    """As many as BLAS may use now: all cores, unless a variable such as OMP_NUM_THREADS says
+    otherwise, as it does in joblib's workers, or another solve is running in this process."""
+    pools = _controller().select(user_api="blas").info()
+    return min((int(pool["num_threads"]) for pool in pools), default=1)
+
+
+@contextmanager
+def cores(count: int | None = None) -> Iterator[None]:
+    """`one_thread`, with that many for `in_parallel`: by default, `allowed_threads`."""
+    extra = (count or allowed_threads()) - 1
+    with one_thread(), ThreadPoolExecutor(max(extra, 1)) as pool:  # it starts them on demand
+        token = _helpers.set((pool, extra) if extra else None)
+        try:
+            yield
+        finally:
+            _helpers.reset(token)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """The results in order. They do not depend on the number of threads."""
+    items, helpers = list(items), _helpers.get()
+    if helpers is None or len(items) < 2:
+        return [function(item) for item in items]
+    waiting, results = deque(enumerate(items)), {}
+
+    def work() -> None:
+        token = _helpers.set(None)  # a helper that waited for helpers could wait for ever
+        try:
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = function(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+            _helpers.reset(token)
+
+    pool, extra = helpers
+    others = [pool.submit(copy_context().run, work) for _ in range(min(extra, len(items) - 1))]
+    work()
+    for other in others:
+        other.result()
+    return [results[index] for index in range(len(items))]

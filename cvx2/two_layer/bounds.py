@@ -15,15 +15,17 @@ from scipy import sparse
 
 from cvx2.core.witness import shaped_like
 from cvx2.numerics import margins
-from cvx2.numerics.arrays import EPS, Array, row_blocks
+from cvx2.numerics.arrays import EPS, Array
 from cvx2.numerics.ball import UNIT, Ball
-from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.numerics.rows import least_product, row_dots, unit_rows
 from cvx2.numerics.separation import best_separation
-from cvx2.two_layer.slack import DENSE_ORDER, Slack
+from cvx2.two_layer.slack import DENSE_ORDER, Slack, confirms_sparsely
 from cvx2.two_layer.witness import Dual, Primal
 
 if TYPE_CHECKING:
     from cvx2.two_layer.problem import Problem
+
+_TIGHT_UP_TO = 3000  # points; up to here, y may be an interior point's, which leaves no room
 
 
 def best_upper_bound(problem: Problem, primal: Primal, most: float = 0.5) -> tuple[float, Primal]:
@@ -70,7 +72,7 @@ def feasible_point(primal: Primal, *, relaxed: bool = False) -> Primal:
             largest[largest == 0] = 1.0
         H = unit_rows(H / largest)
     t = len(H)
-    d = 0.0 if relaxed else -min((H[r] @ H[r.start :].T).min() for r in row_blocks(t, t))
+    d = 0.0 if relaxed else -least_product(H, 0.0)
     if d <= rounding:
         return Primal(H, W, V)
     e = d / (1 + d)
@@ -116,9 +118,14 @@ def terms_above(problem: Problem, point: Primal, slack: float = 0.0) -> tuple[fl
 
 def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
     """Shift y until Cholesky succeeds: not at all, then by ever more above an estimate."""
+    if not slack.value(y) > 0:
+        return 0.0, y
     if (value := slack.confirm(y)) is not None:
         return value, y
     t = len(y)
+    tight = confirms_sparsely(slack.problem.data) and t <= _TIGHT_UP_TO
+    if tight and (value := slack.confirm_densely(y)) is not None:
+        return value, y
     start = np.random.default_rng(0).standard_normal((t, 8))
     try:
         estimate = max(0.0, slack.ritz_pairs(y, start, 200, slack.problem.data.kernel_times)[0][0])

@@ -6,23 +6,32 @@ import math
 import warnings
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.linalg import lobpcg
 
 from cvx2.numerics import margins
 from cvx2.numerics.arrays import EPS, Array, Matrix, is_sparse, row_blocks
-from cvx2.numerics.ball import UNIT, Ball
+from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball
+from cvx2.numerics.data import Data, Features
 from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
-from cvx2.numerics.rows import identity_like
+from cvx2.numerics.dominance import proves_dominance
+from cvx2.numerics.rows import identity_like, row_norms
 from cvx2.two_layer.witness import Dual
 
 if TYPE_CHECKING:
     from cvx2.two_layer.problem import Problem
 
 DENSE_ORDER = 700  # up to this many points, a dense eigensolver is quick enough for every bound
+_TALL = 2  # points for each feature, past which the sparse confirmation is the quicker
 _SETTLED = 16  # y is left alone if it could fall by no more than this many times the allowance
+
+
+def confirms_sparsely(data: Data) -> TypeGuard[Features]:
+    """Whether a bound is proved through a matrix of the order of X's columns."""
+    return isinstance(data, Features) and data.t > max(DENSE_ORDER, _TALL * data.width)
 
 
 def shortfall(H: Array) -> Ball:
@@ -57,6 +66,14 @@ class Slack:
         """The multipliers as they were used, with this y."""
         Omega = margins.completed(self._moved, self._identity)
         return Dual(Omega, margins.completed(self._wrong, self.problem.Y), self.P, y)
+
+    def scaled(self, share: float) -> Slack:
+        """The multipliers that move this share as much."""
+        if share == 1:
+            return self
+        Omega = margins.completed(share * self._moved, self._identity)
+        Lambda = margins.completed(share * self._wrong, self.problem.Y)
+        return Slack(self.problem, Omega, Lambda, share * self.P)
 
     def formed(self) -> tuple[Array, float]:
         """M, from the data as given, and a bound on its error in the 2-norm."""
@@ -130,7 +147,24 @@ class Slack:
         return self.value(y), y
 
     def confirm(self, y: Array) -> float | None:
-        """The bound at this very y, if Cholesky proves it. It holds one t x t array."""
+        """The bound at this very y, if it can be proved: where possible, with no t x t array."""
+        problem, data = self.problem, self.problem.data
+        if not (confirms_sparsely(data) and is_sparse(self.L)):
+            return self.confirm_densely(y)
+        A, A_error = data.dual_factor(self.L)
+        first, second = 1 / math.sqrt(2 * problem.a), math.sqrt(problem.gamma / (2 * problem.b))
+        B = np.hstack([A, self.C])
+        del A
+        B *= np.repeat([first, second], [data.width, problem.n_classes])
+        # The roundings are those that `formed` pays for, but row by row.
+        B_error = first * A_error + (problem.n_classes + 8) * UNIT * row_norms(B)
+        z, own = y - 1, (self._moved != 0).sum(axis=1) * self.L.diagonal()
+        D_error = UNIT * (2 * np.abs(z) + 4 * abs(self.linear).sum(axis=1) + 2 * own) + UNDERFLOW
+        D = sparse.diags_array(z) - self.linear
+        return self.value(y) if proves_dominance(D, D_error, B, B_error) else None
+
+    def confirm_densely(self, y: Array) -> float | None:
+        """The same by Cholesky, which needs less room to spare. It holds one t x t array."""
         excess, error = self._less_y(*self.formed(), y)
         return self.value(y) if proves_psd(np.negative(excess, out=excess), error) else None
 

@@ -56,6 +56,6 @@ class Space:
         return sparse.csr_array(scaled_rows(shares, self.weight))
 
     def kernel_times(self, Z: Array) -> Array:
-        """KZ, to about six digits."""
+        """KZ, as the factor has it."""
         s = self.shrink[:, None]
         return s * self.factor.times(self.factor.transposed_times(s * Z))

@@ -51,9 +51,8 @@ def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
 
 
 @any_gap
-def test_the_first_phase_alone_closes_in_on_the_oracle(monkeypatch):
+def test_the_first_phase_alone_closes_in_on_the_oracle(first_phase_only, monkeypatch):
     monkeypatch.setattr(handover, "_FEW_POINTS", 0)
-    monkeypatch.setattr(handover, "is_sparse", lambda R: True)  # so that it cannot be lifted
     gaps = []
     for problem in islice(seeded_problems(2), EXAMPLES):
         solution = fast.solve(problem, tol=1e-3, callback=lambda row: row.iteration >= 60)
@@ -85,10 +84,10 @@ def test_both_phases_together_reach_1e_6(problem):
     [blobs(18, m=3, k=2), blobs(18, n=2, alpha=0.05, beta=10.0)],
     ids=["three classes", "N >= 0 binds"],
 )
-def test_each_first_order_method_converges_alone(problem):
+def test_each_first_order_method_converges_alone(problem, first_phase_only):
     truth = oracle.solve(problem)
     admm = fast.solve(problem, method="admm", tol=1e-2)
-    first = fast.solve(problem, tol=1e-2, max_memory=5e5)  # too little for the second phase
+    first = fast.solve(problem, tol=1e-2)
     assert {row.phase for row in first.history} == {"multipliers"}
     assert_overlap(truth, admm, first)
     for solution in (admm, first):

@@ -78,14 +78,15 @@ def test_a_boosted_column_changes_the_loss_at_the_rate_of_the_true_gradient(rng)
 
 
 @pytest.mark.parametrize("t", [4, 30])  # either side of the operator's switch to sparse products
-def test_the_gathered_schur_matrix_is_that_of_the_operator(t):
+@pytest.mark.parametrize("careful", [False, True])
+def test_the_gathered_schur_matrix_is_that_of_the_operator(t, careful):
     rng, lifted = np.random.default_rng(t), Lifted(Space(blobs(t, m=3)))
     rows, n = all_rows(lifted), len(lifted.scale)
     A = Operator(lifted.base(rng.standard_normal((n, n))), rows)
     y, own, shared = (rng.random(size) + 0.5 for size in (len(rows.c),) * 2 + (lifted.groups,))
     member = rows.group[:, None] == np.arange(lifted.groups)
     image = A(A.adjoint(y)) + own * y + member @ (shared * (y @ member))
-    schur = Schur(A, own, shared)
+    schur = Schur(A, own, shared, careful)
     np.testing.assert_allclose(schur.solve(image), y, rtol=1e-6)
     assert schur.sharpen() == (t == 4)
     np.testing.assert_allclose(schur.solve(image), y, rtol=1e-6)

@@ -1,16 +1,18 @@
 """The machinery for large t, switched on at a size where the dense answer is known."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast
+from cvx2.fast import budget
 from cvx2.two_layer.slack import Slack
 from cvx2.two_layer.space import Space
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(150, n=30, alpha=0.3)
-FIRST_PHASE_ONLY = 8e6  # bytes
 
 
 @pytest.fixture(scope="module")
@@ -20,42 +22,57 @@ def truth():
 
 @pytest.fixture
 def large(monkeypatch, truth):
-    for module in ("two_layer.bounds", "fast.bounding", "fast.search"):
+    for module in ("two_layer.bounds", "two_layer.slack", "fast.search"):
         monkeypatch.setattr(f"cvx2.{module}.DENSE_ORDER", 50)
+    monkeypatch.setattr("cvx2.fast.bounding._SPARSE_FROM", 50)
     monkeypatch.setattr("cvx2.fast.first_phase.multipliers._SAMPLED_FROM", 100)
     monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 10)
 
 
-def test_the_slack_is_formed_only_to_confirm_a_bound(large, truth, monkeypatch):
-    calls = []
-
-    def count(name):
-        original = getattr(Slack, name)
-
-        def counted(slack, *args):
-            if slack.problem is PROBLEM:  # and not the small sample that gives the start
-                calls.append(name)
-            return original(slack, *args)
-
-        monkeypatch.setattr(Slack, name, counted)
-
-    count("formed")
-    count("confirm")
-    solution = fast.solve(PROBLEM, tol=3e-2, max_memory=FIRST_PHASE_ONLY)
-    assert 0 < calls.count("formed") == calls.count("confirm") < len(solution.history)
+def test_the_slack_of_a_tall_x_is_never_formed(large, first_phase_only, truth, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(Slack, "formed")
+        solution = fast.solve(PROBLEM, tol=3e-2)
+        assert solution.recheck().lower == solution.lower_bound
+    assert len({row.lower_bound for row in solution.history}) > 3  # proved along the way
     assert_certified(solution)
     assert_overlap(solution, truth)
 
 
-def test_a_wrong_eigenvalue_estimate_never_becomes_a_bound(large, truth, monkeypatch):
+def test_memory_grows_with_the_points_and_not_with_their_square(first_phase_only):
+    problem = blobs(6000, n=4, alpha=30.0)
+    tracemalloc.start()
+    with pytest.warns(NotCertifiedWarning):
+        fast.solve(problem, tol=1e-9, callback=lambda row: row.lower_bound > 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < min(budget.first_phase_bytes(problem, "auto", 6000), 4 * 6000**2)
+
+
+def test_the_number_of_threads_changes_no_result():
+    problem = blobs(900, n=20, alpha=1.0)
+    one, three = (fast.solve(problem, tol=0.3, threads=count) for count in (1, 3))
+    np.testing.assert_array_equal(one.primal.H, three.primal.H)
+    assert one.lower_bound == three.lower_bound
+
+
+def test_a_sparse_x_that_is_left_unfactored_gets_all_its_digits(monkeypatch):
+    monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 10)
+    dense = blobs(60, n=20)
+    thin = Problem(sparse.csr_array(dense.X), dense.y)
+    assert sparse.issparse(Space(thin).R)
+    assert_overlap(fast.solve(thin, tol=1e-6), fast.solve(dense, tol=1e-6))
+
+
+def test_a_wrong_eigenvalue_estimate_never_becomes_a_bound(
+    large, first_phase_only, truth, monkeypatch
+):
     def too_low(self, y, start, steps, kernel_times):
         return np.full(start.shape[1], 1e-12), np.linalg.qr(start)[0]
 
     monkeypatch.setattr(Slack, "ritz_pairs", too_low)
     with pytest.warns(NotCertifiedWarning):
-        solution = fast.solve(
-            PROBLEM, tol=1e-4, max_memory=FIRST_PHASE_ONLY, callback=lambda p: p.iteration > 12
-        )
+        solution = fast.solve(PROBLEM, tol=1e-4, callback=lambda p: p.iteration > 12)
     Omega, Lambda, P, y = solution.dual
     S = Slack(PROBLEM, Omega, Lambda, P).matrix + np.eye(PROBLEM.t)
     assert np.linalg.eigvalsh(np.diag(y) - S)[0] > -1e-12

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError, Status, fast
-from cvx2.fast import schedule
+from cvx2.fast import budget, schedule
 from cvx2.fast.second_phase import newton
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
@@ -108,14 +108,18 @@ def test_the_iteration_limit_is_reported(monkeypatch):
 
 def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
     monkeypatch.setattr(schedule, "_ROUNDS", 20)
-    solution = stopped(Status.ITERATION_LIMIT, match="raise max_memory", tol=1e-9, max_memory=1.5e6)
+    problem = blobs(40, n=2, alpha=0.02)
+    memory = budget.first_phase_bytes(problem, "auto", problem.t)
+    options = {"match": "raise max_memory", "tol": 1e-9, "max_memory": memory}
+    solution = stopped(Status.ITERATION_LIMIT, problem, **options)
     assert {row.phase for row in solution.history} == {"multipliers"}
 
 
-def test_too_many_points_are_refused_with_what_would_fit():
-    problem = Problem(np.zeros((200_000, 2)), np.arange(200_000) % 2)
-    with pytest.raises(SizeError, match=r"About \d\d,\d{3} points would fit"):
-        fast.solve(problem)
+@pytest.mark.parametrize(("method", "digits"), [("auto", 3), ("admm", 1)])
+def test_too_many_points_are_refused_with_what_would_fit(method, digits):
+    problem = Problem(np.zeros((400_000, 2)), np.arange(400_000) % 2)
+    with pytest.raises(SizeError, match=rf"About \d{{{digits}}},\d{{3}} points would fit"):
+        fast.solve(problem, method=method)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +132,7 @@ def test_too_many_points_are_refused_with_what_would_fit():
         {"callback": 3},
         {"seed": "x"},
         {"max_memory": 0},
+        {"threads": 0},
         {"warm_start": np.eye(40)},
     ],
     ids=lambda options: next(iter(options)),

@@ -3,12 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
-from scipy import sparse
 from scipy.optimize import rosen, rosen_der
 
 from cvx2.numerics.lbfgs import minimise
-from cvx2.numerics.neighbours import Lists
+from cvx2.numerics.neighbours import Lists, leaders
+from cvx2.numerics.rows import least_product, unit_rows
 from cvx2.numerics.simplex import project_rows
+from cvx2.numerics.spectral import spectrum_ends
 
 
 @given(
@@ -46,10 +47,34 @@ def test_lists_agree_with_the_dense_matrix(t):
     rng = np.random.default_rng(t)
     A, B = rng.standard_normal((2, t, 3))
     full = A @ B.T
-    lists, kept = Lists.largest(A, B, sparse.eye_array(t, format="csr"), 10)
-    np.testing.assert_array_equal(lists.sparse(kept).toarray(), np.eye(t))
+    own = np.arange(t) * (t + 1)
+    lists = Lists(t, leaders(A, B, full.max(axis=1), 10, own))
+    np.testing.assert_array_equal(lists.sparse(lists.placed(own, np.ones(t))).toarray(), np.eye(t))
     values = lists.products(A, B)
-    np.testing.assert_allclose(values, np.take_along_axis(full, lists.index, axis=1), atol=1e-13)
-    np.testing.assert_allclose(values.max(axis=1), full.max(axis=1))
+    np.testing.assert_allclose(values, full.take(lists.flat), atol=1e-13)
+    assert np.isin(full.argmax(axis=1) + t * np.arange(t), lists.flat).all()
     M = lists.sparse(values).toarray()
     np.testing.assert_allclose(lists.multiply(values, B, A), (M @ B, M.T @ A), atol=1e-9)
+    projected = lists.project(values, np.ones(t), lists.placed(own, np.ones(t)))
+    np.testing.assert_allclose(projected, project_rows(full, M != 0).take(lists.flat), atol=1e-12)
+
+
+def test_a_list_is_as_long_as_its_row_needs():
+    A, B = np.random.default_rng(0).standard_normal((2, 500, 3))
+    floor = np.sort(A @ B.T, axis=1)[np.arange(500), np.repeat([-1, -15], 250)]
+    lists = Lists(500, leaders(A, B, floor, 2, np.zeros(0, int)))
+    assert np.isin(np.flatnonzero(floor[:, None] < A @ B.T), lists.flat).all()
+    assert np.bincount(lists.rows)[:250].mean() < 4
+
+
+@pytest.mark.parametrize("t", [5, 300])
+def test_the_ends_of_a_spectrum_are_found(t):
+    S = np.random.default_rng(t).standard_normal((t, t))
+    values = np.linalg.eigvalsh(S + S.T)
+    np.testing.assert_allclose(spectrum_ends(S + S.T), values[[0, -1]], rtol=0.05)
+
+
+@pytest.mark.parametrize("spread", [0.1, 0.5, 3.0])
+def test_the_least_product_misses_no_pair(spread):
+    H = unit_rows(1 + spread * np.random.default_rng(0).standard_normal((400, 3)))
+    assert least_product(H, 0.1) == pytest.approx(min(0.1, (H @ H.T).min()))

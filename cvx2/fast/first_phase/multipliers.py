@@ -13,25 +13,30 @@ from cvx2.core.incumbent import Incumbent
 from cvx2.core.status import Monitor, Status
 from cvx2.fast.boosting import boost, without_idle_columns
 from cvx2.fast.bounding import bounder
-from cvx2.fast.budget import MAX_PAIRS, MAX_RANK, round_work
+from cvx2.fast.budget import MAX_RANK, round_work
 from cvx2.fast.objective import SmoothedLoss
 from cvx2.fast.preconditioner import Preconditioner
 from cvx2.fast.search import Search
 from cvx2.fast.start import Iterate, cold_start, extended, warm_start
-from cvx2.numerics.arrays import Array, Sparse, row_blocks
+from cvx2.numerics.arrays import Array, Sparse
 from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.data import Features
 from cvx2.numerics.factors import given_factor
-from cvx2.numerics.neighbours import Lists
-from cvx2.numerics.rows import row_dots, unit_rows
+from cvx2.numerics.neighbours import Lists, leaders, positions
+from cvx2.numerics.rows import least_product, row_dots, unit_rows
 from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.space import Space
 
 _RHO_PER_SIGMA = 0.3
 _NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
 _NEW_COLUMNS = 4
+_SINGLE_FROM, _SINGLE_GAP = 100, 3e-3  # points from which, and the gap down to which, Z is single
+_USEFUL = 0.4  # of the upper bound: multipliers that aim lower are not worth examining
+_CLOSE_ENOUGH = 0.3  # of tol: nor are those that aim no more than this above the bound
+_COARSE_GAP = 0.1  # below it, the columns that matter and the size of new ones shrink with the gap
+_COLUMN_SIZE, _ENTRY_SIZE = 0.01, 0.02  # of a new column: its entries' root mean square and largest
 _SLOW_LISTS_FROM = 500  # points; their lists lag by rounds, and a sharper max would outrun them
-_SAMPLED_FROM, _SAMPLE_ROUNDS = 600, 10  # points from which a third of them give the start
+_SAMPLED_FROM, _SAMPLE_ROUNDS = 2500, 6  # points from which a third of them give the start
 _SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
 
 
@@ -44,13 +49,13 @@ class PairPenalty:
 
     def refresh(self, H: Array, rho: float) -> None:
         """Choose the pairs to watch at H."""
-        t, self.rho = len(H), rho
-        near = max((H[rows] @ H.T < _NEAR_ZERO).sum(axis=1).max() for rows in row_blocks(t, t))
-        support = int(np.diff(self.P.indptr).max())
-        self.lists = None
-        if near or support:
-            width = min(max(near, support) + 4, 2 * support + 32, t - 1, MAX_PAIRS)
-            self.lists, self._centre = Lists.largest(-H, H, self.P, width, skip_diagonal=True)
+        t, self.rho, self.lists = len(H), rho, None
+        if self.P.nnz or least_product(H, _NEAR_ZERO) < _NEAR_ZERO:
+            P = self.P.sorted_indices()
+            lists = Lists(t, leaders(-H, H, np.zeros(t), 4, held := positions(P)))
+            centre = lists.placed(held, P.data)
+            near = (centre > 0) | (lists.products(H, H) < _NEAR_ZERO)
+            self.lists, self._centre = Lists(t, lists.flat[near]), centre[near]
 
     def add_to(self, H: Array, gradient: Array) -> float:
         """Add the gradient in H to `gradient`, and return the value."""
@@ -67,7 +72,7 @@ class PairPenalty:
         """The Hessian in one row of H, averaged over the rows."""
         if self.lists is None:
             return 0.0
-        return 2 * self.rho * ((self.Q > 0).sum(axis=1, keepdims=True) * H).T @ H / len(H)
+        return 2 * self.rho * (self.lists.sums(self.Q > 0)[:, None] * H).T @ H / len(H)
 
     def recentre(self) -> None:
         """Move P to its maximiser at the point last evaluated."""
@@ -82,7 +87,7 @@ class Lagrangian:
         self.t, self.relaxed = search.problem.t, search.problem.relaxed
         self.loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
         self.pairs = PairPenalty(sparse.csr_array(start.P.shape) if self.relaxed else start.P)
-        self.bounds = bounder(search, rng)
+        self.bounds, self.fineness = bounder(search, rng), 1.0
 
     @property
     def multipliers(self) -> tuple[Sparse, Array, Sparse]:
@@ -109,7 +114,7 @@ class Lagrangian:
         H = Z[: self.t]
         values = np.linalg.eigvalsh(H.T @ H)
         count = min(_NEW_COLUMNS, MAX_RANK - len(values))
-        if count <= 0 or (values < _SPARE * values[-1]).sum() > 1:
+        if count <= 0 or (values < _SPARE * self.fineness * values[-1]).sum() > 1:
             return Z[:, :0]
         return self.loss.columns(self.bounds.directions(H, self.multipliers, count))
 
@@ -117,8 +122,15 @@ class Lagrangian:
         """They start small: the local search sizes them better than a conic search would."""
         # With a small alpha, a column's weights A'v/a can dwarf v itself.
         responses = self.loss.factor.times(self.loss.space.split(columns).W)
-        size = 0.01 * np.sqrt(self.t) / np.maximum(1, np.linalg.norm(responses, axis=0) / 10)
-        return self.normalised(np.hstack([Z, size * columns]))
+        size = (
+            _COLUMN_SIZE * np.sqrt(self.t) / np.maximum(1, np.linalg.norm(responses, axis=0) / 10)
+        )
+        size = np.minimum(size, _ENTRY_SIZE / np.abs(columns[: self.t]).max(axis=0))
+        size *= self.fineness**0.5
+        return self.normalised(np.hstack([Z, size * columns], dtype=Z.dtype))
+
+    def renew(self, Z: Array) -> None:
+        self.loss.refresh(self.normalised(Z))
 
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         H, loss = Z[: self.t], self.loss
@@ -127,10 +139,9 @@ class Lagrangian:
             self.pairs.refresh(H, _RHO_PER_SIGMA * loss.sigma)
         self(Z)
         # Normalising bends a row's path, by as much as its gradient points along the row.
-        own = row_dots(loss.O, loss.lists.index == np.arange(self.t)[:, None])
-        moved = (loss.space.weight - own) / loss.space.shrink
-        bending = np.abs(self._radial).mean() + np.abs(self._radial - 2 * moved).mean() + 1e-6
-        return Preconditioner(loss, Z, bending * np.eye(Z.shape[1]) + self.pairs.curvature(H))
+        moved = loss.moved / loss.space.shrink
+        bending = np.abs(self._radial) + np.abs(self._radial - 2 * moved) + 1e-6
+        return Preconditioner(loss, Z, bending, self.pairs.curvature(H))
 
 
 class FirstPhase:
@@ -138,18 +149,32 @@ class FirstPhase:
 
     def __init__(self, search: Search, start: Iterate, rng: np.random.Generator) -> None:
         self.search, self.G, self.Z = search, Lagrangian(search, start, rng), start.Z
+        self._ahead = start.Z  # the search goes on from its end, and Z is its mean
         self.gap = 1.0  # of the last round's own bounds; the lower may be an estimate
 
     @property
     def iterate(self) -> Iterate:
-        return Iterate(self.Z, *self.G.multipliers, self.G.loss.sigma)
+        return Iterate(self.Z.astype(float), *self.G.multipliers, self.G.loss.sigma)
+
+    def _precision(self) -> type:
+        """Single, while the gap is wide and the data is near unit scale."""
+        space, problem = self.search.space, self.search.problem
+        sizes = problem.a, problem.b, problem.gamma, float(space.factor.squares.sum()) / problem.t
+        tame = not space.shrunk and all(1e-3 <= size <= 1e3 for size in sizes)
+        tame &= sizes[3] < 1e3 * problem.a and self.G.loss.sigma < 1e3
+        rough = problem.t >= _SINGLE_FROM and self.gap > _SINGLE_GAP
+        return np.float32 if tame and rough else float
 
     def advance(self) -> None:
         """Boost, and update the multipliers."""
         G = self.G
         self.search.work += round_work(self.search.space, self.Z.shape[1])
-        Z = G.normalised(boost(G, self.Z, 1, self.search.out_of_time))
-        self.Z = G.normalised(without_idle_columns(Z, G.t, _IDLE))
+        G.fineness = min(1.0, self.gap / _COARSE_GAP)
+        found = boost(G, self._ahead.astype(self._precision()), 1, self.search.out_of_time)
+        self._ahead, self.Z = (
+            G.normalised(without_idle_columns(G.normalised(Z), G.t, _IDLE * G.fineness))
+            for Z in found
+        )
         G(self.Z)
         G.loss.recentre()
         G.pairs.recentre()
@@ -159,13 +184,16 @@ class FirstPhase:
         self.advance()
         search, loss = self.search, self.G.loss
         upper, averaged = search.offer_point(self.Z), loss.averaged(self.Z)
-        lower = -np.inf
-        if averaged > upper / 2 and not search.out_of_time():  # until then no bound is of use
-            lower = self.G.bounds.examine(self.Z[: self.G.t], self.G.multipliers)
+        bounds = self.G.bounds
+        if 0 < averaged - bounds.lower < _CLOSE_ENOUGH * search.best.tol * averaged:
+            loss.adapt(above=1.0, below=0.0)
+        elif averaged > _USEFUL * upper and not search.out_of_time():
+            lower = bounds.examine(self.Z[: self.G.t], self.G.multipliers, averaged)
             loss.adapt(upper - averaged, averaged - lower)
         elif self.G.t < _SLOW_LISTS_FROM:
             loss.adapt(above=2.0, below=1.0)
-        self.gap = Bracket(max(lower, search.best.lower), search.best.upper).gap
+        bounds.prove_if_due()
+        self.gap = Bracket(bounds.lower, search.best.upper).gap
         if search.out_of_time():
             self.settle()
             search.monitor.reason = Status.TIME_LIMIT

@@ -53,14 +53,16 @@ class AugmentedLagrangian:
     def join(self, Z: Array, columns: Array) -> Array:
         return conic_search(self, Z, columns)
 
+    def renew(self, Z: Array) -> None:
+        self.loss.refresh(Z)
+
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         self.loss.refresh(Z)
         self.loss(Z)
         H = Z[: self.t]
-        bending = 2 * np.abs(1 + self.Gamma.diagonal()).mean() + 1e-2
+        bending = 2 * np.abs(1 + self.Gamma.diagonal()) + 1e-2
         stiffness = 2 / self.mu[0, -1] + 4 / (_DIAGONAL_MU * self.t)
-        curvature = stiffness * H.T @ H + bending * np.eye(H.shape[1])
-        return Preconditioner(self.loss, Z, curvature)
+        return Preconditioner(self.loss, Z, bending, stiffness * H.T @ H)
 
 
 def nearest_admissible(N: Array) -> Array:
@@ -79,7 +81,7 @@ def rounds(search: Search, start: Iterate) -> Iterator[None]:
     mu = float(t)
     while True:
         G = AugmentedLagrangian(loss, M, Gamma, mu)
-        Z = boost(G, Z, 2, search.out_of_time)  # line 3, inexactly: it resumes where it left off
+        Z = boost(G, Z, 2, search.out_of_time).mean  # line 3, inexactly: it resumes from Z
         N = Z[:t] @ Z[:t].T
         M = nearest_admissible(N - G.mu * Gamma)  # line 4
         Gamma = Gamma + (M - N) / G.mu  # line 5
@@ -89,7 +91,7 @@ def rounds(search: Search, start: Iterate) -> Iterator[None]:
         loss.recentre()
         upper, averaged = search.offer_point(Z), loss.averaged(Z)
         P = sparse.csr_array(np.maximum(Gamma, 0) * (M == 0))
-        lower = bounds.examine(unit_rows(Z[:t]), (loss.Omega, loss.Lambda, P))
+        lower = bounds.examine(unit_rows(Z[:t]), (loss.Omega, loss.Lambda, P), averaged)
         loss.adapt(upper - averaged, averaged - lower)
         mu = _adapted(mu, np.triu(N - M, 1), np.triu(M - G.M, 1) / mu)
         yield

@@ -7,7 +7,6 @@ from cvx2.fast.second_phase.newton import Point
 from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.rows import row_dots
-from cvx2.two_layer.slack import Slack
 
 
 def cold_point(lifted: Lifted, rows: Rows) -> Point:
@@ -41,9 +40,10 @@ def warm_point(lifted: Lifted, rows: Rows, start: Iterate, mu: float, cost: Arra
     z_loss += 1e-12  # a group may have lost all of its weight to the cap on the working set
     total = (np.bincount(group, z, lifted.groups + 1)[:-1] + z_loss) / lifted.loss_cost
     z, z_loss = z / np.append(total, 1.0)[group], z_loss / total
-    slack = Slack(lifted.problem, *lifted.multipliers(inequalities, z, z_loss))
-    y = np.concatenate([-row_dots(slack.matrix @ H, H), -z])
+    y = np.concatenate([np.zeros(t), -z])
     S = cost - Operator(lifted.base(np.eye(len(F))), rows).adjoint(y)
+    y[:t] = row_dots(S[:t] @ F, H)  # so that S F has no part along H's rows
+    S[:t, :t] -= np.diag(y[:t])
 
     excess = Operator(lifted.base(F), inequalities).at_diagonal(np.ones(F.shape[1]))
     excess -= inequalities.rhs

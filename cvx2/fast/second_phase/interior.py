@@ -1,8 +1,8 @@
 """The second phase of `auto`: an interior-point method on a working set of constraints.
 
 Left alone, the method heads for the centre of a large optimal face, which breaks thousands of
-the omitted constraints. Three things prevent that. The cost gains w tr(G_HH (I - QQ')), where Q
-spans the best H so far and w vanishes with the complementarity gap. Violated constraints are
+the omitted constraints. Three things prevent that. The cost gains w tr(G (I - QQ')), where Q
+spans the best factor so far and w vanishes with the complementarity gap. Violated constraints are
 added after every step. And mu is held up while the violations outweigh it.
 """
 
@@ -14,22 +14,25 @@ from cvx2.fast.second_phase import newton, working_set
 from cvx2.fast.second_phase.centring import cold_point, warm_point
 from cvx2.fast.second_phase.lifted import Lifted
 from cvx2.fast.start import Iterate
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.rows import row_dots
-from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.two_layer.slack import Slack
 
-_PULL = 30.0  # t w is at most this many complementarity gaps
+_PULL = 5.0  # t w is at most this many complementarity gaps
+_DISTORTION = 30.0  # nor is the pull on a weight more than this many times its own cost
 _HOLD = 0.03  # a step aims no lower than this share of what the violations cost
+_JAMMED, _RETRIES = 0.03, 3  # a first step this short is tried again, from further inside
 _NEAR = 30.0  # times tol: a step seldom gains more
 
 
 class SecondPhase:
     """With no `start`, it takes every constraint and needs none of the three safeguards."""
 
-    def __init__(self, search: Search, start: Iterate | None) -> None:
+    def __init__(self, search: Search, start: Iterate | None = None, width: float = 0.0) -> None:
         self.search, self.lifted = search, Lifted(search.space)
-        self._start, self._proved = start, False
+        self._start, self._width, self._proved = start, width, False
         self._weight = self._violations = 0.0
+        self._retries = 0 if start is None else _RETRIES
         if start is None:
             self._rows = working_set.all_rows(self.lifted)
         else:
@@ -47,32 +50,49 @@ class SecondPhase:
             self._point = self._first_point()
         return self._point
 
+    @property
+    def merit(self) -> float:
+        """The gap as the method sees it."""
+        return self.point.complementarity + max(self._violations, 0.0)
+
     def _first_point(self) -> newton.Point:
         lifted, start, t = self.lifted, self._start, self.lifted.t
         if start is None:
             return cold_point(lifted, self._rows)
-        width = self.search.best.upper - self.search.best.lower
+        width = self._width
         self._weight = width / t
-        self._Q = np.linalg.qr(without_idle_columns(start.Z[:t], t, 1e-7))[0]
-        cost = np.diag(lifted.cost)
-        cost[:t, :t] = self._weight * (np.eye(t) - self._Q @ self._Q.T)
+        F = start.Z / lifted.scale[:, None]
+        self._F = without_idle_columns(F, len(F), 1e-7)
+        cost = self._cost(np.eye(len(F)))
         return warm_point(lifted, self._rows, start, width / sum(self.size), cost)
+
+    def _cost(self, T: Array) -> Array:
+        """T'CT, for the cost matrix C with the pull in it."""
+        cost, t = self.lifted.cost, self.lifted.t
+        pull = np.minimum(self._weight, _DISTORTION * cost)
+        pull[:t] = self._weight
+        root = T * np.sqrt(cost + pull)[:, None]
+        if self._start is None:
+            return root.T @ root
+        pull = np.sqrt(pull)[:, None]
+        inside = (pull * np.linalg.qr(pull * self._F)[0]).T @ T
+        return root.T @ root - inside.T @ inside
 
     def step(self) -> bool:
         """Take one step and certify it. False if rounding has made that impossible."""
         lifted, search, t = self.lifted, self.search, self.lifted.t
         try:
             point = self.point
-            root = point.T * np.sqrt(lifted.cost)[:, None]
-            hold = 0.0
-            if self._start is not None:
-                self._weight = min(self._weight, _PULL * point.complementarity / t)
-                outside = point.T[:t] - self._Q @ (self._Q.T @ point.T[:t])
-                root[:t] = np.sqrt(self._weight) * outside
-                hold = min(1.0, _HOLD * self._violations / point.complementarity)
-            point = newton.step(lifted, point, root.T @ root, hold)
+            self._weight = min(self._weight, _PULL * point.complementarity / t)
+            hold = min(1.0, _HOLD * self._violations / point.complementarity)
+            point = newton.step(lifted, point, self._cost(point.T), hold)
         except np.linalg.LinAlgError:
             return False
+
+        if self._retries and point.taken < _JAMMED:
+            self._retries, self._width, self._point = self._retries - 1, 30 * self._width, None
+            return True
+        self._retries = 0
 
         F, before = point.factor, search.best.upper
         upper = search.offer_point(F * lifted.scale[:, None])
@@ -84,9 +104,8 @@ class SecondPhase:
             believed = lifted.loss_cost @ point.x[: lifted.groups] + lifted.cost @ row_dots(F, F)
             self._violations = upper - believed
             if upper < before:
-                self._Q = top_eigenpairs(F[:t] @ F[:t].T, self._Q.shape[1])[1]
-            if point.complementarity < search.best.upper:
-                point = working_set.with_violated(lifted, point)
+                self._F = np.linalg.qr(F @ (F.T @ self._F))[0]
+            point = working_set.with_violated(lifted, point)
         self._point, self._rows = point, point.rows
         return True
 

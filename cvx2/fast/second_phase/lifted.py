@@ -16,9 +16,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array
+from cvx2.numerics.arrays import Array, row_blocks
 from cvx2.numerics.rows import row_dots
 from cvx2.two_layer.space import Space
+
+_CHEAPEST = 1e8  # no weight's cost is scaled down further: its dual constraint would be lost
 
 
 class Rows(NamedTuple):
@@ -49,8 +51,9 @@ class Lifted:
         self.loss_cost = np.concatenate([space.weight, np.full(l, problem.gamma)])
         r = space.R.shape[1]
         # A row of [H; W; V] is `scale` times the row of G's factor.
-        W_scale, V_scale = problem.a**-0.5, (1 + problem.gamma * problem.b) ** -0.5
-        self.scale = np.repeat([1.0, W_scale, V_scale], [t, r, m])
+        W_scale = (problem.a + np.minimum(space.factor.squares / t, _CHEAPEST * problem.a)) ** -0.5
+        V_scale = np.full(m, (1 + problem.gamma * problem.b) ** -0.5)
+        self.scale = np.concatenate([np.ones(t), W_scale, V_scale])
         self._R = space.R * W_scale
         weights = np.repeat([0.0, problem.a, problem.gamma * problem.b], [t, r, m])
         self.cost = weights * self.scale**2 / 2  # the diagonal of the cost matrix
@@ -71,9 +74,8 @@ class Lifted:
     def margins(self, j: Array, i: Array) -> Rows:
         return self._rows(self.t + j, i, j, j, 0.0)
 
-    def classes(self) -> Rows:
+    def classes(self, row: Array, c: Array) -> Rows:
         problem, v = self.problem, 2 * self.t
-        row, c = np.nonzero(problem.Y == 0)
         j = problem.labelled[row]
         return self._rows(j, v + c, v + problem.y[j], self.t + row, -problem.second_loss.margin)
 
@@ -110,17 +112,19 @@ class Operator:
 
     def __init__(self, base: Array, rows: Rows) -> None:
         self.base, self.rows = base, rows
-        self.D = base[rows.plus] - base[rows.minus]
         count = len(rows.c)
-        self._C = base[rows.c] if count * base.shape[1] <= 30_000 else None
+        self.D = np.empty((count, base.shape[1]))
+        for part in row_blocks(*self.D.shape, entries=1 << 15):
+            np.subtract(base[rows.plus[part]], base[rows.minus[part]], out=self.D[part])
+        self._C = self.base[rows.c] if self.D.size <= 30_000 else None
         if self._C is None:
-            self._used = base[: rows.c.max() + 1]
+            self._used = self.base[: rows.c.max() + 1]
             self._spread = sparse.csc_array(
                 (np.ones(count), rows.c, np.arange(count + 1)), (len(self._used), count)
             )
 
     def __call__(self, X: Array) -> Array:
-        left = (self._used @ X)[self.rows.c] if self._C is None else self._C @ X
+        left = (self._used @ X).take(self.rows.c, axis=0) if self._C is None else self._C @ X
         return row_dots(left, self.D)
 
     def at_diagonal(self, values: Array) -> Array:

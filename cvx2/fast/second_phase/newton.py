@@ -9,11 +9,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dsyevr
+from scipy.linalg.lapack import dpotrf
 
 from cvx2.fast.second_phase.lifted import Lifted, Operator, Rows
 from cvx2.fast.second_phase.schur import Schur
 from cvx2.numerics.arrays import Array
+from cvx2.numerics.spectral import spectrum_ends
+
+_CAREFUL_BELOW = 1e-10  # mu, from which the Schur matrix is built without cancellation
+_CENTRING = 0.3  # the largest share of mu that a step aims at, unless it is held up
+_LEAST_SHARE, _MOST_SHARE = 0.7, 0.98  # of the way to the boundary, for short steps and for long
 
 
 @dataclass
@@ -26,6 +31,7 @@ class Point:
     x: Array
     z: Array  # the dual slacks of x
     y: Array  # one multiplier for each row
+    taken: float = 1.0  # the length of the step that led here
 
     @property
     def complementarity(self) -> float:
@@ -57,7 +63,7 @@ class NewtonSystem:
         self.A = A = Operator(lifted.base(point.T), point.rows)
         self.ratio = point.x / point.z
         own = np.concatenate([np.zeros(self.t), self.ratio[self.groups :]])
-        self.schur = Schur(A, own, self.ratio[: self.groups])
+        self.schur = Schur(A, own, self.ratio[: self.groups], point.mu < _CAREFUL_BELOW)
         self.primal_residual = point.rows.rhs - A.at_diagonal(point.lam) - self._B(point.x)
         self.S_residual = (cost + cost.T) / 2 - A.adjoint(point.y) - np.diag(point.lam)
         self.z_residual = -self._Bt(point.y) - point.z
@@ -99,7 +105,10 @@ class NewtonSystem:
                 length = (error @ image) / (image @ image)
                 error, change, G_change = error - length * image, length * change, length * G_change
             dG, dy = dG + G_change, dy + change
-            if np.abs(error).max() <= 0.1 * self.point.mu:
+            if (
+                np.abs(error).max()
+                <= 0.1 * self.point.mu + 1e-3 * np.abs(self.primal_residual).max()
+            ):
                 break
             if attempt == 2:
                 self.schur.sharpen()
@@ -108,21 +117,31 @@ class NewtonSystem:
         return Direction(dG, G_target - dG, dx, dz, dy)
 
 
-def _reach(lam: Array, dX: Array, x: Array, dx: Array) -> float:
-    """The longest step that keeps Diag(lam) + step dX PSD and x + step dx nonnegative."""
+def _ends(lam: Array, dX: Array) -> tuple[float, float]:
+    """About the least and the largest eigenvalue of dX against Diag(lam)."""
     root = lam**-0.5
-    scaled = dX * root * root[:, None]
+    scaled = dX * root
+    scaled *= root[:, None]
     if not np.isfinite(scaled).all():
         raise np.linalg.LinAlgError("the direction overflowed")
-    least = dsyevr(scaled.T, compute_v=False, range="I", il=1, iu=1, overwrite_a=True)[0][0]
+    return spectrum_ends(scaled)
+
+
+def _reach(least: float, x: Array, dx: Array) -> float:
+    """The longest step in the cones, given the least of those eigenvalues."""
     return 1 / float(max(-least, -(dx / x).min(), 1e-3))
 
 
-def _cholesky(S: Array) -> Array:
-    factor, failed = dpotrf(S.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the step left the cone")
-    return factor
+def _moved(lam: Array, dX: Array, length: float) -> tuple[Array, float]:
+    """The Cholesky factor of Diag(lam) + length dX, for that length or, failing it, a shorter."""
+    for _ in range(4):
+        X = length * dX
+        X.flat[:: len(X) + 1] += lam
+        factor, failed = dpotrf(X.T, lower=True, overwrite_a=True)
+        if not failed:
+            return factor, length
+        length *= 0.7
+    raise np.linalg.LinAlgError("the step left the cone")
 
 
 def step(lifted: Lifted, point: Point, cost: Array, least: float) -> Point:
@@ -134,24 +153,26 @@ def step(lifted: Lifted, point: Point, cost: Array, least: float) -> Point:
     system, Lam = NewtonSystem(lifted, point, cost), np.diag(lam)
 
     d = system.solve(-Lam, -x, refinements=0)
-    primal, dual = min(1.0, _reach(lam, d.G, x, d.x)), min(1.0, _reach(lam, d.S, z, d.z))
+    low, high = _ends(lam, d.G)  # dS = -Lam - dG
+    primal, dual = min(1.0, _reach(low, x, d.x)), min(1.0, _reach(-1 - high, z, d.z))
     reached = np.vdot(Lam + primal * d.G, Lam + dual * d.S) + (x + primal * d.x) @ (z + dual * d.z)
     fall = min(1.0, max(0.0, reached / point.complementarity))
-    target = point.mu * max(least, fall ** max(1.0, 3 * min(primal, dual) ** 2))
+    target = point.mu * max(least, min(_CENTRING, fall ** max(1.0, 3 * min(primal, dual) ** 2)))
 
     second = d.G @ d.S
     G_target = np.diag(target / lam - lam) - (second + second.T) / (lam + lam[:, None])
     d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=8)
-    primal, dual = _reach(lam, d.G, x, d.x), _reach(lam, d.S, z, d.z)
-    share = 0.9 + 0.08 * min(1.0, primal, dual)  # of the way to the boundary
+    primal, dual = _reach(_ends(lam, d.G)[0], x, d.x), _reach(_ends(lam, d.S)[0], z, d.z)
+    share = _LEAST_SHARE + (_MOST_SHARE - _LEAST_SHARE) * min(1.0, primal, dual)
     primal, dual = min(1.0, share * primal), min(1.0, share * dual)
 
     # With new G = LL' and new S = MM', the scaling comes from the eigenvectors of L'MM'L.
-    L = _cholesky(Lam + primal * d.G)
-    product = _cholesky(Lam + dual * d.S).T @ L
+    (L, primal), (M, dual) = _moved(lam, d.G, primal), _moved(lam, d.S, dual)
+    product = M.T @ L
     squares, vectors = np.linalg.eigh(product.T @ product)
     if not squares[0] > 0:
         raise np.linalg.LinAlgError("the step left the cone")
     lam = np.sqrt(squares)
     T = point.T @ (L @ (vectors / np.sqrt(lam)))
-    return Point(point.rows, T, lam, x + primal * d.x, z + dual * d.z, point.y + dual * d.y)
+    x, z, y = x + primal * d.x, z + dual * d.z, point.y + dual * d.y
+    return Point(point.rows, T, lam, x, z, y, min(primal, dual))

@@ -7,6 +7,7 @@ from scipy.linalg.lapack import dgeqrf
 from cvx2.fast.second_phase.lifted import Operator
 from cvx2.numerics.arrays import Array, row_blocks
 from cvx2.numerics.definite import ridged_factors
+from cvx2.numerics.threads import in_parallel
 
 _QR_ENTRIES = 1_500_000  # the largest explicit constraint matrix worth factoring by QR
 
@@ -14,9 +15,9 @@ _QR_ENTRIES = 1_500_000  # the largest explicit constraint matrix worth factorin
 class Schur:
     """M = AA' + Diag(own) + one block of `shared[g]` for each group g of constraints."""
 
-    def __init__(self, A: Operator, own: Array, shared: Array) -> None:
+    def __init__(self, A: Operator, own: Array, shared: Array, careful: bool) -> None:
         self.A, self.own, self.shared = A, own, np.append(shared, 0.0)
-        self.precise = False
+        self.precise, self._careful = False, careful
         for factor in ridged_factors(self._lower_triangle, (0.0, 1e-14, 1e-12, 1e-9, 1e-6)):
             if factor is not None:
                 self._upper = factor
@@ -28,13 +29,14 @@ class Schur:
         """Entry (k, l) of AA' is half of (c_k.c_l)(d_k.d_l) + (c_k.d_l)(d_k.c_l)."""
         c, plus, minus, group, _ = self.A.rows
         n = len(c)
-        gram = self.A.base @ self.A.base.T
-        with_c = gram.take(c, axis=1)
-        with_c *= 0.5
-        # Differences of `gram` would be cheaper, but cancel twice where h_i is close to h_j.
-        with_d = self.A.base @ self.A.D.T
+        base = self.A.base
+        gram = base @ base.T
+        with_c = (gram / 2).take(c, axis=1)
+        # Differences of `gram` are cheaper, but cancel twice where h_i is close to h_j.
+        with_d = base @ self.A.D.T if self._careful else gram.take(plus, 1) - gram.take(minus, 1)
         M = np.empty((n, n))
-        for block in row_blocks(n, n, entries=1 << 15):
+
+        def fill(block: slice) -> None:
             C, D = with_c[:, : block.stop], with_d[:, : block.stop]
             first = D[plus[block]]
             first -= D[minus[block]]
@@ -43,6 +45,8 @@ class Schur:
             second -= C[minus[block]]
             second *= D[c[block]]
             np.add(first, second, out=M[block, : block.stop])
+
+        in_parallel(fill, row_blocks(n, n, entries=1 << 16))
         M.flat[:: n + 1] += self.own
         i, j = _pairs_within_groups(group, len(self.shared) - 1)
         M[i, j] += self.shared[group[i]]
@@ -64,7 +68,8 @@ class Schur:
         return True
 
     def solve(self, rhs: Array) -> Array:
-        return dtrsv(self._upper, dtrsv(self._upper, rhs, trans=1), overwrite_x=True)
+        half = dtrsv(self._upper, rhs, trans=1)
+        return dtrsv(self._upper, half, overwrite_x=True)
 
 
 def _pairs_within_groups(group: Array, none: int) -> tuple[Array, Array]:

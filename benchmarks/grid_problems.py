@@ -1,0 +1,74 @@
+"""The regimes of the speed grid, from seeds and scikit-learn's bundled data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn import datasets
+
+from cvx2 import Problem
+from cvx2.core.inputs import fit_inputs
+from cvx2.numerics.arrays import Array
+
+Data = tuple[Array, Array]
+
+
+def problem(data: Data, labelled: float = 0.5, raw: bool = False, **settings: Any) -> Problem:
+    """As the estimators would state it, unless `raw`. A `width` asks for the RBF kernel."""
+    X, y = data
+    y = np.where(np.arange(len(y)) < labelled * len(y), y, -1)
+    kernel = {"kernel": "rbf", "kernel_gamma": settings.pop("width")} if "width" in settings else {}
+    X = X if raw else fit_inputs(X, center=True, scale=True, constant=not kernel)[1]
+    if kernel:
+        return Problem.from_kernel(fit_inputs(X, **kernel)[1], y, **settings)
+    return Problem(X, y, **settings)
+
+
+def regimes(seed: int = 0) -> Iterator[tuple[str, Problem, float]]:
+    """Each regime's name, its problem, and the gap to be certified."""
+    rng = np.random.default_rng(seed)
+
+    def bundled(name: str, t: int, classes: int | None = 2, standardise: bool = False) -> Data:
+        X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+        rows = rng.permutation(len(y))[:t]
+        return X[rows] / (X.std(axis=0) if standardise else 1), y[rows] % (classes or len(y))
+
+    def blobs(t: int, n: int, m: int = 2) -> Data:
+        y = np.arange(t) % m
+        return 2 * rng.standard_normal((m, n))[y] / n**0.5 + rng.standard_normal((t, n)), y
+
+    def moons(t: int) -> Data:
+        return datasets.make_moons(t, noise=0.15, random_state=int(rng.integers(2**31)))
+
+    for t, tol in ((12, 1e-7), (40, 1e-7), (100, 1e-7), (200, 1e-7), (400, 1e-3), (1000, 0.1)):
+        yield f"digits, {t} points", problem(bundled("digits", t)), tol
+    yield "digits, 200 points, roughly", problem(bundled("digits", 200)), 1e-2
+    yield "all labelled", problem(bundled("digits", 150), 1.0), 1e-6
+    yield "a tenth labelled", problem(bundled("digits", 200), 0.1), 1e-4
+    yield "a twentieth labelled, 1,500 points", problem(bundled("digits", 1500), 0.05), 0.1
+    yield "1 feature", problem(blobs(100, 1)), 1e-4
+    yield "2 features, moons", problem(moons(150)), 1e-4
+    yield "10 features, 2,000 points", problem(blobs(2000, 10)), 0.1
+    yield "300 features", problem(blobs(150, 300)), 1e-6
+    X, y = bundled("digits", 50)
+    yield "every point three times", problem((np.tile(X, (3, 1)), np.tile(y, 3))), 1e-5
+    yield (
+        "3 binary features",
+        problem(((X := rng.integers(2, size=(150, 3))), X[:, 0] ^ X[:, 1])),
+        1e-4,
+    )
+    yield "all points equal", problem((np.ones((120, 2)), np.arange(120) % 2), raw=True), 1e-4
+    yield "iris, unscaled", problem(bundled("iris", 100, None), raw=True), 1e-3
+    yield "wine, unscaled", problem(bundled("wine", 100, None), raw=True), 1e-2
+    yield "breast cancer, unscaled", problem(bundled("breast_cancer", 100), raw=True), 1e-2
+    yield "breast cancer", problem(bundled("breast_cancer", 300, standardise=True)), 1e-3
+    yield "narrow kernel", problem(bundled("digits", 150), width=10.0), 1e-5
+    yield "usual kernel", problem(moons(300), width=1.0), 1e-2
+    yield "wide kernel", problem(bundled("digits", 120), width=0.003), 1e-4
+    yield "10 classes", problem(bundled("digits", 150, None)), 1e-5
+    yield "25 classes", problem(blobs(150, 20, 25), 0.7), 1e-3
+    for alpha in (1e-4, 1e-2, 1.0, 1e2):
+        data = bundled("wine", 120, None, standardise=True)
+        yield f"alpha = {alpha:g}", problem(data, alpha=alpha), 1e-4
+    yield "gamma beta = 100", problem(bundled("digits", 150), beta=10, gamma=10), 1e-4
+    yield "k = 3", problem(bundled("iris", 120, None), k=3), 1e-5

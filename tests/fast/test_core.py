@@ -1,0 +1,58 @@
+"""The second phase on a core of the points, and the regimes that once were slow."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+
+from cvx2 import Problem, fast
+from cvx2.fast.second_phase import attempt, core
+from tests.two_layer.support import assert_certified, assert_overlap, blobs
+
+PROBLEM = blobs(120, n=12, alpha=1.0)
+
+
+@pytest.fixture(scope="module")
+def whole():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(core, "_MOST", 0.0)
+        return fast.solve(PROBLEM, tol=1e-7)
+
+
+@pytest.fixture
+def sizes(monkeypatch):
+    """Of the cores that a solve works on."""
+    found, begin = [], attempt.SecondPhase
+
+    def counted(search, *arguments):
+        found.append(search.problem.t)
+        return begin(search, *arguments)
+
+    monkeypatch.setattr(attempt, "SecondPhase", counted)
+    return found
+
+
+def test_a_core_gives_the_optimum_of_all_the_points(whole, sizes):
+    solution = fast.solve(PROBLEM, tol=1e-7)
+    assert max(sizes) < 0.85 * PROBLEM.t
+    assert_certified(solution)
+    assert_overlap(solution, whole)
+
+
+def test_a_core_that_lacks_points_grows(whole, sizes, monkeypatch):
+    monkeypatch.setattr(core, "_INVOLVED", 2.0)
+    assert_overlap(fast.solve(PROBLEM, tol=1e-7), whole)
+    assert sizes[0] < sizes[-1]
+
+
+def test_n_is_thin_where_that_is_as_good(whole):
+    assert whole.primal.H.shape[1] < PROBLEM.t / 3
+
+
+def test_equal_points_need_few_iterations():
+    solution = fast.solve(Problem(np.ones((100, 2)), np.arange(100) % 2), tol=1e-4)
+    assert len(solution.history) < 60
+
+
+def test_the_wine_table_is_solved_as_it_comes():
+    X, y = load_wine(return_X_y=True)
+    assert_certified(fast.solve(Problem(X[::3], np.where(np.arange(60) % 2, y[::3], -1)), tol=1e-5))

@@ -27,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="GB",
         help="refuse a problem that needs more (default: %(default)g)",
     )
+    parser.add_argument("--threads", type=int, help="default: every core")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", metavar="SOLUTION.npz", type=Path, help="save the solution")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -41,7 +42,12 @@ def run(args: argparse.Namespace) -> Exit:
     require_outputs({"--out": args.out}, [args.problem])
     with live_progress() as callback:
         solution = solve(
-            problem, tol=args.tol, time_limit=args.time_limit, callback=callback, **options
+            problem,
+            tol=args.tol,
+            time_limit=args.time_limit,
+            callback=callback,
+            threads=args.threads,
+            **options,
         )
     if args.json:
         keys = ("objective", "lower_bound", "gap", "status", "rank", "seconds")

@@ -18,7 +18,7 @@ from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse
 from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.rows import row_dots, unit_rows
 from cvx2.numerics.spectral import top_eigenpairs
-from cvx2.two_layer.slack import Slack
+from cvx2.two_layer.slack import DENSE_ORDER, Slack
 
 _MEMORY = 0.75  # the old average's share of the new one
 _NEW_SIZE = 0.3  # times the root of the gap: the largest entry of the ascent's new columns
@@ -163,6 +163,10 @@ class TrialBounder(DenseBounder):
         (value, slack, y, _), aim = self._pending, self._expected(self._pending)
         self._spent += work
         search.work += work
+        if len(y) <= DENSE_ORDER:  # the least shift can be found, as a recheck would find it
+            self._pending, search.reserve = None, 0.0
+            super()._bound(slack, y)
+            return
         # Where tol leaves room to spare, a larger shift is surer.
         aim = min(aim, max((1 - 0.99 * best.tol) * best.upper, value - 4 * (value - aim)))
         # Errors of y are in part level, and in part in proportion to the slack's diagonal.

@@ -44,7 +44,7 @@ def auto(
         return (yield from on_all_constraints(search, memory))
 
     first = FirstPhase(search, first_iterate(search, earlier, rng), rng)
-    ending = Ending(Status.STALLED, plan.obstacle)
+    ending = Ending(Status.STALLED)
     with closing(first):
         for _ in range(_ROUNDS):
             first.round()
@@ -61,4 +61,4 @@ def auto(
             ending = Ending(Status.ITERATION_LIMIT, ending.advice)
     if plan.obstacle is None and search.problem.t <= _ALL_ROWS_UP_TO:
         return (yield from on_all_constraints(search, memory))
-    return ending
+    return Ending(ending.status, plan.obstacle or ending.advice)

@@ -8,7 +8,7 @@ from cvx2 import Problem, fast
 from cvx2.fast.second_phase import attempt, core
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
-PROBLEM = blobs(120, n=12, alpha=1.0)
+PROBLEM = blobs(120, n=5)
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +44,15 @@ def test_a_core_that_lacks_points_grows(whole, sizes, monkeypatch):
     assert sizes[0] < sizes[-1]
 
 
-def test_n_is_thin_where_that_is_as_good(whole):
-    assert whole.primal.H.shape[1] < PROBLEM.t / 3
+def test_n_is_thin_where_that_is_as_good():
+    solution = fast.solve(blobs(80, n=12, alpha=1.0), tol=1e-6)
+    assert solution.history[-1].phase == "interior"  # whose own points have full rank
+    assert solution.primal.H.shape[1] < 80 / 3
+
+
+def test_nearly_equal_codes_do_not_stall_the_last_steps(monkeypatch):
+    monkeypatch.setattr(core, "_MOST", 0.0)
+    assert_certified(fast.solve(blobs(120, n=30), tol=5e-8, seed=1))
 
 
 def test_equal_points_need_few_iterations():

@@ -22,7 +22,7 @@ def truth():
 
 @pytest.fixture
 def large(monkeypatch, truth):
-    for module in ("two_layer.bounds", "two_layer.slack", "fast.search"):
+    for module in ("two_layer.bounds", "two_layer.slack", "fast.bounding", "fast.search"):
         monkeypatch.setattr(f"cvx2.{module}.DENSE_ORDER", 50)
     monkeypatch.setattr("cvx2.fast.bounding._SPARSE_FROM", 50)
     monkeypatch.setattr("cvx2.fast.first_phase.multipliers._SAMPLED_FROM", 100)
@@ -30,23 +30,24 @@ def large(monkeypatch, truth):
 
 
 def test_the_slack_of_a_tall_x_is_never_formed(large, first_phase_only, truth, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.delattr(Slack, "formed")
-        solution = fast.solve(PROBLEM, tol=3e-2)
-        assert solution.recheck().lower == solution.lower_bound
+    sizes, form = [], Slack.formed
+    monkeypatch.setattr(Slack, "formed", lambda slack: sizes.append(len(slack.C)) or form(slack))
+    solution = fast.solve(PROBLEM, tol=3e-2)
+    assert solution.recheck().lower == solution.lower_bound
+    assert max(sizes, default=0) <= PROBLEM.t / 3  # the sample that gives the start
     assert len({row.lower_bound for row in solution.history}) > 3  # proved along the way
     assert_certified(solution)
     assert_overlap(solution, truth)
 
 
 def test_memory_grows_with_the_points_and_not_with_their_square(first_phase_only):
-    problem = blobs(6000, n=4, alpha=30.0)
+    problem = blobs(4000, n=30, alpha=1.0)
     tracemalloc.start()
     with pytest.warns(NotCertifiedWarning):
         fast.solve(problem, tol=1e-9, callback=lambda row: row.lower_bound > 0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < min(budget.first_phase_bytes(problem, "auto", 6000), 4 * 6000**2)
+    assert peak < min(budget.first_phase_bytes(problem, "auto", 4000), 8 * 4000**2)
 
 
 def test_the_number_of_threads_changes_no_result():

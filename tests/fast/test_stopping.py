@@ -108,7 +108,7 @@ def test_the_iteration_limit_is_reported(monkeypatch):
 
 def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
     monkeypatch.setattr(schedule, "_ROUNDS", 20)
-    problem = blobs(40, n=2, alpha=0.02)
+    problem = blobs(120, n=30)
     memory = budget.first_phase_bytes(problem, "auto", problem.t)
     options = {"match": "raise max_memory", "tol": 1e-9, "max_memory": memory}
     solution = stopped(Status.ITERATION_LIMIT, problem, **options)

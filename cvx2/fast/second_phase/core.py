@@ -23,19 +23,18 @@ from cvx2.two_layer.witness import Dual
 _INVOLVED = 0.004  # of the mean mass
 _MOST = 0.85  # of the points: a larger core takes the rest too
 _FEWEST = 8  # labelled points in a core
-_UNPLACED = (
-    3.0  # times the core's own width: a larger loss outside it shows that points are missing
-)
+_UNPLACED = 3.0  # times the core's own width: a larger loss outside shows that it lacks points
 _WORST = 0.02  # of the largest such loss: a point with more is one of them
 
 
 def involved(space: Space, iterate: Iterate) -> Array:
     """A mask of the points on which the iterate's multipliers put some mass."""
-    problem, masses = space.problem, space.masses(iterate.Omega)
-    both = masses + iterate.P
+    problem, both = space.problem, iterate.Omega + iterate.P
+    if space.shrunk:  # beside a long point's margins, those of a placement are lost in rounding
+        return np.ones(problem.t, dtype=bool)
     mass = both.sum(axis=0) + both.sum(axis=1) - 2 * both.diagonal()
     mass[problem.labelled] += problem.gamma * (iterate.Lambda * (1 - problem.Y)).sum(axis=1)
-    core = (mass > _INVOLVED * mass.mean()) | (space.shrink > 1)
+    core = mass > _INVOLVED * mass.mean()
     core[problem.labelled[np.argsort(-mass[problem.labelled])[:_FEWEST]]] = True
     return core
 

@@ -17,6 +17,7 @@ from cvx2.numerics.arrays import Array
 from cvx2.numerics.spectral import spectrum_ends
 
 _CAREFUL_BELOW = 1e-10  # mu, from which the Schur matrix is built without cancellation
+_REFINEMENTS = 25  # at most; until the last few steps, none is needed
 _CENTRING = 0.3  # the largest share of mu that a step aims at, unless it is held up
 _LEAST_SHARE, _MOST_SHARE = 0.7, 0.98  # of the way to the boundary, for short steps and for long
 
@@ -161,7 +162,7 @@ def step(lifted: Lifted, point: Point, cost: Array, least: float) -> Point:
 
     second = d.G @ d.S
     G_target = np.diag(target / lam - lam) - (second + second.T) / (lam + lam[:, None])
-    d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=8)
+    d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=_REFINEMENTS)
     primal, dual = _reach(_ends(lam, d.G)[0], x, d.x), _reach(_ends(lam, d.S)[0], z, d.z)
     share = _LEAST_SHARE + (_MOST_SHARE - _LEAST_SHARE) * min(1.0, primal, dual)
     primal, dual = min(1.0, share * primal), min(1.0, share * dual)

@@ -9,6 +9,7 @@ from cvx2.numerics.arrays import Array, row_blocks
 from cvx2.numerics.definite import ridged_factors
 from cvx2.numerics.threads import in_parallel
 
+_RIDGES = (0.0, 4e-15, 1e-13, 1e-11, 1e-9, 1e-6)  # near the optimum, 0 seldom does
 _QR_ENTRIES = 1_500_000  # the largest explicit constraint matrix worth factoring by QR
 
 
@@ -18,7 +19,7 @@ class Schur:
     def __init__(self, A: Operator, own: Array, shared: Array, careful: bool) -> None:
         self.A, self.own, self.shared = A, own, np.append(shared, 0.0)
         self.precise, self._careful = False, careful
-        for factor in ridged_factors(self._lower_triangle, (0.0, 1e-14, 1e-12, 1e-9, 1e-6)):
+        for factor in ridged_factors(self._lower_triangle, _RIDGES[careful:]):
             if factor is not None:
                 self._upper = factor
             if factor is not None or self.sharpen():
@@ -32,19 +33,21 @@ class Schur:
         base = self.A.base
         gram = base @ base.T
         with_c = (gram / 2).take(c, axis=1)
-        # Differences of `gram` are cheaper, but cancel twice where h_i is close to h_j.
-        with_d = base @ self.A.D.T if self._careful else gram.take(plus, 1) - gram.take(minus, 1)
-        M = np.empty((n, n))
+        M, D = np.empty((n, n)), self.A.D
+        with_d = base @ D.T if self._careful else gram.take(plus, 1) - gram.take(minus, 1)
 
         def fill(block: slice) -> None:
-            C, D = with_c[:, : block.stop], with_d[:, : block.stop]
-            first = D[plus[block]]
-            first -= D[minus[block]]
-            first *= C[c[block]]
-            second = C[plus[block]]
-            second -= C[minus[block]]
-            second *= D[c[block]]
-            np.add(first, second, out=M[block, : block.stop])
+            before = slice(block.stop)
+            if self._careful:
+                first = D[block] @ D[before].T
+                second = with_d.T[block].take(c[before], axis=1) / 2
+            else:  # differences are cheaper than products, but cancel where h_i is close to h_j
+                first, second = with_d[plus[block], before], with_c[plus[block], before]
+                first -= with_d[minus[block], before]
+                second -= with_c[minus[block], before]
+            first *= with_c[c[block], before]
+            second *= with_d[c[block], before]
+            np.add(first, second, out=M[block, before])
 
         in_parallel(fill, row_blocks(n, n, entries=1 << 16))
         M.flat[:: n + 1] += self.own

@@ -1,5 +1,6 @@
 """From an answer to a verdict: its point and its claims, measured against the optimum."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
@@ -117,8 +118,15 @@ def judge(
     """The verdict on a validated answer."""
     tol, upper = standards.tol, optimum.bracket.upper
     if isinstance(problem, Problem):
+        # Further digits of an F far above the optimum are slow, and change no verdict.
+        rough = problem.t > _CHEAP_POINTS and answer.objective is None
         fields, point = measuring.measure_kernel(
-            problem, answer.point, tol, standards.accuracy, out_of_time
+            problem,
+            answer.point,
+            tol,
+            standards.accuracy,
+            out_of_time,
+            upper if rough else math.inf,
         )
         ours, best = (measuring.terms(problem, each) for each in (point, optimum.point))
         fields["terms"] = {name: Term(ours[name], best[name]) for name in ours}

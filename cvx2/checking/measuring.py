@@ -52,11 +52,16 @@ def repaired(problem: Problem, N: Array, tol: float) -> Array:
 
 
 def measure_kernel(
-    problem: Problem, N: Array, tol: float, accuracy: float, out_of_time: Callable[[], bool]
+    problem: Problem,
+    N: Array,
+    tol: float,
+    accuracy: float,
+    out_of_time: Callable[[], bool],
+    far_from: float,
 ) -> tuple[dict[str, Any], Primal]:
     """The fields of a verdict that depend on N alone, and the point behind its objective."""
     sizes, places = violations(problem, N)
-    at = evaluate(problem, repaired(problem, N, tol), max(accuracy, _FINEST), out_of_time)
+    at = evaluate(problem, repaired(problem, N, tol), max(accuracy, _FINEST), out_of_time, far_from)
     with np.errstate(all="ignore"):  # whatever overflows gives no bound
         if problem.relaxed:
             upper, point = at.bracket.upper, at.point

@@ -103,9 +103,16 @@ def validated_kernel_of(problem: Problem, N: Any) -> Array:
 
 
 def evaluate(
-    problem: Problem, H: Array, tol: float, out_of_time: Callable[[], bool] = lambda: False
+    problem: Problem,
+    H: Array,
+    tol: float,
+    out_of_time: Callable[[], bool] = lambda: False,
+    far_from: float = np.inf,
 ) -> Evaluation:
-    """Search for F(k HH') to a relative gap of `tol`. H's rows may be any length."""
+    """Search for F(k HH') to a relative gap of `tol`. H's rows may be any length.
+
+    Where F is above `far_from`, a gap of a twentieth of that distance is enough.
+    """
     t, gamma = problem.t, problem.gamma
     with one_thread(), np.errstate(all="ignore"):
         space = Space(problem)
@@ -124,10 +131,13 @@ def evaluate(
 
         def closed(weight: float, rest: float, tol: float) -> Callable[[Bracket], bool]:
             """Whether a layer's gap is within its share of what the total may have."""
-            return lambda b: (
-                weight * (b.upper - b.lower) <= 0.4 * tol * abs(rest + weight * b.lower)
-                or out_of_time()
-            )
+
+            def done(b: Bracket) -> bool:
+                total = rest + weight * b.lower
+                allowed = max(tol * abs(total), (total - far_from) / 20)
+                return weight * (b.upper - b.lower) <= 0.4 * allowed or out_of_time()
+
+            return done
 
         two = second.solve(closed(gamma, offset + first.bracket.lower, tol))
         # The search underrates a shrunk point's loss, so its own gap is no guide then.

@@ -9,6 +9,7 @@ from cvx2.numerics.arrays import Array
 from cvx2.numerics.lbfgs import minimise
 
 _SEARCH_STEPS, _RENEW_EVERY = 30, 10
+_NOISE = 1  # in units of the last place: a smaller gain cannot be told from rounding
 
 
 class Searched(NamedTuple):
@@ -91,6 +92,7 @@ def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Se
         Z.ravel(),
         steps=_SEARCH_STEPS,
         precondition=G.prepare(Z),
+        least_gain=_NOISE * float(np.finfo(Z.dtype).eps),
         should_stop=should_stop,
         renew=renew,
         watch=watch,

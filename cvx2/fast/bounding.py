@@ -20,7 +20,8 @@ from cvx2.numerics.rows import row_dots, unit_rows
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.two_layer.slack import DENSE_ORDER, Slack
 
-_MEMORY = 0.75  # the old average's share of the new one
+_MEMORY = 0.3, 0.75  # the least and the most share of the old multipliers in their average
+_LAG = 0.82  # a shortfall that falls to less than this share of the last is fading with them
 _NEW_SIZE = 0.3  # times the root of the gap: the largest entry of the ascent's new columns
 _SHORT = 0.3  # of the gap: an ascent that leaves a larger shift to pay fell short
 _WORTH_AVERAGING = 0.1  # multipliers that prove less than this share of their aim are dropped
@@ -39,7 +40,7 @@ class DenseBounder:
     def __init__(self, search: Search) -> None:
         self.search, self.problem = search, search.problem
         self._average: Multipliers | None = None
-        self._count, self._steps = 0, 20.0
+        self._count, self._steps, self._memory, self._shortfall = 0, 20.0, _MEMORY[1], 0.0
         self._H = self._top = np.empty((0, 0))  # the last ascent's end, and ways on from there
 
     @property
@@ -62,7 +63,7 @@ class DenseBounder:
         """
         new = self._stored(multipliers)
         if self._average is not None:
-            memory = min(_MEMORY, self._count / (self._count + 3))
+            memory = min(self._memory, self._count / (self._count + 3))
             pairs = zip(self._average, new, strict=True)
             Omega, Lambda, P = (memory * old + (1 - memory) * part for old, part in pairs)
             new = _without_dust(Omega), Lambda, P
@@ -77,7 +78,10 @@ class DenseBounder:
         value = -math.inf
         if np.isfinite(z).all():
             value = self._bound(slack.scaled(share), share * z + 1)
-        self._count += 1
+        # While the bound rises nearly as fast as old multipliers fade, it is they that hold it.
+        lags = 0 < aim - value < _LAG * self._shortfall
+        self._memory = float(np.clip(self._memory + (-0.2 if lags else 0.3), *_MEMORY))
+        self._count, self._shortfall = self._count + 1, aim - value
         self._average = new if value >= _WORTH_AVERAGING * aim else None
         return value
 

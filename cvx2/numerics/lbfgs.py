@@ -60,6 +60,7 @@ def minimise(
     steps: int,
     precondition: Callable[[Array], Array] = lambda vector: vector,
     memory: int = 8,
+    least_gain: float = 0.0,
     should_stop: Callable[[], bool] | None = None,
     renew: Callable[[int, Array], bool] | None = None,
     watch: Callable[[Array, float], None] | None = None,
@@ -68,7 +69,8 @@ def minimise(
 
     `function` gives the value and a fresh gradient. `precondition` multiplies a vector by an
     approximate inverse Hessian. `renew(step, x)` may change the function a little before a step,
-    and then returns True. The search ends early once backtracking finds no decrease.
+    and then returns True. The search ends early once a step promises less than `least_gain` of
+    the value, or backtracking finds no decrease.
     """
     value, gradient = function(x)
     model = _InverseHessian(x, memory)
@@ -81,7 +83,7 @@ def minimise(
             model.look(gradient, precondition(gradient))
         direction = model.direction()
         slope = float(gradient @ direction)
-        if not slope < 0:
+        if not -slope > least_gain * abs(value):
             break
         for _ in range(40):
             trial = x + direction

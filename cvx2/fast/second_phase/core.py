@@ -101,8 +101,8 @@ class Core:
         if free.any():
             Z, losses = Placement(whole.space, Z, free).solve(enough, whole.out_of_time)
         self._Z, self._value = Z, whole.offer_point(Z)
-        lacks = losses.sum() > max(enough, _UNPLACED * own)
-        return losses > _WORST * losses.max() if lacks else None
+        lacks = max(losses.sum(), (self._value - part.upper) / 2) > max(enough, _UNPLACED * own)
+        return losses > _WORST * losses.max() if lacks and losses.any() else None
 
     def with_more(self, members: Array) -> "Core":
         """The core with these points too, starting from the point last completed if that is the

@@ -23,7 +23,7 @@ _CLOSE = 0.01  # margins are weighted by 1/(1 - N_ij + this), as near points' ch
 
 class Placed(NamedTuple):
     Z: Array
-    losses: Array  # for each point, the largest violation that it has a part in; 0 in the core
+    losses: Array  # for each point, its own loss and those that it causes; 0 in the core
 
 
 class _Hinges(NamedTuple):
@@ -102,8 +102,10 @@ class Placement:
             j, i = np.divmod(flat, t)
             lists = Lists(t, flat[(free[j] | free[i]) & (i != j)])
             excess = lists.products(A, H) - lists.spread(floor)
-            for end in (lists.rows, lists.columns):
-                np.maximum.at(losses, end, excess * free[end])
+            own = np.zeros(t)
+            np.maximum.at(own, lists.rows, excess * free[lists.rows])
+            caused = np.maximum(excess, 0) * free[lists.columns]
+            losses[:] += own + np.bincount(lists.columns, caused, t)
             return lists, excess
 
         lists, excess = watched(U, allowed)
@@ -118,7 +120,7 @@ class Placement:
             self._pairs = _Hinges(lists, np.zeros(len(excess)), np.ones(len(excess)))
         scores = H[self._labelled] @ self._V.T
         hinges = self.problem.gamma * self.problem.second_loss.values(scores, self._Y)
-        losses[self._labelled] = np.maximum(losses[self._labelled], hinges)
+        losses[self._labelled] += hinges
         return losses
 
     def _penalty(self, x: Array) -> tuple[float, Array]:

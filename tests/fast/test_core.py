@@ -28,6 +28,7 @@ def sizes(monkeypatch):
         return begin(search, *arguments)
 
     monkeypatch.setattr(attempt, "SecondPhase", counted)
+    monkeypatch.setattr(core, "_MOST", 0.85)
     return found
 
 

@@ -21,7 +21,7 @@ from cvx2.two_layer.space import Space
 from cvx2.two_layer.witness import Dual
 
 _INVOLVED = 0.004  # of the mean mass
-_MOST = 0.85  # of the points: a larger core takes the rest too
+_MOST = 0.7  # of the points: a larger core takes the rest too
 _FEWEST = 8  # labelled points in a core
 _UNPLACED = 3.0  # times the core's own width: a larger loss outside shows that it lacks points
 _WORST = 0.02  # of the largest such loss: a point with more is one of them

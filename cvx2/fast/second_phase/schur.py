@@ -49,7 +49,7 @@ class Schur:
             second *= with_d[c[block], before]
             np.add(first, second, out=M[block, before])
 
-        in_parallel(fill, row_blocks(n, n, entries=1 << 16))
+        in_parallel(fill, row_blocks(n, n, entries=64 * n))
         M.flat[:: n + 1] += self.own
         i, j = _pairs_within_groups(group, len(self.shared) - 1)
         M[i, j] += self.shared[group[i]]

@@ -40,7 +40,7 @@ def steps(t: int) -> Iterator[Step]:
     work = partial(budget.round_work, search.space, first.Z.shape[1])
     yield f"round, t = {t}", seconds(first.round), work
     if t <= 400:
-        second = SecondPhase(search, first.iterate)
+        second = SecondPhase(search, first.iterate, search.best.upper - search.best.lower)
         second.step()
         work = partial(budget.interior_work, *second.size)
         yield f"interior step, t = {t}", seconds(second.step), work

@@ -1,6 +1,6 @@
 """Count false bounds, false verdicts and open gaps over many badly scaled problems.
 
-    python -m benchmarks.soak LOG [--two-layer TRIALS] [--siblings TRIALS] [--jobs N]
+    python -m benchmarks.soak LOG [--two-layer TRIALS] [--sparse TRIALS] [--siblings TRIALS]
 
 A trial's number is its seed. Each finished trial is a line of LOG, and is not run again, so the
 same command resumes a soak, and a larger count extends it. The exit status is 1 if any claim
@@ -27,6 +27,8 @@ def run(kind: str, seed: int) -> tuple[str, int, list[Result]]:
     try:
         if kind == "two-layer":
             return kind, seed, trials.two_layer(seed, regime)
+        if kind == "sparse":
+            return kind, seed, trials.sparsely_confirmed(seed, regime)
         return kind, seed, trials.sibling(seed, regime, list(SIBLINGS)[turn % len(SIBLINGS)])
     except Exception as error:  # a finding too, and no reason to lose the other trials
         return kind, seed, [Result(kind, regime, "any", 1.0, [], [f"no error, but {error!r}"])]
@@ -44,7 +46,7 @@ def report(done: dict[Trial, list[Result]]) -> bool:
     groups, sound = defaultdict(list), True
     for (kind, seed), results in sorted(done.items()):
         for result in results:
-            form = result.form if kind == "two-layer" else "all"
+            form = result.form if kind != "sibling" else "all"
             groups[kind, result.regime, form].append(result)
             groups[kind, "all", "all"].append(result)
             for claim in result.false_bounds + result.false_verdicts:
@@ -68,9 +70,11 @@ def main() -> int:
     parser.add_argument("log", type=Path)
     parser.add_argument("--two-layer", type=int, default=0, help="trials, of three problems each")
     parser.add_argument("--siblings", type=int, default=0, help="trials, of three to five each")
+    parser.add_argument("--sparse", type=int, default=0, help="trials, of four problems each")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
-    done, counts = read(args.log), {"sibling": args.siblings, "two-layer": args.two_layer}
+    done = read(args.log)
+    counts = {"sibling": args.siblings, "two-layer": args.two_layer, "sparse": args.sparse}
     wanted = [(kind, seed) for kind, count in counts.items() for seed in range(count)]
     parallel = Parallel(args.jobs, return_as="generator_unordered")
     with args.log.open("a") as log:

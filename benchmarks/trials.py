@@ -1,17 +1,28 @@
 """One seeded trial of the certificate: solve a problem in several forms, and look for a lie."""
 
 import warnings
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import permutations
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks import regimes
 from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
 from cvx2.checking import prove
+from cvx2.numerics.bracket import Bracket
+from cvx2.two_layer.slack import Slack
 
 TOL = 1e-6
 _MOST_ITERATIONS = 300  # and no time limit, so that a seed fixes the result
+_AS_IF_LARGE = (
+    *(f"two_layer.{module}.DENSE_ORDER" for module in ("bounds", "slack")),
+    *(f"fast.{module}.DENSE_ORDER" for module in ("bounding", "search")),
+    *("two_layer.slack._TALL", "fast.bounding._SPARSE_FROM", "fast.handover._FEW_POINTS"),
+)
+_SHIFTS = np.concatenate([-np.logspace(-2, -16, 8), np.logspace(-16, -1, 16)])  # ascending
 
 
 class Result(NamedTuple):
@@ -81,6 +92,31 @@ def two_layer(seed: int, regime: str, t: int | None = None) -> list[Result]:
             Result("two-layer", regime, form, solution.gap, false_bounds, _failed(verdicts))
         )
     return results
+
+
+def sparsely_confirmed(seed: int, regime: str) -> list[Result]:
+    """`two_layer` with every bound proved as for a large problem, then that proof at its edge.
+
+    The last result's gap is the least that the sparse confirmation proves by itself.
+    """
+    with ExitStack() as stack:
+        for name in _AS_IF_LARGE:
+            stack.enter_context(patch(f"cvx2.{name}", 0))
+        results = two_layer(seed, regime)
+        rng = np.random.default_rng(seed)
+        problem = regimes.two_layer(rng, regime, int(rng.integers(2, 13)))["dense"]
+        solution, lower, false = _solved(fast.solve, problem), 0.0, []
+        slack, y = Slack(problem, *solution.dual[:3]), solution.dual.y
+        for shift in solution.objective / problem.t * _SHIFTS:
+            with np.errstate(all="ignore"):
+                value = slack.confirm(y + shift)
+            if value is not None and value > 0:
+                lower = value
+                if value > prove(replace(solution, dual=slack.dual(y + shift))).lower_bound:
+                    false.append(f"a bound confirmed at the shift {shift:g} <= its exact value")
+                break
+    edge = Result("two-layer", regime, "edge", Bracket(lower, solution.objective).gap, false, [])
+    return [*results, edge]
 
 
 def two_layer_relatives(seed: int, regime: str, t: int) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import trials
@@ -152,3 +153,10 @@ def test_an_iterate_that_leaves_the_logistic_domain_ends_the_rounds():
 
 def test_scikit_learns_checks():
     support.assert_passes_scikit_learns_checks(ConvexClustering(tol=0.1))
+
+
+@pytest.mark.parametrize(("centred", "alpha"), [(False, 1.0), (True, 1e4)])
+def test_the_logistic_loss_is_solved_on_unscaled_columns(centred, alpha):
+    X = load_wine().data[np.random.default_rng(0).permutation(178)[:60]]
+    problem = ClusteringProblem(X - centred * X.mean(axis=0), alpha=alpha, loss="logistic")
+    assert family.solve(problem, tol=1e-2).status == "optimal"

@@ -175,6 +175,13 @@ def test_the_code_of_the_bounds_cannot_reach_a_factor(module):
     assert "cvx2.numerics.data" in reached and "cvx2.numerics.factors" not in reached
 
 
+@pytest.mark.parametrize("regime", ["plain", "cell", "mixed"])
+def test_the_sparse_confirmation_does_not_lie_at_its_edge(regime):
+    results = trials.sparsely_confirmed(1, regime)
+    assert not any(result.false_bounds or result.false_verdicts for result in results)
+    assert regime != "plain" or results[-1].gap < 1e-5
+
+
 def test_the_soak_resumes_and_reports_a_planted_lie(tmp_path, monkeypatch, capsys):
     log = tmp_path / "soak.jsonl"
 

@@ -26,6 +26,7 @@ _BARRIER_FIRST, _BARRIER_LAST, _ROUNDS_BEFORE_BARRIER = 12, 32, 100
 _MAX_ROUNDS, _PATIENCE = 5000, 150  # a stall is that many rounds without a tenth off the gap
 _STEPS = 25  # of L-BFGS, in a round
 _FIRST_COLUMNS, _NEW_COLUMNS = 10, 4
+_RESPONSE = 3.0  # the most that a new column's responses may be, beside its own planned size
 _MEMORY = 0.6  # of the running mean of the multipliers, whose bound is often the better one
 _MARGIN = 0.2  # the constraints are tightened by this share of the gap being aimed at
 _FACTOR = 1.3  # by which a penalty changes
@@ -80,7 +81,7 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
         lagrangian.recentre(at.O, at.E, at.z, fade * _MARGIN * min(max(0.3 * gap, best.tol), 0.03))
         Z = _boosted(lagrangian, at, duals[0], gap)
         if not lagrangian.hinge:
-            lagrangian.grow(_GROWTH / gap)
+            lagrangian.grow(_GROWTH / min(gap, 1.0))  # with a negative bound, a gap can pass 1
     return Status.ITERATION_LIMIT
 
 
@@ -118,8 +119,10 @@ def _boosted(lagrangian: Lagrangian, at: Evaluation, dual: ClusteringDual, gap: 
     if at.V.shape[1] - without_idle_columns(Z, t, 1e-5).shape[1] <= 1 and Z.shape[1] <= t:
         values, vectors = top_eigenpairs(np.diag(y) - problem.slope(O, E, w)[0], _NEW_COLUMNS)
         new = vectors[:, values > 0] * 0.02 * math.sqrt(t * min(1.0, 10 * gap))
-        pull = lagrangian.weights * new - at.O @ new
-        grown = np.hstack([Z, np.vstack([new, R.T @ pull / problem.alpha])])
+        weights = R.T @ (lagrangian.weights * new - at.O @ new) / problem.alpha
+        # While the multipliers are rough, large data makes these responses dwarf the column.
+        excess = np.linalg.norm(R @ weights, axis=0) / (_RESPONSE * np.linalg.norm(new, axis=0))
+        grown = np.hstack([Z, np.vstack([new, weights]) / np.maximum(1, excess)])
         V = unit_rows(grown[:t])
         if (V @ V.sum(axis=0)).min() > 0:
             return np.vstack([V, grown[t:]])

@@ -10,8 +10,6 @@ from sklearn.datasets import load_digits
 
 from cvx2 import NotCertifiedWarning, Problem, Solution, fast
 from cvx2.core.inputs import fit_inputs
-from cvx2.numerics.spectral import psd_factor
-from reference import lifted
 
 
 def sample(t: int, data: Path | None = None, seed: int = 0) -> Problem:
@@ -47,33 +45,6 @@ def timed(problem: Problem, **options: Any) -> tuple[float, Solution]:
         warnings.simplefilter("ignore", NotCertifiedWarning)  # the gap is reported
         solution = fast.solve(copy, **options)
     return time.perf_counter() - start, solution
-
-
-def general(problem: Problem, solver: str, **options: Any) -> tuple[float, float, int]:
-    """A general solver on the lifted form: its own seconds, value and iterations.
-
-    CVXPY's time to build the problem is left out.
-    """
-    R = problem.X if isinstance(problem.X, np.ndarray) else None
-    if R is None or R.shape[1] > problem.t:
-        K = problem.data.kernel().mid
-        R = psd_factor(K)
-    weights = {name: getattr(problem, name) for name in ("alpha", "beta", "gamma", "k")}
-    statement = lifted.problem_20(R, problem.y, problem.n_classes, **weights).problem
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # "may be inaccurate": the true error is reported
-        statement.solve(solver=solver, **options)
-    stats = statement.solver_stats
-    return (
-        float(stats.solve_time or 0),
-        float(np.asarray(statement.value)),
-        int(stats.num_iters or 0),
-    )
-
-
-def error(value: float, truth: Solution) -> float:
-    """The relative distance of a value from the middle of a tight certified bracket."""
-    return abs(2 * value / (truth.objective + truth.lower_bound) - 1)
 
 
 def print_row(*cells: object) -> None:

@@ -17,10 +17,12 @@ def peak_bytes() -> float:
     return float(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
 
 
-def measure(t: int, data: Path | None, tol: float) -> tuple[float, float, float, float, int]:
+def measure(
+    t: int, data: Path | None, tol: float, threads: int | None
+) -> tuple[float, float, float, float, int]:
     """Seconds, the process's peak, its peak before any data, the gap and the rank."""
     before = peak_bytes()
-    seconds, solution = timed(sample(t, data), tol=tol)
+    seconds, solution = timed(sample(t, data), tol=tol, threads=threads)
     return seconds, peak_bytes(), before, solution.gap, solution.rank
 
 
@@ -29,13 +31,16 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="an .npz with X and y (default: the digits)")
     parser.add_argument("--sizes", type=int, nargs="+", default=[250, 500, 1000, 2000, 4000])
     parser.add_argument("--tol", type=float, default=1e-1)
+    parser.add_argument("--threads", type=int)
     args = parser.parse_args()
 
     print_header("t", "Seconds", "Peak memory, MB", "Certified gap", "Rank")
     times, memories = [], []
     for t in args.sizes:
         with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-            seconds, peak, before, gap, rank = pool.submit(measure, t, args.data, args.tol).result()
+            seconds, peak, before, gap, rank = pool.submit(
+                measure, t, args.data, args.tol, args.threads
+            ).result()
         print_row(f"{t:,}", f"{seconds:.1f}", f"{peak / 1e6:.0f}", f"{gap:.1e}", rank)
         times.append(seconds)
         memories.append(max(peak - before, 1e6))

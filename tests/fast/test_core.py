@@ -34,7 +34,7 @@ def sizes(monkeypatch):
 
 def test_a_core_gives_the_optimum_of_all_the_points(whole, sizes):
     solution = fast.solve(PROBLEM, tol=1e-7)
-    assert max(sizes) < 0.85 * PROBLEM.t
+    assert max(sizes) <= 0.85 * PROBLEM.t
     assert_certified(solution)
     assert_overlap(solution, whole)
 

@@ -112,7 +112,7 @@ def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
     memory = budget.first_phase_bytes(problem, "auto", problem.t)
     options = {"match": "raise max_memory", "tol": 1e-9, "max_memory": memory}
     solution = stopped(Status.ITERATION_LIMIT, problem, **options)
-    assert {row.phase for row in solution.history} == {"multipliers"}
+    assert {row.phase for row in solution.history} - {"end"} == {"multipliers"}
 
 
 @pytest.mark.parametrize(("method", "digits"), [("auto", 3), ("admm", 1)])

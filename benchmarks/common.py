@@ -34,13 +34,7 @@ def sample(t: int, data: Path | None = None, seed: int = 0) -> Problem:
 
 def timed(problem: Problem, **options: Any) -> tuple[float, Solution]:
     """Wall-clock seconds for `fast.solve` on a fresh copy, so that the factorisation counts."""
-    names = ("alpha", "beta", "gamma", "k", "n_classes")
-    settings = {name: getattr(problem, name) for name in names}
-    start = time.perf_counter()
-    if problem.X is None:
-        copy = Problem.from_kernel(problem.K, problem.y, **settings)
-    else:
-        copy = Problem(problem.X, problem.y, **settings)
+    start, copy = time.perf_counter(), problem.remade()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotCertifiedWarning)  # the gap is reported
         solution = fast.solve(copy, **options)

@@ -27,7 +27,7 @@ Maker = Callable[..., Any]
 
 
 def kernel(X: Any, name: str = "rbf", **settings: Any) -> Any:
-    plain = {"center": True, "scale": True, "constant": True, "explicit": False}
+    plain: dict[str, Any] = {"center": True, "scale": True, "constant": True, "explicit": False}
     return fit_inputs(X, kernel=name, **plain, **settings)[1]
 
 

@@ -20,7 +20,7 @@ _MOST_ITERATIONS = 300  # and no time limit, so that a seed fixes the result
 _AS_IF_LARGE = (
     *(f"two_layer.{module}.DENSE_ORDER" for module in ("bounds", "slack")),
     *(f"fast.{module}.DENSE_ORDER" for module in ("bounding", "search")),
-    *("two_layer.slack._TALL", "fast.bounding._SPARSE_FROM", "fast.handover._FEW_POINTS"),
+    *("two_layer.slack._TALL", "fast.bounding._SPARSE_FROM", "fast.handover.FEW_POINTS"),
 )
 _SHIFTS = np.concatenate([-np.logspace(-2, -16, 8), np.logspace(-16, -1, 16)])  # ascending
 

@@ -134,14 +134,17 @@ def restarts(
     *,
     lower_bound: float | None = None,
     rounded: float | None = None,
+    optimum: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Where local searches ended, best first, against a proved bound and a rounded solution."""
+    """Where local searches ended, best first, beside a bound, a rounding and the optimum."""
     values = np.sort(real_array("objectives", objectives).ravel())
     ax = _axes(ax)
     ax.plot(np.arange(1, len(values) + 1), values, "o", color=ORANGE, label="local search")
     if rounded is not None:
         ax.axhline(rounded, color=GREEN, label="rounded from the relaxation")
+    if optimum is not None:
+        ax.axhline(optimum, color="black", linestyle=(0, (4, 4)), label="the proved optimum of (2)")
     if lower_bound is not None:
         ax.axhline(lower_bound, color=BLUE, label="certified lower bound")
         ax.axhspan(0, lower_bound, color=BLUE, alpha=0.12, linewidth=0)

@@ -1,8 +1,8 @@
 """Problem (20) as a linear SDP in one matrix.
 
 Write N = k HH' with unit rows of H, E = HW' and B = HV'. Every term of (20) is then linear in
-the Gram matrix G of the rows of [H; W; V], whose order is t + r + m. R and y are as in
-`reference.literal`.
+the Gram matrix G of the rows of [H; W; V], whose order is t + r + m. R, y and the options are as
+in `reference.literal`. A softmax is the one term that is not linear.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from reference.losses import across, class_margins, one_hot
+from reference.losses import SECOND_LOSSES, across, class_margins, one_hot, prior, weights
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,15 @@ class Lifted:
     problem: cp.Problem
     G: cp.Variable
     first: cp.Constraint  # xi_j >= M_ji, t x t
-    second: cp.Constraint  # eta_j >= M2_jc, l x m
+    second: cp.Constraint  # eta_j >= M2_jc, l x m; for a softmax, the one that defines B
     diagonal: cp.Constraint  # G_jj = 1
     pairs: cp.Constraint | None  # G_ij >= 0 for i < j; None if t = 1
     row_scales: np.ndarray  # [H; W; V] is a factor of G with its rows multiplied by these
     cost_scale: float  # the value of (20) is the problem's value times this
     gamma: float
+    f: Any = 1.0  # the weights of the first losses
+    w: Any = 1.0  # and of the second
+    offset: Any = 0.0  # what Lambda has beside `second`'s dual: Y for a softmax, and otherwise 0
 
     def factors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """H (t x p), W (r x p) and V (m x p) from the solved G, less its negative eigenvalues."""
@@ -36,18 +39,23 @@ class Lifted:
         t, m = self.first.shape[0], self.second.shape[1]
         return rows[:t], rows[t:-m], rows[-m:]
 
+    def stochastic(self) -> tuple[np.ndarray, np.ndarray]:
+        """Omega (t x t) and Lambda (l x m) from the solved duals. A row of weight 0 is free."""
+        Omega = self._dual(self.first) / np.where(self.f > 0, self.f, 1).reshape(-1, 1)
+        Lambda = self._dual(self.second) / np.where(self.w > 0, self.w, 1).reshape(-1, 1)
+        return Omega, Lambda / self.gamma + self.offset
+
+    def _dual(self, constraint: cp.Constraint) -> np.ndarray:
+        return self.cost_scale * np.reshape(constraint.dual_value, constraint.shape)
+
     def multipliers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Omega (t x t), Lambda (l x m), P (t x t) and y (t) from the solved duals."""
+        """Those two, P (t x t) and y (t)."""
         t = self.first.shape[0]
-
-        def dual(constraint: cp.Constraint) -> np.ndarray:
-            return self.cost_scale * np.reshape(constraint.dual_value, constraint.shape)
-
         P = np.zeros((t, t))
         if self.pairs is not None:
-            P[np.triu_indices(t, 1)] = dual(self.pairs) / 2
+            P[np.triu_indices(t, 1)] = self._dual(self.pairs) / 2
         # M_ji holds the term +G_jj, which the certificate counts as the constant 1.
-        return dual(self.first), dual(self.second) / self.gamma, P + P.T, dual(self.diagonal) + 1
+        return *self.stochastic(), P + P.T, self._dual(self.diagonal) + self.f
 
 
 def problem_20(
@@ -60,6 +68,10 @@ def problem_20(
     gamma: float,
     k: int = 1,
     units: tuple[Any, float, float] = (1.0, 1.0, 1.0),
+    loss: str = "hinge",
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    affinity: Any = None,
 ) -> Lifted:
     """The lifted form. `units` are those in which W's rows, V and the cost are measured.
 
@@ -67,23 +79,30 @@ def problem_20(
     """
     t, r = R.shape
     labelled, Y = one_hot(y, m)
-    w, v, cost_scale = np.ones(r) * units[0], units[1], units[2]
+    f, w = weights(y, sample_weight, class_weight)
+    u, v, cost_scale = np.ones(r) * units[0], units[1], units[2]
     H, W, V = slice(0, t), slice(t, t + r), slice(t + r, t + r + m)
 
     G = cp.Variable((t + r + m, t + r + m), PSD=True, name="G")
     xi = cp.Variable(t, name="xi")
-    eta = cp.Variable(len(labelled), name="eta")
 
-    UH = (R * w) @ G[W, H] - G[H, H] if r else -G[H, H]  # u_j . h_i, for U = RW - H
+    UH = (R * u) @ G[W, H] - G[H, H] if r else -G[H, H]  # u_j . h_i, for U = RW - H
     points = np.arange(t)
     first = across(xi, t) >= UH - across(UH[points, points], t)
-    second = across(eta, m) >= class_margins(v * G[labelled, V], Y)
+    second: cp.Constraint
+    if loss == "hinge":
+        eta = cp.Variable(len(labelled), name="eta")
+        second, second_loss = across(eta, m) >= class_margins(v * G[labelled, V], Y), w @ eta
+    else:
+        B = cp.Variable(Y.shape, name="B")
+        second, second_loss = v * G[labelled, V] == B, SECOND_LOSSES[loss](B, Y, w)
     diagonal = G[points, points] == 1
     pairs = G[np.triu_indices(t, 1)] >= 0 if t > 1 else None
 
-    weights = np.concatenate([np.zeros(t), alpha / k * w**2, np.full(m, gamma * beta / k * v**2)])
-    cost = cp.sum(xi) + gamma * cp.sum(eta) + weights @ cp.diag(G) / 2
+    decay = np.concatenate([np.zeros(t), alpha / k * u**2, np.full(m, gamma * beta / k * v**2)])
+    cost = f @ xi + gamma * second_loss + decay @ cp.diag(G) / 2 + prior(G[H, H], 1, affinity)
     constraints = [first, second, diagonal] + ([] if pairs is None else [pairs])
     problem = cp.Problem(cp.Minimize(cost / cost_scale), constraints)
-    row_scales = np.concatenate([np.ones(t), w, np.full(m, v)])
-    return Lifted(problem, G, first, second, diagonal, pairs, row_scales, cost_scale, gamma)
+    row_scales = np.concatenate([np.ones(t), u, np.full(m, v)])
+    scales = row_scales, cost_scale, gamma, f, w, Y * (loss != "hinge")
+    return Lifted(problem, G, first, second, diagonal, pairs, *scales)

@@ -3,6 +3,8 @@
 R is any t x r factor of the input kernel, K = RR'; X itself will do. y holds classes 0..m-1,
 and -1 for a point that enters the first layer only. E stands for the paper's DR, so that
 DK = ER' and tr(D'N^+ DK) = matrix_frac(E, N). B is the paper's B transposed.
+
+The `options` go past the paper: `loss`, `sample_weight`, `class_weight` (a list) and `affinity`.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +12,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from reference.losses import L2, L1_tilde, one_hot
+from reference.losses import SECOND_LOSSES, L1_tilde, one_hot, prior, weights
 
 
 class Literal(NamedTuple):
@@ -38,33 +40,60 @@ class Literal(NamedTuple):
 
 
 def problem_20(
-    R: np.ndarray, y: Any, m: int, *, alpha: float, beta: float, gamma: float, k: int = 1
+    R: np.ndarray,
+    y: Any,
+    m: int,
+    *,
+    alpha: float,
+    beta: float,
+    gamma: float,
+    k: int = 1,
+    **options: Any,
 ) -> Literal:
     """Minimise over N in N2 of (19): PSD, nonnegative entrywise, and diag N = k."""
-    objective, N, E, B = _objective(R, y, m, alpha, beta, gamma, k)
+    objective, N, E, B = _objective(R, y, m, alpha, beta, gamma, k, **options)
     return Literal(cp.Problem(objective, [N >> 0, N >= 0, cp.diag(N) == k]), N, E, B)
 
 
 def additional_relaxation(
-    R: np.ndarray, y: Any, m: int, *, alpha: float, beta: float, gamma: float, k: int = 1
+    R: np.ndarray,
+    y: Any,
+    m: int,
+    *,
+    alpha: float,
+    beta: float,
+    gamma: float,
+    k: int = 1,
+    **options: Any,
 ) -> Literal:
     """The same objective without N >= 0, and with diag N <= k (the end of section 5)."""
-    objective, N, E, B = _objective(R, y, m, alpha, beta, gamma, k)
+    objective, N, E, B = _objective(R, y, m, alpha, beta, gamma, k, **options)
     return Literal(cp.Problem(objective, [N >> 0, cp.diag(N) <= k]), N, E, B)
 
 
 def _objective(
-    R: np.ndarray, y: Any, m: int, alpha: float, beta: float, gamma: float, k: int
+    R: np.ndarray,
+    y: Any,
+    m: int,
+    alpha: float,
+    beta: float,
+    gamma: float,
+    k: int,
+    loss: str = "hinge",
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    affinity: Any = None,
 ) -> tuple[cp.Minimize, cp.Variable, cp.Variable, cp.Variable]:
     t = len(R)
     if R.shape[1] == 0:  # CVXPY has no empty variables
         R = np.zeros((t, 1))
     labelled, Y = one_hot(y, m)
+    f, w = weights(y, sample_weight, class_weight)
     N = cp.Variable((t, t), symmetric=True, name="N")
     E = cp.Variable(R.shape, name="E")
     B = cp.Variable((t, m), name="B")
     # matrix_frac is infinite outside Im(N), so it keeps the range constraints of (16). The paper
     # drops them, but a bare pseudo-inverse would leave the part outside Im(N) free of charge.
-    first = L1_tilde(E @ R.T, N, k, t) + alpha / 2 * cp.matrix_frac(E, N)
-    second = L2(B[labelled], Y) + beta / 2 * cp.matrix_frac(B, N)
-    return cp.Minimize(first + gamma * second), N, E, B
+    first = L1_tilde(E @ R.T, N, k, f.sum(), f) + alpha / 2 * cp.matrix_frac(E, N)
+    second = SECOND_LOSSES[loss](B[labelled], Y, w) + beta / 2 * cp.matrix_frac(B, N)
+    return cp.Minimize(first + gamma * second + prior(N, k, affinity)), N, E, B

@@ -26,9 +26,26 @@ def class_margins(B: Any, Y: np.ndarray) -> Any:
     return 1 - Y + B - across(cp.sum(cp.multiply(Y, B), axis=1), Y.shape[1])
 
 
-def L2(B: Any, Y: np.ndarray) -> Any:
-    """The multi-class loss (3) of the l x m scores B."""
-    return cp.sum(cp.max(class_margins(B, Y), axis=1))
+def L2(B: Any, Y: np.ndarray, w: Any = 1.0) -> Any:
+    """The multi-class loss (3) of the l x m scores B, with the weights w on its rows."""
+    return cp.sum(cp.multiply(w, cp.max(class_margins(B, Y), axis=1)))
+
+
+def softmax_loss(B: Any, Y: np.ndarray, w: Any = 1.0) -> Any:
+    """sum_j w_j (log sum_c exp B_jc - Y_j . B_j)."""
+    return cp.sum(cp.multiply(w, cp.log_sum_exp(B, axis=1) - cp.sum(cp.multiply(Y, B), axis=1)))
+
+
+def weights(y: Any, sample_weight: Any, class_weight: Any) -> tuple[np.ndarray, np.ndarray]:
+    """f, for every point's first loss, and w, for the labelled points' second. None is all ones."""
+    y = np.asarray(y)
+    f = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    return f, f[y >= 0] * (1.0 if class_weight is None else np.asarray(class_weight)[y[y >= 0]])
+
+
+def prior(N: Any, k: int, affinity: Any) -> Any:
+    """sum_ij A_ij (1 - N_ij/k), or 0 with no A."""
+    return 0.0 if affinity is None else cp.sum(cp.multiply(affinity, 1 - N / k))
 
 
 def L1(Psi: Any, Phi: np.ndarray) -> Any:
@@ -45,6 +62,13 @@ def L1_averaged(Psi: Any, Phi: np.ndarray) -> Any:
     return cp.sum(cp.max((1 - Phi) / active + Psi - on_code, axis=1))
 
 
-def L1_tilde(Z: Any, N: Any, k: int, t: int) -> Any:
-    """sum_j max_i (Z_ij - N_ij/k) + t - tr Z, where Z_ij is code i times point j's responses."""
-    return cp.sum(cp.max(Z - N / k, axis=0)) + t - cp.trace(Z)
+def L1_tilde(Z: Any, N: Any, k: int, t: float, f: Any = 1.0) -> Any:
+    """sum_j max_i (Z_ij - N_ij/k) + t - tr Z, where Z_ij is code i times point j's responses.
+
+    f weights each point's two terms, and t is then their sum.
+    """
+    own = Z[np.diag_indices(Z.shape[0])]
+    return cp.sum(cp.multiply(f, cp.max(Z - N / k, axis=0) - own)) + t
+
+
+SECOND_LOSSES = {"hinge": L2, "softmax": softmax_loss}

@@ -9,8 +9,8 @@ import numpy as np
 
 from cvx2 import fast
 from cvx2.bench.entrants import OURS
-from cvx2.core import backend
 from cvx2.numerics.factors import dense_root, factor
+from cvx2.two_layer.oracle import lifted_form
 from cvx2.two_layer.problem import Problem
 
 TOL = 1e-7  # a tenth of the tightest tier
@@ -23,9 +23,7 @@ def solved(problem: Problem, name: str, limit: float) -> tuple[Any, float]:
         start = time.perf_counter()
         N = fast.solve(problem, tol=TOL, method=OURS[name], time_limit=_SHARE * limit).N
         return N, time.perf_counter() - start
-    R, settings = dense_root(factor(problem.data, problem.a)), problem.settings
-    m = settings.pop("n_classes")
-    lifted = backend.import_reference("lifted").problem_20(R, problem.y, m, **settings)
+    lifted = lifted_form(problem, dense_root(factor(problem.data, problem.a)))
     options: dict[str, dict[str, Any]] = {
         "scs": {"eps": TOL, "max_iters": 10**9, "time_limit_secs": _SHARE * limit},
         "clarabel": {"time_limit": _SHARE * limit, "accept_unknown": True},

@@ -121,7 +121,7 @@ def _infeasibilities(solution: TwoLayerSolution) -> list[str]:
 def _false_claims(solution: TwoLayerSolution, lower: Fraction, upper: Fraction) -> list[str]:
     """A stored bound is false if it claims more than its witness shows, beyond rounding."""
     problem, dual = solution.problem, sparse_dual(solution.dual)
-    room = _ROUNDING * _double(upper) + 100 * problem.t * EPS
+    room = _ROUNDING * _double(upper) + 100 * float(problem.level.mid.sum()) * EPS
     claims = {
         "objective": (solution.objective, _double(upper), -1),
         "lower bound": (solution.lower_bound, _double(lower), 1),

@@ -15,6 +15,7 @@ from cvx2.numerics.spectral import psd_factor
 from cvx2.two_layer.bounds import best_upper_bound, feasible_point
 from cvx2.two_layer.evaluation import evaluate
 from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.slack import shortfall
 from cvx2.two_layer.witness import Primal
 
 _LONG_POINT_REPAIR = 1e-7  # the most by which separating long points may move an entry of N/k
@@ -93,15 +94,16 @@ def measure_primal(problem: BaseProblem[Any, Any], primal: Any) -> dict[str, Any
 
 
 def terms(problem: Problem, point: Primal) -> dict[str, float]:
-    """The four terms of the objective, in plain floating point."""
+    """The terms of the objective, in plain floating point."""
     (H, W, V), data = point, problem.data
     responses = data.responses(W)
     Z = (responses.mid - H) @ H.T
-    losses = (Z.max(axis=1) - Z.diagonal()).sum() + abs(problem.t - np.vdot(H, H))
-    hinges = problem.second_loss.values(H[problem.labelled] @ V.T, problem.Y)
+    losses = problem.f @ (Z.max(axis=1) - Z.diagonal()) + abs(shortfall(problem, H).mid)
+    hinges = problem.w * problem.second_loss.values(H[problem.labelled] @ V.T, problem.Y)
+    prior = {} if problem.prior is None else {"prior": problem.prior.value(H).mid}
     return {
         "first-layer loss": float(losses),
         "first-layer weights": float(problem.a / 2 * data.weight_norm(W, responses).mid),
         "second-layer loss": float(problem.gamma * hinges.sum()),
         "second-layer weights": float(problem.gamma * problem.b / 2 * np.vdot(V, V)),
-    }
+    } | prior

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvx2.checking.wrong_axis import Axis
+from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, dense
 from cvx2.numerics.data import Features
 from cvx2.two_layer.problem import Problem
@@ -109,8 +110,18 @@ def _off_diagonal(factor: float) -> Callable[[Problem, Array], Array]:
     return lambda p, N: np.where(np.eye(p.t), N, factor * N)
 
 
+def _ignored(option: str, default: Any) -> Mistake:
+    def without(problem: Problem) -> Problem:
+        if option not in problem.options:
+            raise InputError(f"the problem has no {option}")
+        return problem.replace(**{option: default})
+
+    return Mistake(f"{option} ignored", f"N is optimal with {option} left at {default!r}", without)
+
+
 CATALOGUE = (
     *_weights(),
+    *(_ignored(option, getattr(Problem, option)) for option in Problem.OPTIONS),
     Mistake("N >= 0 dropped", "N is optimal with N >= 0 dropped", lambda p: p.relaxation()),
     Mistake("k ignored", "N is optimal for k = 1: k is ignored", lambda p: p.replace(k=1)),
     Mistake(

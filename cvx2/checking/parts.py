@@ -62,7 +62,7 @@ def check_minimisers(
                 reason = f"{name} is outside the range of N, by {outside:.2e} of its size"
                 return Finding(Outcome.WRONG, reason, outside)
     point, best = Primal(H, *weights), at.bracket
-    upper = float((shortfall(H) + terms_above(problem, point)[0]).upper)
+    upper = float((shortfall(problem, H) + terms_above(problem, point)[0]).upper)
     most, least = Bracket(best.lower, upper).gap, Bracket(best.upper, _below(problem, point)).gap
     reason = f"the value there is {upper:.8g}, and F(N) is {best.upper:.8g}: off by {most:.2e}"
     outcome = Outcome.OPTIMAL if most <= tol else Outcome.UNDECIDED
@@ -81,12 +81,14 @@ def _below(problem: Problem, point: Primal) -> float:
     """The objective at that point, rounded down."""
     (H, W, V), Y = point, problem.Y
     responses, scores = problem.data.responses(W), Ball(H[problem.labelled]) @ V.T
-    losses = []
-    for M, own in (((responses - H) @ H.T, np.eye(problem.t)), (scores + (1 - Y), Y)):
-        losses.append(Ball((M - (M * own).sum(axis=1)[:, None]).lower.max(axis=1)).sum())
-    first = losses[0] + problem.data.weight_norm(W, responses) * problem.a / 2
-    second = losses[1] + (Ball(V) * V).sum() * problem.b / 2
-    return float((shortfall(H) + first + second * problem.gamma).lower)
+    M = (responses - H) @ H.T
+    losses = Ball((M - M[np.diag_indices(problem.t)][:, None]).lower.max(axis=1))
+    first = (losses * problem.f).sum() + problem.data.weight_norm(W, responses) * problem.a / 2
+    if problem.prior is not None:
+        first = first + problem.prior.value(H)
+    losses = Ball(problem.second_loss.below(scores, Y))
+    second = (losses * problem.w).sum() + (Ball(V) * V).sum() * problem.b / 2
+    return float((shortfall(problem, H) + first + second * problem.gamma).lower)
 
 
 def check_m_step(

@@ -5,6 +5,7 @@ inequality holds whatever it proposes.
 """
 
 import math
+from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
@@ -16,6 +17,7 @@ from cvx2.two_layer.witness import Dual, Primal
 
 _BITS = 400  # a witness is cut this far below its largest entry, to keep the integers short
 _PLACES = 120  # binary places in the test of definiteness
+_DIGITS, _DECIMAL_ERROR = 90, Fraction(1, 10**80)  # of a softmax's logarithms, and a row's error
 
 
 def exact(A: Matrix) -> Array:
@@ -79,6 +81,8 @@ class ExactProblem:
         self.t, self.labelled, self.loss = problem.t, problem.labelled, problem.second_loss
         self.a, self.b = Fraction(problem.alpha) / problem.k, Fraction(problem.beta) / problem.k
         self.gamma, self.Y = Fraction(problem.gamma), exact(problem.Y)
+        self.f, self.w = exact(problem.f), exact(problem.w)
+        self.A = None if problem.affinity is None else exact(problem.affinity)
         self.shift = Fraction(0)
         if problem.X is None:
             self.X, self.K = None, exact(problem.K)
@@ -94,11 +98,11 @@ class ExactProblem:
     def upper_bound(self, primal: Primal, *, relaxed: bool) -> Fraction:
         """The objective at an exactly feasible point within rounding of `primal`."""
         UH, B, weights = self.scores(primal, relaxed=relaxed)
-        first = UH.max(axis=1).sum() - UH.trace()
-        return first + self.gamma * self.loss.values(B, self.Y).sum() + weights
+        second = _softmax_above(B, self.Y) if self.loss.entropic else self.loss.values(B, self.Y)
+        return self.f @ (UH.max(axis=1) - UH.diagonal()) + self.gamma * (self.w @ second) + weights
 
     def scores(self, primal: Primal, *, relaxed: bool) -> tuple[Array, Array, Fraction]:
-        """That point's u_j . h_i, its labelled rows of B, and what its weights cost.
+        """That point's u_j . h_i, its labelled rows of B, and what its weights and N cost.
 
         With d the depth of HH' below 0 and c = d + max |h_j|^2, it has N/k =
         (HH' + d 11')/c with its diagonal raised to 1, which adds a PSD matrix. Its factors are
@@ -118,17 +122,23 @@ class ExactProblem:
             responses, size = product(self.X, W[self.used]), (W * W).sum()
         Z = product(responses, H.T) / c  # Z_ji = point j's responses times code i
         weights = self.a / 2 * size / c + self.gamma * self.b / 2 * (V * V).sum() * c
+        if self.A is not None:
+            weights += (self.A * (1 - N)).sum()
         return Z - N, product(H[self.labelled], V.T), weights
 
     def lagrangian(self, Omega: Matrix, Lambda: Array) -> tuple[Fraction, Array]:
-        """t + gamma (l - <Lambda, Y>) and S: F(N) is at least the first less <N/k, S>."""
+        """1'f + 1'A1 + gamma w'g and S: F(N) is at least the first less <N/k, S>."""
         Omega = _stochastic(_witness(Omega), np.arange(self.t))
         Lambda = _stochastic(_witness(Lambda), self.Y.argmax(axis=1))
-        moved = exact(np.eye(self.t)) - Omega
+        Omega = self.f[:, None] * Omega
+        moved = np.diag(self.f) - Omega
         S = (Omega + Omega.T) / 2 + product(moved.T, product(self.K, moved)) / (2 * self.a)
-        C = self.Y - Lambda
+        C = self.w[:, None] * (self.Y - Lambda)
         S[np.ix_(self.labelled, self.labelled)] += product(C, C.T) * self.gamma / (2 * self.b)
-        return self.t + self.gamma * self.loss.averaged(0 * C, self.Y, Lambda), S
+        entropic = self.loss.entropic
+        gains = _entropy_below(Lambda) if entropic else self.loss.averaged(0 * C, self.Y, Lambda)
+        constant = self.f.sum() + self.gamma * (self.w @ gains)
+        return (constant, S) if self.A is None else (constant + self.A.sum(), S + self.A)
 
     def lower_bound(self, dual: Dual, *, relaxed: bool) -> Fraction:
         """That constant less 1'y, for a y that makes Diag y - S - P exactly PSD."""
@@ -139,6 +149,24 @@ class ExactProblem:
         y = _witness(dual.y)
         y += psd_shift(np.diag(y) - S)
         return max(Fraction(0), constant - y.sum())
+
+
+def _softmax_above(B: Array, Y: Array) -> Array:
+    """Each row's loss. The decimal module rounds every operation correctly, exp and ln too."""
+    top = B.max(axis=1)
+    with localcontext(prec=_DIGITS):
+        tails = [sum(_decimal(x).exp() for x in row).ln() for row in B - top[:, None]]  # type: ignore[union-attr]
+    return top - (B * Y).sum(axis=1) + np.array([Fraction(x) + _DECIMAL_ERROR for x in tails])
+
+
+def _entropy_below(Lambda: Array) -> Array:
+    with localcontext(prec=_DIGITS):
+        terms = [[-x * Fraction(_decimal(x).ln()) for x in row if x] for row in Lambda]
+    return np.array([sum(row) - _DECIMAL_ERROR for row in terms])
+
+
+def _decimal(x: Fraction) -> Decimal:
+    return Decimal(x.numerator) / x.denominator
 
 
 def _witness(A: Matrix) -> Array:

@@ -20,6 +20,7 @@ from cvx2.numerics.definite import top_eigenvalue_above
 from cvx2.numerics.factors import dense_root, factor
 from cvx2.numerics.spectral import psd_factor
 from cvx2.two_layer.evaluation import evaluate, evaluate_as_given
+from cvx2.two_layer.oracle import lifted_form
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import Slack
 
@@ -37,15 +38,18 @@ def check_subgradient(problem: Problem, N: Any, G: Any, *, tol: float = 1e-6) ->
     G, H, k, here = (G + G.T) / 2, at.point.H, problem.k, at.bracket
     N, trace = k * H @ H.T, 2 * max(float(np.vdot(H, H)), problem.t)  # of M/k
 
+    level = problem.level
+
     def tilt(H: Array) -> Ball:
         return ((Ball(G) @ H) * H).sum() * k
 
     def most(slack: Slack) -> float:
         """With S = `slack.matrix` + I, F(M) - <G, M> >= t + gain - <M/k, S + kG>."""
         S, error = slack.formed()
-        S += np.eye(problem.t) + k * G
-        error += 3 * UNIT * float(np.linalg.norm(S) + np.linalg.norm(k * G) + 1)
-        least = slack.gain + problem.t - Ball(max(0.0, top_eigenvalue_above(S, error))) * trace
+        S += np.diag(level.mid) + k * G
+        error += 3 * UNIT * float(np.linalg.norm(S) + np.linalg.norm(k * G) + level.mid.max())
+        error += 0.0 if level.rad is None else float(level.rad.max())
+        least = slack.gain + level.sum() - Ball(max(0.0, top_eigenvalue_above(S, error))) * trace
         return float((here.upper - tilt(H) - least).upper) / here.upper
 
     worst = math.inf
@@ -71,7 +75,7 @@ def _evidence(
     t, k = problem.t, problem.k
     if t + problem.n_classes <= limits.SIZES[problem.model].oracle / 2:
         yield _minimum(problem, G, trace)
-    difference = G + (ours.matrix + np.eye(t)) / k
+    difference = G + (ours.matrix + np.diag(problem.level.mid)) / k
     for step in _STEPS:
         yield None, N + step * k * (difference + difference.T) / (2 * np.abs(difference).max())
 
@@ -80,16 +84,16 @@ def _minimum(problem: Problem, G: Array, trace: float) -> tuple[Slack | None, Ar
     """Of F(M) - <G, M>, by Clarabel."""
     import cvxpy as cp
 
-    R, t, settings = dense_root(factor(problem.data, problem.a)), problem.t, problem.settings
-    m = settings.pop("n_classes")
-    lifted = backend.import_reference("lifted").problem_20(R, problem.y, m, **settings)
+    t, lifted = problem.t, lifted_form(problem, dense_root(factor(problem.data, problem.a)))
     unit = lifted.G[:t, :t]
-    cost = lifted.problem.objective.expr - cp.sum(cp.multiply(np.eye(t) + problem.k * G, unit))
+    cost = lifted.problem.objective.expr - cp.sum(
+        cp.multiply(np.diag(problem.f) + problem.k * G, unit)
+    )
     rules = [lifted.first, lifted.second, cp.trace(unit) <= trace]
     try:
         statement = cp.Problem(cp.Minimize(cost), rules)
         backend.run(statement, "CLARABEL", backend.CLARABEL_SETTINGS, Monitor(1.0))
     except backend.BackendError:
         return None, None
-    Omega, Lambda = (np.reshape(rule.dual_value, rule.shape) for rule in rules[:2])
+    Omega, Lambda = lifted.stochastic()
     return Slack(problem, Omega, Lambda, np.zeros((t, t))), problem.k * unit.value

@@ -28,7 +28,7 @@ class Axis(NamedTuple):
 
 def gap(problem: Problem, H: Array, axis: Axis) -> float:
     """A proved bound on how far k HH', which is feasible, is from that problem's optimum."""
-    if problem.t > _MOST_POINTS:
+    if problem.t > _MOST_POINTS or problem.options:
         return math.inf
     import cvxpy as cp
 

@@ -1,26 +1,26 @@
 """`cvx2 fit`: train on a partly labelled table and label every row."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cvx2.cli.console import live_progress, report, require_outputs
-from cvx2.cli.table_options import add_table_options, describe, open_table, tally
+from cvx2.cli.model_options import add_model_options, estimator_for
+from cvx2.cli.table_options import add_table_options, describe, open_table, tally, write_labels
 from cvx2.core import limits
 from cvx2.core.errors import Exit, InputError, SizeError
 from cvx2.core.status import Status
 from cvx2.core.validation import positive_integer
-from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
+from cvx2.estimators import CVX2ClassifierCV
 from cvx2.estimators.comparison import svm_errors
-from cvx2.estimators.convex import TOL, path_weights
 from cvx2.estimators.folds import held_out_rows, sampled_labels
 from cvx2.numerics.arrays import Array
 from cvx2.tables import svmlight
-from cvx2.tables.model import KERNELS, Model
-from cvx2.tables.schema import Design, design
-from cvx2.tables.table import TEXT, Table, listed, write_predictions
+from cvx2.tables.schema import Design, design, row_weights
+from cvx2.tables.table import Table, listed
 from cvx2.tables.targets import read_targets
 
 
@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=int,
         const=5,
         metavar="FOLDS",
-        help="choose alpha by cross-validation (5 folds), and compare with two SVMs",
+        help="choose alpha and smoothness by cross-validation (5 folds), and compare with two SVMs",
     )
 
     add = parser.add_argument_group("labels and columns").add_argument
@@ -51,27 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="each column to variance 1 (mixed units), or all by one factor (pixels)",
     )
-
-    add = parser.add_argument_group("training").add_argument
-    add("--kernel", choices=KERNELS, default="linear", help="default: linear")
-    add("--kernel-gamma", type=float, help="for rbf and poly (default: from the data)")
-    add("--degree", type=int, default=3, help="for poly (default: 3)")
-    add("--alpha", type=float, help="first-layer regularisation (default: 0.1)")
-    add("--beta", type=float, default=1.0, help="second-layer regularisation (default: 1)")
-    add("--gamma", type=float, help="weight of the second layer (default: max(1, 3 alpha))")
-    add("--tol", type=float, default=TOL, help="certified relative gap (default: %(default)g)")
-    add("--time-limit", type=float, metavar="SECONDS", help="for each solve")
-    add("--max-labelled", type=int, metavar="N", help="train on at most N labelled rows")
-    add(
-        "--max-unlabelled",
-        type=int,
-        default=limits.UNLABELLED_ROWS,
-        metavar="N",
-        help="train on at most N unlabelled rows (default: %(default)d)",
-    )
-    add("--jobs", type=int, metavar="N", help="folds to run at once; -1 is one for each core")
-    add("--seed", type=int, default=0)
-    add("--verbose", action="store_true", help="print the bounds as they close")
+    add_model_options(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
@@ -82,6 +62,10 @@ def run(args: argparse.Namespace) -> Exit:
     label = _label_column(table, args.label)
     targets = read_targets(table, label, args.unlabelled, keep_case=args.keep_case)
     y = _within_limit(targets.codes, args.max_labelled, args.seed)
+    weights = None
+    if args.sample_weight is not None:
+        weights = row_weights(table, args.sample_weight, args.missing, args.decimal)
+        args.ignore = [*args.ignore, args.sample_weight]
     choices = ("ignore", "use", "categorical", "missing", "scale", "decimal")
     features = design(table, label, **{name: getattr(args, name) for name in choices})
     table.notes.extend(targets.notes)
@@ -90,20 +74,31 @@ def run(args: argparse.Namespace) -> Exit:
 
     labelled = np.flatnonzero(y >= 0)
     tests = [] if args.cv is None else held_out_rows(y, args.cv, args.seed)
-    estimator = _estimator(args, features, [(np.setdiff1d(labelled, s), s) for s in tests])
+    folds = [(np.setdiff1d(labelled, test), test) for test in tests]
+    partly = len(labelled) < len(y) and args.max_unlabelled > 0
+    estimator = estimator_for(args, targets.classes, folds, partly, features.standardize)
     report({"training on": _training_set(targets.codes, y, args.max_unlabelled)})
     with live_progress() as callback:
         solution = estimator.fit(
-            features.X, y, callback=None if args.verbose else callback
+            features.X, y, sample_weight=weights, callback=None if args.verbose else callback
         ).solution_
-    weights = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
-    settings = ", ".join(f"{name} {value:g}" for name, value in weights.items())
-    report({"model": f"{args.kernel} kernel, {settings}"} | solution.summary())
+    schema = features.schema
+    reading: dict[str, Any] = {
+        "columns": schema.columns,
+        "missing": schema.missing,
+        "indices": schema.indices,
+    }
+    model = replace(estimator.model_file(), classes=targets.classes, **reading)
+    model.parameters["unlabelled"] = None  # -1 stood among class numbers
+    shown = ("alpha", "beta", "gamma", "smoothness")
+    settings = [f"{name} {model.training[name]:g}" for name in shown if model.training[name]]
+    settings += [args.loss] * (args.loss != "hinge")
+    report({"model": ", ".join([f"{args.kernel} kernel", *settings])} | solution.summary())
 
-    record = {name: getattr(solution, name) for name in ("objective", "lower_bound", "status")}
-    model = Model(features.schema, estimator.predictor(), targets.classes, weights | record)
-    codes = model.predict(features.X)
-    write_predictions(args.out, table, np.array(model.classes, dtype=TEXT)[codes])
+    scores = model.predictor.scores(features.X)
+    if model.training["smoothness"]:  # the rule for new rows would lose what the prior gained
+        scores[estimator.train_indices_] = solution.scores
+    codes = write_labels(args.out, table, model, scores)
     if args.model is not None:
         model.save(args.model)
     if isinstance(estimator, CVX2ClassifierCV):
@@ -147,31 +142,13 @@ def _training_set(given: Array, y: Array, most: int) -> str:
     return f"{first} and {part(min(most, others), others, 'others')}"
 
 
-def _estimator(
-    args: argparse.Namespace, features: Design, folds: list[Any]
-) -> CVX2Classifier | CVX2ClassifierCV:
-    shared = ("kernel", "degree", "beta", "tol", "time_limit", "max_unlabelled", "verbose")
-    options: dict[str, Any] = {name: getattr(args, name) for name in shared} | {
-        "kernel_gamma": "scale" if args.kernel_gamma is None else args.kernel_gamma,
-        "standardize": features.standardize,
-        "unlabelled": -1,
-        "max_labelled": None,
-        "random_state": args.seed,
-    }
-    if not folds:
-        alpha = CVX2Classifier().alpha if args.alpha is None else args.alpha
-        gamma = path_weights(alpha)["gamma"] if args.gamma is None else args.gamma
-        return CVX2Classifier(alpha=alpha, gamma=gamma, **options)
-    if args.alpha is not None:
-        options["alphas"] = [args.alpha]
-    gamma = "auto" if args.gamma is None else args.gamma
-    return CVX2ClassifierCV(cv=folds, gamma=gamma, n_jobs=args.jobs, **options)
-
-
 def _comparison(estimator: CVX2ClassifierCV, features: Design, y: Array, tests: list[Array]) -> str:
     labelled = np.flatnonzero(y >= 0)
     tests = [np.searchsorted(labelled, test) for test in tests]
     errors = {"cvx2": 1 - estimator.best_score_}
     errors |= svm_errors(features.X[labelled], y[labelled], tests, standardize=features.standardize)
     figures = ", ".join(f"{name} {100 * error:.1f}%" for name, error in errors.items())
-    return f"error: {figures} (the same {len(tests)} folds, each model at its best setting)"
+    note = f"the same {len(tests)} folds, each model at its best setting"
+    if estimator.solution_.problem.options.keys() & {"sample_weight", "class_weight"}:
+        note += "; only cvx2 has the weights"
+    return f"error: {figures} ({note})"

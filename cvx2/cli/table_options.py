@@ -1,14 +1,16 @@
-"""What `cvx2 fit` and `cvx2 predict` share: the options for reading, and what was read."""
+"""What `cvx2 fit` and `cvx2 predict` share: the options for reading, and what is written."""
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.special import softmax
 
+from cvx2.estimators.model_file import ModelFile
 from cvx2.numerics.arrays import Array
 from cvx2.tables.reading import read_table
-from cvx2.tables.table import Table, listed
+from cvx2.tables.table import TEXT, Table, listed, write_predictions
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -43,6 +45,15 @@ def describe(table: Table) -> dict[str, str]:
     form = "svmlight" if table.features is not None else _SEPARATORS[table.delimiter]
     fields = {"read": f"{len(table.cells)} rows ({form}, {table.encoding})"}
     return fields | ({"notes": "; ".join(table.notes)} if table.notes else {})
+
+
+def write_labels(path: Path, table: Table, model: ModelFile, scores: Array) -> Array:
+    """Write each row's best class, and return their numbers."""
+    codes, confidence = scores.argmax(axis=1), None
+    if model.predictor.loss == "softmax":
+        confidence = softmax(scores, axis=1).max(axis=1)
+    write_predictions(path, table, np.array([*map(str, model.classes)], TEXT)[codes], confidence)
+    return codes
 
 
 def tally(classes: list[str], codes: Array) -> str:

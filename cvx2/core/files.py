@@ -21,8 +21,10 @@ from cvx2.core.errors import InputError, SizeError
 from cvx2.core.interchange import PathLike
 from cvx2.numerics.arrays import Matrix, is_sparse
 
-# Version 2 of a problem or a solution names its model. Version 1 has only problem (20).
+# Version 1 of a problem or a solution has only problem (20). Version 2 names another model, or
+# has some of the first model's options.
 FIRST_MODEL, LATEST = "two-layer", 2
+OPTIONS = ("loss", "sample_weight", "class_weight", "affinity")
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 _DAMAGE = (
     OSError,
@@ -77,7 +79,7 @@ def write_json(path: PathLike, content: Mapping[str, Any]) -> None:
 
 def version_for(fields: Mapping[str, Any]) -> int:
     """The lowest version that can hold a problem's fields, so that older releases can read it."""
-    return LATEST if "model" in fields else 1
+    return LATEST if fields.keys() & {"model", *OPTIONS} else 1
 
 
 def write_archive(path: PathLike, kind: str, version: int, fields: Mapping[str, Any]) -> None:

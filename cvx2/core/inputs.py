@@ -21,7 +21,7 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer, positive_number, real_matrix
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse, row_blocks
-from cvx2.numerics.rows import squared_norms
+from cvx2.numerics.rows import scaled_rows, squared_norms
 
 __all__ = ["KERNELS", "Inputs", "fit_inputs", "is_precomputed"]
 
@@ -46,6 +46,7 @@ class Inputs:
     # Then, unless explicit: the kernel against `rows`, centred by the training kernel's `means`.
     rows: Any = None
     means: Array | None = None
+    shares: Array | None = None  # each training row's part in a mean, unless they are all equal
     # Last: divide feature vectors by `radius`, and append a feature that is always 1.
     radius: float = 1.0
     constant: bool = False
@@ -89,7 +90,7 @@ class Inputs:
 
     def _finished(self, Z: Matrix) -> Matrix:
         if not self.explicit:
-            return _centred(Z, self.means) / self.radius**2 + float(self.constant)
+            return _centred(Z, self.means, self.shares) / self.radius**2 + float(self.constant)
         Z = Z / self.radius
         if not self.constant:
             return Z
@@ -116,6 +117,7 @@ def fit_inputs(
     scale: bool = False,
     constant: bool = False,
     explicit: bool = True,
+    weights: Array | None = None,
 ) -> tuple[Inputs, Matrix]:
     """The fitted map, and the training rows under it.
 
@@ -123,7 +125,8 @@ def fit_inputs(
     exp(-kernel_gamma |x - z|^2) and "poly" is (kernel_gamma x.z + coef0)^degree; `kernel_gamma`
     may be "scale" (or None) or "auto", as in scikit-learn's SVC. `standardize` first gives each
     column of X variance 1 and, if X is dense, mean 0. The next three act in the kernel's feature
-    space: subtract the mean, scale to mean squared norm 1, and append a constant 1.
+    space: subtract the mean, scale to mean squared norm 1, and append a constant 1. In every
+    mean, a row counts by its `weights`.
 
     The result is explicit only for the linear kernel, if `explicit` allows it, and unless
     centring would densify a sparse X that has more used columns than rows.
@@ -144,29 +147,36 @@ def fit_inputs(
     if is_precomputed(kernel) and standardize:
         raise InputError("standardize acts on feature columns, and a precomputed kernel has none")
 
+    shares = None if weights is None else weights / weights.sum()
     inputs = Inputs(
         kernel=kernel,
         degree=positive_integer("degree", degree),
         coef0=float(coef0),
         constant=bool(constant),
-        **_column_steps(X, kernel, standardize, center, explicit),
+        **_column_steps(X, kernel, standardize, center, explicit, shares),
     )
     if not inputs.explicit:
         advice = "train on fewer rows, or use the linear kernel (uncentred, if X is sparse)"
         limits.require(t, "rows of a kernel", limits.KERNEL_POINTS, advice)
     Z = inputs._prepared(X)
-    width = _kernel_width(kernel_gamma, Z if standardize else X)
+    width = _kernel_width(kernel_gamma, Z if standardize else X, shares)
     inputs = replace(inputs, kernel_gamma=width)
     if inputs.explicit:
-        inputs = replace(inputs, radius=_root_mean_square(Z) if scale else 1.0)
+        inputs = replace(inputs, radius=_root_mean_square(Z, shares) if scale else 1.0)
         return inputs, inputs._finished(Z)
+    inputs = replace(inputs, shares=shares)
     if not is_precomputed(kernel):
         inputs, eps = replace(inputs, rows=Z), EPS
     return _fit_kernel_space(inputs, inputs._raw_kernel(Z), center, scale, eps)
 
 
 def _column_steps(
-    X: Matrix, kernel: KernelName, standardize: bool, center: bool, explicit: bool
+    X: Matrix,
+    kernel: KernelName,
+    standardize: bool,
+    center: bool,
+    explicit: bool,
+    shares: Array | None,
 ) -> dict[str, Any]:
     linear = kernel == "linear"
     steps: dict[str, Any] = {"explicit": explicit and linear}
@@ -179,28 +189,30 @@ def _column_steps(
     # The RBF kernel ignores a shift, and loses fewer digits after one.
     shift = is_dense and (standardize or kernel == "rbf" or (linear and center))
     if shift or standardize:
-        mean, deviation = _column_moments(X)
+        mean, deviation = _column_moments(X, shares)
         steps["shift"] = mean if shift else None
         steps["units"] = np.where(deviation > 0, deviation, 1.0) if standardize else None
     return steps
 
 
-def _column_moments(X: Matrix) -> tuple[Array, Array]:
+def _column_moments(X: Matrix, shares: Array | None) -> tuple[Array, Array]:
     """Means and standard deviations. A column that is constant up to rounding has exactly 0."""
     t, n = X.shape
     low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
     size = np.maximum(np.maximum(high, -low), np.finfo(float).tiny)
-    mean = np.where(low == high, low, X.sum(axis=0) / t)
+    counts = np.ones(t) if shares is None else t * shares
+    mean = np.where(low == high, low, scaled_rows(X, counts).sum(axis=0) / t)
     if is_sparse(X):
-        stored = ((X.data - mean[X.indices]) / size[X.indices]) ** 2
-        absent = t - np.bincount(X.indices, minlength=n)
+        counts = counts.repeat(np.diff(X.indptr))
+        stored = counts * ((X.data - mean[X.indices]) / size[X.indices]) ** 2
+        absent = np.maximum(t - np.bincount(X.indices, counts, minlength=n), 0)
         squares = np.bincount(X.indices, stored, minlength=n) + absent * (mean / size) ** 2
     else:
-        squares = (((X - mean) / size) ** 2).sum(axis=0)
+        squares = scaled_rows(((X - mean) / size) ** 2, counts).sum(axis=0)
     return mean, np.where(high - low > 8 * EPS * size, size * np.sqrt(squares / t), 0.0)
 
 
-def _kernel_width(kernel_gamma: Any, X: Matrix) -> float:
+def _kernel_width(kernel_gamma: Any, X: Matrix, shares: Array | None) -> float:
     if kernel_gamma is not None and not isinstance(kernel_gamma, str):
         return positive_number("kernel_gamma", kernel_gamma)
     if kernel_gamma == "auto":
@@ -208,18 +220,21 @@ def _kernel_width(kernel_gamma: Any, X: Matrix) -> float:
     if kernel_gamma not in ("scale", None):
         raise InputError(f"kernel_gamma must be a number, 'scale' or 'auto', got {kernel_gamma!r}")
     size = max(1, math.prod(X.shape))
-    entries = X.data if is_sparse(X) else X
-    mean = entries.sum() / size
-    variance = (((entries - mean) ** 2).sum() + (size - entries.size) * mean**2) / size
+    entries, counts = _entries(X, shares)
+    mean, zeros = (
+        (counts * entries).sum() / size,
+        size - np.broadcast_to(counts, entries.shape).sum(),
+    )
+    variance = ((counts * (entries - mean) ** 2).sum() + max(zeros, 0) * mean**2) / size
     return float(1 / (X.shape[1] * variance)) if variance > 1e-300 else 1.0
 
 
 def _fit_kernel_space(
     inputs: Inputs, K: Array, center: bool, scale: bool, eps: float
 ) -> tuple[Inputs, Array]:
-    means = K.mean(axis=0) if center else None
+    means = np.average(K, axis=0, weights=inputs.shares) if center else None
     noise = 8 * eps * float(np.abs(K).max())
-    spread = float(_centred(K, means).diagonal().mean())
+    spread = float(np.average(_centred(K, means, inputs.shares).diagonal(), weights=inputs.shares))
     if spread < -noise:
         raise InputError(
             "the kernel is indefinite, not positive semidefinite; pass similarities, not distances"
@@ -235,11 +250,11 @@ def _fit_kernel_space(
     return inputs, K
 
 
-def _centred(K: Array, means: Array | None) -> Array:
+def _centred(K: Array, means: Array | None, shares: Array | None) -> Array:
     if means is None:
         return K
     K = K - means
-    K -= K.mean(axis=1, keepdims=True)
+    K -= np.average(K, axis=1, weights=shares, keepdims=True)
     return K
 
 
@@ -253,8 +268,18 @@ def _called(kernel: Callable[[Matrix, Matrix], Any], X: Matrix, rows: Matrix) ->
     return dense(real_matrix("the kernel function's result", K))
 
 
-def _root_mean_square(Z: Matrix) -> float:
+def _entries(X: Matrix, shares: Array | None) -> tuple[Array, Array]:
+    """The stored entries, and how many times each counts."""
+    entries = X.data if is_sparse(X) else X
+    if shares is None:
+        return entries, np.ones(1)
+    counts = len(shares) * shares
+    return entries, counts.repeat(np.diff(X.indptr)) if is_sparse(X) else counts[:, None]
+
+
+def _root_mean_square(Z: Matrix, shares: Array | None) -> float:
     """The root of the mean squared row norm, or 1 if that is 0."""
-    entries = Z.data if is_sparse(Z) else Z
+    entries, counts = _entries(Z, shares)
+    entries = entries if shares is None else entries * np.sqrt(counts)
     size = float(np.abs(entries).max(initial=0.0))
     return size * float(np.linalg.norm(entries / size)) / math.sqrt(Z.shape[0]) if size else 1.0

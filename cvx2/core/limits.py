@@ -47,6 +47,11 @@ SIZES = {
 }
 OTHER_SIZES = Sizes(float("inf"), 500, 500)  # of a model that is defined elsewhere
 
+# The search for the optimum of (2).
+EXACT_POINTS = 500
+EXACT_CODES = 256  # that one point can have
+EXACT_ENTRIES = 100_000_000  # of a tree's multipliers, which are held three times over at its end
+
 # Checking and drawing.
 CHECKED_POINTS = 3000  # an evaluation of F holds some twenty t x t arrays
 PROVED_POINTS = 200  # exact elimination takes t^3 products of long integers

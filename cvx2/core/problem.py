@@ -39,6 +39,7 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
 
     model: ClassVar[str]
     MAX_POINTS: ClassVar[float]
+    OPTIONS: ClassVar[tuple[str, ...]] = ()  # arguments that a saved file has only if they are set
     factored: ClassVar[bool] = False  # whether the primal's parts may have any common width
     t: int = 0  # the number of points
     floor: float = 0.0  # the gap divides by max(|objective|, floor)
@@ -150,8 +151,9 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
             name: _argument(archive, name, item.default)
             for name, item in parameters.items()
             if item.default is item.empty or archive.version or name in archive
-            if not (name == "X" and "K" in archive)
+            if not (name == "X" and "K" in archive) and name not in kind.OPTIONS
         }
+        arguments |= {name: _option(archive, name) for name in kind.OPTIONS if name in archive}
         return kind.from_arguments(archive, arguments)
 
     @classmethod
@@ -233,6 +235,14 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
     def no_weights(self, columns: int) -> Array:
         """W = 0."""
         return np.zeros((self.data.width, columns))
+
+
+def _option(archive: Archive, name: str) -> Any:
+    """A word, a vector, which MATLAB makes a column, or a square matrix."""
+    value = archive.array(name)
+    if value.dtype.kind == "U":
+        return archive.scalar(name)
+    return value if name == "affinity" else dense(value).ravel()
 
 
 def _argument(archive: Archive, name: str, default: Any) -> Any:

@@ -148,7 +148,7 @@ def require_same_problem(problem: BaseProblem[Any, Any], solution: object) -> No
     if not isinstance(solution, Solution):
         raise InputError(f"solution must be a cvx2.Solution, got {type(solution).__name__}")
     ours, theirs = (p.file_fields() | {"model": p.model} for p in (problem, solution.problem))
-    for name, value in ours.items():
-        given = theirs.get(name, ())
+    for name in ours | theirs:
+        value, given = ours.get(name, ()), theirs.get(name, ())
         if np.shape(value) != np.shape(given) or np.sum(value != given):
             raise InputError(f"the solution is of another problem: its {name} differs")

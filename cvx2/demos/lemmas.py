@@ -9,9 +9,11 @@ from cvx2.core.backend import import_reference
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
 from cvx2.demos.shapes import SHAPES
 from cvx2.numerics.arrays import Array
+from cvx2.rounding import solve_exact
 from cvx2.two_layer.problem import Problem
 
 _UNITS, _ACTIVE = 3, 2
+_EXACT = 1e-5  # the gap to which branch and bound proves the optimum
 _AGREEMENT = 1e-6  # relative; each side comes from its own run of a general solver
 
 
@@ -25,6 +27,7 @@ def run(
     Phi = 1 - np.eye(_UNITS)[rng.permutation(size) % _UNITS]
     sides = _sides(problem, Phi, rng.standard_normal(Phi.shape))
     values = sorted(_value_of_every_code(problem))
+    best = solve_exact(problem, n_units=_UNITS, tol=_EXACT, seed=seed)
 
     claim = "The lemmas rewrite (2) exactly in terms of N. Relaxing N then gives a lower bound."
     figure, (left, middle, right) = slide(claim, [3.6, 4.2, 5.0])
@@ -39,9 +42,11 @@ def run(
     middle.set(xticks=places, xticklabels=list(sides), title="Both sides of each lemma")
     middle.margins(y=0.12)
     middle.legend(frameon=False)
-    plots.restarts(values, lower_bound=solution.lower_bound, ax=right)
+    plots.restarts(values, lower_bound=solution.lower_bound, optimum=best.objective, ax=right)
     right.set(title="(2) ≥ (20)", xlabel=f"all {len(values)} codes Φ, best first")
-    right.legend(right.lines, ["(2) for this Φ", "(20), certified"], frameon=False)
+    right.legend(
+        right.lines, ["(2) for this Φ", "(2), proved optimum", "(20), certified"], frameon=False
+    )
 
     checks = [
         Check(
@@ -58,6 +63,9 @@ def run(
             bound <= values[0] * (1 + _AGREEMENT),
         )
     )
+    found = f"{best.objective:.6f}, from {len(best.tree.parents)} nodes"
+    agrees = best.check() <= values[0] * (1 + _AGREEMENT) and best.gap <= _EXACT
+    checks.append(Check("true optimum", f"{values[0]:.6f}, by trying all", found, agrees))
     facts = {
         "Phi's rows": " ".join("".join(f"{bit:.0f}" for bit in row) for row in Phi),
         "certificate": certificate(solution),

@@ -1,14 +1,17 @@
 """Where local search on (2) ends, against what the relaxation proves and what it rounds to."""
 
+import warnings
+
 import numpy as np
 from matplotlib.ticker import LogLocator
 
 from cvx2 import plots
+from cvx2.core.errors import NotCertifiedWarning
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
 from cvx2.demos.shapes import SHAPES
-from cvx2.rounding import round_solution, train_local
+from cvx2.rounding import round_solution, solve_exact, train_local
 
-_STARTS, _UNITS = 50, 4
+_STARTS, _UNITS, _NODES = 50, 4, 20_000
 
 
 def run(
@@ -24,10 +27,14 @@ def run(
         for start in rng.integers(2**31, size=_STARTS)
     ]
     best, median, bound = min(ends), float(np.median(ends)), solution.lower_bound
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotCertifiedWarning)  # its bracket is shown
+        exact = solve_exact(problem, n_units=_UNITS, max_nodes=_NODES, seed=seed)
+    optimum = exact.objective if exact.status == "optimal" else None
 
     claim = "Local search ends wherever its start leads. The relaxation bounds every ending."
     figure, (ax,) = slide(claim, [10.0], height=5.2)
-    plots.restarts(ends, lower_bound=bound, rounded=rounded.objective, ax=ax)
+    plots.restarts(ends, lower_bound=bound, rounded=rounded.objective, optimum=optimum, ax=ax)
     ax.set_xlabel(f"{_STARTS} runs of LOC2 on XOR, best first")
     ax.set(ylim=(bound / 1.6, 1.6 * max(ends)), yscale="log")
     ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -52,6 +59,8 @@ def run(
             ),
         ],
         facts={
+            "true optimum": f"from {exact.lower_bound:.4f} to {exact.objective:.4f}, for "
+            f"{_UNITS} units ({exact.status}, {len(exact.tree.parents)} nodes)",
             "worst run": f"{max(ends):.4f}",
             "runs that match it": f"{sum(end <= 1.01 * rounded.objective for end in ends)} of "
             f"{_STARTS} end within 1% of the rounded solution, or below",

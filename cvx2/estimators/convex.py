@@ -2,11 +2,20 @@
 
 from typing import Any, Self
 
+import numpy as np
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from cvx2.core.errors import InputError
+from cvx2.core.interchange import PathLike
 from cvx2.core.status import Callback
+from cvx2.core.validation import positive_integer
 from cvx2.estimators.base import SolvingEstimator
+from cvx2.estimators.graph import neighbour_graph, validated_smoothness
 from cvx2.estimators.local import LOC2Classifier
+from cvx2.estimators.model_file import Column, ModelFile
 from cvx2.estimators.parameters import parameters
 from cvx2.estimators.two_layer import Training, TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
@@ -21,36 +30,137 @@ _CARRIED = (
 )
 
 
-def path_weights(alpha: float) -> dict[str, Any]:
-    """alpha with the gamma that suits it: a stiffer first layer needs a stronger second."""
-    return {"alpha": alpha, "gamma": max(1.0, 3 * alpha)}
+def suitable_gamma(alpha: float, smoothness: float = 0.0) -> float:
+    """A stiffer first layer, or a stronger prior, needs a stronger second layer."""
+    return max(1.0, 3 * alpha, smoothness)
+
+
+def _has_probabilities(estimator: "RelaxedClassifier") -> bool:
+    if estimator.loss != "softmax":
+        raise AttributeError('probabilities need loss="softmax"')
+    return True
 
 
 @parameters
-class RelaxedClassifier(TwoLayerClassifier, SolvingEstimator):
+class RelaxedClassifier(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoLayerClassifier, SolvingEstimator
+):
     """A classifier whose fitted model is a solution of (20)."""
 
     tol: float = TOL
+    loss: str = "hinge"
+    class_weight: Any = None
+    smoothness: Any = 0.0
+    n_neighbors: int = 7
 
-    def _train(self, training: Training, problem: Problem, callback: Callback | None) -> None:
+    def _prepared(self, X: Any, y: Any, sample_weight: Any, **weights: Any) -> Training:
+        positive_integer("n_neighbors", self.n_neighbors)
+        return self._prepare(X, y, sample_weight, self.class_weight, loss=self.loss, **weights)
+
+    def _train(
+        self, training: Training, problem: Problem, smoothness: float, callback: Callback | None
+    ) -> None:
         if self.verbose and callback is None:
             callback = self._say
+        if smoothness:
+            graph = neighbour_graph(problem, self.n_neighbors)
+            problem = problem.replace(affinity=smoothness * graph)
         self.solution_ = self._solve(problem, seed=training.seed, callback=callback)
         self._say(repr(self.solution_))
-        self._seed = training.seed
+        self._seed, self._smoothness, self._file = training.seed, smoothness, None
+        self._predictor = Predictor(
+            training.inputs, self.solution_.primal, problem.loss, problem.sample_weight
+        )
+        named = hasattr(self, "feature_names_in_")
+        self._means = np.asarray(training.X.mean(axis=0), dtype=float).ravel() if named else None
         self._finish(training, self.solution_.labels)
 
     def predictor(self) -> Predictor:
         """All that prediction needs of the fitted model."""
-        return Predictor(self._inputs, self.solution_.primal)
+        # What release 5e842e2 pickled has only the parts.
+        return vars(self).get("_predictor") or Predictor(self._inputs, self.solution_.primal)
 
     def _scores(self, X: Matrix) -> Array:
         return self.predictor().scores(X)
 
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class in `classes_`. Only with loss="softmax"."""
+        return softmax(self._scores(self._new_rows(X)), axis=1)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """Their logarithms."""
+        return log_softmax(self._scores(self._new_rows(X)), axis=1)
+
+    def transform(self, X: Any) -> Array:
+        """Latent features: each row's response, projected onto the hull of the training codes.
+
+        There is a column for each eigenvalue of N that counts towards its rank, largest first.
+        """
+        X = self._new_rows(X)
+        return self.predictor().features(X)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.predictor().axes.shape[1]
+
     def prototypes(self, X: Any) -> Array:
-        """For each row, the index of the row given to `fit` whose scores it takes."""
+        """For each row, the index of the row given to `fit` that matches it best.
+
+        With the hinge, it takes that row's scores.
+        """
         X = self._new_rows(X)
         return self.train_indices_[self.predictor().prototypes(X)]
+
+    def model_file(self) -> ModelFile:
+        """What `save` writes."""
+        check_is_fitted(self)
+        if (loaded := getattr(self, "_file", None)) is not None:
+            return loaded
+        solution, given = self.solution_, self.get_params()
+        record = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
+        record["smoothness"] = getattr(self, "_smoothness", 0.0)
+        given = {name: given.get(name) for name in CVX2Classifier().get_params()} | record
+        plain = {n: v.item() if isinstance(v, np.generic) else v for n, v in given.items()}
+        names, means = getattr(self, "feature_names_in_", ()), getattr(self, "_means", None)
+        fills = np.zeros(len(names)) if means is None else means
+        record |= {name: getattr(solution, name) for name in ("objective", "lower_bound", "status")}
+        return ModelFile(
+            predictor=self.predictor(),
+            classes=self.classes_.tolist(),
+            width=self.n_features_in_,
+            columns=[Column(name, fill=fill) for name, fill in zip(names, fills, strict=True)],
+            training=record,
+            parameters={n: v for n, v in plain.items() if isinstance(v, str | int | float | None)}
+            | {"unlabelled": np.array([self.unlabelled_]).tolist()[0]},
+            missing=[],
+            train_indices=self.train_indices_,
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file of `cvx2 fit --model`, which holds no pickle."""
+        self.model_file().save(path)
+
+    @staticmethod
+    def load(path: PathLike) -> "CVX2Classifier":
+        """A classifier that predicts as the saved one did. It has no `solution_`."""
+        saved, model = ModelFile.load(path), CVX2Classifier()
+        known = saved.parameters.keys() & model.get_params().keys()
+        model.set_params(**{name: saved.parameters[name] for name in known})
+        model.loss, rows = saved.predictor.loss, saved.train_indices
+        names = [name for column in saved.columns for name in column.features]
+        model.__dict__.update(
+            {"feature_names_in_": np.array(names, dtype=object)} if names else {},
+            classes_=np.array(saved.classes),
+            n_features_in_=saved.width,
+            unlabelled_=saved.parameters.get("unlabelled"),
+            train_indices_=np.arange(len(saved.predictor.primal.H)) if rows is None else rows,
+            _predictor=saved.on_raw_numbers(),
+            _file=saved,
+            _fitted=True,
+        )
+        return model
 
     def round(self, n_units: int | None = None) -> LOC2Classifier:
         """An actual network with `n_units` units, k of them active, rounded from `solution_`.
@@ -59,10 +169,12 @@ class RelaxedClassifier(TwoLayerClassifier, SolvingEstimator):
         proved gap. Rows that were not sampled for training keep their `transduction_`.
         """
         check_is_fitted(self)
+        if not hasattr(self, "solution_"):
+            raise InputError("a model file does not hold the training problem; fit it again")
         problem, local = self.solution_.problem, LOC2Classifier(n_units=n_units)
         shared = local.get_params().keys() & self.get_params().keys() - {"tol"}
         local.set_params(**{name: getattr(self, name) for name in shared})
-        local.set_params(alpha=problem.alpha, gamma=problem.gamma)
+        local.set_params(alpha=problem.alpha, beta=problem.beta, gamma=problem.gamma)
         local.__dict__.update({name: vars(self)[name] for name in _CARRIED if name in vars(self)})
         local.network_ = round_solution(self.solution_, n_units=n_units, seed=self._seed)
         local.transduction_ = self.transduction_.copy()
@@ -82,6 +194,15 @@ class CVX2Classifier(RelaxedClassifier):
         The weight of the second layer against the first. (The kernel's is `kernel_gamma`.)
     k : int
         The number of active latent units. It divides alpha and beta, and matters in `round`.
+    loss : "hinge" or "softmax"
+        The second layer's. "softmax" gives `predict_proba`.
+    class_weight : dict, "balanced" or None
+        Multiplies the second layer's loss of each class's rows.
+    smoothness : float
+        How strongly near rows, labelled or not, are pulled to the same code; try 0.3. It helps
+        `transduction_`, and hardly predictions for new rows.
+    n_neighbors : int
+        How many rows count as near.
     kernel : "linear", "rbf", "poly", "precomputed" or a function of two matrices of rows
     kernel_gamma, degree, coef0
         As gamma, degree and coef0 of scikit-learn's SVC.
@@ -120,8 +241,15 @@ class CVX2Classifier(RelaxedClassifier):
     alpha: float = 0.1
     gamma: float = 1.0
 
-    def fit(self, X: Any, y: Any, *, callback: Callback | None = None) -> Self:
-        """Train on the labelled and unlabelled rows of X. `callback` is as for `cvx2.solve`."""
-        training = self._prepare(X, y, alpha=self.alpha, gamma=self.gamma)
-        self._train(training, training.problem, callback)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callback | None = None
+    ) -> Self:
+        """Train on the labelled and unlabelled rows of X. `callback` is as for `cvx2.solve`.
+
+        A row of weight 2 counts as two rows, and one of weight 0 is left out.
+        """
+        smoothness = validated_smoothness(self.smoothness)
+        weights = {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
+        training = self._prepared(X, y, sample_weight, **weights)
+        self._train(training, training.problem, smoothness, callback)
         return self

@@ -51,7 +51,7 @@ class LOC2Classifier(TwoLayerClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on the labelled and unlabelled rows of X."""
-        training = self._prepare(X, y, alpha=self.alpha, gamma=self.gamma)
+        training = self._prepare(X, y, alpha=self.alpha, beta=self.beta, gamma=self.gamma)
         self.network_ = train_local(
             training.problem,
             n_units=self.n_units,

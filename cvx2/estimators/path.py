@@ -1,27 +1,29 @@
-"""Choosing alpha by cross-validation along a warm-started path."""
+"""Choosing alpha, beta and the smoothness by cross-validation along a warm-started path."""
 
 import warnings
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_consistent_length
 
 from cvx2.core.errors import InputError
-from cvx2.core.solving import run, uninterrupted
-from cvx2.core.status import Callback, Monitor
+from cvx2.core.status import Callback
 from cvx2.core.validation import positive_number
-from cvx2.estimators.convex import RelaxedClassifier, path_weights
+from cvx2.estimators.convex import RelaxedClassifier, suitable_gamma
 from cvx2.estimators.folds import held_out_rows
+from cvx2.estimators.graph import neighbour_graph, validated_smoothness
 from cvx2.estimators.parameters import parameters
 from cvx2.estimators.two_layer import Training
+from cvx2.estimators.walk import Step, Walk
 from cvx2.numerics.arrays import Array
-from cvx2.two_layer.prediction import prototypes
-from cvx2.two_layer.problem import Problem
 
 ALPHAS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 _USUAL_ALPHA = 0.1  # ties go to the value nearest to this
@@ -29,7 +31,7 @@ _USUAL_ALPHA = 0.1  # ties go to the value nearest to this
 
 @parameters
 class CVX2ClassifierCV(RelaxedClassifier):
-    """`CVX2Classifier` with alpha chosen by cross-validation over the labelled rows.
+    """`CVX2Classifier` with its weights chosen by cross-validation over the labelled rows.
 
     A fold hides its rows' labels and keeps the rows, so all folds share one factorisation.
     Each fold walks down the alphas, starting every solve from the last.
@@ -37,8 +39,13 @@ class CVX2ClassifierCV(RelaxedClassifier):
     Parameters
     ----------
     alphas : sequence of floats
+    beta, smoothness : float, or a sequence of floats to choose from
+        If any smoothness is above 0, held-out rows are scored as `transduction_` would label
+        them. Otherwise they are scored as new rows.
     gamma : float or "auto"
-        "auto" is max(1, 3 alpha).
+        "auto" is max(1, 3 alpha, smoothness).
+    scoring : str, function or None
+        As in scikit-learn's searches. None is accuracy.
     cv : int, splitter or iterable of (train, test) row indices
         An int is that many shuffled, stratified folds (fewer if there are fewer labelled rows).
         A splitter sees the labelled rows only. Unlabelled rows are in every training set.
@@ -51,11 +58,13 @@ class CVX2ClassifierCV(RelaxedClassifier):
 
     Attributes
     ----------
-    alpha_, gamma_ : float
+    alpha_, beta_, gamma_, smoothness_ : float
         The weights chosen.
     alphas_ : (n_alphas,) array, descending
     cv_scores_ : (n_alphas, n_folds) array
-        Held-out accuracy.
+        Held-out scores, at `beta_` and `smoothness_`.
+    cv_results_ : dict
+        "params", "mean_test_score", "split0_test_score" and so on, for every setting tried.
     best_score_ : float
         The mean of `cv_scores_` at `alpha_`. Being the best of several, it is a little optimistic.
     solution_, classes_, transduction_, train_indices_, unlabelled_ : as for `CVX2Classifier`
@@ -63,17 +72,27 @@ class CVX2ClassifierCV(RelaxedClassifier):
 
     alphas: Any = ALPHAS
     cv: Any = 5
+    scoring: Any = None
     n_jobs: int | None = None
     gamma: float | str = "auto"
 
-    def fit(self, X: Any, y: Any, groups: Any = None, *, callback: Callback | None = None) -> Self:
-        """Choose alpha, then train on all rows. `groups` goes to the splitter, and `callback`
-        to the last solve."""
-        path = self._path()
-        training = self._prepare(X, y, **path[0])
-        problem = training.problem
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        *,
+        sample_weight: Any = None,
+        callback: Callback | None = None,
+    ) -> Self:
+        """Choose the weights, then train on all rows. `groups` goes to the splitter, and `callback`
+        to the last solve. `sample_weight` counts in training and in scoring."""
+        path, scorer = self._path(), check_scoring(self, self.scoring or "accuracy")
+        training = self._prepared(X, y, sample_weight, **path[0].weights)
+        problem, smooth = training.problem, any(step.smoothness for step in path)
+        graph = neighbour_graph(problem, self.n_neighbors) if smooth else None
+        walk = Walk(training, path, graph, scorer, self.tol, self.time_limit)
         folds = self._folds(training, groups)
-        walk = partial(_walk_path, problem, path, self.tol, self.time_limit, training.seed)
         parallel = Parallel(n_jobs=self.n_jobs, verbose=10 if self.verbose else 0)
         with warnings.catch_warnings():  # folds on threads would leave their filters behind
             results = parallel(delayed(walk)(train, test) for train, test in folds)
@@ -85,23 +104,43 @@ class CVX2ClassifierCV(RelaxedClassifier):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        self.alphas_, self.cv_scores_ = np.array([step["alpha"] for step in path]), scores
-        means = scores.mean(axis=1)
-        for alpha, mean in zip(self.alphas_, means, strict=True):
-            self._say(f"alpha {alpha:g}: accuracy {mean:.3f}")
-        best = np.lexsort((np.abs(np.log(self.alphas_ / _USUAL_ALPHA)), -means.round(12)))[0]
-        self.alpha_, self.gamma_ = path[best]["alpha"], path[best]["gamma"]
-        self.best_score_ = float(means[best])
-        self._train(training, problem.replace(**path[best]), callback)
+        best = self._choose(path, scores)
+        self._train(training, problem.replace(**best.weights), best.smoothness, callback)
         return self
 
-    def _path(self) -> list[dict[str, float]]:
+    def _choose(self, path: list[Step], scores: Array) -> Step:
+        """Record the scores and the best step. Ties go to less smoothness, then to usual values."""
+        means, (alphas, betas, _, smoothness) = scores.mean(axis=1), np.transpose(path)
+        for step, mean in zip(path, means, strict=True):
+            searched = zip(Step._fields[1:], step[1:], np.ptp(path, axis=0)[1:], strict=True)
+            more = "".join(
+                f", {n} {value:g}" for n, value, span in searched if span and n != "gamma"
+            )
+            self._say(f"alpha {step.alpha:g}{more}: {self.scoring or 'accuracy'} {mean:.3f}")
+        unusual = np.abs(np.log([betas, alphas / _USUAL_ALPHA]))
+        best = np.lexsort((*unusual, smoothness, -means.round(12)))[0]
+        self.alpha_, self.beta_, self.gamma_, self.smoothness_ = path[best]
+        line = np.flatnonzero((betas == self.beta_) & (smoothness == self.smoothness_))
+        line = line[np.argsort(-alphas[line])]
+        self.alphas_, self.cv_scores_ = alphas[line], scores[line]
+        self.cv_results_ = {"params": [step._asdict() for step in path], "mean_test_score": means}
+        self.cv_results_ |= {f"split{n}_test_score": fold for n, fold in enumerate(scores.T)}
+        self.best_score_ = float(means[best])
+        return path[best]
+
+    def _path(self) -> list[Step]:
+        """Every other run of alphas is upwards, so that each step is beside the one before."""
         if np.ndim(self.alphas) != 1 or len(self.alphas) == 0:
             raise InputError(f"alphas must be a list of numbers above 0, got {self.alphas!r}")
         alphas = sorted({positive_number("each alpha", alpha) for alpha in self.alphas})[::-1]
-        if self.gamma == "auto":
-            return [path_weights(alpha) for alpha in alphas]
-        return [{"alpha": alpha, "gamma": positive_number("gamma", self.gamma)} for alpha in alphas]
+        betas = _candidates("beta", self.beta, partial(positive_number, "beta"))[::-1]
+        levels = _candidates("smoothness", self.smoothness, validated_smoothness)
+        gamma = None if self.gamma == "auto" else positive_number("gamma", self.gamma)
+        return [
+            Step(alpha, beta, gamma or suitable_gamma(alpha, smoothness), smoothness)
+            for turn, (smoothness, beta) in enumerate(product(levels, betas))
+            for alpha in alphas[:: -1 if turn % 2 else 1]
+        ]
 
     def _folds(self, training: Training, groups: Any) -> list[tuple[Array, Array]]:
         """For each fold, the problem's points that keep their labels and those that are scored."""
@@ -127,25 +166,8 @@ class CVX2ClassifierCV(RelaxedClassifier):
         return folds
 
 
-def _walk_path(
-    problem: Problem,
-    path: list[dict[str, float]],
-    tol: float,
-    time_limit: float | None,
-    seed: int,
-    train: Array,
-    test: Array,
-) -> list[tuple[float, float]]:
-    """The held-out accuracy, by the rule for new points, and the gap at each step."""
-    y = np.full(problem.t, -1)
-    y[train] = problem.y[train]
-    held_out = problem.data.matrix[test]
-    results, solution = [], None
-    for weights in path:
-        monitor = Monitor(tol, time_limit, warning=None)  # the caller warns, once
-        fold = problem.replace(y=y, **weights)
-        solution = uninterrupted(run(fold, monitor, warm_start=solution, seed=seed))
-        H, W, _ = solution.primal
-        found = solution.labels[prototypes(H, held_out @ W)]
-        results.append((float((found == problem.y[test]).mean()), solution.gap))
-    return results
+def _candidates(name: str, given: Any, validated: Callable[[Any], float]) -> list[float]:
+    """One number or a list of them, ascending."""
+    if np.ndim(given) > 1 or np.size(given) == 0:
+        raise InputError(f"{name} must be a number or a list of numbers, got {given!r}")
+    return sorted(set(map(validated, given if np.ndim(given) else [given])))

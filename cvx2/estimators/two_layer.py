@@ -2,8 +2,9 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from cvx2.estimators.base import PartlyLabelledClassifier, decisions
 from cvx2.estimators.labels import Labels, is_labelled, label_vector, plain_labels
 from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
 from cvx2.numerics.arrays import Array, Matrix
+from cvx2.two_layer.options import validated_weights
 from cvx2.two_layer.problem import Problem
 
 
@@ -38,7 +40,7 @@ class Training:
 class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, ABC):
     """A subclass's `fit` calls `_prepare`, trains on the problem, then calls `_finish`."""
 
-    beta: float = 1.0
+    beta: Any = 1.0
     k: int = 1
     max_labelled: int | None = limits.LABELLED_ROWS
     max_unlabelled: int | str | None = "auto"
@@ -49,11 +51,16 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
     def _scores(self, X: Matrix) -> Array:
         """The class scores of validated rows."""
 
-    def _prepare(self, X: Any, y: Any, **weights: Any) -> Training:
+    def _prepare(
+        self, X: Any, y: Any, sample_weight: Any = None, class_weight: Any = None, **weights: Any
+    ) -> Training:
         X, labels = self._labelled(X, y)
+        f = _row_weights(sample_weight, X.shape[0])
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        rows = self._training_rows(labels.codes, seed)
-        settings = self._input_settings()
+        counted = np.arange(X.shape[0]) if f is None else np.flatnonzero(f)
+        rows = counted[self._training_rows(labels.codes[counted], seed)]
+        f = None if f is None else f[rows]
+        settings: dict[str, Any] = self._input_settings() | {"weights": f}
         if is_precomputed(self.kernel) and X.shape[0] == X.shape[1] > len(rows):
             inputs, Z = fit_inputs(X[np.ix_(rows, rows)], **settings)
             inputs = replace(inputs, columns=rows)
@@ -61,7 +68,7 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
             whole = is_precomputed(self.kernel) or len(rows) == X.shape[0]
             inputs, Z = fit_inputs(X if whole else X[rows], **settings)
         make = Problem if inputs.explicit else Problem.from_kernel
-        weights |= {"beta": self.beta, "k": self.k}
+        weights |= {"k": self.k, "sample_weight": f, "class_weight": _by_code(class_weight, labels)}
         problem = make(Z, labels.codes[rows], n_classes=len(labels.classes), **weights)
         self._say(f"training on {problem.t} of {X.shape[0]} rows, {len(problem.labelled)} labelled")
         return Training(X, labels, rows, inputs, problem, seed)
@@ -126,3 +133,24 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         truth = plain_labels(y[known])
         return float(accuracy_score(truth, predicted[known], sample_weight=weights))
+
+
+def _row_weights(given: Any, n: int) -> Array | None:
+    """None if they are all 1, so that the problem is the plain one."""
+    if given is None:
+        return None
+    weights = np.full(n, given) if isinstance(given, Real) else given
+    weights = validated_weights("sample_weight", weights, n, "row")
+    return None if (weights == 1).all() else weights
+
+
+def _by_code(class_weight: Any, labels: Labels) -> Any:
+    """A dict's keys are labels, and the problem's are their numbers."""
+    if not isinstance(class_weight, Mapping):
+        return class_weight
+    codes = {label: code for code, label in enumerate(labels.classes.tolist())}
+    unknown = [label for label in class_weight if label not in codes]
+    # A fold may lack a class, so further keys pass if every class present has its own.
+    if unknown and not codes.keys() <= class_weight.keys():
+        raise InputError(f"class_weight has the key {unknown[0]!r}, but the classes are {[*codes]}")
+    return [class_weight.get(label, 1.0) for label in codes]

@@ -9,7 +9,7 @@ from cvx2 import baselines, fast
 from cvx2.core.inputs import fit_inputs
 from cvx2.core.solution import Solution
 from cvx2.core.solving import uninterrupted
-from cvx2.estimators.convex import path_weights
+from cvx2.estimators.convex import suitable_gamma
 from cvx2.experiments.protocol import Labeller, Learner
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.problem import Problem
@@ -27,13 +27,17 @@ class _Relaxation:
 
     def __call__(self, X: Array, y: Array, *, alpha: float, tol: float, **kernel: Any) -> Array:
         inputs, Z = fit_inputs(X, center=True, scale=True, constant=True, **kernel)
-        problem = (Problem if inputs.explicit else Problem.from_kernel)(Z, y, **path_weights(alpha))
+        problem = (Problem if inputs.explicit else Problem.from_kernel)(
+            Z, y, alpha=alpha, gamma=suitable_gamma(alpha)
+        )
         self.last = uninterrupted(fast.solve(problem, tol=tol, warm_start=self.last))
         return self.last.labels
 
 
 def _local(X: Array, y: Array, *, alpha: float, **parameters: Any) -> Array:
-    return _transduce(baselines.LOC2Classifier, X, y, **path_weights(alpha), **parameters)
+    return _transduce(
+        baselines.LOC2Classifier, X, y, alpha=alpha, gamma=suitable_gamma(alpha), **parameters
+    )
 
 
 def _transduce(kind: type, X: Array, y: Array, **parameters: Any) -> Array:

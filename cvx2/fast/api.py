@@ -7,19 +7,19 @@ import numpy as np
 
 from cvx2.core import limits, solving
 from cvx2.core.errors import InputError
-from cvx2.core.incumbent import Incumbent
 from cvx2.core.solving import Steps
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import choice, positive_number
 from cvx2.fast import schedule
 from cvx2.fast.budget import require_memory
+from cvx2.fast.handover import FEW_POINTS
+from cvx2.fast.merging import Best, merger
 from cvx2.fast.search import Search
 from cvx2.fast.start import check_warm_start
 from cvx2.numerics.arrays import Array, is_sparse, without_empty_columns
 from cvx2.numerics.data import Features
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 from cvx2.two_layer.space import Space
-from cvx2.two_layer.witness import Dual, Primal
 
 METHODS = ("auto", "admm")
 MAX_MEMORY = limits.SOLVE_BYTES
@@ -98,7 +98,7 @@ def _two_layer(problem: object) -> Problem:
 @solving.steps.register(Problem)
 def _steps(
     problem: Problem,
-    best: Incumbent[Primal, Dual],
+    best: Best,
     *,
     method: str = "auto",
     warm_start: TwoLayerSolution | None = None,
@@ -118,7 +118,7 @@ def _steps(
     except (TypeError, ValueError) as error:
         raise InputError(f"seed must be a nonnegative integer, got {seed!r}") from error
 
-    def run(earlier: TwoLayerSolution | None) -> Steps:
+    def run(problem: Problem, best: Best, earlier: TwoLayerSolution | None = None) -> Steps:
         narrow, columns = _without_unused_columns(problem)
         if earlier is not None and columns is not None:
             earlier = replace(earlier, primal=earlier.primal._replace(W=earlier.primal.W[columns]))
@@ -129,7 +129,13 @@ def _steps(
         finally:
             search.tidy()
 
-    return run(warm_start)
+    def steps() -> Steps:
+        merged = merger(problem) if method == "auto" and problem.t > FEW_POINTS else None
+        if merged is None or (warm_start is not None and merged.part.t > FEW_POINTS):
+            return (yield from run(problem, best, warm_start))
+        return (yield from merged.steps(best, run))
+
+    return steps()
 
 
 def _without_unused_columns(problem: Problem) -> tuple[Problem, Array | None]:

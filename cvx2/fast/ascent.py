@@ -23,6 +23,7 @@ class RoughSlack:
 
     If the multipliers' moves are scaled by a share s, the Lagrangian at H is s c - s^2 q, with
     c = gain - <HH', linear> and q = |B'H|^2. Noise enters through q, so s < 1 often proves more.
+    A prior is no multiplier, and does not scale. A softmax's gain is at least s times as much.
     """
 
     def __init__(self, space: Space, slack: Slack, dtype: DTypeLike) -> None:
@@ -31,18 +32,26 @@ class RoughSlack:
         parts = [A, slack.C * math.sqrt(problem.gamma / (2 * problem.b))]
         B = sparse.hstack(parts, "csr", dtype) if is_sparse(A) else np.hstack(parts, dtype=dtype)
         self._B, self._linear, self._gain = B, slack.linear.astype(dtype), float(slack.gain.mid)
+        self._prior = problem.prior
 
     def _at(self, H: Array) -> tuple[float, Array, Array]:
         """The best s at H, the product of H with s BB' + linear, and its rows' parts along H."""
         pulled, product = self._B.T @ H, self._linear @ H
+        if self._prior is not None:
+            product += (ties := self._prior.times(H - H[0]))
         c, q = self._gain - float(np.vdot(product, H)), float(np.vdot(pulled, pulled))
         share = 1.0 if c >= 2 * q else max(c / (2 * q + 1e-300), 1e-3)
         product += self._B @ (share * pulled)
+        if self._prior is not None:
+            product -= ties / share
         return share, product, row_dots(product, H)
 
     def _stiffness(self, share: float, z: Array) -> Array:
         """About the diagonal of the slack."""
-        diagonal = np.abs(z - self._linear.diagonal() - share * squared_norms(self._B))
+        diagonal = z - self._linear.diagonal() - share * squared_norms(self._B)
+        if self._prior is not None:
+            diagonal += (1 / share - 1) * self._prior.degrees.mid
+        diagonal = np.abs(diagonal)
         return diagonal + _FLOOR * diagonal.mean() + 1e-12
 
     def rising(self, H: Array, start: Array) -> Array:

@@ -77,7 +77,7 @@ class DenseBounder:
         self._H, share, z = rough.ascend(H, round(self._steps), self.search.out_of_time)
         value = -math.inf
         if np.isfinite(z).all():
-            value = self._bound(slack.scaled(share), share * z + 1)
+            value = self._bound(slack.scaled(share), share * z + self.problem.level.mid)
         # While the bound rises nearly as fast as old multipliers fade, it is they that hold it.
         lags = 0 < aim - value < _LAG * self._shortfall
         self._memory = float(np.clip(self._memory + (-0.2 if lags else 0.3), *_MEMORY))
@@ -105,7 +105,7 @@ class DenseBounder:
     def _bound(self, slack: Slack, y: Array) -> float:
         if not np.isfinite(slack.matrix).all():
             return -math.inf
-        values, self._top = top_eigenpairs(slack.matrix - np.diag(y - 1), 2)
+        values, self._top = top_eigenpairs(slack.matrix - np.diag(slack.z(y)), 2)
         self._pace(len(y) * values[0] > _SHORT * (self.search.best.upper - slack.value(y)))
         return self.search.offer_multipliers(slack, y, values[0])
 
@@ -174,7 +174,7 @@ class TrialBounder(DenseBounder):
         # Where tol leaves room to spare, a larger shift is surer.
         aim = min(aim, max((1 - 0.99 * best.tol) * best.upper, value - 4 * (value - aim)))
         # Errors of y are in part level, and in part in proportion to the slack's diagonal.
-        shares = np.abs(y - 1 - slack.linear.diagonal()) + 1e-300
+        shares = np.abs(slack.z(y) - slack.linear.diagonal()) + 1e-300
         shifted = y + (value - aim) * (1 / len(y) + shares / shares.sum()) / 2
         self._pace((proved := slack.confirm(shifted)) is None)
         if proved is not None:

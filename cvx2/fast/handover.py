@@ -11,7 +11,7 @@ from cvx2.fast.second_phase.core import involved
 from cvx2.fast.second_phase.working_set import MOST_MARGINS
 
 # Up to these sizes, the second phase on every constraint beats any start that the first gives it.
-_FEW_POINTS, _FEW_CLASSES, _FEW_CLASS_ROWS = 16, 100, 300
+FEW_POINTS, _FEW_CLASSES, _FEW_CLASS_ROWS = 16, 100, 300
 _ADDED_ROWS = 5  # for each point, beside its supports: its own, the nearest, and those to come
 _LEAST_STEPS, _STEPS_PER_DIGIT = 8, 2  # that the second phase takes from a good start
 _ATTEMPTS, _ROUNDS_PER_ATTEMPT = 3, 50  # it is tried again only from a much better start
@@ -29,7 +29,7 @@ class Handover:
         self._search, self._memory, problem = search, memory, search.problem
         t, m = problem.t, problem.n_classes
         class_rows = len(problem.labelled) * (m - 1)
-        self.at_once = t <= _FEW_POINTS and m <= _FEW_CLASSES and class_rows <= _FEW_CLASS_ROWS
+        self.at_once = t <= FEW_POINTS and m <= _FEW_CLASSES and class_rows <= _FEW_CLASS_ROWS
         self.obstacle: str | None = None  # advice, while the second phase cannot run
         self._attempts = 0
         self._gaps: list[float] = []  # the least so far, in each round since the last attempt

@@ -8,6 +8,7 @@ import numpy as np
 
 from cvx2.numerics.arrays import Array, Sparse
 from cvx2.numerics.neighbours import Lists, leaders, positions
+from cvx2.numerics.rows import scaled_rows
 from cvx2.two_layer.space import Space
 
 _SPARE = 8  # candidates of a point beyond those that it needs
@@ -22,6 +23,7 @@ class SmoothedLoss:
     <o, M_j> - |o - Omega_j|^2/(2 sigma_j), and only its candidate list takes part. For a long
     point, u_j and the simplex are scaled as `Space` says. Z may be in single precision, but the
     multipliers never are: most of a row can be its own entry, and the rest is what counts.
+    A problem's weights multiply each smoothed max, and its prior is added.
     """
 
     def __init__(self, space: Space, Omega: Sparse, Lambda: Array, sigma: float) -> None:
@@ -51,10 +53,12 @@ class SmoothedLoss:
 
     def _moves(self, H: Array) -> Array:
         """sum_i Omega_ji (h_i - h_j) for each j, in the search's units."""
-        return self._masses @ H - self.space.weighted(H)
+        moves = self._masses @ H - self.space.weighted(H)
+        return moves if self.problem.sample_weight is None else scaled_rows(moves, self.problem.f)
 
     def _use(self, lists: Lists) -> None:
         self.lists, self._own = lists, (lists.rows == lists.columns).nonzero()[0]
+        self._f = None if self.problem.sample_weight is None else lists.spread(self.problem.f)
 
     def refresh(self, Z: Array) -> None:
         """Choose each point's candidates at Z: those used lately, then the largest margins."""
@@ -86,17 +90,24 @@ class SmoothedLoss:
         self._used |= O > 0
         step, pull = O - self._centre, O.copy()
         pull[self._own] -= space.weight
-        value = pull @ products - step @ (step / self._sharpness) / 2 + a / 2 * np.vdot(W, W)
+        resistance = step / self._sharpness
+        if self._f is not None:
+            pull, resistance = pull * self._f, resistance * self._f
+        value = pull @ products - step @ resistance / 2 + a / 2 * np.vdot(W, W)
         gU, through_H = self.lists.multiply(pull, H, U)
         np.subtract(through_H, space.own(gU), out=gH)
         np.add(self.factor.transposed_times(gU), a * W, out=gW)
+        if problem.prior is not None:
+            ties = problem.prior.times(centred := H - H[0])  # so that less cancels
+            value += np.vdot(centred, ties)
+            gH += 2 * ties
 
         H_labelled = H.take(labelled, axis=0)
         second, self.L = problem.second_loss.smoothed(
             H_labelled @ V.T, problem.Y, self.Lambda, self.sigma
         )
-        value += gamma * (second + b / 2 * float(np.vdot(V, V)))
-        gB = (gamma * (self.L - problem.Y)).astype(Z.dtype, copy=False)
+        value += gamma * (problem.w @ second + b / 2 * float(np.vdot(V, V)))
+        gB = scaled_rows(self.L - problem.Y, gamma * problem.w).astype(Z.dtype, copy=False)
         gH[labelled] += gB @ V
         np.add(gB.T @ H_labelled, gamma * b * V, out=gV)
         return float(value), gradient
@@ -115,10 +126,11 @@ class SmoothedLoss:
         """The objective with each max replaced by its average under the centres."""
         problem = self.problem
         H, W, V = self.space.split(Z.astype(float, copy=False))
-        first = np.vdot(self._U(H, W), self._moves(H))
+        first = float(np.vdot(self._U(H, W), self._moves(H)))
         second = problem.second_loss.averaged(H[problem.labelled] @ V.T, problem.Y, self.Lambda)
         weights = problem.a * np.vdot(W, W) + problem.gamma * problem.b * np.vdot(V, V)
-        return float(first + problem.gamma * second + weights / 2)
+        first += 0.0 if problem.prior is None else problem.prior.value(H).mid
+        return float(first + problem.gamma * (problem.w @ second) + weights / 2)
 
     def adapt(self, above: float, below: float) -> None:
         """Balance the two parts of the gap: those above and below the `averaged` objective.
@@ -137,5 +149,6 @@ class SmoothedLoss:
         """
         problem = self.problem
         W = -self.factor.transposed_times(self._moves(directions)) / problem.a
-        V = (problem.Y - self.Lambda).T @ directions[problem.labelled] / problem.b
+        C = scaled_rows(problem.Y - self.Lambda, problem.w)
+        V = C.T @ directions[problem.labelled] / problem.b
         return np.vstack([directions, W, V])

@@ -32,11 +32,9 @@ class Preconditioner:
     ) -> None:
         self._split, problem, lists = loss.space.split, loss.problem, loss.lists
         H, _, V = self._split(Z.astype(float))
-        (t, p), sigmas, support = (
-            H.shape,
-            loss.sigmas.astype(float),
-            lists.sparse(1.0 * (loss.O > 0)),
-        )
+        (t, p), sigmas, support = H.shape, loss.sigmas * problem.f, lists.sparse(1.0 * (loss.O > 0))
+        free_bending, prior = bending, problem.prior
+        bending = bending if prior is None else bending + 2 * prior.degrees.mid
         sizes, uses = support.sum(axis=1), support.T @ sigmas
 
         def within(A: Array) -> Array:
@@ -48,7 +46,7 @@ class Preconditioner:
         values, self._basis = _clipped_eigh(scatter)
         self._W = 1 / (np.outer(loss.factor.squares, values) + problem.a)
 
-        bends = problem.gamma * problem.second_loss.curvature(loss.L, loss.sigma)
+        bends = problem.gamma * problem.w * problem.second_loss.curvature(loss.L, loss.sigma)
         labelled = H[problem.labelled]
         values, vectors = _clipped_eigh(labelled.T * bends @ labelled)
         self._V = (vectors / (values + problem.gamma * problem.b)) @ vectors.T
@@ -71,7 +69,8 @@ class Preconditioner:
 
         self._R = R = np.ascontiguousarray(dense(loss.space.R[:, :_LEADING]))
         values, self._axes = _clipped_eigh(leaning * (t / max(ties.sum(), 1e-300)))
-        bent = bending @ R**2 + problem.a
+        bent = free_bending @ R**2 + problem.a
+        bent += 0.0 if prior is None else 2 * row_dots(R.T, prior.times(R).T)
         along = self._axes.T @ (constraints + _SCATTER * scatter) @ self._axes
         curvature = np.outer(np.maximum(within(R).diagonal(), 0), values) + bent[:, None]
         curvature += np.outer(squared_norms(R, axis=0), along.diagonal())

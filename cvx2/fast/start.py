@@ -32,7 +32,8 @@ def _first_sigma(space: Space) -> float:
 
     One with next to no regularisation pays |A|^2/a for noise in Omega, and needs a softer one.
     """
-    a = space.problem.a / max(float(space.factor.squares.sum()) / space.problem.t, 1e-200)
+    a = space.problem.a / space.problem.f.mean()
+    a /= max(float(space.factor.squares.sum()) / space.problem.t, 1e-200)
     return float(np.clip(10 * a, 1.0, 8.0) * np.clip(1e7 * a, 1e-12, 1.0) ** 0.5)
 
 

@@ -92,13 +92,13 @@ def log_sum_exp(Z: Array) -> Ball:
 
 
 def entropy(moved: Array) -> Ball:
-    """Of the stochastic matrix that `moved` defines.
+    """Of each row of the stochastic matrix that `moved` defines.
 
     The own entry 1 - s adds -(1 - s) log(1 - s), whose slope in s is at most 37 in size, since
-    `within_unit_mass` keeps s a rounding away from 1.
+    `within_unit_mass` keeps s a rounding away from 1. The entries may be off by a rounding.
     """
     mass = moved.sum(axis=1)
     others = -moved * np.log(np.where(moved > 0, moved, 1.0))
     own = -(1 - mass) * np.log1p(-mass)
     blur = _ELEMENTARY * own + 40 * moved.shape[1] * UNIT * mass
-    return Ball(others, _ELEMENTARY * others).sum() + Ball(own, blur).sum()
+    return Ball(others, _ELEMENTARY * others).sum(axis=1) + Ball(own, blur)

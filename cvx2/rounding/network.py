@@ -40,7 +40,7 @@ class Network:
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / objective: no network of any width is better by more."""
+        """(objective - lower_bound) / objective: no network that it bounds is better by more."""
         return Bracket(self.lower_bound, self.objective).gap
 
     @property
@@ -61,7 +61,7 @@ class Network:
 
     def __repr__(self) -> str:
         return (
-            f"Network(units={self.Phi.shape[1]}, k={self.problem.k}, "
+            f"{type(self).__name__}(units={self.Phi.shape[1]}, k={self.problem.k}, "
             f"objective={self.objective:.8g}, lower_bound={self.lower_bound:.8g}, "
             f"gap={self.gap:.2e})"
         )
@@ -90,6 +90,7 @@ def validated_units(problem: Problem, n_units: Any) -> int:
     """h. By default there is room for two disjoint codes a class, and for at least eight."""
     if not isinstance(problem, Problem):
         raise InputError(f"a network belongs to a cvx2.Problem, got {type(problem).__name__}")
+    problem.require_plain("a network of boolean units")
     if n_units is None:
         return problem.k * max(8, 2 * problem.n_classes)
     h = positive_integer("n_units", n_units)

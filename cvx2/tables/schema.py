@@ -10,20 +10,11 @@ from scipy import sparse
 from cvx2.core import limits
 from cvx2.core.cells import MISSING, key
 from cvx2.core.errors import InputError
+from cvx2.estimators.model_file import Column
 from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.tables.numbers import Parsed, file_marks, parse_column, settle
 from cvx2.tables.roles import CATEGORY, NUMBER, category_counts, may_be_dates, role, share_a_unit
-from cvx2.tables.table import Table, listed
-
-
-@dataclass(frozen=True)
-class Column:
-    """A number becomes (x - mean)/unit, and 0 if missing. A category becomes 0/1 indicators."""
-
-    name: str
-    mean: float = 0.0
-    unit: float = 1.0
-    categories: list[str] | None = None
+from cvx2.tables.table import CONFIDENCE, PREDICTION, Table, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +30,7 @@ class Schema:
         """The number of features."""
         if self.indices is not None:
             return len(self.indices)
-        return sum(len(c.categories) if c.categories is not None else 1 for c in self.columns)
+        return sum(len(column.features) for column in self.columns)
 
     def encode(self, table: Table, decimal: str | None = None) -> Matrix:
         """The features of a new table, whose columns are matched by name."""
@@ -67,7 +58,9 @@ class Schema:
         for column in self.columns:
             j = table.column(column.name, "")
             if column.categories is None:
-                X[:, start] = np.nan_to_num((numbers[j] - column.mean) / column.unit)
+                X[:, start] = np.nan_to_num(
+                    (numbers[j] - column.mean) / column.unit, nan=column.fill
+                )
                 start += 1
             else:
                 codes = self._category_codes(table, j, column.categories)
@@ -119,6 +112,9 @@ def design(
     roles = {table.column(name, "--categorical"): CATEGORY for name in categorical}
     roles |= {table.column(name, "--ignore"): "--ignore" for name in ignore}
     forced = {table.column(name, "--use") for name in use}
+    if PREDICTION in table.names and CONFIDENCE in table.names[table.names.index(PREDICTION) :]:
+        earlier = {table.names.index(CONFIDENCE)} - forced
+        roles |= dict.fromkeys(earlier, "an earlier prediction")
     roles.pop(label, None)
     parsed, columns = {}, {}
     for j, name in enumerate(table.names):
@@ -159,6 +155,15 @@ def design(
         name: text for name, text in (report | {"left out": listed(left_out)}).items() if text
     }
     return Design(schema, schema.features(table, numbers), False, report)
+
+
+def row_weights(table: Table, name: str, missing: Sequence[str], decimal: str | None) -> Array:
+    """The numbers in the column of that name."""
+    j = table.column(name, "--sample-weight")
+    weights = _settled(table, {j: parse_column(table.cells[:, j], missing)}, decimal)[j]
+    if (bad := ~(weights >= 0)).any():
+        raise InputError(f"{table.at(int(bad.argmax()), j)} is no weight; give a number, 0 or more")
+    return weights
 
 
 def _settled(table: Table, parsed: dict[int, Parsed], decimal: str | None) -> dict[int, Array]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from cvx2.core.files import atomic_write
 from cvx2.numerics.arrays import Array, Sparse, row_blocks
 
 TEXT = np.dtypes.StringDType()
-PREDICTION = "prediction"
+PREDICTION, CONFIDENCE = "prediction", "confidence"
+_DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\b")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,24 +65,33 @@ def listed(names: list[str], most: int = 14) -> str:
     return text if len(names) <= most else f"{text} and {len(names) - most} more"
 
 
-def write_predictions(path: Path, table: Table, predictions: Array) -> None:
-    """Every row and one more column, in UTF-8 with the input's separator.
+def _decimal_mark(table: Table) -> str:
+    """A comma if the table's own numbers have one."""
+    cells = table.cells[:1000].ravel().tolist()
+    return "," if table.delimiter != "," and any(map(_DECIMAL_COMMA.search, cells)) else "."
+
+
+def write_predictions(path: Path, table: Table, labels: Array, confidence: Array | None) -> None:
+    """Every row, its label and any confidence, in UTF-8 with the input's separator.
 
     The file starts with a byte-order mark unless the input was plain UTF-8, since the
     spreadsheets that write other encodings need one to recognise UTF-8.
     """
-    header = list(table.header)
+    header, added = list(table.header), {PREDICTION: labels.astype(TEXT)}
+    if confidence is not None:
+        numbers = np.strings.mod("%.4f", confidence).astype(TEXT)
+        added[CONFIDENCE] = np.strings.replace(numbers, ".", _decimal_mark(table))
     for j, name in enumerate(header):
-        if key(name) == PREDICTION:
-            free = (f"{PREDICTION}_{n}" for n in range(1, len(header) + 2))
+        if key(name) in added:
+            free = (f"{key(name)}_{n}" for n in range(1, len(header) + 2))
             header[j] = next(other for other in free if other not in map(key, header))
     plain = table.encoding in ("utf_8", "utf-8", "ascii")
     with atomic_write(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8" if plain else "utf-8-sig", newline="")
         writer = csv.writer(text, delimiter=table.delimiter.replace(" ", ","))
-        writer.writerow([*map(as_text, header), PREDICTION])
+        writer.writerow([*map(as_text, header), *added])
         for rows in row_blocks(len(table.cells), len(header), entries=1 << 16):
-            block = np.column_stack([table.cells[rows], predictions[rows].astype(TEXT)])
+            block = np.column_stack([table.cells[rows], *(new[rows] for new in added.values())])
             risky = np.isin(np.strings.lstrip(block).astype("U1"), FORMULA_STARTS)
             block[risky] = [as_text(cell) for cell in block[risky].tolist()]
             writer.writerows(block.tolist())

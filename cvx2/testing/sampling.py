@@ -4,7 +4,7 @@ Hypothesis makes the choices for the strategies, and a seeded generator for the 
 suite. The least choice is always the simplest.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -45,6 +45,33 @@ def random_problem(
         return Problem(X, y, alpha=alpha, beta=beta, gamma=gamma, k=k, n_classes=m)
     K = X @ X.T if kind == "linear kernel" else _rbf(X)
     return Problem.from_kernel(K, y, alpha=alpha, beta=beta, gamma=gamma, k=k, n_classes=m)
+
+
+def with_options(pick: Pick, problem: Problem, options: Collection[str]) -> Problem:
+    """The problem with each of these options set, or now and then left alone.
+
+    Weights are whole or spread over four orders, and some are 0. One label always keeps its own.
+    """
+    t, anchor, changes = problem.t, problem.labelled[0], dict[str, Any]()
+
+    def weights(count: int, kept: int) -> Array:
+        whole = not pick(0, 1)
+        found = np.array([pick(0, 3) if whole else 10 ** (pick(-4, 4) / 2) for _ in range(count)])
+        found[kept] = found[kept] or 1
+        return found
+
+    wanted = [name for name in Problem.OPTIONS if name in options and pick(0, 3)]
+    if "loss" in wanted:
+        changes["loss"] = "softmax"
+    if "sample_weight" in wanted:
+        changes["sample_weight"] = weights(t, anchor)
+    if "class_weight" in wanted:
+        changes["class_weight"] = weights(problem.n_classes, problem.y[anchor])
+    if "affinity" in wanted:
+        rng = np.random.default_rng(pick(0, 2**32 - 1))
+        A = rng.random((t, t)) * (rng.random((t, t)) < pick(1, 4) / 4) * 10.0 ** pick(-2, 1) / t
+        changes["affinity"] = A + A.T
+    return problem.replace(**changes)
 
 
 def random_sibling(

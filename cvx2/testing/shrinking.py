@@ -48,7 +48,9 @@ def as_code(problem: BaseProblem[Any, Any]) -> str:
     """A Python expression that makes this problem, to the last bit."""
     fields = {n: dense(v) for n, v in problem.arguments().items() if v is not None}
     parts = [
-        str(value.tolist()) if isinstance(value, np.ndarray) else f"{name}={value!r}"
+        f"{name}=" * (name in problem.OPTIONS) + str(value.tolist())
+        if isinstance(value, np.ndarray)
+        else f"{name}={value!r}"
         for name, value in fields.items()
     ]
     return f"{type(problem).__name__}{'.from_kernel' * ('K' in fields)}({', '.join(parts)})"
@@ -71,6 +73,7 @@ def _changes(problem: Any) -> Iterator[dict[str, Any]]:
         yield from ({"X": X[:, kept]} for kept in _subsets(X.shape[1]))
     if isinstance(problem, Problem):
         y, m = problem.y, problem.n_classes
+        yield from ({name: getattr(Problem, name)} for name in problem.options)
         for absent in sorted(set(range(m)) - set(y), reverse=True) if m > 2 else ():
             yield {"y": y - (y > absent), "n_classes": m - 1}
         yield from ({"k": k} for k in range(1, min(3, problem.k)))

@@ -4,6 +4,7 @@ Each builds valid values rather than filtering for them, and shrinks towards few
 round numbers and weights of 1.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 from cvx2.core.errors import InputError
 from cvx2.core.validation import choice, positive_integer
 from cvx2.numerics.arrays import Array
-from cvx2.testing.sampling import MODELS, random_problem, random_sibling
+from cvx2.testing.sampling import MODELS, random_problem, random_sibling, with_options
+from cvx2.two_layer.problem import Problem
 
 __all__ = ["codes", "feasible_kernels", "problems"]
 
@@ -30,6 +32,7 @@ def problems(
     max_k: int = 3,
     kernels: bool = True,
     model: str = MODELS[0],
+    options: bool | Collection[str] = False,
 ) -> Any:
     """Small instances of (20), with alpha, beta and gamma between 1e-2 and 1e2.
 
@@ -37,6 +40,8 @@ def problems(
     scaled by up to 1e3 either way, one labelled point, one class, absent classes, and
     unlabelled rows anywhere. With `kernels`, some have a kernel K, often singular, and no X.
     `model` may name a sibling, such as "svm": its problems have at least two points.
+    `options` names those of "loss", "sample_weight", "class_weight" and "affinity" that a problem
+    may have, and True is all four.
     """
     sizes: dict[str, Any] = {
         "points": _span("max_points", positive_integer("min_points", min_points), max_points),
@@ -47,9 +52,14 @@ def problems(
     def pick(least: int, most: int) -> int:
         return draw(st.integers(least, most))
 
+    names = Problem.OPTIONS if options is True else options or ()
+    names = [choice("each of options", name, Problem.OPTIONS) for name in names]
     if choice("model", model, MODELS) != MODELS[0]:
+        if names:
+            raise InputError(f"options are for the model {MODELS[0]!r}, and not for {model!r}")
         return random_sibling(pick, model, kernels=kernels, **sizes)
-    return random_problem(pick, active=_span("max_k", 1, max_k), kernels=kernels, **sizes)
+    problem = random_problem(pick, active=_span("max_k", 1, max_k), kernels=kernels, **sizes)
+    return with_options(pick, problem, names) if names else problem
 
 
 @st.composite

@@ -43,6 +43,7 @@ def best_upper_bound(problem: Problem, primal: Primal, most: float = 0.5) -> tup
 def lower_bound(problem: Problem, dual: Dual) -> tuple[float, Dual]:
     """t + gamma (l - <Lambda, Y>) - 1'y - t lambda_max(S + P - Diag y), or 0 if that is more.
 
+    With options, the constant is 1'f + 1'A1 + gamma w'g.
     The returned multipliers have the eigenvalue folded into y: Diag y - S - P is PSD.
     """
     Omega, Lambda, P, y = sparse_dual(shaped_like("dual", dual, zero := problem.trivial()[1]))
@@ -103,17 +104,29 @@ def objective_above(problem: Problem, point: Primal) -> tuple[float, Array]:
 
 def terms_above(problem: Problem, point: Primal, slack: float = 0.0) -> tuple[float, Array]:
     """sum_j max_i u_j . (h_i - h_j) + (a/2)|W|^2 + gamma (hinge + (b/2)|V|^2), rounded up, for
-    rows of H of any length, and the first sum's terms. `slack` is added to each margin."""
+    rows of H of any length, and the first sum's terms. Weights and the prior are included.
+
+    `slack` is added to each margin, and to each of the prior's |h_i - h_j|^2/2.
+    """
     H, W, V = point
     responses = problem.data.responses(W)
     losses = np.maximum(margins.code_margins_above(responses - H, H) + slack, 0)
     second = problem.second_loss.above(Ball(H[problem.labelled]) @ V.T, problem.Y)
+    if problem.options:
+        losses, second = _weighted(losses, problem.f), _weighted(second, problem.w)
     size = float(problem.data.weight_norm(W, responses).upper)
     first = losses.sum() + problem.a / 2 * size
+    if (prior := problem.prior) is not None:
+        first += (prior.value(H) + prior.degrees.sum() * slack).upper
     total = first + problem.gamma * (second.sum() + problem.b / 2 * np.vdot(V, V))
     # Those terms are all nonnegative, so adding them up has a relative error.
     total *= 1 + (problem.t + V.size + 16) * EPS
     return (float(total) if total >= 0 else math.inf), losses
+
+
+def _weighted(losses: Array, weights: Array) -> Array:
+    """Rounded up. A weight of 0 removes even a loss that overflowed."""
+    return (Ball(np.where(weights > 0, losses, 0.0)) * weights).upper
 
 
 def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:

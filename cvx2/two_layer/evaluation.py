@@ -13,7 +13,9 @@ from cvx2.core.validation import real_array
 from cvx2.numerics.arrays import Array, dense
 from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.factors import dense_root
+from cvx2.numerics.logistic import Regression
 from cvx2.numerics.margin_qp import MarginQP
+from cvx2.numerics.rows import scaled_rows
 from cvx2.numerics.spectral import psd_factor
 from cvx2.numerics.threads import one_thread
 from cvx2.two_layer.bounds import terms_above
@@ -37,7 +39,9 @@ class Evaluation(NamedTuple):
     def bracket(self) -> Bracket:
         """Bounds on F there, from the data as given."""
         H = self.point.H
-        upper = (shortfall(H) + terms_above(self.slack.problem, self.point)[0]).upper
+        upper = (
+            shortfall(self.slack.problem, H) + terms_above(self.slack.problem, self.point)[0]
+        ).upper
         return Bracket(self.slack.value_at(H), float(upper))
 
 
@@ -58,7 +62,7 @@ def subgradient(problem: Problem, N: Any, *, tol: float = 1e-8) -> Array:
     """
     # An error of e in the value can be one of sqrt(e) in the maximiser, so go all the way.
     M = evaluate_as_given(problem, N, tol, 1e-13).slack.matrix
-    return -((M + M.T) / 2 + np.eye(problem.t)) / problem.k
+    return -((M + M.T) / 2 + np.diag(problem.level.mid)) / problem.k
 
 
 def require_checkable(problem: Problem) -> None:
@@ -117,17 +121,16 @@ def evaluate(
     with one_thread(), np.errstate(all="ignore"):
         space = Space(problem)
         R, H = dense_root(space.factor), H @ _axes(H)
-        gram, axes = H @ H.T, _axes(H[problem.labelled])
+        gram = H @ H.T
         C = (gram.diagonal()[:, None] - gram) * np.maximum(1 / space.shrink, _CLEARANCE)[:, None]
-        first = MarginQP(C, R, H, np.arange(t), problem.a, space.weight)
-        second = MarginQP(
-            problem.second_loss.margin * (1 - problem.Y),
-            H[problem.labelled] @ axes,
-            np.eye(problem.n_classes),
-            problem.y[problem.labelled],
-            problem.b,
-        )
-        offset = float((1 - gram.diagonal()).sum())
+        F, basis = R, None
+        if problem.sample_weight is not None:  # f max(m) is max(fm), so weights can go in the data
+            C, F = scaled_rows(C, problem.f), scaled_rows(R, problem.f)
+            F = F @ (basis := _axes(F))
+        first = MarginQP(C, F, H, np.arange(t), problem.a, space.weight)
+        second, axes = _second_layer(problem, H[problem.labelled])
+        offset = float(problem.level.mid @ (1 - gram.diagonal()))
+        offset += 0.0 if problem.prior is None else problem.prior.value(H).mid
 
         def closed(weight: float, rest: float, tol: float) -> Callable[[Bracket], bool]:
             """Whether a layer's gap is within its share of what the total may have."""
@@ -142,11 +145,21 @@ def evaluate(
         two = second.solve(closed(gamma, offset + first.bracket.lower, tol))
         # The search underrates a shrunk point's loss, so its own gap is no guide then.
         first.solve(closed(1.0, offset + gamma * two.lower, 0.0 if space.shrunk else tol))
-        W = first.W
+        W = first.W if basis is None else basis @ first.W
         if R is not space.R:  # a sparse X that was left as it is
             W = space.R.T @ (R @ (W / (R * R).sum(axis=0)[:, None]))
         point = Primal(H, space.factor.to_public(W), (axes @ second.W).T)
         return Evaluation(point, Slack(problem, space.stochastic(first.X), second.X, 0 * gram))
+
+
+def _second_layer(problem: Problem, H: Array) -> tuple[MarginQP | Regression, Array]:
+    """Its inner problem for the labelled codes H, and the basis that its weights are in."""
+    if problem.second_loss.entropic:
+        axes = _axes(scaled_rows(H, problem.w**0.5))
+        return Regression(H @ axes, problem.Y, problem.b, problem.w), axes
+    C, F = (scaled_rows(M, problem.w) for M in (1 - problem.Y, H))
+    axes, own = _axes(F), problem.y[problem.labelled]
+    return MarginQP(C, F @ axes, np.eye(problem.n_classes), own, problem.b), axes
 
 
 def evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evaluation:

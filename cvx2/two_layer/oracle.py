@@ -20,6 +20,13 @@ from cvx2.two_layer.witness import Dual, Primal
 _Units = tuple[Array | float, float, float]  # of W's rows, of V and of the cost
 
 
+def lifted_form(problem: Problem, R: Array, **more: Any) -> Any:
+    """`reference`'s statement of the problem, on the factor R of its kernel."""
+    settings = problem.settings | more
+    m = settings.pop("n_classes")
+    return backend.import_reference("lifted").problem_20(R, problem.y, m, **settings)
+
+
 @oracle_of(Problem)
 class TwoLayerOracle(Oracle[Problem]):
     @cached_property
@@ -32,10 +39,7 @@ class TwoLayerOracle(Oracle[Problem]):
         return order + (self._factor.R.shape[1] if order <= limit else 0)
 
     def state(self, units: _Units = (1.0, 1.0, 1.0)) -> Any:
-        problem, lifted = self.problem, backend.import_reference("lifted")
-        settings = problem.settings
-        m = settings.pop("n_classes")
-        return lifted.problem_20(self._factor.R, problem.y, m, units=units, **settings)
+        return lifted_form(self.problem, self._factor.R, units=units)
 
     def read(self, solved: Any) -> tuple[Primal | None, Dual | None]:
         """The solver's own y is offered here. The y that makes N stationary is often better."""
@@ -47,7 +51,7 @@ class TwoLayerOracle(Oracle[Problem]):
             return point, None
         self.best.offer(None, given)
         M = Slack(problem, *given[:3]).matrix
-        return point, given._replace(y=1 + row_dots(M @ point.H, point.H))
+        return point, given._replace(y=problem.level.mid + row_dots(M @ point.H, point.H))
 
     def runs(self, solver: str) -> Iterator[tuple[Any, Settings]]:
         """No one choice of units and settings is best on every problem."""

@@ -12,14 +12,16 @@ from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.core.scaling import scaling_fault
 from cvx2.core.solution import Solution
-from cvx2.core.validation import positive_integer, real_array, weight
-from cvx2.numerics.arrays import EPS, Array, frozen
+from cvx2.core.validation import choice, positive_integer, real_array, weight
+from cvx2.numerics.arrays import EPS, Array, Sparse, frozen
+from cvx2.numerics.ball import Ball
 from cvx2.numerics.data import Data
-from cvx2.two_layer import bounds
-from cvx2.two_layer.losses import Hinge
+from cvx2.two_layer import bounds, options
+from cvx2.two_layer.losses import LOSSES, Loss
+from cvx2.two_layer.prior import Prior
 from cvx2.two_layer.witness import Dual, Primal
 
-_RANK_CUT = 1e-6  # eigenvalues of N below this share of the largest do not count towards its rank
+RANK_CUT = 1e-6  # eigenvalues of N below this share of the largest do not count towards its rank
 _SETTINGS = ("alpha", "beta", "gamma", "k", "n_classes")
 
 
@@ -40,16 +42,28 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         The number of active latent units: diag N = k.
     n_classes : int, optional
         m. By default max(y) + 1, and at least 2.
+    loss : "hinge" or "softmax"
+        The second layer's. With this and the next three left alone, the problem is (20).
+    sample_weight : (t,) array, optional
+        Multiplies both of a point's losses. A whole number is as many copies of the point.
+    class_weight : (m,) array, dict or "balanced", optional
+        Multiplies the second layer's loss of that class's points.
+    affinity : (t, t) array or sparse matrix, optional
+        A symmetric A >= 0, which adds sum_ij A_ij (1 - N_ij/k): it pulls those codes together.
     """
 
     takes_sparse = factored = True
     relaxed: ClassVar[bool] = False
-    second_loss: ClassVar[Hinge] = Hinge()
+    OPTIONS = files.OPTIONS
     y: Array
     beta: float
     gamma: float
     k: int
     n_classes: int
+    loss: str = "hinge"
+    sample_weight: Array | None = None
+    class_weight: Array | None = None
+    affinity: Sparse | None = None
 
     def __init__(
         self,
@@ -61,12 +75,28 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         gamma: float = 1.0,
         k: int = 1,
         n_classes: int | None = None,
+        loss: str = "hinge",
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        affinity: Any = None,
     ) -> None:
         super().__init__(X)
         self.set_fields(alpha=weight("alpha", alpha), beta=weight("beta", beta))
         self.set_fields(gamma=weight("gamma", gamma), k=positive_integer("k", k))
         y, n_classes = _validated_labels(y, self.t, n_classes)
         self.set_fields(y=y, n_classes=n_classes)
+        if choice("loss", loss, tuple(LOSSES)) != self.loss:
+            self.set_fields(loss=str(loss))
+        if sample_weight is not None:
+            f = options.validated_weights("sample_weight", sample_weight, self.t, "point")
+            self.set_fields(sample_weight=f)
+        if class_weight is not None:
+            weights = options.class_weights(class_weight, y, n_classes, self.sample_weight)
+            self.set_fields(class_weight=weights)
+        if affinity is not None:
+            self.set_fields(affinity=options.validated_affinity(affinity, self.t))
+        if not self.w.any():
+            raise InputError("every labelled point has a weight of zero; give one a larger weight")
 
     @classmethod
     def from_kernel(cls, K: Any, y: Any, **settings: Any) -> Self:
@@ -74,11 +104,11 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         return super().from_kernel(K, y, **settings)
 
     def replace(self, **changes: Any) -> "Problem":
-        """The same points with another y, alpha, beta, gamma, k or n_classes.
+        """The same points with another y, or other values of any of the keyword arguments.
 
         The copy shares this problem's data, and any factor made of it.
         """
-        settings = ("y", *_SETTINGS)
+        settings = ("y", *_SETTINGS, *self.OPTIONS)
         if unknown := sorted(changes.keys() - set(settings)):
             raise InputError(f"replace takes {', '.join(settings)}; got {', '.join(unknown)}")
         return self.on(self.data, **changes)
@@ -87,18 +117,51 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         """This problem's settings on other points, which are not validated again."""
         return type(self)(data, changes.pop("y", self.y), **self.settings | changes)
 
+    def on_rows(self, data: Data, rows: Array) -> "Problem":
+        """The same for data that stands for these of the points."""
+        return self.on(data, y=self.y[rows], **self._per_point(rows))
+
+    def subset(self, rows: Array) -> Self:
+        M = self.data.matrix[rows]
+        data = {"K": M[:, rows]} if self.X is None else {"X": M}
+        return self.remade(y=self.y[rows], **data, **self._per_point(rows))
+
+    def _per_point(self, rows: Array) -> dict[str, Any]:
+        f, A = self.sample_weight, self.affinity
+        return {
+            "sample_weight": None if f is None else f[rows],
+            "affinity": None if A is None else A[rows][:, rows],
+        }
+
     def relaxation(self) -> "Problem":
         return Relaxation(self.data, self.y, **self.settings)
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Every argument but the data and the labels."""
-        return {name: getattr(self, name) for name in _SETTINGS}
+        """Every argument but the data, the labels, and the options that are left alone."""
+        return {name: getattr(self, name) for name in _SETTINGS} | self.options
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments by which this problem differs from (20)."""
+        return {name: value for name in self.OPTIONS if (value := vars(self).get(name)) is not None}
+
+    def require_plain(self, what: str) -> None:
+        """Refuse the options on behalf of something that cannot take them."""
+        if names := ", ".join(self.options):
+            raise InputError(f"{what} is for problem (20) as it stands, and cannot take {names}")
+
+    def arguments(self) -> dict[str, Any]:
+        every = super().arguments()
+        return {name: every[name] for name in every if name not in self.OPTIONS} | self.options
 
     def __repr__(self) -> str:
         data = "kernel" if self.X is None else f"features={self.X.shape[1]}"
-        settings = ", ".join(f"{name}={value:g}" for name, value in self.settings.items())
-        return f"Problem(t={self.t}, labelled={len(self.labelled)}, {data}, {settings})"
+        shown = [f"{name}={getattr(self, name):g}" for name in _SETTINGS]
+        shown += [
+            f"loss={self.loss!r}" if name == "loss" else f"{name}=..." for name in self.options
+        ]
+        return f"Problem(t={self.t}, labelled={len(self.labelled)}, {data}, {', '.join(shown)})"
 
     @property
     def a(self) -> float:
@@ -120,11 +183,37 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         """The l x m one-hot labels of those points."""
         return frozen((self.y[self.labelled, None] == np.arange(self.n_classes)).astype(float))
 
+    @property
+    def second_loss(self) -> Loss:
+        return LOSSES[self.loss]
+
+    @cached_property
+    def f(self) -> Array:
+        """Each point's weight in the first layer."""
+        return frozen(np.ones(self.t)) if self.sample_weight is None else self.sample_weight
+
+    @cached_property
+    def w(self) -> Array:
+        """Each labelled point's weight in the second: f times its class's, rounded to a double."""
+        w = self.f[self.labelled]
+        return frozen(w if self.class_weight is None else w * (self.Y @ self.class_weight))
+
+    @cached_property
+    def prior(self) -> Prior | None:
+        return None if self.affinity is None else Prior(self.affinity)
+
+    @cached_property
+    def level(self) -> Ball:
+        """f + A1: what F loses with each entry of diag N/k, before any margin. In (20) it is 1."""
+        return Ball(self.f) if self.prior is None else self.prior.degrees + self.f
+
     def trivial(self) -> tuple[Primal, Dual]:
-        """N = k 11' with no weights, which costs gamma for each label; and the bound 0."""
+        """N = k 11' with no weights, and the bound 0."""
         t, identity = self.t, sparse.eye_array(self.t, format="csr")
         primal = Primal(np.ones((t, 1)), self.no_weights(1), np.zeros((self.n_classes, 1)))
-        return primal, Dual(identity, self.Y.copy(), sparse.csr_array((t, t)), np.ones(t))
+        return primal, Dual(
+            identity, self.Y.copy(), sparse.csr_array((t, t)), self.level.mid.copy()
+        )
 
     def feasible(self, primal: Primal) -> Primal:
         return bounds.feasible_point(primal, relaxed=self.relaxed)
@@ -153,7 +242,7 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
     def latent_rank(self, primal: Primal) -> int:
         """The number of eigenvalues of N above 1e-6 of the largest."""
         values = np.linalg.svd(primal.H, compute_uv=False) ** 2
-        return int((values > _RANK_CUT * values[0]).sum())
+        return int((values > RANK_CUT * values[0]).sum())
 
     def class_scores(self, primal: Primal) -> Array:
         """B = HV'."""
@@ -162,11 +251,14 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
     def scaling_fault(self, objective: float, tol: float) -> str | None:
         """Advice, if the scale of the data or of the weights keeps `tol` from being proved."""
         # Each point's margins and multipliers are of size 1, and are known to some hundred eps.
-        blur = 1e3 * self.t * EPS * max(1.0, self.gamma)
-        if blur > tol * objective and (objective < 1e-3 or self.gamma > 1e3):
+        unit = float(self.f.mean())
+        size = max(self.level.mid.max(), self.gamma * self.w.max())
+        if 1e3 * self.t * EPS * size > tol * objective and (
+            objective < 1e-3 * unit or size > 1e3 * unit
+        ):
             return scaling_fault(self.data, self.a, tol) or (
                 f"at this scaling no smaller gap could be proved, as the optimum is at most "
-                f"{objective:.0e} among terms of size {max(1.0, self.gamma):.0e}; bring alpha, "
+                f"{objective:.0e} among terms of size {size:.0e}; bring alpha, "
                 "beta and gamma nearer to 1"
             )
         return scaling_fault(self.data, self.a, tol)

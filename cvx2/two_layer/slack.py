@@ -13,12 +13,12 @@ from scipy import sparse
 from scipy.sparse.linalg import lobpcg
 
 from cvx2.numerics import margins
-from cvx2.numerics.arrays import EPS, Array, Matrix, is_sparse, row_blocks
+from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse, row_blocks
 from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball
 from cvx2.numerics.data import Data, Features
 from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
 from cvx2.numerics.dominance import proves_dominance
-from cvx2.numerics.rows import identity_like, row_norms
+from cvx2.numerics.rows import identity_like, row_norms, scaled_rows
 from cvx2.two_layer.witness import Dual
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ def confirms_sparsely(data: Data) -> TypeGuard[Features]:
     return isinstance(data, Features) and data.t > max(DENSE_ORDER, _TALL * data.width)
 
 
-def shortfall(H: Array) -> Ball:
-    """t - tr HH': the part of F that the margins leave out, and 0 at a feasible point."""
-    return (1.0 - (Ball(H) * H).sum(axis=1)).sum()
+def shortfall(problem: Problem, H: Array) -> Ball:
+    """t - tr HH', weighted: the part of F that the other terms leave out. It is 0 if feasible."""
+    return (problem.level * (1.0 - (Ball(H) * H).sum(axis=1))).sum()
 
 
 class Slack:
@@ -48,19 +48,35 @@ class Slack:
 
     is called M. The identity is kept out of it, and so out of the rounding: y goes with it as
     z = y - 1. -S is the gradient in HH' of the Lagrangian t + `gain` - <HH', S>.
+
+    Weights multiply the rows of L and C. The rounded products are taken as the multipliers: the
+    room that `within_unit_mass` leaves keeps them on their sets. A prior takes its Laplacian off
+    M, and `problem.level` is kept out in place of the identity.
     """
 
     def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix) -> None:
         self.problem, self._identity = problem, identity_like(Omega)
         self._moved = margins.elsewhere(Omega, self._identity)
         self._wrong = margins.elsewhere(Lambda, problem.Y)
-        self.L = margins.pull(self._moved, self._identity)
+        self._masses = self._moved, self._wrong
+        gains = problem.second_loss.gain(self._wrong)
+        if problem.options:
+            self._masses = scaled_rows(self._moved, problem.f), scaled_rows(self._wrong, problem.w)
+            gains = Ball(gains.mid, gains.rad + UNIT * gains.mid) * problem.w
+        self.L = margins.pull(self._masses[0], self._identity)
         self.C = np.zeros((problem.t, problem.n_classes))
-        self.C[problem.labelled] = margins.pull(self._wrong, problem.Y)
+        self.C[problem.labelled] = margins.pull(self._masses[1], problem.Y)
         P = (P + P.T) / 2
         self.P = P.maximum(0) if is_sparse(P) else np.maximum(P, 0)
         self.linear = self.P - (self.L + self.L.T) / 2
-        self.gain = problem.second_loss.gain(self._wrong) * problem.gamma
+        self.gain = gains.sum() * problem.gamma
+        self._prior_error: Array | float = 0.0  # of each row of `linear`, as a sum of magnitudes
+        if (prior := problem.prior) is not None:
+            sizes = abs(self.linear).sum(axis=1) + 2 * prior.degrees.mid
+            self._prior_error = prior.degrees.rad + 2 * UNIT * sizes
+            self.linear = self.linear - (
+                prior.laplacian if is_sparse(P) else dense(prior.laplacian)
+            )
 
     def dual(self, y: Array) -> Dual:
         """The multipliers as they were used, with this y."""
@@ -86,7 +102,7 @@ class Slack:
         error = error / problem.a / 2 + 6 * UNIT * float(np.abs(M.diagonal()).sum())
         error += (3 * problem.n_classes + 12) * UNIT * float(np.vdot(C, C))
         error += 4 * UNIT * float(abs(self.linear).sum(axis=1).max())
-        error += t * UNIT * float(self.L.diagonal().max())
+        error += t * UNIT * float(self.L.diagonal().max()) + float(np.max(self._prior_error))
         for rows in row_blocks(t, t):
             M[rows] += C[rows] @ C.T
         if is_sparse(self.linear):
@@ -108,23 +124,25 @@ class Slack:
     def value_at(self, H: Array) -> float:
         """A lower bound on F(k HH'), for rows of any length: the Lagrangian, with P left out."""
         problem = self.problem
-        pulled = margins.pull_ball(self._moved, self._identity) @ H
-        classes = margins.pull_ball(self._wrong, problem.Y).T @ H[problem.labelled]
+        pulled = margins.pull_ball(self._masses[0], self._identity) @ H
+        classes = margins.pull_ball(self._masses[1], problem.Y).T @ H[problem.labelled]
         first = (pulled * H).sum() - problem.data.dual_norm(pulled) * problem.k / problem.alpha / 2
         second = (classes * classes).sum() * problem.gamma * problem.k / problem.beta / 2
-        return float((shortfall(H) + first + self.gain - second).lower)
+        if problem.prior is not None:
+            first = first + problem.prior.value(H)
+        return float((shortfall(problem, H) + first + self.gain - second).lower)
 
     def value_near(self, N: Array) -> float:
         """The same for P = 0 and any symmetric N. The nuclear norm of N prices M's error."""
         (M, error), unit = self._kept, Ball(N) / self.problem.k
         diagonal = unit[np.diag_indices(len(M))]
         nuclear = math.sqrt(len(M)) * float(np.linalg.norm(unit.mid))
-        linear = self.gain + (1.0 - diagonal).sum() - (unit * M).sum()
+        linear = self.gain + (self.problem.level * (1.0 - diagonal)).sum() - (unit * M).sum()
         return float((linear + Ball(0.0, error * nuclear)).lower)
 
     def value(self, y: Array) -> float:
         """gain - 1'(y - 1), rounded down: the bound, once Diag y - S - P is known to be PSD."""
-        return float((self.gain - (Ball(y) - 1.0).sum()).lower)
+        return float((self.gain - (Ball(y) - self.problem.level.mid).sum()).lower)
 
     def bound(self, y: Array, top: float | None = None) -> tuple[float, Array]:
         """The bound, and y shifted by the least amount at which the slack is proved PSD.
@@ -158,8 +176,9 @@ class Slack:
         B *= np.repeat([first, second], [data.width, problem.n_classes])
         # The roundings are those that `formed` pays for, but row by row.
         B_error = first * A_error + (problem.n_classes + 8) * UNIT * row_norms(B)
-        z, own = y - 1, (self._moved != 0).sum(axis=1) * self.L.diagonal()
+        z, own = self.z(y), (self._moved != 0).sum(axis=1) * self.L.diagonal()
         D_error = UNIT * (2 * np.abs(z) + 4 * abs(self.linear).sum(axis=1) + 2 * own) + UNDERFLOW
+        D_error += self._prior_error
         D = sparse.diags_array(z) - self.linear
         return self.value(y) if proves_dominance(D, D_error, B, B_error) else None
 
@@ -168,10 +187,13 @@ class Slack:
         excess, error = self._less_y(*self.formed(), y)
         return self.value(y) if proves_psd(np.negative(excess, out=excess), error) else None
 
-    @staticmethod
-    def _less_y(M: Array, error: float, y: Array) -> tuple[Array, float]:
+    def z(self, y: Array) -> Array:
+        """y less the level: the multiplier that goes with M."""
+        return y - self.problem.level.mid
+
+    def _less_y(self, M: Array, error: float, y: Array) -> tuple[Array, float]:
         """M - Diag z in place, and its error."""
-        z = y - 1
+        z = self.z(y)
         M.flat[:: len(M) + 1] -= z
         return M, error + UNIT * float((np.abs(z) + np.abs(M.diagonal())).max())
 
@@ -188,7 +210,7 @@ class Slack:
 
         The values lie below the true ones, so they prove nothing until `confirm` agrees.
         """
-        z = y - 1
+        z = self.z(y)
         scale = 1 / np.maximum(z - self.linear.diagonal(), 1e-3 * np.abs(y).mean() + EPS)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # stopping short of convergence is the intention

@@ -5,8 +5,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from cvx2 import CVX2Classifier
 from cvx2.cli import main
 from tests.estimators.data import blobs
 
@@ -149,7 +151,7 @@ def test_version_1_of_the_model_format_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade cvx2"),
+        ({"version": 3}, "upgrade cvx2"),
         ({"H": np.array([{}])}, "pickled"),
         ({"W": np.zeros((1, 1))}, "not a usable"),
         ({"V": np.full((3, 2), np.nan)}, "NaN"),
@@ -162,3 +164,51 @@ def test_a_damaged_model_is_refused(change, message, capsys):
         np.savez("m.npz", **dict(saved) | change)
     assert main(["predict", "m.npz", "data.csv", "--out", "p.csv"]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_softmax_adds_a_confidence_that_predict_and_python_repeat(truth, capsys):
+    assert fit("--loss", "softmax", "--class-weight", "ASH=2", "--model", "model.npz") == 0
+    header, *rows = read("out.csv")
+    assert header[-2:] == ["prediction", "confidence"] and [row[-2] for row in rows] == truth
+    assert main(["predict", "model.npz", "data.csv", "--out", "again.csv"]) == 0
+    assert read("again.csv") == read("out.csv")
+    assert fit(data="again.csv") == 0
+    assert "confidence (an earlier prediction)" in capsys.readouterr().out
+
+    model = CVX2Classifier.load("model.npz")
+    table = pd.get_dummies(pd.read_csv("data.csv"), columns=["side"], prefix_sep="=")
+    confidence = model.predict_proba(table[model.feature_names_in_]).max(axis=1)
+    assert [float(row[-1]) for row in rows] == pytest.approx(confidence, abs=1e-4)
+
+
+def test_the_confidence_has_the_tables_decimal_mark():
+    Path("data.csv").write_text(Path("data.csv").read_text().replace(",", ";").replace(".", ","))
+    assert fit("--loss", "softmax") == 0
+    assert predictions("out.csv", delimiter=";")[0].startswith("0,")
+
+
+def test_a_weight_column_is_no_feature_and_can_silence_a_wrong_label(truth, capsys):
+    table = pd.read_csv("data.csv").assign(trust=[0] + [2] * 23)
+    table.loc[0, "tree"] = "birch"
+    table.to_csv("data.csv", index=False)
+    assert fit("--sample-weight", "trust") == 0
+    assert predictions("out.csv") == truth and "trust (--ignore)" in capsys.readouterr().out
+    table.assign(trust=[None] + [2] * 23).to_csv("data.csv", index=False)
+    assert fit("--sample-weight", "trust") == fit("--class-weight", "oak=2") == 2
+    assert "row 2, column 'trust'" in (errors := capsys.readouterr().err) and "oak=2" in errors
+
+
+def test_cv_also_chooses_the_smoothness(capsys):
+    assert fit("--cv", "2", "--alpha", "0.1", "--verbose") == 0
+    assert "alpha 0.1, smoothness 0.3: accuracy" in capsys.readouterr().out
+
+
+def test_a_model_from_python_labels_a_table_by_its_column_names(truth, capsys):
+    table = pd.read_csv("data.csv")
+    X, model = table[["c", "a", "b"]], CVX2Classifier(standardize=True)
+    model.fit(X, table["tree"]).save("named.npz")
+    assert main(["predict", "named.npz", "data.csv", "--out", "out.csv"]) == 0
+    assert predictions("out.csv") == truth
+    model.fit(X.to_numpy(), table["tree"]).save("plain.npz")
+    assert main(["predict", "plain.npz", "data.csv", "--out", "out.csv"]) == 2
+    assert "no column names" in capsys.readouterr().err

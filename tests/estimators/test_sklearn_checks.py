@@ -8,6 +8,7 @@ from cvx2 import CVX2Classifier, CVX2ClassifierCV, LOC2Classifier
 # A large alpha and a loose tolerance keep the several hundred fits short.
 ESTIMATORS = [
     CVX2Classifier(alpha=3.0, tol=0.9),
+    CVX2Classifier(alpha=3.0, tol=0.9, loss="softmax"),
     CVX2ClassifierCV(alphas=[3.0], gamma=1.0, cv=2, tol=0.9),
     LOC2Classifier(n_starts=1, tol=0.1),
 ]

@@ -42,7 +42,7 @@ def test_the_oracle_is_sharp_enough_for_the_overlap_to_mean_something():
 def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
     """At these sizes `auto` would otherwise take every constraint at once, from the start."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(handover, "_FEW_POINTS", 0)
+        patch.setattr(handover, "FEW_POINTS", 0)
         patch.setattr(schedule, "_ALL_ROWS_UP_TO", 0)
         solution = fast.solve(problem, tol=1e-6)
     assert solution.history[0].phase == "multipliers" and solution.gap <= 1e-6
@@ -52,7 +52,7 @@ def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
 
 @any_gap
 def test_the_first_phase_alone_closes_in_on_the_oracle(first_phase_only, monkeypatch):
-    monkeypatch.setattr(handover, "_FEW_POINTS", 0)
+    monkeypatch.setattr(handover, "FEW_POINTS", 0)
     gaps = []
     for problem in islice(seeded_problems(2), EXAMPLES):
         solution = fast.solve(problem, tol=1e-3, callback=lambda row: row.iteration >= 60)
@@ -107,7 +107,7 @@ def test_the_working_set_gives_the_same_optimum_as_all_constraints(monkeypatch):
     problem = blobs(30, n=2, alpha=0.05, beta=5.0)
     partial = fast.solve(problem, tol=1e-7)
     assert {row.phase for row in partial.history} == {"multipliers", "interior"}
-    monkeypatch.setattr("cvx2.fast.handover._FEW_POINTS", 30)
+    monkeypatch.setattr("cvx2.fast.handover.FEW_POINTS", 30)
     assert_overlap(partial, fast.solve(problem, tol=1e-7))
 
 

@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("page", ["docs/solver.md", "README.md"])
+@pytest.mark.parametrize("page", ["docs/solver.md", "docs/beyond.md", "README.md"])
 def test_the_pages_code_runs_and_certifies(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -169,7 +169,7 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
             c = 1.0 + Ball(moved).sum(axis=0) - Ball(moved).sum(axis=1)
             m = np.divide(c.mid, -w, out=np.full(t, self.hi), where=c.mid < -w * self.hi)
             m = m.clip(self.lo)
-            gain = margins.entropy(moved) + (c * (1.0 - _log(m))).sum()
+            gain = margins.entropy(moved).sum() + (c * (1.0 - _log(m))).sum()
             price = c * Ball(1 / m, UNIT / m) + w
         paid = np.maximum((price * self.lo).upper, (price * self.hi).upper)
         return float((gain - total_above(paid) + Ball(y).sum() - Ball(top) * t).lower)

@@ -1,7 +1,6 @@
 """The solvers of the multi-class SVM, and of logistic regression: L-BFGS in K's eigenbasis."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,7 +10,7 @@ from cvx2.core.solving import Best, Candidates, solver_of
 from cvx2.core.status import Status
 from cvx2.family.quadratic.solver import admm
 from cvx2.family.supervised.problem import LogisticProblem, MulticlassProblem
-from cvx2.numerics import margins
+from cvx2.numerics import logistic, margins
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.factors import LONGEST, factor
 from cvx2.numerics.lbfgs import minimise
@@ -19,7 +18,6 @@ from cvx2.numerics.simplex_qp import Block, Simplices
 
 _MAX_ROUNDS = 200
 _GROWTH = 2.0  # of a long point's length in the search, from one round to the next
-_MOST_STIFF = 200  # directions of long points that the preconditioner treats exactly
 
 
 @solver_of(MulticlassProblem)
@@ -41,7 +39,8 @@ def logistic_candidates(problem: LogisticProblem, best: Best) -> Candidates:
     yield None, Y - P  # the optimum if K = 0
     for count in range(_MAX_ROUNDS if W.size else 0):
         R = made.R * grown[:, None]
-        function, precondition = partial(_objective, R, Y, a), _preconditioner(R, P, a, grown > 1)
+        function = partial(logistic.objective, R, Y, a, np.ones(problem.t))
+        precondition = logistic.preconditioner(R, P, a, grown > 1)
         x = minimise(function, W.ravel(), steps=min(8 + 4 * count, 100), precondition=precondition)
         W, previous, value = x.reshape(W.shape), value, function(x)[0]
         P = softmax(R @ W, axis=1)
@@ -51,29 +50,3 @@ def logistic_candidates(problem: LogisticProblem, best: Best) -> Candidates:
         elif not value < previous:
             return None
     return Status.ITERATION_LIMIT if W.size else None
-
-
-def _objective(R: Array, Y: Array, alpha: float, x: Array) -> tuple[float, Array]:
-    Z = R @ x.reshape(-1, Y.shape[1])
-    Z -= Z.max(axis=1, keepdims=True)
-    P = np.exp(Z)
-    sums = P.sum(axis=1, keepdims=True)
-    value = np.log(sums).sum() - np.vdot(Z, Y) + alpha * (x @ x) / 2
-    return float(value), (R.T @ (P / sums - Y)).ravel() + alpha * x
-
-
-def _preconditioner(R: Array, P: Array, alpha: float, long: Array) -> Callable[[Array], Array]:
-    """The inverse of the Hessian's diagonal, with the long points' terms UU' added by Woodbury."""
-    m = P.shape[1]
-    if long.sum() * m > _MOST_STIFF:
-        long = np.zeros_like(long)
-    scale = np.repeat(1 / (alpha + ((P * (1 - P)).mean(axis=1) * ~long) @ R**2), m)
-    if not long.any():
-        return scale.__mul__
-    # Diag p - pp' is the sum over classes of p_c (e_c - p)(e_c - p)'.
-    roots = (np.eye(m) - P[long, :, None]) * np.sqrt(P[long, None, :])
-    U = np.einsum("jr,jdc->rdjc", R[long], roots).reshape(len(scale), -1)
-    root = np.sqrt(scale)
-    basis, values, _ = np.linalg.svd(root[:, None] * U, full_matrices=False)
-    cut = basis * (values**2 / (1 + values**2))
-    return lambda g: root * (root * g - cut @ (basis.T @ (root * g)))

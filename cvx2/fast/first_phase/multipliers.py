@@ -136,10 +136,10 @@ class Lagrangian:
         H, loss = Z[: self.t], self.loss
         loss.refresh(Z)
         if not self.relaxed:
-            self.pairs.refresh(H, _RHO_PER_SIGMA * loss.sigma)
+            self.pairs.refresh(H, _RHO_PER_SIGMA * loss.sigma * loss.problem.f.mean())
         self(Z)
         # Normalising bends a row's path, by as much as its gradient points along the row.
-        moved = loss.moved / loss.space.shrink
+        moved = loss.moved * loss.problem.f / loss.space.shrink
         bending = np.abs(self._radial) + np.abs(self._radial - 2 * moved) + 1e-6
         return Preconditioner(loss, Z, bending, self.pairs.curvature(H))
 
@@ -160,7 +160,8 @@ class FirstPhase:
         """Single, while the gap is wide and the data is near unit scale."""
         space, problem = self.search.space, self.search.problem
         sizes = problem.a, problem.b, problem.gamma, float(space.factor.squares.sum()) / problem.t
-        tame = not space.shrunk and all(1e-3 <= size <= 1e3 for size in sizes)
+        heaviest = problem.level.mid.max(), problem.w.max()
+        tame = not space.shrunk and all(1e-3 <= size <= 1e3 for size in (*sizes, *heaviest))
         tame &= sizes[3] < 1e3 * problem.a and self.G.loss.sigma < 1e3
         rough = problem.t >= _SINGLE_FROM and self.gap > _SINGLE_GAP
         return np.float32 if tame and rough else float
@@ -217,10 +218,11 @@ def first_iterate(
         return warm_start(space, earlier)
     if problem.t < _SAMPLED_FROM:
         return cold_start(space, rng)
-    shuffled = rng.permutation(problem.t)
-    rows = np.sort(shuffled[np.argsort(problem.y[shuffled] < 0, kind="stable")][::3])
+    shuffled, others = rng.permutation(problem.t), np.ones(problem.t, dtype=bool)
+    others[problem.labelled] = problem.w == 0
+    rows = np.sort(shuffled[np.argsort(others[shuffled], kind="stable")][::3])
     R = space.R[rows]  # so that the sample's weights are in the same basis
-    part = problem.on(Features(R), y=problem.y[rows])
+    part = problem.on_rows(Features(R), rows)
     monitor = Monitor(1.0, max(0.0, search.monitor.remaining / 2))
     sample = Search(Space(part, given_factor(R)), Incumbent(part, monitor))
     phase = FirstPhase(sample, first_iterate(sample, None, rng), rng)

@@ -16,7 +16,7 @@ from cvx2.fast.preconditioner import Preconditioner
 from cvx2.fast.search import Search
 from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.rows import unit_rows
+from cvx2.numerics.rows import row_dots, scaled_rows, unit_rows
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.two_layer.slack import Slack
 
@@ -30,23 +30,27 @@ class AugmentedLagrangian:
 
     def __init__(self, loss: SmoothedLoss, M: Array, Gamma: Array, mu: float) -> None:
         self.loss, self.M, self.Gamma, self.t = loss, M, Gamma, len(M)
-        self.mu = np.where(np.eye(self.t), _DIAGONAL_MU, mu)
+        self.level = loss.problem.level.mid
+        self.mu = np.where(np.eye(self.t), _DIAGONAL_MU, mu) / self.level.mean()
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         value, gradient = self.loss(Z)
         H = Z[: self.t]
         difference = H @ H.T - self.M
         # The loss is F only where diag N = 1; elsewhere F is larger by t - tr N.
-        value += self.t - np.vdot(H, H)
+        value += self.level @ (1 - row_dots(H, H))
         value += np.vdot(difference, difference / (2 * self.mu) - self.Gamma)
-        gradient[: self.t] += 2 * ((difference / self.mu - self.Gamma) @ H - H)
+        gradient[: self.t] += 2 * (
+            (difference / self.mu - self.Gamma) @ H - scaled_rows(H, self.level)
+        )
         return float(value), gradient
 
     def new_columns(self, Z: Array) -> Array:
         # F's gradient is -S. Appendix A's recipe for it is wrong on the null space of N.
         self.loss.refresh(Z)
         H, Omega = Z[: self.t], self.loss.Omega
-        S = Slack(self.loss.problem, Omega, self.loss.Lambda, 0 * Omega).matrix + np.eye(self.t)
+        S = Slack(self.loss.problem, Omega, self.loss.Lambda, 0 * Omega).matrix
+        S = S + np.diag(self.level)
         values, vectors = top_eigenpairs(S + self.Gamma - (H @ H.T - self.M) / self.mu, 1)
         return self.loss.columns(vectors[:, values > 0])
 
@@ -60,8 +64,8 @@ class AugmentedLagrangian:
         self.loss.refresh(Z)
         self.loss(Z)
         H = Z[: self.t]
-        bending = 2 * np.abs(1 + self.Gamma.diagonal()) + 1e-2
-        stiffness = 2 / self.mu[0, -1] + 4 / (_DIAGONAL_MU * self.t)
+        bending = 2 * np.abs(self.level + self.Gamma.diagonal()) + 1e-2 * self.level.mean()
+        stiffness = 2 / self.mu[0, -1] + 4 / (self.mu[0, 0] * self.t)
         return Preconditioner(self.loss, Z, bending, stiffness * H.T @ H)
 
 
@@ -77,7 +81,8 @@ def rounds(search: Search, start: Iterate) -> Iterator[None]:
     t, Z, bounds = search.problem.t, start.Z, DenseBounder(search)
     loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
     # Line 1 has M = I and Gamma = 0. F's gradient is near -I, which Gamma = -I already cancels.
-    M, Gamma = nearest_admissible(Z[:t] @ Z[:t].T), start.P.toarray() - np.eye(t)
+    M = nearest_admissible(Z[:t] @ Z[:t].T)
+    Gamma = start.P.toarray() - np.diag(search.problem.level.mid)
     mu = float(t)
     while True:
         G = AugmentedLagrangian(loss, M, Gamma, mu)

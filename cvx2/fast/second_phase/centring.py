@@ -12,10 +12,10 @@ from cvx2.numerics.rows import row_dots
 def cold_point(lifted: Lifted, rows: Rows) -> Point:
     """G = I, with dual slacks as large as any cost, and x = 1 but for a long point's loss."""
     n, count = len(lifted.scale), lifted.groups + len(rows.c) - lifted.t
-    mu = max(1.0, lifted.problem.gamma)
+    mu = max(lifted.problem.level.mid.max(), lifted.problem.gamma * lifted.problem.w.max())
     T, lam = np.eye(n) * mu**-0.25, np.full(n, mu**0.5)
     z = np.full(count, mu)
-    z[: lifted.t] = np.maximum(mu, lifted.space.weight)
+    z[: lifted.t] = np.maximum(mu, lifted.loss_cost[: lifted.t])
     return Point(rows, T, lam, mu / z, z, np.zeros(len(rows.c)))
 
 
@@ -51,7 +51,9 @@ def warm_point(lifted: Lifted, rows: Rows, start: Iterate, mu: float, cost: Arra
     np.maximum.at(losses, group, excess)
     losses[-1] = 0
     x = np.concatenate([losses[:-1], losses[group] - excess])
-    x = _centred(x - np.concatenate([z_loss, z]) / start.sigma, mu / start.sigma)
+    x[lifted.entropic(rows)[0]] = 0.0
+    sigma = start.sigma * lifted.problem.f.mean()
+    x = _centred(x - np.concatenate([z_loss, z]) / sigma, mu / sigma)
 
     values, vectors = np.linalg.eigh(F @ F.T - S)
     T = vectors * np.sqrt(_centred(values, mu) / np.sqrt(mu))

@@ -29,13 +29,18 @@ _WORST = 0.02  # of the largest such loss: a point with more is one of them
 
 def involved(space: Space, iterate: Iterate) -> Array:
     """A mask of the points on which the iterate's multipliers put some mass."""
-    problem, both = space.problem, iterate.Omega + iterate.P
+    problem, both = space.problem, scaled_rows(iterate.Omega, space.problem.f) + iterate.P
     if space.shrunk:  # beside a long point's margins, those of a placement are lost in rounding
         return np.ones(problem.t, dtype=bool)
     mass = both.sum(axis=0) + both.sum(axis=1) - 2 * both.diagonal()
-    mass[problem.labelled] += problem.gamma * (iterate.Lambda * (1 - problem.Y)).sum(axis=1)
-    core = mass > _INVOLVED * mass.mean()
-    core[problem.labelled[np.argsort(-mass[problem.labelled])[:_FEWEST]]] = True
+    wrong = (iterate.Lambda * (1 - problem.Y)).sum(axis=1)
+    mass[problem.labelled] += problem.gamma * problem.w * wrong
+    core, counted = mass > _INVOLVED * mass.mean(), problem.labelled[problem.w > 0]
+    # Neither a softmax nor a prior ever leaves a point without a cost.
+    most = None if problem.second_loss.entropic else _FEWEST
+    core[counted[np.argsort(-mass[counted])[:most]]] = True
+    if problem.prior is not None:
+        core |= problem.prior.counts > 0
     return core
 
 
@@ -54,7 +59,7 @@ class Core:
         self._rows = rows = np.flatnonzero(members)
         # Its features are R's rows, so that its public weights are in the whole search's basis.
         data = Features(scaled_rows(space.R[rows], space.shrink[rows]))
-        part = problem.on(data, y=problem.y[rows])
+        part = problem.on_rows(data, rows)
         self.search = Search(Space(part), Incumbent(part, whole.monitor))
         self.search.best.start()
         H, W, V = space.split(iterate.Z)
@@ -72,7 +77,7 @@ class Core:
         """The core's best multipliers, with none for the other points."""
         part, problem = self.search.problem, self._whole.problem
         *multipliers, y_part = self.search.best.dual
-        y = np.ones(problem.t)
+        y = problem.level.mid.copy()
         y[self._rows] = y_part
         return Dual(*embedded(problem, self._rows, part.y, *multipliers), y)
 

@@ -72,11 +72,15 @@ class SecondPhase:
         pull = np.minimum(self._weight, _DISTORTION * cost)
         pull[:t] = self._weight
         root = T * np.sqrt(cost + pull)[:, None]
+        square, prior = root.T @ root, self.lifted.problem.prior
+        if prior is not None:
+            centred = T[:t] - T[:t].mean(axis=0)
+            square += centred.T @ prior.times(centred)
         if self._start is None:
-            return root.T @ root
+            return square
         pull = np.sqrt(pull)[:, None]
         inside = (pull * np.linalg.qr(pull * self._F)[0]).T @ T
-        return root.T @ root - inside.T @ inside
+        return square - inside.T @ inside
 
     def step(self) -> bool:
         """Take one step and certify it. False if rounding has made that impossible."""
@@ -101,7 +105,9 @@ class SecondPhase:
         if self._proved:
             self._offer_multipliers(point)
         if self._start is not None:
-            believed = lifted.loss_cost @ point.x[: lifted.groups] + lifted.cost @ row_dots(F, F)
+            losses, prior = point.in_rows(lifted)[: lifted.groups], lifted.problem.prior
+            believed = lifted.loss_cost @ losses + lifted.cost @ row_dots(F, F)
+            believed += 0.0 if prior is None else prior.value(F[:t]).mid
             self._violations = upper - believed
             if upper < before:
                 self._F = np.linalg.qr(F @ (F.T @ self._F))[0]
@@ -114,4 +120,5 @@ class SecondPhase:
         rows, z = point.rows.select(slice(t, None)), np.maximum(-point.y[t:], 0)
         z_loss = lifted.loss_cost - np.bincount(rows.group, z, lifted.groups + 1)[:-1]
         multipliers = lifted.multipliers(rows, z, np.maximum(z_loss, 0))
-        self.search.offer_multipliers(Slack(lifted.problem, *multipliers), 1 - point.y[:t])
+        y = lifted.problem.level.mid - point.y[:t]
+        self.search.offer_multipliers(Slack(lifted.problem, *multipliers), y)

@@ -9,6 +9,9 @@ is one of the base vectors h_j, u_j, v_c and 0, and d is a difference of two of 
     pair      -h_i'G h_j                 + s   = 0
 
 with s, xi, eta >= 0. The xi and eta are the `losses`; the inequalities that share one are a group.
+
+A softmax has every class row, with 0 on the right. In them, s and eta each stand for themselves
+less the logarithm of their Lambda_jc, which is their dual slack over gamma w_j.
 """
 
 from typing import NamedTuple
@@ -17,7 +20,7 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.numerics.arrays import Array, row_blocks
-from cvx2.numerics.rows import row_dots
+from cvx2.numerics.rows import row_dots, scaled_rows
 from cvx2.two_layer.space import Space
 
 _CHEAPEST = 1e8  # no weight's cost is scaled down further: its dual constraint would be lost
@@ -48,7 +51,9 @@ class Lifted:
         m, l = problem.n_classes, len(problem.labelled)
         self.zero = 2 * t + m  # the base vectors are h (t), u (t), v (m), then 0
         self.groups = t + l
-        self.loss_cost = np.concatenate([space.weight, np.full(l, problem.gamma)])
+        costs = np.concatenate([space.weight * problem.f, problem.gamma * problem.w])
+        # A loss of weight 0 gets no constraint, and any cost then takes it to 0.
+        self.counted, self.loss_cost = np.append(costs > 0, True), np.where(costs > 0, costs, 1.0)
         r = space.R.shape[1]
         # A row of [H; W; V] is `scale` times the row of G's factor.
         W_scale = (problem.a + np.minimum(space.factor.squares / t, _CHEAPEST * problem.a)) ** -0.5
@@ -64,8 +69,20 @@ class Lifted:
         U = self._R @ T[t:-m] - self.space.own(T[:t])
         return np.vstack([T[:t], U, self.scale[-1] * T[-m:], np.zeros(T.shape[1])])
 
+    def entropic(self, rows: Rows) -> tuple[Array, Array]:
+        """Among the losses and these rows' slacks, the places of a softmax's, and their costs."""
+        if not self.problem.second_loss.entropic:
+            return np.zeros(0, dtype=int), np.zeros(0)
+        group = np.append(np.arange(self.groups), rows.group[self.t :])
+        places = np.flatnonzero((self.t <= group) & (group < self.groups) & self.counted[group])
+        return places, self.loss_cost[group[places]]
+
     def _rows(self, *parts: Array | float) -> Rows:
         return Rows(*np.broadcast_arrays(*parts))
+
+    def needed(self, rows: Rows) -> Rows:
+        """Those rows whose losses have some weight."""
+        return rows.select(self.counted[rows.group])
 
     def diagonal(self) -> Rows:
         j = np.arange(self.t)
@@ -100,6 +117,7 @@ class Lifted:
         z = np.empty(len(rows.c))
         margin, pair = rows.group < t, rows.group == self.groups
         label = ~(margin | pair)
+        Omega, Lambda = scaled_rows(Omega, problem.f), scaled_rows(Lambda, problem.w)
         z[margin] = Omega[rows.group[margin], rows.plus[margin]]
         z[label] = problem.gamma * Lambda[rows.group[label] - t, rows.plus[label] - 2 * t]
         z[pair] = 2 * P[rows.c[pair], rows.minus[pair]]

@@ -42,6 +42,12 @@ class Point:
     def mu(self) -> float:
         return self.complementarity / (len(self.lam) + len(self.x))
 
+    def in_rows(self, lifted: Lifted) -> Array:
+        """What stands for x in the constraints."""
+        (places, costs), x = lifted.entropic(self.rows), self.x.copy()
+        x[places] -= np.log(self.z[places] / costs)
+        return x
+
     @property
     def factor(self) -> Array:
         """F with G = FF'."""
@@ -62,10 +68,13 @@ class NewtonSystem:
     def __init__(self, lifted: Lifted, point: Point, cost: Array) -> None:
         self.point, self.t, self.groups = point, lifted.t, lifted.groups
         self.A = A = Operator(lifted.base(point.T), point.rows)
-        self.ratio = point.x / point.z
+        # x - log z moves as dx - dz/z, so a softmax has (x + 1)/z in place of x/z.
+        self.ratio, self._logs = point.x / point.z, lifted.entropic(point.rows)[0]
+        self.ratio[self._logs] += 1 / point.z[self._logs]
         own = np.concatenate([np.zeros(self.t), self.ratio[self.groups :]])
         self.schur = Schur(A, own, self.ratio[: self.groups], point.mu < _CAREFUL_BELOW)
-        self.primal_residual = point.rows.rhs - A.at_diagonal(point.lam) - self._B(point.x)
+        linear = self._B(point.in_rows(lifted))
+        self.primal_residual = point.rows.rhs - A.at_diagonal(point.lam) - linear
         self.S_residual = (cost + cost.T) / 2 - A.adjoint(point.y) - np.diag(point.lam)
         self.z_residual = -self._Bt(point.y) - point.z
         self.z_residual[: self.groups] += lifted.loss_cost
@@ -115,6 +124,7 @@ class NewtonSystem:
                 self.schur.sharpen()
         linear = self._Bt(dy)
         dx, dz = dx + self.ratio * linear, dz - linear
+        dx[self._logs] += dz[self._logs] / self.point.z[self._logs]
         return Direction(dG, G_target - dG, dx, dz, dy)
 
 

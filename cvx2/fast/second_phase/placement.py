@@ -65,8 +65,9 @@ class Placement:
         U = self._responses[~free] - H[~free]
         self._allowed = np.zeros(len(H))  # u_j . h_i may be this much: in the core, as it is now
         self._allowed[~free] = (U @ H[~free].T).max(axis=1)
-        self._labelled = np.flatnonzero(free & (self.problem.y >= 0))
-        self._Y = self.problem.Y[free[self.problem.labelled]]
+        hinged = free[self.problem.labelled] & (self.problem.w > 0)
+        self._labelled, self._Y = self.problem.labelled[hinged], self.problem.Y[hinged]
+        self._w = self.problem.gamma * self.problem.w[hinged]
 
     def solve(self, enough: float, should_stop: Callable[[], bool]) -> Placed:
         """Until the violations add up to no more than `enough`, or stop falling."""
@@ -97,18 +98,17 @@ class Placement:
         self._thin, self._psi = H[:, :q].copy(), self._responses[:, :q].copy()
         allowed = np.where(free, row_dots(U, H), self._allowed)
 
-        def watched(A: Array, floor: Array) -> tuple[Lists, Array]:
+        def watched(A: Array, floor: Array, weights: Array) -> tuple[Lists, Array]:
             flat = leaders(A, H, floor, _SPARE, np.zeros(0, int))
             j, i = np.divmod(flat, t)
-            lists = Lists(t, flat[(free[j] | free[i]) & (i != j)])
+            lists = Lists(t, flat[(free[j] | free[i]) & (i != j) & (weights[j] > 0)])
             excess = lists.products(A, H) - lists.spread(floor)
-            own = np.zeros(t)
-            np.maximum.at(own, lists.rows, excess * free[lists.rows])
-            caused = np.maximum(excess, 0) * free[lists.columns]
-            losses[:] += own + np.bincount(lists.columns, caused, t)
+            own, costs = np.zeros(t), np.maximum(excess, 0) * lists.spread(weights)
+            np.maximum.at(own, lists.rows, costs)
+            losses[:] += free * (own + np.bincount(lists.columns, costs, t))
             return lists, excess
 
-        lists, excess = watched(U, allowed)
+        lists, excess = watched(U, allowed, self.problem.f)
         thin = self._psi - self._thin
         constant = excess - lists.products(thin, self._thin)
         constant += lists.spread(free * row_dots(thin, self._thin))
@@ -116,11 +116,10 @@ class Placement:
         self._margins = _Hinges(lists, constant, 1 / (apart + _CLOSE))
         self._apart, self._pairs = apart, None
         if not self.problem.relaxed and least_product(H, 0.1) < 0.1:
-            lists, excess = watched(-H, np.zeros(t))
+            lists, excess = watched(-H, np.zeros(t), np.full(t, self.problem.f.mean()))
             self._pairs = _Hinges(lists, np.zeros(len(excess)), np.ones(len(excess)))
         scores = H[self._labelled] @ self._V.T
-        hinges = self.problem.gamma * self.problem.second_loss.values(scores, self._Y)
-        losses[self._labelled] += hinges
+        losses[self._labelled] += self._w * self.problem.second_loss.values(scores, self._Y)
         return losses
 
     def _penalty(self, x: Array) -> tuple[float, Array]:

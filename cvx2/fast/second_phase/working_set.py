@@ -24,6 +24,7 @@ def all_rows(lifted: Lifted) -> Rows:
     rows = lifted.diagonal().joined(
         lifted.classes(*np.nonzero(lifted.problem.Y == 0)), lifted.margins(*np.nonzero(others))
     )
+    rows = lifted.needed(rows)
     return rows if lifted.problem.relaxed else rows.joined(lifted.pairs(*_upper_pairs(others)))
 
 
@@ -44,7 +45,10 @@ def likely_rows(lifted: Lifted, start: Iterate) -> Rows:
         space.masses(start.Omega).toarray(), (space.R @ W - space.own(H)) @ H.T, identity
     )
     classes = _likely(start.Lambda, H[problem.labelled] @ V.T, problem.Y > 0)
+    if problem.second_loss.entropic:
+        classes = np.nonzero(problem.Y == 0)
     rows = lifted.diagonal().joined(lifted.classes(*classes), lifted.margins(*margins))
+    rows = lifted.needed(rows)
     if lifted.problem.relaxed:
         return rows
     N, P = H @ H.T, (start.P + start.P.T).toarray()
@@ -69,7 +73,7 @@ def with_violated(lifted: Lifted, point: Point) -> Point:
     excess -= (excess.diagonal() + point.x[:t])[:, None]
     np.fill_diagonal(excess, -np.inf)
     excess[rows.group[margin], rows.plus[margin]] = -np.inf
-    j, i = np.nonzero(largest(excess, _NEWCOMERS) & (excess > 0))
+    j, i = np.nonzero(largest(excess, _NEWCOMERS) & (excess > 0) & lifted.counted[:t, None])
     new, s = lifted.margins(j, i), np.maximum(excess[j, i], typical[j])
 
     problem, label = lifted.problem, ~(margin | pair)
@@ -77,7 +81,7 @@ def with_violated(lifted: Lifted, point: Point) -> Point:
     excess -= ((excess * problem.Y).sum(axis=1) + point.x[t : lifted.groups])[:, None]
     excess = np.where(problem.Y > 0, -np.inf, excess + problem.second_loss.margin)
     excess[rows.group[label] - t, rows.plus[label] - 2 * t] = -np.inf
-    j, c = np.nonzero(largest(excess, 1) & (excess > 0))
+    j, c = np.nonzero(largest(excess, 1) & (excess > 0) & lifted.counted[t:-1, None])
     new, s = (
         new.joined(lifted.classes(j, c)),
         np.append(s, np.maximum(excess[j, c], typical[t + j])),

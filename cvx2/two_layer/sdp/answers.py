@@ -68,10 +68,12 @@ def _multipliers(problem: Problem, y: Array) -> Dual:
     diagonal, classes, margins, pairs = np.split(y, np.cumsum([t, wrong.sum(), t * (t - 1)]))
     Omega, Lambda, P = np.zeros((t, t)), np.zeros(wrong.shape), np.zeros((t, t))
     Omega[~np.eye(t, dtype=bool)], Lambda[wrong] = margins, classes / problem.gamma
+    for M, weights in ((Omega, problem.f), (Lambda, problem.w)):
+        M *= np.divide(1, weights, out=0 * weights, where=weights > 0)[:, None]
     P[np.tril_indices(t, -1)] = pairs / 2
     Omega += np.diag(1 - Omega.sum(axis=1))
     Lambda += problem.Y * (1 - Lambda.sum(axis=1, keepdims=True))
-    return Dual(Omega, Lambda, P + P.T, 1 - diagonal)
+    return Dual(Omega, Lambda, P + P.T, problem.level.mid - diagonal)
 
 
 def _csdp(text: str, form: ConicForm) -> SdpAnswer:

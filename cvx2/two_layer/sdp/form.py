@@ -6,7 +6,7 @@ N = k G[:t, :t]. The second is diagonal: xi, eta, and a slack for each inequalit
 """
 
 from collections.abc import Iterator
-from itertools import chain, count
+from itertools import chain, count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +82,10 @@ def _sdp(problem: Problem) -> tuple[int, int, list[int], Iterator[_Entries]]:
     """The orders of the two blocks, the right sides, and F0, F1, ..."""
     if not isinstance(problem, Problem):
         raise InputError(f"a {type(problem).__name__} has no SDPA form; use .npz, .mat or .json")
+    if problem.second_loss.entropic:
+        raise InputError(
+            'loss="softmax" makes no linear SDP; use .npz, .mat or .json, or the hinge'
+        )
     t, l, m = problem.t, len(problem.labelled), problem.n_classes
     _require_small(problem, 0)  # before any factorisation
     R = factor(problem.data, problem.a).R
@@ -89,7 +93,11 @@ def _sdp(problem: Problem) -> tuple[int, int, list[int], Iterator[_Entries]]:
     r, rows, ones = R.shape[1], _constraint_count(problem), t + l * (m - 1)
     cost = [(1, t + q, t + q, -problem.a / 2) for q in range(r)]
     cost += [(1, t + r + c, t + r + c, -problem.gamma * problem.b / 2) for c in range(m)]
-    cost += [(2, j, j, -1.0 if j < t else -problem.gamma) for j in range(t + l)]
+    if problem.prior is not None:
+        upper = sparse.triu(-problem.prior.laplacian, format="coo")
+        cost += zip(repeat(1), upper.row.tolist(), upper.col.tolist(), upper.data.tolist())
+    weights = np.append(problem.f, problem.gamma * problem.w).tolist()
+    cost += [(2, j, j, -weight) for j, weight in enumerate(weights) if weight]
     matrices = chain([cost], _constraints(problem, dense(R)))
     return t + r + m, l + rows, [1] * ones + [0] * (rows - ones), matrices
 

@@ -1,0 +1,95 @@
+"""The options of `cvx2 fit` that describe the model, and the estimator that they ask for."""
+
+import argparse
+from typing import Any
+
+from cvx2.core import limits
+from cvx2.core.cells import key
+from cvx2.core.errors import InputError
+from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
+from cvx2.estimators.convex import TOL, suitable_gamma
+from cvx2.tables.table import listed
+from cvx2.two_layer.losses import LOSSES
+
+_KERNELS = ("linear", "rbf", "poly")
+_SMOOTHNESS = (0.0, 0.3, 3.0)  # what --cv chooses from, if some rows have no label
+_SHARED = (
+    *("kernel", "degree", "beta", "loss", "n_neighbors"),
+    *("tol", "time_limit", "max_unlabelled", "verbose"),
+)
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("training").add_argument
+    add("--kernel", choices=_KERNELS, default="linear", help="default: linear")
+    add("--kernel-gamma", type=float, help="for rbf and poly (default: from the data)")
+    add("--degree", type=int, default=3, help="for poly (default: 3)")
+    add("--alpha", type=float, help="first-layer regularisation (default: 0.1)")
+    add("--beta", type=float, default=1.0, help="second-layer regularisation (default: 1)")
+    add("--gamma", type=float, help="second layer's weight (default: max(1, 3 alpha, smoothness))")
+    add("--loss", choices=tuple(LOSSES), default="hinge", help="softmax adds a confidence column")
+    add("--sample-weight", metavar="COLUMN", help="the column that says how much each row counts")
+    add(
+        "--class-weight",
+        action="append",
+        default=[],
+        metavar="balanced|LABEL=WEIGHT",
+        help="how much a class counts (may be repeated)",
+    )
+    add("--smoothness", type=float, help="pulls near rows to one label; try 0.3 (default: 0)")
+    add("--n-neighbors", type=int, default=7, metavar="N", help="rows that are near (default: 7)")
+    add("--tol", type=float, default=TOL, help="certified relative gap (default: %(default)g)")
+    add("--time-limit", type=float, metavar="SECONDS", help="for each solve")
+    add("--max-labelled", type=int, metavar="N", help="train on at most N labelled rows")
+    add(
+        "--max-unlabelled",
+        type=int,
+        default=limits.UNLABELLED_ROWS,
+        metavar="N",
+        help="train on at most N unlabelled rows (default: %(default)d)",
+    )
+    add("--jobs", type=int, metavar="N", help="folds to run at once; -1 is one for each core")
+    add("--seed", type=int, default=0)
+    add("--verbose", action="store_true", help="print the bounds as they close")
+
+
+def estimator_for(
+    args: argparse.Namespace, classes: list[str], folds: list[Any], partly: bool, standardize: bool
+) -> CVX2Classifier | CVX2ClassifierCV:
+    """For labels given as class numbers. `partly` says that some rows have none."""
+    options: dict[str, Any] = {name: getattr(args, name) for name in _SHARED} | {
+        "kernel_gamma": "scale" if args.kernel_gamma is None else args.kernel_gamma,
+        "class_weight": _class_weight(args.class_weight, classes, args.keep_case),
+        "smoothness": args.smoothness or 0.0,
+        "standardize": standardize,
+        "unlabelled": -1,
+        "max_labelled": None,
+        "random_state": args.seed,
+    }
+    if not folds:
+        alpha = CVX2Classifier().alpha if args.alpha is None else args.alpha
+        gamma = suitable_gamma(alpha, options["smoothness"]) if args.gamma is None else args.gamma
+        return CVX2Classifier(alpha=alpha, gamma=gamma, **options)
+    if args.alpha is not None:
+        options["alphas"] = [args.alpha]
+    if args.smoothness is None and partly:
+        options["smoothness"] = _SMOOTHNESS
+    gamma = "auto" if args.gamma is None else args.gamma
+    return CVX2ClassifierCV(cv=folds, gamma=gamma, n_jobs=args.jobs, **options)
+
+
+def _class_weight(given: list[str], classes: list[str], keep_case: bool) -> Any:
+    if given in ([], ["balanced"]):
+        return given[0] if given else None
+    codes = {key(name, keep_case=keep_case): code for code, name in enumerate(classes)}
+    weights = {}
+    for item in given:
+        label, _, number = item.rpartition("=")
+        try:
+            weights[codes[key(label, keep_case=keep_case)]] = float(number)
+        except (KeyError, ValueError) as error:
+            raise InputError(
+                f"--class-weight {item!r} is not LABEL=WEIGHT, as in '{classes[0]}=2.5', or "
+                f"'balanced' alone; the labels are {listed(classes)}"
+            ) from error
+    return weights

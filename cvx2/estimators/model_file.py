@@ -1,0 +1,151 @@
+"""A trained model as a versioned .npz with no pickle: see docs/model-format.md."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.core import inputs as kernels
+from cvx2.core.errors import InputError
+from cvx2.core.files import Archive, read_archive, write_archive
+from cvx2.core.inputs import Inputs
+from cvx2.core.interchange import PathLike
+from cvx2.core.validation import (
+    choice,
+    positive_integer,
+    positive_number,
+    real_array,
+    real_matrix,
+)
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.losses import LOSSES
+from cvx2.two_layer.options import validated_weights
+from cvx2.two_layer.prediction import Predictor
+from cvx2.two_layer.witness import Primal
+
+FORMAT_VERSION = 2
+_SCALARS = ("kernel", "kernel_gamma", "degree", "coef0", "explicit", "radius", "constant")
+_VECTORS = ("shift", "units", "means", "shares")
+
+
+class Column(NamedTuple):
+    """A number becomes (x - mean)/unit, and `fill` if missing. A category becomes 0/1 features."""
+
+    name: str
+    mean: float = 0.0
+    unit: float = 1.0
+    categories: list[str] | None = None
+    fill: float = 0.0
+
+    @property
+    def features(self) -> list[str]:
+        """The names of its features."""
+        if self.categories is None:
+            return [self.name]
+        return [f"{self.name}={value}" for value in self.categories]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ModelFile:
+    """`columns` or `indices` say how a table becomes the predictor's `width` features."""
+
+    predictor: Predictor
+    classes: list[Any]
+    width: int
+    columns: list[Column]
+    training: dict[str, Any]  # the weights and the certificate, as a record
+    parameters: dict[str, Any]  # of a CVX2Classifier that would train it again
+    missing: list[str]
+    indices: Array | None = None
+    train_indices: Array | None = None
+
+    def save(self, path: PathLike) -> None:
+        """Write the file, atomically."""
+        predictor = self.predictor
+        if callable(predictor.inputs.kernel):
+            raise InputError(
+                'a model file cannot hold a kernel function; use kernel="precomputed", or pickle'
+            )
+        names = ("classes", "width", "missing", "training", "parameters")
+        description = {name: getattr(self, name) for name in names}
+        description["columns"] = [column._asdict() for column in self.columns]
+        content = {"description": json.dumps(description), "indices": self.indices}
+        content |= {"train_indices": self.train_indices, "loss": predictor.loss}
+        content |= {"sample_weight": predictor.sample_weight} | predictor.primal._asdict()
+        content |= {f"inputs.{name}": value for name, value in vars(predictor.inputs).items()}
+        write_archive(path, "model", FORMAT_VERSION, content)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "ModelFile":
+        """Read a file of any version, and check that its parts fit together."""
+        with read_archive(path, "model", FORMAT_VERSION) as archive:
+            indices, train_indices = (
+                archive.array(name).astype(np.int64) if name in archive else None
+                for name in ("indices", "train_indices")
+            )
+            try:
+                given = json.loads(archive.scalar("description"))
+                columns = [_column(**fields) for fields in given["columns"]]
+                width = (
+                    len(indices) if indices is not None else sum(len(c.features) for c in columns)
+                )
+                model = cls(
+                    predictor=_predictor(archive),
+                    classes=list(given["classes"]),
+                    width=width or positive_integer("its width", given["width"]),
+                    columns=columns,
+                    training=dict(given["training"]),
+                    parameters=dict(given["parameters"]) if archive.version > 1 else {},
+                    missing=[str(word) for word in given["missing"]],
+                    indices=indices,
+                    train_indices=train_indices,
+                )
+            except KeyError as error:
+                raise InputError(f"its description lacks {error}") from error
+            scores = model.predictor.scores(sparse.csr_array((1, model.width)))
+            if scores.shape != (1, len(model.classes)):
+                raise InputError("its classes do not match its weights")
+            return model
+
+    def on_raw_numbers(self) -> Predictor:
+        """The predictor with each column's mean and unit taken into its own first step."""
+        scales = [(c.mean, c.unit) for c in self.columns for _ in c.features]
+        if set(scales) <= {(0.0, 1.0)}:
+            return self.predictor
+        (mean, unit), inputs = np.transpose(scales), self.predictor.inputs
+        shift = mean + unit * (0.0 if inputs.shift is None else inputs.shift)
+        units = unit * (1.0 if inputs.units is None else inputs.units)
+        return replace(self.predictor, inputs=replace(inputs, shift=shift, units=units))
+
+
+def _column(name: Any, mean: Any, unit: Any, categories: Any, fill: Any = 0.0) -> Column:
+    names = None if categories is None else [str(category) for category in categories]
+    mean, fill = real_array("a mean", [mean, fill]).tolist()
+    return Column(str(name), mean, positive_number("a unit", unit), names, fill)
+
+
+def _predictor(archive: Archive) -> Predictor:
+    primal = Primal(*(real_array(name, archive.array(name)) for name in Primal._fields))
+    loss = choice("loss", archive.scalar("loss") if archive.version > 1 else "hinge", (*LOSSES,))
+    f = None
+    if "sample_weight" in archive:
+        f = validated_weights("sample_weight", archive.array("sample_weight"), len(primal.H), "row")
+    return Predictor(_inputs(archive), primal, loss, f)
+
+
+def _inputs(archive: Archive) -> Inputs:
+    settings = {name: archive.scalar(f"inputs.{name}") for name in _SCALARS}
+    if settings["kernel"] not in kernels.KERNELS:
+        raise InputError(f"its kernel is {settings['kernel']!r}, not one of {kernels.KERNELS}")
+    positive_integer("degree", settings["degree"])
+    positive_number("radius", settings["radius"])
+    for name in _VECTORS:
+        if f"inputs.{name}" in archive:
+            settings[name] = real_array(name, archive.array(f"inputs.{name}"))
+    if "inputs.columns" in archive:
+        settings["columns"] = archive.array("inputs.columns")
+    if not (settings["explicit"] or kernels.is_precomputed(settings["kernel"])):
+        settings["rows"] = real_matrix("rows", archive.array("inputs.rows"))
+    return Inputs(**settings)

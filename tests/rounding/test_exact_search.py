@@ -1,0 +1,107 @@
+"""Branch and bound on the codes, and the checker of its tree."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cvx2 import NotCertifiedWarning, Problem, SizeError, fast
+from cvx2.numerics.factors import factor
+from cvx2.rounding import TreeError, check_tree, exact, solve_exact, train_local
+from cvx2.testing import problems
+from reference import enumeration
+from tests.two_layer.support import blobs
+
+PROBLEM = blobs(12, n=2)
+
+
+@pytest.fixture(scope="module")
+def best():
+    return solve_exact(PROBLEM, n_units=3)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(problems(max_points=4, max_k=2), st.integers(2, 3))
+def test_it_matches_trying_every_code(problem, h):
+    network, given = solve_exact(problem, n_units=h), problem.settings
+    R = np.column_stack([factor(problem.data, problem.a).R, np.zeros(problem.t)])
+    value = enumeration.problem_2(R, problem.y, given.pop("n_classes"), h=h, **given)[0]
+    assert network.status == "optimal" and network.Phi.shape == (problem.t, h)
+    assert network.check() <= value * (1 + 1e-5) + 1e-7
+    assert value * (1 - 1e-5) - 1e-7 <= network.objective <= network.check() / (1 - 1e-3)
+
+
+def test_it_proves_more_than_the_relaxation(best):
+    assert best.gap <= 1e-3 and best.lower_bound == best.check() == best.tree.lower_bound
+    assert best.lower_bound > 1.05 * fast.solve(PROBLEM).objective
+
+
+def test_it_finds_the_optimum_from_a_poor_start(best, monkeypatch):
+    poor = train_local(PROBLEM, n_units=3, n_starts=1, max_rounds=1)
+    assert poor.objective > 1.05 * best.objective
+    monkeypatch.setattr(exact, "round_solution", lambda *_, **__: poor)
+    assert solve_exact(PROBLEM, n_units=3).objective == pytest.approx(best.objective, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("limit", "status"), [({"max_nodes": 10}, "iteration_limit"), ({"time_limit": 0}, "time_limit")]
+)
+def test_a_limit_gives_the_true_gap(best, limit, status):
+    with pytest.warns(NotCertifiedWarning, match=status):
+        network = solve_exact(PROBLEM, n_units=3, **limit)
+    assert network.status == status and len(network.tree.parents) <= 10
+    assert network.check() <= network.lower_bound <= best.objective
+    assert network.objective >= best.lower_bound
+
+
+def changed(array, place, value):
+    array = array.copy()
+    array[place] = value
+    return array
+
+
+def without_last_leaf(tree):
+    parts = ("parents", "points", "codes", "o", "Lambda")
+    return {name: getattr(tree, name)[:-1] for name in parts}
+
+
+TAMPERINGS = {
+    "a higher claim": lambda tree: {"lower_bound": 1.01 * tree.lower_bound},
+    "a branch cut off": without_last_leaf,
+    "a code twice": lambda tree: {"codes": changed(tree.codes, -1, tree.codes[-2])},
+    "a code with no unit": lambda tree: {"codes": changed(tree.codes, -1, False)},
+    "another point": lambda tree: {"points": changed(tree.points, -1, tree.points[1])},
+    "a point out of range": lambda tree: {"points": changed(tree.points, 1, -1)},
+    "a cycle": lambda tree: {"parents": changed(tree.parents, 1, 1)},
+    "a leaf's multipliers": lambda tree: {"o": changed(tree.o, 0, 1.0)},
+    "inflated multipliers": lambda tree: {"Lambda": 1e6 * (1 - tree.Lambda)},
+    "NaN": lambda tree: {"o": changed(tree.o, 0, np.nan)},
+    "too few multipliers": lambda tree: {"o": tree.o[1:]},
+}
+
+
+@pytest.mark.parametrize("name", TAMPERINGS)
+def test_a_tampered_tree_is_rejected(best, name):
+    with pytest.raises(TreeError):
+        check_tree(PROBLEM, replace(best.tree, **TAMPERINGS[name](best.tree)))
+
+
+def test_a_tree_proves_nothing_false_of_another_problem(best):
+    with pytest.raises(TreeError, match="claims"):
+        check_tree(PROBLEM.replace(alpha=PROBLEM.alpha / 2), best.tree)
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([1e-6, 1e-2, 10.0]))
+def test_no_multipliers_prove_too_much(best, seed, size):
+    rng, tree = np.random.default_rng(seed), best.tree
+    o, Lambda = (M + size * rng.standard_normal(M.shape) for M in (tree.o, tree.Lambda))
+    assert check_tree(PROBLEM, replace(tree, o=o, Lambda=Lambda, lower_bound=0)) <= best.objective
+
+
+def test_a_search_that_could_never_end_is_refused():
+    with pytest.raises(SizeError, match="codes"):
+        solve_exact(PROBLEM.replace(k=5), n_units=20)
+    with pytest.raises(SizeError, match="round_solution"):
+        solve_exact(Problem(np.zeros((501, 1)), np.arange(501) % 2))

@@ -16,6 +16,7 @@ _ADDED_ROWS = 5  # for each point, beside its supports: its own, the nearest, an
 _LEAST_STEPS, _STEPS_PER_DIGIT = 8, 2  # that the second phase takes from a good start
 _ATTEMPTS, _ROUNDS_PER_ATTEMPT = 3, 50  # it is tried again only from a much better start
 _START_SHARE = 0.4  # of its work: a good start repays that in a smaller core and working set
+_PRIOR_SHARE = 0.1  # a prior keeps every point in the core, however good the start
 _START_GAP, _START_ROUNDS = 0.1, 30  # a start is worth having at this gap, or after these rounds
 _RECENT, _RECENT_FROM = 6, 16  # rounds over which, and after which, the gap's rate is measured
 _PATIENCE, _LAST_PATIENCE = 40, 100  # of the first phase, with and without a second to turn to
@@ -77,7 +78,8 @@ class Handover:
         if done > _RECENT_FROM:  # or, where that is slower, the gap falls at its recent rate
             fall = 1.01 * max(1.0, self._gaps[-1 - _RECENT] / gap)
             rounds = max(rounds, _RECENT * math.log(gap / tol) / math.log(fall))
-        ready = done * round_work >= _START_SHARE * second
+        share = _START_SHARE if self._search.problem.prior is None else _PRIOR_SHARE
+        ready = done * round_work >= share * second
         ready &= gap < _START_GAP or done >= _START_ROUNDS
         ready &= done >= _ROUNDS_PER_ATTEMPT * self._attempts
         return ready and rounds * round_work > second

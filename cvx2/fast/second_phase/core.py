@@ -33,8 +33,9 @@ def involved(space: Space, iterate: Iterate) -> Array:
     if space.shrunk:  # beside a long point's margins, those of a placement are lost in rounding
         return np.ones(problem.t, dtype=bool)
     mass = both.sum(axis=0) + both.sum(axis=1) - 2 * both.diagonal()
-    wrong = (iterate.Lambda * (1 - problem.Y)).sum(axis=1)
-    mass[problem.labelled] += problem.gamma * problem.w * wrong
+    if not problem.second_loss.entropic:
+        wrong = (iterate.Lambda * (1 - problem.Y)).sum(axis=1)
+        mass[problem.labelled] += problem.gamma * problem.w * wrong
     core, counted = mass > _INVOLVED * mass.mean(), problem.labelled[problem.w > 0]
     # Neither a softmax nor a prior ever leaves a point without a cost.
     most = None if problem.second_loss.entropic else _FEWEST

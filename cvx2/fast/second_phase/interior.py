@@ -22,6 +22,7 @@ _PULL = 5.0  # t w is at most this many complementarity gaps
 _DISTORTION = 30.0  # nor is the pull on a weight more than this many times its own cost
 _HOLD = 0.03  # a step aims no lower than this share of what the violations cost
 _JAMMED, _RETRIES = 0.03, 3  # a first step this short is tried again, from further inside
+_LEAST_WIDTH = 0.02  # of the objective: a softmax or a prior cuts short the steps from nearer
 _NEAR = 30.0  # times tol: a step seldom gains more
 
 
@@ -59,7 +60,9 @@ class SecondPhase:
         lifted, start, t = self.lifted, self._start, self.lifted.t
         if start is None:
             return cold_point(lifted, self._rows)
-        width = self._width
+        width, problem = self._width, lifted.problem
+        if problem.second_loss.entropic or problem.prior is not None:
+            width = max(width, _LEAST_WIDTH * self.search.best.upper)
         self._weight = width / t
         F = start.Z / lifted.scale[:, None]
         self._F = without_idle_columns(F, len(F), 1e-7)

@@ -18,6 +18,7 @@ from cvx2.exchange import conic_form, write_problem
 from cvx2.fast import handover, merging
 from cvx2.rounding import round_solution, solve_exact, train_local
 from cvx2.testing import problems
+from cvx2.testing.sampling import random_problem, with_options
 from cvx2.testing.shrinking import as_code
 from reference import literal
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
@@ -104,6 +105,16 @@ def test_every_method_and_both_statements_agree(names):
 def test_the_first_phase_converges_alone(names, monkeypatch):
     monkeypatch.setattr(handover.budget, "interior_bytes", lambda *_: float("inf"))
     assert_certified(fast.solve(example(30, names), tol=3e-3))
+
+
+def test_a_lower_bound_that_comes_only_in_the_last_steps_is_waited_for():
+    rng = np.random.default_rng(1523)
+
+    def pick(least, most):
+        return int(rng.integers(least, most + 1))
+
+    problem = with_options(pick, random_problem(pick, points=(17, 24)), Problem.OPTIONS)
+    assert len(fast.solve(problem, tol=1e-6).history) < 100
 
 
 @any_gap

@@ -55,6 +55,7 @@ def _steps(
     """None after each step, which must fit in memory and in the time left; then why they ended."""
     best, gaps = phase.search.best, []
     merits: list[float] = []
+    ahead: list[float] = []  # the gaps of the steps whose complementarity was far below them
     for _ in range(_STEPS):
         work, needed = budget.interior_work(*phase.size), budget.interior_bytes(*phase.size)
         if needed > memory:
@@ -70,7 +71,8 @@ def _steps(
         gaps.append(gap := best.bracket.gap)
         merits.append(min([phase.merit, *merits[-1:]]))
         if phase.point.complementarity < best.upper * min(SETTLED_GAP, gap / 1000):
-            stuck = stalled(gaps, _AHEAD_PATIENCE)
+            ahead.append(gap)
+            stuck = stalled(ahead, _AHEAD_PATIENCE)
         elif max(gap, phase.point.complementarity / best.upper) < SETTLED_GAP:
             stuck = stalled(gaps, _SETTLED_PATIENCE)
         else:

@@ -93,9 +93,10 @@ def quietly(measure: Callable[..., Row], data: Split) -> Row:
 
 def errors(measure: Callable[..., Row], args: argparse.Namespace) -> None:
     means: list[Array] = []
+    seeds = range(args.first_split, args.first_split + args.splits)
     for name in args.sets:
         X, y = load(args.folder, name)
-        splits = (split(X, y, seed, args.unlabelled) for seed in range(args.splits))
+        splits = (split(X, y, seed, args.unlabelled) for seed in seeds)
         rows = Parallel(args.jobs)(delayed(quietly)(measure, data) for data in splits)
         if not means:
             print_header("Data", *rows[0])
@@ -146,6 +147,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sets", nargs="+", default=SETS[2:])
     parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--first-split", type=int, default=0)
     parser.add_argument("--unlabelled", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()

@@ -1,6 +1,6 @@
 """Count false bounds, false verdicts and open gaps over many badly scaled problems.
 
-    python -m benchmarks.soak LOG [--two-layer TRIALS] [--sparse TRIALS] [--siblings TRIALS]
+    python -m benchmarks.soak LOG [--two-layer N] [--options N] [--sparse N] [--siblings N]
 
 A trial's number is its seed. Each finished trial is a line of LOG, and is not run again, so the
 same command resumes a soak, and a larger count extends it. The exit status is 1 if any claim
@@ -25,8 +25,8 @@ Trial = tuple[str, int]
 def run(kind: str, seed: int) -> tuple[str, int, list[Result]]:
     turn, regime = seed // len(REGIMES), REGIMES[seed % len(REGIMES)]
     try:
-        if kind == "two-layer":
-            return kind, seed, trials.two_layer(seed, regime)
+        if kind in ("two-layer", "options"):
+            return kind, seed, trials.two_layer(seed, regime, options=kind == "options")
         if kind == "sparse":
             return kind, seed, trials.sparsely_confirmed(seed, regime)
         return kind, seed, trials.sibling(seed, regime, list(SIBLINGS)[turn % len(SIBLINGS)])
@@ -71,10 +71,12 @@ def main() -> int:
     parser.add_argument("--two-layer", type=int, default=0, help="trials, of three problems each")
     parser.add_argument("--siblings", type=int, default=0, help="trials, of three to five each")
     parser.add_argument("--sparse", type=int, default=0, help="trials, of four problems each")
+    parser.add_argument("--options", type=int, default=0, help="two-layer trials with options")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     done = read(args.log)
     counts = {"sibling": args.siblings, "two-layer": args.two_layer, "sparse": args.sparse}
+    counts["options"] = args.options
     wanted = [(kind, seed) for kind, count in counts.items() for seed in range(count)]
     parallel = Parallel(args.jobs, return_as="generator_unordered")
     with args.log.open("a") as log:

@@ -13,6 +13,7 @@ from benchmarks import regimes
 from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
 from cvx2.checking import prove
 from cvx2.numerics.bracket import Bracket
+from cvx2.testing.sampling import with_options
 from cvx2.two_layer.slack import Slack
 
 TOL = 1e-6
@@ -55,11 +56,18 @@ def _contradictions(name: str, same: dict[str, Any]) -> list[str]:
     ]
 
 
-def two_layer(seed: int, regime: str, t: int | None = None) -> list[Result]:
+def _with_options(problem: Problem, seed: int) -> Problem:
+    rng = np.random.default_rng([seed, 1])
+    return with_options(lambda a, b: int(rng.integers(a, b + 1)), problem, problem.OPTIONS)
+
+
+def two_layer(seed: int, regime: str, t: int | None = None, options: bool = False) -> list[Result]:
     """Each form's bounds against rational arithmetic, and `check` on its N and on a blend."""
     rng = np.random.default_rng(seed)
     t = t or int(rng.integers(17, 23) if rng.random() < 0.02 else rng.integers(2, 11))
     problems = regimes.two_layer(rng, regime, t)
+    if options:
+        problems = {form: _with_options(problem, seed) for form, problem in problems.items()}
     solutions: dict[str, Solution] = {f: _solved(fast.solve, p) for f, p in problems.items()}
     same = {f: s for f, s in solutions.items() if (f, regime) != ("kernel", "float32")}
     share = 10 ** rng.uniform(-4, 0)

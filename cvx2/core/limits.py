@@ -60,8 +60,8 @@ LADDER_POINTS = CHECKED_POINTS  # a larger instance could not be checked
 PLOTTED_POINTS = 5000  # of a latent kernel, which is drawn whole
 
 # Estimators' defaults.
-LABELLED_ROWS = 3000  # a fit of this size already takes many minutes
-UNLABELLED_ROWS = 1000  # a sample: more cost time and have not helped accuracy
+LABELLED_ROWS = 3000  # past it, an SVM is far quicker and about as accurate
+UNLABELLED_ROWS = 1000  # a sample: without a prior, more cost time and do not help accuracy
 
 # Files.
 ARCHIVE_BYTES = 8e9  # of an .npz, unpacked

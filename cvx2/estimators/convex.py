@@ -20,7 +20,7 @@ from cvx2.estimators.parameters import parameters
 from cvx2.estimators.two_layer import Training, TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import round_solution
-from cvx2.two_layer.prediction import Predictor
+from cvx2.two_layer.prediction import Neighbours, Predictor
 from cvx2.two_layer.problem import Problem
 
 TOL = 0.1  # predictions have settled by this relative gap
@@ -68,8 +68,9 @@ class RelaxedClassifier(
         self.solution_ = self._solve(problem, seed=training.seed, callback=callback)
         self._say(repr(self.solution_))
         self._seed, self._smoothness, self._file = training.seed, smoothness, None
+        near = Neighbours.of(problem, int(self.n_neighbors)) if smoothness else None
         self._predictor = Predictor(
-            training.inputs, self.solution_.primal, problem.loss, problem.sample_weight
+            training.inputs, self.solution_.primal, problem.loss, problem.sample_weight, near
         )
         named = hasattr(self, "feature_names_in_")
         self._means = np.asarray(training.X.mean(axis=0), dtype=float).ravel() if named else None
@@ -108,7 +109,7 @@ class RelaxedClassifier(
     def prototypes(self, X: Any) -> Array:
         """For each row, the index of the row given to `fit` that matches it best.
 
-        With the hinge, it takes that row's scores.
+        With the hinge and no smoothness, it takes that row's scores.
         """
         X = self._new_rows(X)
         return self.train_indices_[self.predictor().prototypes(X)]
@@ -199,8 +200,8 @@ class CVX2Classifier(RelaxedClassifier):
     class_weight : dict, "balanced" or None
         Multiplies the second layer's loss of each class's rows.
     smoothness : float
-        How strongly near rows, labelled or not, are pulled to the same code; try 0.3. It helps
-        `transduction_`, and hardly predictions for new rows.
+        How strongly near rows, labelled or not, are pulled to the same code; try 0.3. A new
+        row's code then comes half from its neighbours among the training rows.
     n_neighbors : int
         How many rows count as near.
     kernel : "linear", "rbf", "poly", "precomputed" or a function of two matrices of rows

@@ -11,9 +11,8 @@ from sklearn.neighbors import NearestNeighbors
 from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer
 from cvx2.numerics.arrays import Sparse
+from cvx2.two_layer.prediction import DECAY
 from cvx2.two_layer.problem import Problem
-
-_DECAY = 4.0  # the farthest neighbour's weight is exp(-this)
 
 
 def validated_smoothness(value: Any) -> float:
@@ -36,6 +35,6 @@ def neighbour_graph(problem: Problem, n_neighbors: Any) -> Sparse:
     metric = "precomputed" if problem.X is None else "euclidean"
     distances, others = NearestNeighbors(n_neighbors=count, metric=metric).fit(M).kneighbors()
     ratios = np.divide(distances, distances[:, -1:], out=0 * distances, where=distances > 0)
-    weights = np.exp(-_DECAY * ratios**2) * problem.f[:, None] * problem.f[others]
+    weights = np.exp(-DECAY * ratios**2) * problem.f[:, None] * problem.f[others]
     A = sparse.csr_array((weights.ravel(), others.ravel(), count * np.arange(t + 1)), (t, t))
     return sparse.csr_array(A + A.T) * (problem.f.sum() / (2 * weights.sum()))

@@ -22,7 +22,7 @@ from cvx2.core.validation import (
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.losses import LOSSES
 from cvx2.two_layer.options import validated_weights
-from cvx2.two_layer.prediction import Predictor
+from cvx2.two_layer.prediction import Neighbours, Predictor
 from cvx2.two_layer.witness import Primal
 
 FORMAT_VERSION = 2
@@ -75,6 +75,8 @@ class ModelFile:
         content |= {"train_indices": self.train_indices, "loss": predictor.loss}
         content |= {"sample_weight": predictor.sample_weight} | predictor.primal._asdict()
         content |= {f"inputs.{name}": value for name, value in vars(predictor.inputs).items()}
+        if predictor.neighbours is not None:
+            content |= {f"neighbours.{n}": v for n, v in predictor.neighbours._asdict().items()}
         write_archive(path, "model", FORMAT_VERSION, content)
 
     @classmethod
@@ -132,7 +134,14 @@ def _predictor(archive: Archive) -> Predictor:
     f = None
     if "sample_weight" in archive:
         f = validated_weights("sample_weight", archive.array("sample_weight"), len(primal.H), "row")
-    return Predictor(_inputs(archive), primal, loss, f)
+    inputs, near = _inputs(archive), None
+    if "neighbours.size" in archive:
+        near = Neighbours(
+            positive_integer("neighbours.size", archive.scalar("neighbours.size")),
+            real_array("squares", archive.array("neighbours.squares")).reshape(len(primal.H)),
+            real_matrix("points", archive.array("neighbours.points")) if inputs.explicit else None,
+        )
+    return Predictor(inputs, primal, loss, f, near)
 
 
 def _inputs(archive: Archive) -> Inputs:

@@ -53,7 +53,7 @@ def round_work(space: Space, p: int, rates: Rates = RATES) -> float:
 def confirmation_work(problem: Problem, rates: Rates = RATES) -> float:
     """Forming the slack, and its Cholesky factorisation."""
     t, n = problem.t, problem.data.width
-    if confirms_sparsely(problem.data):
+    if confirms_sparsely(problem):
         return rates.of(1000, 2 * t * n * n, t * (50 * n + 5000))
     return rates.of(1000, t**3 / 3 + t * _entries(problem.data.matrix), 10 * t * t)
 
@@ -87,7 +87,7 @@ def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
     # L-BFGS's history and gradients, the candidate lists, and the class multipliers.
     search = 26 * (t + r + m) * p + 8 * t * min(t, LONGEST_LIST) + 8 * t * m
     square = (12 if method == "admm" else 1) * t * t
-    if method != "admm" and confirms_sparsely(problem.data):
+    if method != "admm" and confirms_sparsely(problem):
         # The proof's thin matrices and sparse factors take the place of the search's arrays.
         search, square = max(search, t * (3 * problem.data.width + 3 * FILL)), 3 * r * r
     return 8.0 * (factor + search + square + 3 * public * p)

@@ -136,7 +136,7 @@ def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
     if (value := slack.confirm(y)) is not None:
         return value, y
     t = len(y)
-    tight = confirms_sparsely(slack.problem.data) and t <= _TIGHT_UP_TO
+    tight = confirms_sparsely(slack.problem) and t <= _TIGHT_UP_TO
     if tight and (value := slack.confirm_densely(y)) is not None:
         return value, y
     start = np.random.default_rng(0).standard_normal((t, 8))

@@ -1,15 +1,19 @@
-"""The rules for new points, which the paper lacks. Both give a response psi a code."""
+"""The rules for new points, which the paper lacks. Each gives a new point a code."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import nnls
 
 from cvx2.core.inputs import Inputs
-from cvx2.numerics.arrays import Array, Matrix, row_blocks
-from cvx2.two_layer.problem import RANK_CUT
+from cvx2.numerics.arrays import Array, Matrix, dense, row_blocks
+from cvx2.numerics.rows import squared_norms
+from cvx2.two_layer.problem import RANK_CUT, Problem
 from cvx2.two_layer.witness import Primal
+
+DECAY = 4.0  # the farthest neighbour's weight is exp(-this)
 
 
 def prototypes(H: Array, responses: Array) -> Array:
@@ -41,6 +45,28 @@ def new_scores(primal: Primal, responses: Array, loss: str) -> Array:
     return (H @ V.T)[prototypes(H, responses)]
 
 
+class Neighbours(NamedTuple):
+    """What it takes to find a new point's nearest training points."""
+
+    size: int
+    squares: Array  # the kernel's diagonal
+    points: Matrix | None  # the features, unless new points come as kernel values
+
+    @classmethod
+    def of(cls, problem: Problem, size: int) -> Self:
+        X = problem.X
+        squares = problem.data.matrix.diagonal() if X is None else squared_norms(X)
+        return cls(min(size, problem.t), squares.copy(), X)
+
+    def mean_codes(self, Z: Matrix, H: Array, f: Array) -> Array:
+        """Squared distances count from the nearest's, so no new point's k(x, x) is needed."""
+        far = self.squares - 2 * dense(Z if self.points is None else Z @ self.points.T)
+        near = np.argsort(far, axis=1, kind="stable")[:, : self.size]
+        far = np.take_along_axis(far, near, axis=1) - far.min(axis=1, keepdims=True)
+        weights = f[near] * np.exp(-DECAY * np.divide(far, far[:, -1:], 0 * far, where=far > 0))
+        return np.einsum("nk,nkp->np", weights / weights.sum(axis=1, keepdims=True), H[near])
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """All that prediction needs of a trained model."""
@@ -49,6 +75,11 @@ class Predictor:
     primal: Primal
     loss: str = "hinge"
     sample_weight: Array | None = None
+    neighbours: Neighbours | None = None  # if a prior joined near points in training
+
+    @property
+    def _f(self) -> Array:
+        return np.ones(len(self.primal.H)) if self.sample_weight is None else self.sample_weight
 
     def prototypes(self, X: Matrix) -> Array:
         """For each row of X, the training point that matches it best."""
@@ -56,18 +87,29 @@ class Predictor:
 
     def scores(self, X: Matrix) -> Array:
         """The class scores of the rows of X."""
+        if self.neighbours is not None:
+            return self._codes(X) @ self.primal.V.T
         return new_scores(self.primal, self.inputs.responses(X, self.primal.W), self.loss)
 
     def features(self, X: Matrix) -> Array:
-        """Their projections, on `axes`."""
-        return projections(self.primal.H, self.inputs.responses(X, self.primal.W)) @ self.axes
+        """Their codes, on `axes`."""
+        return self._codes(X) @ self.axes
+
+    def _codes(self, X: Matrix) -> Array:
+        """The projection or, under a prior, the point halfway from it to the neighbours' mean."""
+        H, W, _ = self.primal
+        codes = projections(H, self.inputs.responses(X, W))
+        if self.neighbours is not None:
+            for rows in row_blocks(len(codes), max(len(H), X.shape[1]), entries=1 << 22):
+                near = self.neighbours.mean_codes(self.inputs.transform(X[rows]), H, self._f)
+                codes[rows] = (codes[rows] + near) / 2
+        return codes
 
     @cached_property
     def axes(self) -> Array:
         """The codes' principal axes, largest first, each with a positive third moment. So the
         features depend on N, and not on which factor of it the solver left."""
-        H = self.primal.H
-        f = np.ones(len(H)) if self.sample_weight is None else self.sample_weight
+        H, f = self.primal.H, self._f
         values, vectors = np.linalg.eigh(H.T * f @ H)
         axes = vectors[:, values > RANK_CUT * values[-1]][:, ::-1]
         return axes * np.where(f @ (H @ axes) ** 3 < 0, -1.0, 1.0)

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ from scipy.sparse.linalg import lobpcg
 from cvx2.numerics import margins
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse, row_blocks
 from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball
-from cvx2.numerics.data import Data, Features
+from cvx2.numerics.data import Features
 from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
 from cvx2.numerics.dominance import proves_dominance
 from cvx2.numerics.rows import identity_like, row_norms, scaled_rows
@@ -26,12 +26,14 @@ if TYPE_CHECKING:
 
 DENSE_ORDER = 700  # up to this many points, a dense eigensolver is quick enough for every bound
 _TALL = 2  # points for each feature, past which the sparse confirmation is the quicker
+_FILLED = 8  # times DENSE_ORDER: below it, a prior's graph leaves the sparse factors nearly full
 _SETTLED = 16  # y is left alone if it could fall by no more than this many times the allowance
 
 
-def confirms_sparsely(data: Data) -> TypeGuard[Features]:
+def confirms_sparsely(problem: Problem) -> bool:
     """Whether a bound is proved through a matrix of the order of X's columns."""
-    return isinstance(data, Features) and data.t > max(DENSE_ORDER, _TALL * data.width)
+    least = DENSE_ORDER * (1 if problem.prior is None else _FILLED)
+    return problem.X is not None and problem.t > max(least, _TALL * problem.data.width)
 
 
 def shortfall(problem: Problem, H: Array) -> Ball:
@@ -167,7 +169,7 @@ class Slack:
     def confirm(self, y: Array) -> float | None:
         """The bound at this very y, if it can be proved: where possible, with no t x t array."""
         problem, data = self.problem, self.problem.data
-        if not (confirms_sparsely(data) and is_sparse(self.L)):
+        if not (isinstance(data, Features) and confirms_sparsely(problem) and is_sparse(self.L)):
             return self.confirm_densely(y)
         A, A_error = data.dual_factor(self.L)
         first, second = 1 / math.sqrt(2 * problem.a), math.sqrt(problem.gamma / (2 * problem.b))

@@ -101,6 +101,24 @@ def test_smoothness_spreads_a_few_labels_along_the_moons():
     assert not plain.solution_.problem.options
 
 
+def test_under_a_prior_a_new_code_is_half_the_neighbours():
+    model = CVX2Classifier(smoothness=0.3, n_neighbors=3).fit(X, Y)
+    (H, W, V), inputs = model.solution_.primal, model.predictor().inputs
+    far = ((NEW[:, None] - X) ** 2).sum(axis=2)
+    first, _, last = np.sort(far)[:, :3].T[:, :, None]
+    weights = np.exp(-4 * (far - first) / (last - first)) * (far <= last)
+    near = weights @ H / weights.sum(axis=1, keepdims=True)
+    expected = (near + projections(H, inputs.responses(NEW, W))) / 2 @ (V[1] - V[0])
+    assert np.allclose(model.decision_function(NEW), expected)
+
+
+def test_a_kernel_finds_the_same_neighbours():
+    model = CVX2Classifier(smoothness=0.3, tol=1e-6)
+    explicit = model.fit(X, Y).decision_function(NEW)
+    model.set_params(kernel="precomputed").fit(X @ X.T, Y)
+    assert np.allclose(model.decision_function(NEW @ X.T), explicit, atol=1e-2)
+
+
 def test_the_search_covers_beta_and_smoothness_under_any_score():
     model = CVX2ClassifierCV(
         alphas=[0.1], beta=[0.1, 30], smoothness=[0, 0.3], loss="softmax", scoring="neg_log_loss"

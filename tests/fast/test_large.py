@@ -8,7 +8,7 @@ from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast
 from cvx2.fast import budget
-from cvx2.two_layer.slack import Slack
+from cvx2.two_layer.slack import Slack, confirms_sparsely
 from cvx2.two_layer.space import Space
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
@@ -38,6 +38,14 @@ def test_the_slack_of_a_tall_x_is_never_formed(large, first_phase_only, truth, m
     assert len({row.lower_bound for row in solution.history}) > 3  # proved along the way
     assert_certified(solution)
     assert_overlap(solution, truth)
+
+
+def test_a_prior_is_confirmed_densely_until_its_sparse_factors_pay(large, first_phase_only):
+    prior = PROBLEM.replace(
+        affinity=0.1 * sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(150, 150))
+    )
+    assert confirms_sparsely(PROBLEM) and not confirms_sparsely(prior)
+    assert_certified(fast.solve(prior, tol=0.1))
 
 
 def test_memory_grows_with_the_points_and_not_with_their_square(first_phase_only):

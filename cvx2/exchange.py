@@ -1,6 +1,5 @@
 """Problems out to solvers in any language, and answers back in. The suffix picks the format."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -121,14 +120,14 @@ def _text(path: PathLike) -> Array:
     text = Path(path).read_text(encoding="utf-8-sig")
     # "# " starts a comment from NumPy or Octave, but "#N/A" is a spreadsheet's broken cell.
     lines = [line for line in text.splitlines() if line.strip(' \t,;"#') and line[:2] != "# "]
-    delimiter = layout(Path(path), lambda: iter(lines))[0].strip(" ") or None if lines else None
+    if not lines:
+        return np.empty((0, 1))
+    delimiter = layout(Path(path), lambda: iter(lines)).delimiter.strip(" ") or None
     if delimiter in (";", "\t") and not any("." in line for line in lines):
         lines = [line.replace(",", ".") for line in lines]
     rows = [line.strip().rstrip(delimiter) for line in lines]
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of a file with no numbers
-            return np.loadtxt(rows, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
+        return np.loadtxt(rows, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
     except ValueError as error:
         raise InputError(
             f"{str(error).partition('; use `usecols`')[0].rstrip('.')}; write one row of N on each "

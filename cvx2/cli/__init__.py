@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from cvx2 import __version__
+from cvx2.cli.streams import lasting_streams
 from cvx2.core.backend import ShadowedError
 from cvx2.core.errors import Exit, InputError
 
@@ -35,7 +36,18 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return its exit status."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    usual, warnings.showwarning = warnings.showwarning, _show_warning
+    try:
+        with lasting_streams():
+            return _run(list(sys.argv[1:] if argv is None else argv))
+    except OSError as error:  # a full disk behind standard output
+        _one_line("error", error)
+        return Exit.BAD_INPUT
+    finally:
+        warnings.showwarning = usual
+
+
+def _run(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="cvx2", description="Convex two-layer modeling, with a certificate."
     )
@@ -48,11 +60,12 @@ def main(argv: Sequence[str] | None = None) -> int:
                 command = import_module(f"cvx2.cli.{name}")
                 command.configure(subparser)
         args = parser.parse_args(words)
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            return int(command.run(args))
+        return int(command.run(args))
     except (InputError, OSError, ShadowedError) as error:
         _one_line("error", error)
+        return Exit.BAD_INPUT
+    except MemoryError as error:
+        _one_line("error", f"out of memory; use fewer rows or columns. {error}".strip())
         return Exit.BAD_INPUT
     except KeyboardInterrupt:
         _one_line("stopped", "interrupted")

@@ -1,31 +1,34 @@
 """`cvx2 fit`: train on a partly labelled table and label every row."""
 
 import argparse
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cvx2.cli.accuracy import cross_validated, fold_counter
 from cvx2.cli.console import live_progress, report, require_outputs
-from cvx2.cli.model_options import add_model_options, estimator_for
+from cvx2.cli.model_options import add_model_options, estimator_for, stand_in
+from cvx2.cli.signals import Signals, handled
 from cvx2.cli.table_options import add_table_options, describe, open_table, tally, write_labels
 from cvx2.core import limits
 from cvx2.core.errors import Exit, InputError, SizeError
 from cvx2.core.status import Status
 from cvx2.core.validation import positive_integer
-from cvx2.estimators import CVX2ClassifierCV
-from cvx2.estimators.comparison import svm_errors
+from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
 from cvx2.estimators.folds import held_out_rows, sampled_labels
+from cvx2.estimators.model_file import Label
 from cvx2.numerics.arrays import Array
 from cvx2.tables import svmlight
-from cvx2.tables.schema import Design, design, row_weights
+from cvx2.tables.design import Design, design, row_weights
 from cvx2.tables.table import Table, listed
 from cvx2.tables.targets import read_targets
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA.csv", type=Path, help="a table, or an svmlight file")
+    parser.add_argument("data", metavar="DATA.csv", type=Path, help="or .xlsx, ARFF or svmlight")
     parser.add_argument("--label", metavar="COLUMN", help="the column to predict")
     add_table_options(parser)
     parser.add_argument("--model", metavar="MODEL.npz", type=Path, help="save it for cvx2 predict")
@@ -40,11 +43,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("labels and columns").add_argument
     add("--unlabelled", "--unlabeled", metavar="TEXT", help="marks unlabelled rows, as blanks do")
-    add("--keep-case", action="store_true", help="labels that differ in case are different")
+    keep: dict[str, Any] = {"action": "store_const", "dest": "keep"}
+    add(
+        "--keep-case", **keep, const="case", help="labels and categories that differ in case differ"
+    )
+    add("--exact-spelling", **keep, const="spelling", help="so do 1 and 1.0, or 'St' and 'St.'")
     several: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
     add("--ignore", **several, help="leave a column out (may be repeated, as may the next three)")
     add("--use", **several, help="use a column that would be left out")
-    add("--categorical", **several, help="a column whose numbers are codes")
+    add("--categorical", **several, help="a column whose numbers are codes, or whose NA is a word")
     add(
         "--scale",
         choices=("auto", "each", "together"),
@@ -60,14 +67,14 @@ def run(args: argparse.Namespace) -> Exit:
         raise InputError("--seed must be from 0 to 2^32 - 1, and --jobs must not be 0")
     table = open_table(args, [args.label] if args.label else [])
     label = _label_column(table, args.label)
-    targets = read_targets(table, label, args.unlabelled, keep_case=args.keep_case)
+    targets = read_targets(table, label, args.unlabelled, args.keep)
     y = _within_limit(targets.codes, args.max_labelled, args.seed)
     weights = None
     if args.sample_weight is not None:
         weights = row_weights(table, args.sample_weight, args.missing, args.decimal)
         args.ignore = [*args.ignore, args.sample_weight]
-    choices = ("ignore", "use", "categorical", "missing", "scale", "decimal")
-    features = design(table, label, **{name: getattr(args, name) for name in choices})
+    choices = ("ignore", "use", "categorical", "missing", "scale", "decimal", "keep")
+    features = design(table, label, codes=y, **{name: getattr(args, name) for name in choices})
     table.notes.extend(targets.notes)
     labels = f"{table.names[label]}: {tally(targets.classes, targets.codes)}"
     report(describe(table) | {"labels": labels} | features.report)
@@ -78,36 +85,62 @@ def run(args: argparse.Namespace) -> Exit:
     partly = len(labelled) < len(y) and args.max_unlabelled > 0
     estimator = estimator_for(args, targets.classes, folds, partly, features.standardize)
     report({"training on": _training_set(targets.codes, y, args.max_unlabelled)})
-    with live_progress() as callback:
-        solution = estimator.fit(
-            features.X, y, sample_weight=weights, callback=None if args.verbose else callback
-        ).solution_
-    schema = features.schema
-    reading: dict[str, Any] = {
-        "columns": schema.columns,
-        "missing": schema.missing,
-        "indices": schema.indices,
-    }
-    model = replace(estimator.model_file(), classes=targets.classes, **reading)
-    model.parameters["unlabelled"] = None  # -1 stood among class numbers
+    with handled() as signals:
+        estimator = _trained(estimator, features, y, weights, signals)
+        solution, schema = estimator.solution_, features.schema
+        model = replace(
+            estimator.model_file(),
+            classes=[targets.classes[code] for code in estimator.classes_],
+            columns=schema.columns,
+            missing=schema.missing,
+            indices=schema.indices,
+            label=Label(table.names[label], targets.marker, args.keep),
+        )
+        model.parameters["unlabelled"] = None  # -1 stood among class numbers
+        if args.model is not None:
+            model.save(args.model)
+        scores = model.predictor.scores(features.X)
+        if model.training["smoothness"]:  # the prior has joined these rows to their neighbours
+            scores[estimator.train_indices_] = solution.scores
+        codes = write_labels(args.out, table, model, scores)
     shown = ("alpha", "beta", "gamma", "smoothness")
     settings = [f"{name} {model.training[name]:g}" for name in shown if model.training[name]]
     settings += [args.loss] * (args.loss != "hinge")
     report({"model": ", ".join([f"{args.kernel} kernel", *settings])} | solution.summary())
+    if isinstance(estimator, CVX2ClassifierCV) and signals.first is None:
+        report(cross_validated(estimator, features, targets.classes, y, tests))
+    else:
+        report({"accuracy": "not measured; --cv estimates it, and usually finds a better alpha"})
+    written = ", ".join(str(path) for path in (args.out, args.model) if path is not None)
+    report({"predicted": tally(model.classes, codes), "wrote": written})
+    searched = isinstance(estimator, CVX2ClassifierCV) or not folds
+    return Exit.SUCCESS if solution.status is Status.OPTIMAL and searched else Exit.UNDECIDED
 
-    scores = model.predictor.scores(features.X)
-    if model.training["smoothness"]:  # the rule for new rows would lose what the prior gained
-        scores[estimator.train_indices_] = solution.scores
-    codes = write_labels(args.out, table, model, scores)
-    if args.model is not None:
-        model.save(args.model)
-    if isinstance(estimator, CVX2ClassifierCV):
-        report({"cross-validated": _comparison(estimator, features, y, tests)})
-    known = targets.codes >= 0
-    agreed = f"{(codes == targets.codes).sum()} of the {known.sum()} given labels"
-    fields = {"predicted": tally(model.classes, codes), "agrees with": agreed}
-    report(fields | {"wrote": ", ".join(str(p) for p in (args.out, args.model) if p is not None)})
-    return Exit.SUCCESS if solution.status is Status.OPTIMAL else Exit.UNDECIDED
+
+def _trained(
+    estimator: CVX2Classifier | CVX2ClassifierCV,
+    features: Design,
+    y: Array,
+    weights: Array | None,
+    signals: Signals,
+) -> CVX2Classifier | CVX2ClassifierCV:
+    """The fitted estimator or, after a signal, the best that can be had at once."""
+    options: dict[str, Any] = {"sample_weight": weights}
+    counter: dict[str, Any] = (
+        {"fold_callback": fold_counter()} if isinstance(estimator, CVX2ClassifierCV) else {}
+    )
+    try:
+        with live_progress() as show:
+            watch = signals.watching(
+                estimator.tol, estimator.time_limit, print if estimator.verbose else show
+            )
+            estimator.fit(features.X, y, **options, **counter, callback=watch)
+    except KeyboardInterrupt:
+        if not hasattr(estimator, "transduction_"):
+            warnings.warn("interrupted; saving what a short last solve gives", stacklevel=2)
+            estimator = stand_in(estimator).fit(features.X, y, **options)
+    signals.saving = True
+    return estimator
 
 
 def _label_column(table: Table, name: str | None) -> int:
@@ -140,15 +173,3 @@ def _training_set(given: Array, y: Array, most: int) -> str:
     labelled, others = int((y >= 0).sum()), int((y < 0).sum())
     first = part(labelled, int((given >= 0).sum()), "labelled rows")
     return f"{first} and {part(min(most, others), others, 'others')}"
-
-
-def _comparison(estimator: CVX2ClassifierCV, features: Design, y: Array, tests: list[Array]) -> str:
-    labelled = np.flatnonzero(y >= 0)
-    tests = [np.searchsorted(labelled, test) for test in tests]
-    errors = {"cvx2": 1 - estimator.best_score_}
-    errors |= svm_errors(features.X[labelled], y[labelled], tests, standardize=features.standardize)
-    figures = ", ".join(f"{name} {100 * error:.1f}%" for name, error in errors.items())
-    note = f"the same {len(tests)} folds, each model at its best setting"
-    if estimator.solution_.problem.options.keys() & {"sample_weight", "class_weight"}:
-        note += "; only cvx2 has the weights"
-    return f"error: {figures} ({note})"

@@ -1,7 +1,10 @@
 """The options of `cvx2 fit` that describe the model, and the estimator that they ask for."""
 
 import argparse
+import math
 from typing import Any
+
+import numpy as np
 
 from cvx2.core import limits
 from cvx2.core.cells import key
@@ -13,6 +16,7 @@ from cvx2.two_layer.losses import LOSSES
 
 _KERNELS = ("linear", "rbf", "poly")
 _SMOOTHNESS = (0.0, 0.3, 3.0)  # what --cv chooses from, if some rows have no label
+_LAST_SECONDS = 2.0  # a supervisor that sends SIGTERM commonly waits ten
 _SHARED = (
     *("kernel", "degree", "beta", "loss", "n_neighbors"),
     *("tol", "time_limit", "max_unlabelled", "verbose"),
@@ -59,7 +63,7 @@ def estimator_for(
     """For labels given as class numbers. `partly` says that some rows have none."""
     options: dict[str, Any] = {name: getattr(args, name) for name in _SHARED} | {
         "kernel_gamma": "scale" if args.kernel_gamma is None else args.kernel_gamma,
-        "class_weight": _class_weight(args.class_weight, classes, args.keep_case),
+        "class_weight": _class_weight(args.class_weight, classes, args.keep),
         "smoothness": args.smoothness or 0.0,
         "standardize": standardize,
         "unlabelled": -1,
@@ -78,15 +82,27 @@ def estimator_for(
     return CVX2ClassifierCV(cv=folds, gamma=gamma, n_jobs=args.jobs, **options)
 
 
-def _class_weight(given: list[str], classes: list[str], keep_case: bool) -> Any:
+def stand_in(search: CVX2Classifier | CVX2ClassifierCV) -> CVX2Classifier:
+    """For a fit that ended with no point: a short solve, at what any finished folds chose."""
+    model, given = CVX2Classifier(), search.get_params()
+    model.set_params(**{name: given[name] for name in model.get_params().keys() & given.keys()})
+    usual = min(given.get("alphas", [model.alpha]), key=lambda a: abs(math.log(a / model.alpha)))
+    alpha = getattr(search, "alpha_", usual)
+    smoothness = getattr(search, "smoothness_", float(np.min(search.smoothness)))
+    gamma = suitable_gamma(alpha, smoothness) if search.gamma == "auto" else search.gamma
+    limit = min(_LAST_SECONDS, search.time_limit or _LAST_SECONDS)
+    return model.set_params(alpha=alpha, smoothness=smoothness, gamma=gamma, time_limit=limit)
+
+
+def _class_weight(given: list[str], classes: list[str], keep: str | None) -> Any:
     if given in ([], ["balanced"]):
         return given[0] if given else None
-    codes = {key(name, keep_case=keep_case): code for code, name in enumerate(classes)}
+    codes = {key(name, keep): code for code, name in enumerate(classes)}
     weights = {}
     for item in given:
         label, _, number = item.rpartition("=")
         try:
-            weights[codes[key(label, keep_case=keep_case)]] = float(number)
+            weights[codes[key(label, keep)]] = float(number)
         except (KeyError, ValueError) as error:
             raise InputError(
                 f"--class-weight {item!r} is not LABEL=WEIGHT, as in '{classes[0]}=2.5', or "

@@ -1,12 +1,14 @@
 """`cvx2 predict`: label a new table with a saved model."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
+from cvx2.cli.accuracy import against_labels
 from cvx2.cli.console import report, require_outputs
 from cvx2.cli.table_options import add_table_options, describe, open_table, tally, write_labels
 from cvx2.core.errors import Exit, InputError
-from cvx2.estimators.model_file import ModelFile
+from cvx2.estimators.model_file import Label, ModelFile
 from cvx2.tables.schema import Schema
 
 
@@ -14,6 +16,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL.npz", type=Path, help="from cvx2 fit --model")
     parser.add_argument("data", metavar="NEW.csv", type=Path, help="columns are matched by name")
     add_table_options(parser)
+    parser.add_argument("--label", metavar="COLUMN", help="to score against (default: as in fit)")
+    parser.add_argument(
+        "--shift-indices",
+        type=int,
+        choices=(-1, 0, 1),
+        help="added to an svmlight file's indices, to count as the training file did",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:
@@ -26,7 +35,11 @@ def run(args: argparse.Namespace) -> Exit:
         )
     schema = Schema(model.columns, model.missing + args.missing, model.indices)
     table = open_table(args, [column.name for column in model.columns])
-    scores = model.predictor.scores(schema.encode(table, args.decimal))
+    if args.label is not None:
+        table.column(args.label, "--label")
+        model = replace(model, label=(model.label or Label(""))._replace(name=args.label))
+    scores = model.predictor.scores(schema.encode(table, args.decimal, args.shift_indices))
     codes = write_labels(args.out, table, model, scores)
-    report(describe(table) | {"predicted": tally(model.classes, codes), "wrote": str(args.out)})
+    found = {"predicted": tally(model.classes, codes)} | against_labels(table, model, codes)
+    report(describe(table) | found | {"wrote": str(args.out)})
     return Exit.SUCCESS

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cvx2 import fast
 from cvx2.cli.console import live_progress, print_fields, require_outputs
+from cvx2.cli.signals import handled
 from cvx2.core.errors import Exit
 from cvx2.core.solving import solve
 from cvx2.core.status import Status
@@ -40,20 +41,21 @@ def run(args: argparse.Namespace) -> Exit:
     defaults = signature(fast.solve).parameters
     options = {name: value for name, value in options.items() if value != defaults[name].default}
     require_outputs({"--out": args.out}, [args.problem])
-    with live_progress() as callback:
+    with handled() as signals, live_progress() as show:
         solution = solve(
             problem,
             tol=args.tol,
             time_limit=args.time_limit,
-            callback=callback,
+            callback=signals.watching(args.tol, args.time_limit, show),
             threads=args.threads,
             **options,
         )
+        signals.saving = True
+        if args.out is not None:
+            solution.save(args.out)
     if args.json:
         keys = ("objective", "lower_bound", "gap", "status", "rank", "seconds")
         print(json.dumps({key: getattr(solution, key) for key in keys if hasattr(solution, key)}))
     else:
         print_fields(solution.summary())
-    if args.out is not None:
-        solution.save(args.out)
     return Exit.SUCCESS if solution.status is Status.OPTIMAL else Exit.UNDECIDED

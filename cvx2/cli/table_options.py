@@ -1,19 +1,21 @@
 """What `cvx2 fit` and `cvx2 predict` share: the options for reading, and what is written."""
 
 import argparse
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy.special import softmax
 
+from cvx2.core.validation import positive_integer
 from cvx2.estimators.model_file import ModelFile
 from cvx2.numerics.arrays import Array
 from cvx2.tables.reading import read_table
 from cvx2.tables.table import TEXT, Table, listed, write_predictions
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_NOT_WRITTEN = (".xlsx", ".xls", ".arff", ".gz", ".bz2", ".xz")
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +26,10 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
         "--decimal", type=_mark, metavar="point|comma", help="settles numbers such as 1,234"
     )
     group.add_argument("--encoding", help="for other than UTF-8, UTF-16 and Windows-1252")
-    group.add_argument("--no-header", action="store_true", help="name the columns 1, 2, ...")
+    header = group.add_mutually_exclusive_group()
+    header.add_argument("--no-header", action="store_true", help="name the columns 1, 2, ...")
+    header.add_argument("--header-row", type=int, metavar="N", help="the row that has the names")
+    group.add_argument("--sheet", help="of a workbook (default: the first with the wanted columns)")
     words = "a further word for no value"
     group.add_argument("--missing", action="append", default=[], metavar="TEXT", help=words)
 
@@ -37,13 +42,19 @@ def _mark(word: str) -> str:
 
 def open_table(args: argparse.Namespace, wanted: Sequence[str]) -> Table:
     """The table that the arguments name."""
-    return read_table(args.data, wanted, encoding=args.encoding, header=not args.no_header)
+    if args.out.suffix.lower() in _NOT_WRITTEN:
+        warnings.warn(f"{args.out} will be plain CSV, whatever its name says", stacklevel=2)
+    header: bool | int = not args.no_header
+    if args.header_row is not None:
+        header = positive_integer("--header-row", args.header_row)
+    return read_table(args.data, wanted, encoding=args.encoding, header=header, sheet=args.sheet)
 
 
 def describe(table: Table) -> dict[str, str]:
     """How the file was read."""
-    form = "svmlight" if table.features is not None else _SEPARATORS[table.delimiter]
-    fields = {"read": f"{len(table.cells)} rows ({form}, {table.encoding})"}
+    header = None if table.header_row is None else f"header in row {table.header_row}"
+    how = [table.form, table.encoding, header]
+    fields = {"read": f"{len(table.cells)} rows ({', '.join(filter(None, how))})"}
     return fields | ({"notes": "; ".join(table.notes)} if table.notes else {})
 
 

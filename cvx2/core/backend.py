@@ -1,7 +1,6 @@
 """The way to `reference` and CVXPY: one run of a general solver, with its failures named."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -100,16 +99,12 @@ def run(statement: Any, solver: str, options: Mapping[str, Any], monitor: Monito
         limit = Status.TIME_LIMIT
     elif word == "MaxIterations" or "max_iters" in word:
         limit = Status.ITERATION_LIMIT
-    failure = None
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the certificate is the judge of accuracy
-            statement.unpack_results(raw, chain, inverse)
-    except cp.SolverError as error:
-        failure = error
-    if limit is None and statement.status not in cp.settings.SOLUTION_PRESENT:
+    # `unpack_results` would warn of inaccuracy, of which the certificate is the judge.
+    if (found := chain.invert(raw, inverse)).status in cp.settings.SOLUTION_PRESENT:
+        statement.unpack(found)
+    elif limit is None:
         raise BackendError(
             f"{solver} failed ({word}) on a problem that has an optimum; bring the data and the "
             "weights nearer to unit scale, or use cvx2.solve (cvx2.fast.solve)"
-        ) from failure
+        )
     return limit or Status.INACCURATE

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+KEPT = ("case", "spelling")
 FORMULA_STARTS = ("=", "+", "-", "@")
 DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
 MISSING = frozenset(
@@ -31,13 +32,18 @@ def tidy(cell: str) -> str:
     return bare if text[:1] == "'" and bare.startswith(FORMULA_STARTS) else text
 
 
-def key(cell: str, *, keep_case: bool = False) -> str:
-    """The form in which two spellings of a name or a label are equal: 'Yes.' is 'yes', 1.0 is 1."""
+def key(cell: str, keep: str | None = None) -> str:
+    """The form in which two spellings of a name or a label are equal: 'Yes.' is 'yes', 1.0 is 1.
+
+    `keep` is one of KEPT, if more should set them apart.
+    """
+    if keep == "spelling":
+        return tidy(cell)
     text = unicodedata.normalize("NFKC", tidy(cell)).translate(_SPELLINGS)
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     text = text.rstrip(".") or text
-    return text if keep_case else text.casefold()
+    return text if keep else text.casefold()
 
 
 def name_key(name: str) -> str:

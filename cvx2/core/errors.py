@@ -1,6 +1,12 @@
 """The exceptions, warnings and exit statuses that every model shares."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import IntEnum
+
+_COLLECTED: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class InputError(ValueError):
@@ -13,6 +19,25 @@ class SizeError(InputError):
 
 class NotCertifiedWarning(UserWarning):
     """A solver stopped with a certified gap above the tolerance that was asked for."""
+
+
+def warn_uncertified(message: str, category: type[Warning], stacklevel: int) -> None:
+    """Warn that a gap stayed open, unless the caller collects such warnings."""
+    if (messages := _COLLECTED.get()) is None:
+        warnings.warn(message, category, stacklevel=stacklevel + 1)
+    else:
+        messages.append(message)
+
+
+@contextmanager
+def uncertified() -> Iterator[list[str]]:
+    """Collect those warnings, in this thread alone. Python's own filters are shared by all."""
+    messages: list[str] = []
+    token = _COLLECTED.set(messages)
+    try:
+        yield messages
+    finally:
+        _COLLECTED.reset(token)
 
 
 class Exit(IntEnum):

@@ -1,19 +1,23 @@
 """Atomic writes, and versioned files of named fields that never hold a pickle."""
 
 import json
+import math
 import os
 import secrets
 import shutil
+import tempfile
 import tokenize
+import warnings
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib.format import read_array_header_1_0, read_array_header_2_0
 from scipy import sparse
 
 from cvx2.core import interchange, limits
@@ -26,6 +30,7 @@ from cvx2.numerics.arrays import Matrix, is_sparse
 FIRST_MODEL, LATEST = "two-layer", 2
 OPTIONS = ("loss", "sample_weight", "class_weight", "affinity")
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+_FEWER = "use fewer rows or columns"
 _DAMAGE = (
     OSError,
     EOFError,
@@ -40,24 +45,31 @@ _DAMAGE = (
 
 def require_writable(path: PathLike) -> None:
     """Refuse an output path before the work whose result would be lost."""
-    target = Path(path)
-    if target.is_dir():
+    target = Path(os.path.realpath(path) if os.path.islink(path) else path)
+    if os.path.isdir(target):
         raise InputError(f"cannot write {target}: it is a folder; name a file")
-    if not target.parent.is_dir():
+    if not os.path.isdir(target.parent):
         raise InputError(f"cannot write {target}: the folder {target.parent} does not exist")
-    if not os.access(target.parent, os.W_OK):
-        raise InputError(f"cannot write {target}: no permission for the folder {target.parent}")
+    if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+        return
+    try:  # only trying shows a read-only disk, a full one, a loop of links or too long a name
+        with suppress(FileNotFoundError):
+            os.stat(path)
+        with tempfile.TemporaryFile(dir=target.parent, buffering=0) as probe:
+            probe.write(b"0")
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}; name another file") from error
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of `path` only once it is complete."""
     require_writable(path)
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
-        with target.open("wb") as stream:
+    if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be replaced
+        with open(path, "wb") as stream:
             yield stream
         return
+    target = Path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as stream:
@@ -146,21 +158,32 @@ class Archive:
             raise InputError(f"{name} must be a single value, got shape {value.shape}")
         return value.item()
 
-    def refuse_misspellings(self, names: Iterable[str]) -> None:
-        """A misspelt setting would silently take its default."""
-        absent = [name for name in names if name not in self]
-        for name in self._arrays:
-            if close := get_close_matches(name.lower(), absent, cutoff=0.8):
+    def refuse_misspellings(self, names: Sequence[str]) -> None:
+        """A misspelt setting would silently take its default. Other stray settings are named."""
+        absent = [name for name in names if name not in self and name.islower()]
+        strays = [
+            n for n in self._arrays if n.partition(".")[0] not in (*names, "format", "version")
+        ]
+        for name in strays:
+            if close := get_close_matches(name.lower().replace("alf", "alph"), absent, cutoff=0.8):
                 raise InputError(f"it has a field {name!r} and no {close[0]!r}; rename it")
+        if not self.version and (single := [n for n in strays if self._arrays[n].size == 1]):
+            known = ", ".join(names)
+            warnings.warn(f"ignoring {', '.join(single[:9])}; the fields are {known}", stacklevel=2)
 
 
 def _unpack(path: PathLike) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as packed:
             size = sum(member.file_size for member in packed.infolist())
-        limits.require(
-            size, f"bytes that {path} unpacks to", limits.ARCHIVE_BYTES, "use fewer rows"
-        )
+            limits.require(size, f"bytes that {path} unpacks to", limits.ARCHIVE_BYTES, _FEWER)
+            for member in packed.infolist():
+                if member.file_size > limits.ARRAY_ENTRIES:  # narrow integers grow as doubles
+                    with packed.open(member) as stream:
+                        old = np.lib.format.read_magic(stream) == (1, 0)
+                        read = read_array_header_1_0 if old else read_array_header_2_0
+                        entries = math.prod(read(stream)[0])
+                    limits.require(entries, f"entries in {path}", limits.ARRAY_ENTRIES, _FEWER)
         with np.load(path, allow_pickle=False) as npz:
             return {name: np.asarray(npz[name]) for name in npz.files}
     except SizeError:
@@ -222,5 +245,5 @@ def checked(
         yield archive
     except SizeError:
         raise
-    except (ValueError, TypeError, IndexError) as error:
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
         raise InputError(f"{path} is not a usable cvx2 {kind} file: {error}") from error

@@ -21,7 +21,7 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer, positive_number, real_matrix
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse, row_blocks
-from cvx2.numerics.rows import scaled_rows, squared_norms
+from cvx2.numerics.rows import columns_at, scaled_rows, squared_norms
 
 __all__ = ["KERNELS", "Inputs", "fit_inputs", "is_precomputed"]
 
@@ -65,7 +65,7 @@ class Inputs:
 
     def _prepared(self, X: Matrix) -> Matrix:
         if self.columns is not None:
-            X = X[:, self.columns]
+            X = columns_at(X, self.columns) if is_sparse(X) else X[:, self.columns]
         if self.shift is not None:
             X = dense(X) - self.shift
         if self.units is not None:
@@ -183,9 +183,10 @@ def _column_steps(
     is_dense = not is_sparse(X)
     if linear and is_sparse(X):  # a column that no training row uses has no effect
         steps["columns"] = used = np.unique(X.indices)
-        X = X[:, used]
+        X = columns_at(X, used)
         is_dense = center and len(used) <= X.shape[0]
         steps["explicit"] &= is_dense or not center
+    limits.require(X.shape[1], "columns of X", limits.COLUMNS, "drop those that no row uses")
     # The RBF kernel ignores a shift, and loses fewer digits after one.
     shift = is_dense and (standardize or kernel == "rbf" or (linear and center))
     if shift or standardize:

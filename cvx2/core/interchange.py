@@ -1,6 +1,7 @@
 """Named fields as MAT and JSON files, which programs in other languages can read and write."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -40,12 +41,15 @@ def _read_json(path: PathLike) -> Any:
 
 
 def _read_mat(path: PathLike) -> dict[str, Any]:
-    from scipy.io import loadmat
+    from scipy.io import loadmat, whosmat
 
     try:
         with open(path, "rb") as stream:
+            size = sum(math.prod(shape) for _, shape, kind in whosmat(stream) if kind != "sparse")
+            limits.require(size, f"entries in {path}", limits.ARRAY_ENTRIES, "use fewer rows")
+            stream.seek(0)
             variables = loadmat(stream)
-    except (FileNotFoundError, IsADirectoryError, PermissionError):
+    except (FileNotFoundError, IsADirectoryError, PermissionError, SizeError, MemoryError):
         raise
     except Exception as error:
         raise InputError(
@@ -60,6 +64,8 @@ def _write_mat(stream: IO[bytes], fields: Mapping[str, Any]) -> None:
     from scipy.io import savemat
 
     arrays = {n: v if is_sparse(v) else np.asarray(v) for n, v in fields.items()}
+    for value in filter(is_sparse, arrays.values()):  # it would be stored column by column
+        limits.require(value.shape[1], "columns of a matrix in .mat", limits.COLUMNS, "use .npz")
     doubles = {name: v.item() if v.dtype.kind == "U" else 1.0 * v for name, v in arrays.items()}
     savemat(stream, doubles, oned_as="column")
 

@@ -16,6 +16,8 @@ LARGEST_ENTRY = 1e100  # squares, and sums of squares, must not overflow
 WEIGHT_RANGE = (1e-30, 1e30)  # nor must those sums over a weight
 
 # Problems.
+ARRAY_ENTRIES = 500_000_000  # of any array that is given: its copy in doubles is 4 GB
+COLUMNS = 50_000_000  # even of a sparse X, since weights are dense
 SOLVE_BYTES = 4e9  # the default `max_memory`
 CLASSES = 10_000  # a larger class number is more likely an identifier
 KERNEL_POINTS = 10_000  # an eigendecomposition holds about five such matrices: 4 GB

@@ -146,7 +146,7 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
         if "X" in archive and "K" in archive:
             raise InputError("it holds both X and K; keep one")
         parameters = signature(kind).parameters
-        archive.refuse_misspellings(parameters)
+        archive.refuse_misspellings([*parameters, "K", "model"])
         arguments = {
             name: _argument(archive, name, item.default)
             for name, item in parameters.items()
@@ -234,6 +234,9 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
 
     def no_weights(self, columns: int) -> Array:
         """W = 0."""
+        limits.require(
+            self.data.width, "columns of X", limits.COLUMNS, "drop those that no row uses"
+        )
         return np.zeros((self.data.width, columns))
 
 

@@ -2,13 +2,12 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.errors import InputError, NotCertifiedWarning, warn_uncertified
 from cvx2.core.validation import positive_number
 from cvx2.numerics.bracket import Bracket
 
@@ -130,7 +129,7 @@ class Monitor:
         if fault is not None and status not in (Status.TIME_LIMIT, Status.INTERRUPTED):
             status, advice = Status.ILL_SCALED, fault
         if self._warning is not None:
-            warnings.warn(
+            warn_uncertified(
                 f"stopped ({status}) at a certified gap of {bracket.gap:.2e}, above tol = "
                 f"{self.tol:g}; the best point found is returned: {advice or _ADVICE[status]}",
                 self._warning,

@@ -1,6 +1,6 @@
 """Checks on users' numbers and arrays, for every model."""
 
-import math
+import sys
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,13 +8,20 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, SizeError
 from cvx2.numerics.arrays import Array, Matrix, is_sparse
+
+_LARGEST = sys.float_info.max
 
 
 def positive_number(name: str, value: Any) -> float:
     """`value` as a float, if it is a finite number above zero."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or value <= 0
+        or not value <= _LARGEST
+    ):
         raise InputError(f"{name} must be a finite number above 0, got {value!r}")
     return float(value)
 
@@ -24,6 +31,8 @@ def positive_integer(name: str, value: Any) -> int:
     whole = isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer())
     if isinstance(value, bool) or not whole or value < 1:
         raise InputError(f"{name} must be a positive integer, got {value!r}")
+    if value > int(limits.LARGEST_ENTRY):
+        raise InputError(f"{name} is beyond {limits.LARGEST_ENTRY:g}; use a smaller number")
     return int(value)
 
 
@@ -33,8 +42,11 @@ def real_array(name: str, value: Any) -> Array:
         raw = np.asarray(value)
         if raw.dtype.kind not in "biufO":
             raise TypeError(f"its entries have type {raw.dtype}")
+        limits.require(raw.size, f"entries of {name}", limits.ARRAY_ENTRIES, "use fewer rows")
         array = np.array(raw, dtype=np.float64, order="C")
-    except (TypeError, ValueError) as error:
+    except SizeError:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from error
     if np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries; fill them in or drop those rows")

@@ -1,11 +1,13 @@
 """What every estimator shares: validation, the input map, the solve, and new rows."""
 
+import warnings
 from inspect import signature
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
@@ -14,6 +16,8 @@ from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
 from cvx2.core.problem import BaseProblem, KernelProblem
 from cvx2.core.solving import AnySolution, run, uninterrupted
 from cvx2.core.status import Callback, Monitor
+from cvx2.core.units import mixed_units
+from cvx2.estimators.callers import question_scorer, question_wrapper
 from cvx2.estimators.labels import Labels, resolve_labels
 from cvx2.estimators.parameters import parameters
 from cvx2.numerics.arrays import Array, Matrix
@@ -29,7 +33,11 @@ class Estimator(BaseEstimator):
 
     def _validated(self, X: Any, *y: Any, **checks: Any) -> Any:
         self._fitted = False  # a failed refit must not leave a mixed model
-        return validate_data(self, X, *y, **self._ROWS, **checks)
+        data = validate_data(self, X, *y, **self._ROWS, **checks)
+        raw = getattr(self, "standardize", True) is False and not get_tags(self).input_tags.pairwise
+        if raw and (advice := mixed_units(data[0] if isinstance(data, tuple) else data)):
+            warnings.warn(advice, stacklevel=4)
+        return data
 
     def _input_settings(self) -> dict[str, Any]:
         accepted = signature(fit_inputs).parameters
@@ -72,9 +80,14 @@ class SolvingEstimator(Estimator):
         self._inputs, Z = fit_inputs(X, explicit=not wide, **self._input_settings())
         return (kind if self._inputs.explicit else kind.from_kernel)(Z, *args, **settings)
 
-    def _solve(self, problem: Any, callback: Callback | None = None, **options: Any) -> AnySolution:
+    def _best_point(
+        self, problem: Any, callback: Callback | None = None, **options: Any
+    ) -> AnySolution:
         monitor = Monitor(self.tol, self.time_limit, callback, ConvergenceWarning)
-        return uninterrupted(run(problem, monitor, **options))
+        return run(problem, monitor, **options)
+
+    def _solve(self, problem: Any, **options: Any) -> AnySolution:
+        return uninterrupted(self._best_point(problem, **options))
 
     def _responses(self, X: Any) -> Array:
         X = self._new_rows(X)
@@ -90,12 +103,18 @@ class PartlyLabelledClassifier(ClassifierMixin, Estimator):
     def _labelled(self, X: Any, y: Any) -> tuple[Any, Labels]:
         X, labels = self._validated(X), resolve_labels(y, self.unlabelled)
         check_consistent_length(X, labels.codes)
+        question_wrapper(labels, self.unlabelled)
         if len(labels.classes) < 2:
             raise InputError(
                 f"the labelled rows have only one class ({labels.classes.tolist()[0]!r}); "
                 "label rows of at least two"
             )
         return X, labels
+
+    def _new_rows(self, X: Any) -> Any:
+        X = super()._new_rows(X)
+        question_scorer(getattr(self, "unlabelled_", None))
+        return X
 
 
 class BinaryClassifierMixin(ClassifierMixin):

@@ -1,11 +1,9 @@
 """The one-layer SVMs that a two-layer model has to beat."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from cvx2.core.inputs import fit_inputs
@@ -14,6 +12,11 @@ from cvx2.numerics.arrays import Array, Matrix
 SVM_COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0)  # for rows of mean squared norm 1
 RBF_WIDTHS = (0.1, 0.3, 1.0, 3.0, 10.0)
 _MAX_ITERATIONS = 1_000_000
+
+
+class _BoundedSVC(SVC):
+    def _warn_from_fit_status(self) -> None:
+        """A setting that runs out of iterations is judged by its held-out error, like any other."""
 
 
 def svm_errors(X: Matrix, y: Array, tests: list[Array], *, standardize: bool) -> dict[str, float]:
@@ -35,11 +38,8 @@ def _least_error(K: Array, y: Array, tests: list[Array]) -> float:
         train = np.setdiff1d(np.arange(len(y)), test)
         inside, across = K[np.ix_(train, train)], K[np.ix_(test, train)]
         for n, C in enumerate(SVM_COSTS):
-            model: Any = SVC(kernel="precomputed", C=C, max_iter=_MAX_ITERATIONS)
+            model: Any = _BoundedSVC(kernel="precomputed", C=C, max_iter=_MAX_ITERATIONS)
             if len(np.unique(y[train])) == 1:
                 model = DummyClassifier()
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                warnings.filterwarnings("ignore", "The number of unique classes")
-                errors[fold, n] = (model.fit(inside, y[train]).predict(across) != y[test]).mean()
+            errors[fold, n] = (model.fit(inside, y[train]).predict(across) != y[test]).mean()
     return float(errors.mean(axis=0).min())

@@ -1,21 +1,23 @@
 """The convex two-layer classifier."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
 from cvx2.core.interchange import PathLike
+from cvx2.core.solving import uninterrupted
 from cvx2.core.status import Callback
 from cvx2.core.validation import positive_integer
 from cvx2.estimators.base import SolvingEstimator
 from cvx2.estimators.graph import neighbour_graph, validated_smoothness
 from cvx2.estimators.local import LOC2Classifier
-from cvx2.estimators.model_file import Column, ModelFile
+from cvx2.estimators.model_file import Column, Label, ModelFile
 from cvx2.estimators.parameters import parameters
 from cvx2.estimators.two_layer import Training, TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
@@ -47,6 +49,8 @@ class RelaxedClassifier(
 ):
     """A classifier whose fitted model is a solution of (20)."""
 
+    __metadata_request__fit: ClassVar = {"callback": UNUSED}
+
     tol: float = TOL
     loss: str = "hinge"
     class_weight: Any = None
@@ -55,6 +59,7 @@ class RelaxedClassifier(
 
     def _prepared(self, X: Any, y: Any, sample_weight: Any, **weights: Any) -> Training:
         positive_integer("n_neighbors", self.n_neighbors)
+        self._label = Label(y.name) if isinstance(getattr(y, "name", None), str) else None
         return self._prepare(X, y, sample_weight, self.class_weight, loss=self.loss, **weights)
 
     def _train(
@@ -65,7 +70,7 @@ class RelaxedClassifier(
         if smoothness:
             graph = neighbour_graph(problem, self.n_neighbors)
             problem = problem.replace(affinity=smoothness * graph)
-        self.solution_ = self._solve(problem, seed=training.seed, callback=callback)
+        self.solution_ = self._best_point(problem, seed=training.seed, callback=callback)
         self._say(repr(self.solution_))
         self._seed, self._smoothness, self._file = training.seed, smoothness, None
         near = Neighbours.of(problem, int(self.n_neighbors)) if smoothness else None
@@ -75,6 +80,7 @@ class RelaxedClassifier(
         named = hasattr(self, "feature_names_in_")
         self._means = np.asarray(training.X.mean(axis=0), dtype=float).ravel() if named else None
         self._finish(training, self.solution_.labels)
+        uninterrupted(self.solution_)  # only now, so that Ctrl-C leaves a fitted model
 
     def predictor(self) -> Predictor:
         """All that prediction needs of the fitted model."""
@@ -137,6 +143,7 @@ class RelaxedClassifier(
             | {"unlabelled": np.array([self.unlabelled_]).tolist()[0]},
             missing=[],
             train_indices=self.train_indices_,
+            label=getattr(self, "_label", None),
         )
 
     def save(self, path: PathLike) -> None:

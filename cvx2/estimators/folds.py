@@ -1,11 +1,12 @@
 """Cross-validation folds over labelled rows only."""
 
-import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
+from sklearn.model_selection import BaseCrossValidator, StratifiedKFold
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_consistent_length
 
 from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer
@@ -17,6 +18,7 @@ class LabelledKFold(BaseCrossValidator):
     """Shuffled, stratified folds of the labelled rows. Every training set has all the others.
 
     scikit-learn's own splitters refuse None and NaN in y, and would test on unlabelled rows.
+    If `split` is given groups, a group that is tested on has no row in that training set.
 
     Parameters
     ----------
@@ -24,6 +26,8 @@ class LabelledKFold(BaseCrossValidator):
     unlabelled : as for `CVX2Classifier`
     random_state : int, RandomState or None
     """
+
+    __metadata_request__split: ClassVar = {"groups": True}
 
     def __init__(self, n_splits: int = 5, *, unlabelled: Any = "auto", random_state: Any = 0):
         self.n_splits = n_splits
@@ -34,24 +38,57 @@ class LabelledKFold(BaseCrossValidator):
         """The number of folds."""
         return self.n_splits
 
-    def _iter_test_indices(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[Any]:
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        """The rows to train on and to test on, for each fold."""
         codes = resolve_labels(y, self.unlabelled).codes
-        yield from held_out_rows(codes, self.n_splits, self.random_state)
+        check_consistent_length(X, codes, groups)
+        owners = np.arange(len(codes)) if groups is None else group_numbers(groups)
+        grouped = None if groups is None else owners
+        for test in held_out_rows(codes, self.n_splits, self.random_state, grouped):
+            yield np.flatnonzero(~np.isin(owners, owners[test])), test
 
 
-def held_out_rows(codes: Array, n_splits: Any, random_state: Any) -> list[Array]:
+def group_numbers(groups: Any) -> Array:
+    """Each row's group as a number, whatever names the groups have."""
+    numbers: dict[Any, int] = {}
+    names = np.asarray(groups, dtype=object).ravel().tolist()
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names])
+
+
+def held_out_rows(
+    codes: Array, n_splits: Any, random_state: Any, groups: Array | None = None
+) -> list[Array]:
     """The labelled rows of each fold. A class may have fewer rows than there are folds."""
     labelled = np.flatnonzero(codes >= 0)
-    if not 2 <= positive_integer("the number of folds", n_splits) <= len(labelled):
+    units = labelled if groups is None else groups[labelled]
+    most, count = len(np.unique(units)), positive_integer("the number of folds", n_splits)
+    if not 2 <= count <= most:
+        what = "labelled rows" if groups is None else "groups with a labelled row"
         raise InputError(
-            f"the number of folds must be from 2 to the number of labelled rows "
-            f"(n_samples={len(labelled)}), got {n_splits}"
+            f"the number of folds must be from 2 to the number of {what} (n_samples={most}), "
+            f"got {n_splits}"
         )
-    kind = StratifiedKFold if np.bincount(codes[labelled]).max() >= n_splits else KFold
-    splitter = kind(int(n_splits), shuffle=True, random_state=random_state)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        return [labelled[test] for _, test in splitter.split(labelled, codes[labelled])]
+    y = np.unique(codes[labelled], return_inverse=True)[1]
+    if groups is None and np.bincount(y).min() >= count:
+        splitter = StratifiedKFold(count, shuffle=True, random_state=random_state)
+        return [labelled[test] for _, test in splitter.split(y, y)]
+    folds = _dealt(y, np.unique(units, return_inverse=True)[1], count, random_state)
+    return [labelled[folds == fold] for fold in range(count)]
+
+
+def _dealt(y: Array, units: Array, count: int, random_state: Any) -> Array:
+    """Each row's fold. The largest unit goes first, to the fold with the least of its classes.
+
+    scikit-learn's stratified splitters warn of a class with few rows, which is usual here.
+    """
+    shares = np.zeros((units.max() + 1, y.max() + 1))
+    np.add.at(shares, (units, y), 1 / np.bincount(y)[y])
+    order = check_random_state(random_state).permutation(len(shares))
+    held, folds = np.zeros((count, shares.shape[1])), np.empty(len(shares), int)
+    for unit in order[np.argsort(-shares[order].sum(axis=1), kind="stable")]:
+        folds[unit] = np.lexsort((held.sum(axis=1), held @ shares[unit]))[0]
+        held[folds[unit]] += shares[unit]
+    return folds[units]
 
 
 def sampled_labels(codes: Array, count: int, seed: int) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.core import inputs as kernels
+from cvx2.core.cells import KEPT
 from cvx2.core.errors import InputError
 from cvx2.core.files import Archive, read_archive, write_archive
 from cvx2.core.inputs import Inputs
@@ -38,6 +39,7 @@ class Column(NamedTuple):
     unit: float = 1.0
     categories: list[str] | None = None
     fill: float = 0.0
+    keep: str | None = None  # what more sets two of its categories apart: see `cells.key`
 
     @property
     def features(self) -> list[str]:
@@ -45,6 +47,14 @@ class Column(NamedTuple):
         if self.categories is None:
             return [self.name]
         return [f"{self.name}={value}" for value in self.categories]
+
+
+class Label(NamedTuple):
+    """The column that the model predicts, and how it was read."""
+
+    name: str
+    marker: str | None = None  # of unlabelled rows
+    keep: str | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +70,7 @@ class ModelFile:
     missing: list[str]
     indices: Array | None = None
     train_indices: Array | None = None
+    label: Label | None = None
 
     def save(self, path: PathLike) -> None:
         """Write the file, atomically."""
@@ -71,6 +82,7 @@ class ModelFile:
         names = ("classes", "width", "missing", "training", "parameters")
         description = {name: getattr(self, name) for name in names}
         description["columns"] = [column._asdict() for column in self.columns]
+        description["label"] = self.label and self.label._asdict()
         content = {"description": json.dumps(description), "indices": self.indices}
         content |= {"train_indices": self.train_indices, "loss": predictor.loss}
         content |= {"sample_weight": predictor.sample_weight} | predictor.primal._asdict()
@@ -103,6 +115,7 @@ class ModelFile:
                     missing=[str(word) for word in given["missing"]],
                     indices=indices,
                     train_indices=train_indices,
+                    label=_label(**given["label"]) if given.get("label") else None,
                 )
             except KeyError as error:
                 raise InputError(f"its description lacks {error}") from error
@@ -122,10 +135,23 @@ class ModelFile:
         return replace(self.predictor, inputs=replace(inputs, shift=shift, units=units))
 
 
-def _column(name: Any, mean: Any, unit: Any, categories: Any, fill: Any = 0.0) -> Column:
+def _column(
+    name: Any, mean: Any, unit: Any, categories: Any, fill: Any = 0.0, keep: Any = None
+) -> Column:
     names = None if categories is None else [str(category) for category in categories]
     mean, fill = real_array("a mean", [mean, fill]).tolist()
-    return Column(str(name), mean, positive_number("a unit", unit), names, fill)
+    return Column(
+        str(name),
+        mean,
+        positive_number("a unit", unit),
+        names,
+        fill,
+        keep and choice("keep", keep, KEPT),
+    )
+
+
+def _label(name: Any, marker: Any, keep: Any) -> Label:
+    return Label(str(name), marker and str(marker), keep and choice("keep", keep, KEPT))
 
 
 def _predictor(archive: Archive) -> Predictor:

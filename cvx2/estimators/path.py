@@ -1,28 +1,29 @@
 """Choosing alpha, beta and the smoothness by cross-validation along a warm-started path."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import product
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_consistent_length
 
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, warn_uncertified
 from cvx2.core.status import Callback
 from cvx2.core.validation import positive_number
 from cvx2.estimators.convex import RelaxedClassifier, suitable_gamma
-from cvx2.estimators.folds import held_out_rows
+from cvx2.estimators.folds import LabelledKFold, group_numbers, held_out_rows
 from cvx2.estimators.graph import neighbour_graph, validated_smoothness
 from cvx2.estimators.parameters import parameters
 from cvx2.estimators.two_layer import Training
-from cvx2.estimators.walk import Step, Walk
+from cvx2.estimators.walk import Outcome, Step, Walk
 from cvx2.numerics.arrays import Array
 
 ALPHAS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
@@ -47,8 +48,9 @@ class CVX2ClassifierCV(RelaxedClassifier):
     scoring : str, function or None
         As in scikit-learn's searches. None is accuracy.
     cv : int, splitter or iterable of (train, test) row indices
-        An int is that many shuffled, stratified folds (fewer if there are fewer labelled rows).
-        A splitter sees the labelled rows only. Unlabelled rows are in every training set.
+        An int is that many shuffled, stratified folds (fewer if there are fewer labelled rows, or
+        groups). A splitter sees the labelled rows only, but index pairs and a PredefinedSplit
+        number all rows. Unlabelled rows are in every training set.
     n_jobs : int or None
         Folds run in parallel through joblib, so any of its backends works, Dask's included.
     time_limit : float or None
@@ -65,10 +67,14 @@ class CVX2ClassifierCV(RelaxedClassifier):
         Held-out scores, at `beta_` and `smoothness_`.
     cv_results_ : dict
         "params", "mean_test_score", "split0_test_score" and so on, for every setting tried.
+    cv_confusion_ : (m, m) array
+        How many held-out rows of each class (a row) were given each class, at the weights chosen.
     best_score_ : float
         The mean of `cv_scores_` at `alpha_`. Being the best of several, it is a little optimistic.
     solution_, classes_, transduction_, train_indices_, unlabelled_ : as for `CVX2Classifier`
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True, "fold_callback": UNUSED}
 
     alphas: Any = ALPHAS
     cv: Any = 5
@@ -84,32 +90,52 @@ class CVX2ClassifierCV(RelaxedClassifier):
         *,
         sample_weight: Any = None,
         callback: Callback | None = None,
+        fold_callback: Callable[[int, int], object] = lambda done, total: None,
     ) -> Self:
-        """Choose the weights, then train on all rows. `groups` goes to the splitter, and `callback`
-        to the last solve. `sample_weight` counts in training and in scoring."""
+        """Choose the weights, then train on all rows.
+
+        A group's labels are hidden together. `sample_weight` counts in training and in scoring.
+        `callback` follows the last solve, and `fold_callback(done, total)` the folds.
+        """
         path, scorer = self._path(), check_scoring(self, self.scoring or "accuracy")
         training = self._prepared(X, y, sample_weight, **path[0].weights)
         problem, smooth = training.problem, any(step.smoothness for step in path)
         graph = neighbour_graph(problem, self.n_neighbors) if smooth else None
         walk = Walk(training, path, graph, scorer, self.tol, self.time_limit)
         folds = self._folds(training, groups)
-        parallel = Parallel(n_jobs=self.n_jobs, verbose=10 if self.verbose else 0)
-        with warnings.catch_warnings():  # folds on threads would leave their filters behind
-            results = parallel(delayed(walk)(train, test) for train, test in folds)
-        scores, gaps = np.transpose(results)
+        truths, results = [problem.y[test] for _, test in folds], list[list[Outcome]]()
+        try:
+            fold_callback(0, len(folds))
+            for outcomes in self._walked(walk, folds):
+                results.append(outcomes)
+                fold_callback(len(results), len(folds))
+        except KeyboardInterrupt:
+            if results:  # the finished folds' choice is kept
+                self._choose(path, results, truths, len(training.labels.classes))
+            raise
+        gaps = np.array([[outcome.gap for outcome in fold] for fold in results])
         if short := int((gaps > self.tol).sum()):
-            warnings.warn(
+            warn_uncertified(
                 f"{short} of {gaps.size} cross-validation solves stopped above tol = {self.tol:g}, "
                 f"the worst at a gap of {gaps.max():.2e}; raise time_limit or tol",
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        best = self._choose(path, scores)
+        best = self._choose(path, results, truths, len(training.labels.classes))
         self._train(training, problem.replace(**best.weights), best.smoothness, callback)
         return self
 
-    def _choose(self, path: list[Step], scores: Array) -> Step:
+    def _walked(self, walk: Walk, folds: list[tuple[Array, Array]]) -> Iterable[list[Outcome]]:
+        """Each fold's outcomes, as they come if joblib's backend can hand them over singly."""
+        lazy = get_active_backend()[0].supports_return_generator
+        parallel = Parallel(self.n_jobs, return_as="generator" if lazy else "list")
+        return parallel(delayed(walk)(train, test) for train, test in folds)
+
+    def _choose(
+        self, path: list[Step], results: list[list[Outcome]], truths: list[Array], n_classes: int
+    ) -> Step:
         """Record the scores and the best step. Ties go to less smoothness, then to usual values."""
+        scores = np.transpose([[outcome.score for outcome in fold] for fold in results])
         means, (alphas, betas, _, smoothness) = scores.mean(axis=1), np.transpose(path)
         for step, mean in zip(path, means, strict=True):
             searched = zip(Step._fields[1:], step[1:], np.ptp(path, axis=0)[1:], strict=True)
@@ -126,6 +152,9 @@ class CVX2ClassifierCV(RelaxedClassifier):
         self.cv_results_ = {"params": [step._asdict() for step in path], "mean_test_score": means}
         self.cv_results_ |= {f"split{n}_test_score": fold for n, fold in enumerate(scores.T)}
         self.best_score_ = float(means[best])
+        self.cv_confusion_ = np.zeros((n_classes, n_classes), dtype=int)
+        for truth, fold in zip(truths, results, strict=False):
+            np.add.at(self.cv_confusion_, (truth, fold[best].predicted), 1)
         return path[best]
 
     def _path(self) -> list[Step]:
@@ -145,13 +174,22 @@ class CVX2ClassifierCV(RelaxedClassifier):
     def _folds(self, training: Training, groups: Any) -> list[tuple[Array, Array]]:
         """For each fold, the problem's points that keep their labels and those that are scored."""
         y, labelled = training.problem.y, training.problem.labelled
-        if isinstance(self.cv, Integral) or self.cv is None:
-            count = min(5 if self.cv is None else int(self.cv), len(labelled))
-            tests = held_out_rows(y, count, self.random_state)
+        check_consistent_length(training.X, groups)
+        if isinstance(self.cv, Integral | LabelledKFold | None):
+            owners = None if groups is None else group_numbers(groups)[training.rows]
+            if isinstance(self.cv, LabelledKFold):
+                count, seed = self.cv.n_splits, self.cv.random_state
+            else:
+                most = len(labelled if owners is None else np.unique(owners[labelled]))
+                count, seed = min(5 if self.cv is None else int(self.cv), most), self.random_state
+            tests = held_out_rows(y, count, seed, owners)
             return [(np.setdiff1d(labelled, test), test) for test in tests]
-        rows = training.rows[labelled]
-        if hasattr(self.cv, "split"):
-            check_consistent_length(training.X, groups)
+        rows, fixed = training.rows[labelled], isinstance(self.cv, PredefinedSplit)
+        if fixed and len(self.cv.test_fold) not in (len(rows), training.X.shape[0]):
+            raise InputError(
+                f"the PredefinedSplit has {len(self.cv.test_fold)} rows; give it one for each of X"
+            )
+        if hasattr(self.cv, "split") and not (fixed and len(self.cv.test_fold) > len(rows)):
             extra = () if groups is None else (np.asarray(groups)[rows],)
             splits = self.cv.split(training.X[rows], y[labelled], *extra)
             folds = [(labelled[train], labelled[test]) for train, test in splits]
@@ -161,6 +199,7 @@ class CVX2ClassifierCV(RelaxedClassifier):
                 (labelled[np.isin(rows, every[train])], labelled[np.isin(rows, every[test])])
                 for train, test in check_cv(self.cv).split()
             ]
+        folds = [(train, test) for train, test in folds if len(test) or not fixed]
         if not folds or not all(len(train) and len(test) for train, test in folds):
             raise InputError("every fold of cv needs labelled rows to train on and to test on")
         return folds

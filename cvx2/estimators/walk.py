@@ -28,6 +28,12 @@ class Step(NamedTuple):
         return {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
 
 
+class Outcome(NamedTuple):
+    score: float
+    gap: float
+    predicted: Array  # class numbers
+
+
 class _HeldOut(ClassifierMixin, BaseEstimator):
     """What a scorer sees: a classifier that knows the scores of one fold's rows."""
 
@@ -57,8 +63,8 @@ class Walk:
     tol: float
     time_limit: float | None
 
-    def __call__(self, train: Array, test: Array) -> list[tuple[float, float]]:
-        """The score on the points `test` and the gap, at each step, with only `train` labelled."""
+    def __call__(self, train: Array, test: Array) -> list[Outcome]:
+        """How each step does on the points `test`, with only `train` labelled."""
         problem, classes = self.training.problem, self.training.labels.classes
         y = np.full(problem.t, -1)
         y[train] = problem.y[train]
@@ -77,5 +83,5 @@ class Walk:
                 responses = problem.data.matrix[test] @ solution.primal.W
                 scores = new_scores(solution.primal, responses, problem.loss)
             score = self.scorer(_HeldOut(classes, scores, problem.loss), *held_out, **weights)
-            results.append((float(score), solution.gap))
+            results.append(Outcome(float(score), solution.gap, scores.argmax(axis=1)))
         return results

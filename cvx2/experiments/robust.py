@@ -17,7 +17,7 @@ from cvx2.family.robust import RobustProblem
 from cvx2.family.robust.estimator import RobustRegressor
 from cvx2.family.robust.rounding import Fit, alternate, refit
 
-REVISION = 1  # raise it when a change to the code makes saved cells stale
+REVISION = 2  # raise it when a change to the code makes saved cells stale
 DATASETS = ("cal_housing", "abalone", "pumadyn_8nh", "bank_8fh")
 _TALKS, _CLEAN = "CvxBndL2, talk's rounding", "Ridge without the outliers"
 _PUBLISHED = {

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,8 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
-from cvx2.core.errors import InputError, NotCertifiedWarning
+from cvx2.core.errors import InputError, uncertified
 from cvx2.core.files import read_archive, write_json
 from cvx2.core.interchange import PathLike
 from cvx2.core.validation import real_array, real_matrix
@@ -125,14 +123,11 @@ def _digest(data: Data) -> str:
 def _measure(key: Key, method: Method, data: Data) -> Cell:
     start = time.thread_time()
     try:
-        with one_thread(), warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", ConvergenceWarning)
-            warnings.simplefilter("always", NotCertifiedWarning)
+        with one_thread(), uncertified() as messages:
             measurement = method.measure(data)
     except InputError as error:
         raise InputError(f"{key[1]} on {key[2]}: {error}") from error
-    messages = list(dict.fromkeys(str(item.message) for item in caught))
-    return Cell(key, measurement, time.thread_time() - start, messages)
+    return Cell(key, measurement, time.thread_time() - start, list(dict.fromkeys(messages)))
 
 
 def _save(job: _Job, cell: Cell) -> None:

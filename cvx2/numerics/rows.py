@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array, Matrix, is_sparse, pair_blocks
+from cvx2.numerics.arrays import Array, Matrix, Sparse, is_sparse, pair_blocks
 from cvx2.numerics.ball import UNDERFLOW
 from cvx2.numerics.threads import in_parallel
 
@@ -54,3 +54,14 @@ def scaled_rows(A: Matrix, factors: Array) -> Matrix:
 def identity_like(A: Matrix) -> Matrix:
     """The identity of A's order, sparse if A is."""
     return sparse.eye_array(A.shape[0], format="csr") if is_sparse(A) else np.eye(len(A))
+
+
+def columns_at(X: Sparse, indices: Array) -> Sparse:
+    """X[:, indices] for sorted indices, which may lie past X's width. Nothing as wide is made."""
+    if not len(indices):
+        return sparse.csr_array((X.shape[0], 0))
+    entries = X.tocoo()
+    place = np.minimum(np.searchsorted(indices, entries.col), len(indices) - 1)
+    keep = indices[place] == entries.col
+    coordinates = (entries.row[keep].astype(np.int32), place[keep].astype(np.int32))
+    return sparse.csr_array((entries.data[keep], coordinates), shape=(X.shape[0], len(indices)))

@@ -49,6 +49,42 @@ def ritz_pairs(times: Callable[[Array], Array], start: Array, steps: int) -> tup
     return values[::-1][: start.shape[1]], basis @ vectors[:, ::-1][:, : start.shape[1]]
 
 
+def lobpcg(
+    times: Callable[[Array], Array], start: Array, scale: Array, steps: int
+) -> tuple[Array, Array]:
+    """The top Ritz pairs after this many steps, with the preconditioner Diag(scale).
+
+    SciPy's routine warns whenever it stops before convergence, which is the intention here.
+    """
+    count = start.shape[1]
+    basis = np.linalg.qr(start)[0]
+    image = times(basis)
+    for step in range(steps + 1):
+        values, vectors = np.linalg.eigh(basis.T @ image)
+        values, C = values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
+        # The step just taken, as coordinates that are orthogonal to the new pairs'.
+        rest = vectors[:, :-count]
+        C = np.hstack([C, rest @ _orthonormal(rest[count:].T @ C[count:])])
+        basis, image = basis @ C, image @ C
+        R = image[:, :count] - basis[:, :count] * values
+        if step == steps or not (R := R[:, np.linalg.norm(R, axis=0) > 1e-12]).size:
+            break
+        R *= scale[:, None]
+        for _ in range(2):  # the second pass removes what rounding left in the first
+            R = _orthonormal(R - basis @ (basis.T @ R))
+        R = R[:, : len(R) - basis.shape[1]]
+        basis, image = np.hstack([basis, R]), np.hstack([image, times(R)])
+    return values, basis[:, :count]
+
+
+def _orthonormal(A: Array) -> Array:
+    """A basis of A's columns, less the directions in which they are nearly dependent."""
+    A = A / np.maximum(np.linalg.norm(A, axis=0), np.finfo(float).tiny)
+    values, vectors = np.linalg.eigh(A.T @ A)
+    kept = values > 1e-8
+    return A @ (vectors[:, kept] / np.sqrt(values[kept]))
+
+
 def spectrum_ends(S: Array) -> tuple[float, float]:
     """Estimates of the least and the largest eigenvalue of symmetric S.
 

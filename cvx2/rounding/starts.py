@@ -1,13 +1,11 @@
 """Rounding: boolean codes that imitate a relaxed solution, as starts for the alternation."""
 
-import warnings
 from collections.abc import Iterator
 from operator import attrgetter
 
 import numpy as np
 from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.decomposition import NMF
-from sklearn.exceptions import ConvergenceWarning
 
 from cvx2.core.solution import Solution
 from cvx2.core.validation import positive_integer, positive_number
@@ -38,9 +36,7 @@ def round_solution(
     h, tol = validated_units(problem, n_units), positive_number("tol", tol)
     max_rounds = positive_integer("max_rounds", max_rounds)
     with one_thread():
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # rough starts are good enough
-            starts = {Phi.tobytes(): Phi for Phi in _starts(solution, h, seed)}
+        starts = {Phi.tobytes(): Phi for Phi in _starts(solution, h, seed)}
         steps, rough = Alternation(problem), max(tol, SEARCH_TOL)
         states = (steps.descend(Phi, rough, max_rounds) for Phi in starts.values())
         best = min(states, key=attrgetter("value"))
@@ -62,7 +58,7 @@ def _starts(solution: Solution, h: int, seed: int) -> Iterator[Array]:
             yield _cluster_codes(groups, h, k, own)
     if k > 1:
         landmarks = np.random.default_rng(seed).permutation(len(H))[:500]
-        factor = NMF(h, init="random", max_iter=100, random_state=seed)
+        factor = NMF(h, init="random", max_iter=100, tol=0, random_state=seed)
         loadings = factor.fit_transform(np.maximum(H @ H[landmarks].T, 0))
         yield top_codes(loadings * np.linalg.norm(factor.components_, axis=1), k)
 
@@ -74,8 +70,12 @@ def _clusterings(solution: Solution, most: int, seed: int) -> Iterator[Array]:
     yield np.zeros(len(H), dtype=int)
     if len(np.unique(labels)) <= most:
         yield labels
-    for count in np.unique(np.geomspace(2, most, 10).round().astype(int)) if most > 1 else ():
-        yield KMeans(count, n_init=2, random_state=seed).fit_predict(H)
+    if most < 2:
+        return
+    distinct = AgglomerativeClustering(None, distance_threshold=1e-5).fit(H).n_clusters_
+    for count in np.unique(np.geomspace(2, most, 10).round().astype(int)):
+        if count <= distinct:  # k-means cannot part equal rows
+            yield KMeans(count, n_init=2, random_state=seed).fit_predict(H)
         yield AgglomerativeClustering(count).fit_predict(H)
 
 

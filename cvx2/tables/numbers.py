@@ -1,6 +1,6 @@
 """Columns of text as numbers, with the decimal mark settled from the whole file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,9 +36,9 @@ class Parsed:
         return {mark for n, mark in enumerate(MARKS) if (valid[n] & ~valid[1 - n]).any()}
 
 
-def parse_column(cells: Array, missing: Sequence[str] = ()) -> Parsed:
+def parse_column(cells: Array, missing: Sequence[str] = (), usual: Set[str] = MISSING) -> Parsed:
     """Both readings of every cell. `missing` has the user's own words for no value."""
-    words = MISSING | set(map(key, missing))
+    words = usual | set(map(key, missing))
     if not missing and (plain := _parse_plain(cells)) is not None:
         return plain
     positions: dict[str, int] = {}
@@ -71,12 +71,13 @@ def _parse_plain(cells: Array) -> Parsed | None:
     return Parsed(values, np.isnan(values[0]))
 
 
-def file_marks(columns: Iterable[Parsed]) -> set[str]:
-    """The decimal marks that the numeric columns show."""
-    return set().union(*(column.marks for column in columns))
+def settled(table: Table, parsed: dict[int, Parsed], decimal: str | None) -> dict[int, Array]:
+    """The numbers of each column. `parsed` is emptied on the way, to save memory."""
+    marks = set().union(*(column.marks for column in parsed.values() if not table.typed))
+    return {j: _settle(table, j, parsed.pop(j), marks, decimal) for j in list(parsed)}
 
 
-def settle(table: Table, j: int, column: Parsed, marks: set[str], decimal: str | None) -> Array:
+def _settle(table: Table, j: int, column: Parsed, marks: set[str], decimal: str | None) -> Array:
     """The numbers of column j, and NaN where they are missing.
 
     A cell such as 1,234 is read by `decimal`, or else by the other cells of its column, or else

@@ -1,4 +1,4 @@
-"""What a column is good for, and whether the numeric ones share a unit."""
+"""What a column is good for."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from cvx2.core.cells import key
-from cvx2.numerics.arrays import Array, Matrix, is_sparse
+from cvx2.numerics.arrays import Array
 from cvx2.tables.numbers import Parsed
 from cvx2.tables.table import PREDICTION
 
@@ -71,31 +71,3 @@ def _is_identifier(name: str, column: Parsed) -> bool:
         return False
     consecutive = len(values) >= 8 and np.ptp(values) == len(values) - 1
     return bool(consecutive or ends & _SERIAL_WORDS or name in ("#", "(column 1)"))
-
-
-def may_be_dates(values: Array) -> bool:
-    """Whether these could be a spreadsheet's day numbers: a few years' worth, from 2000 to 2040."""
-    days = values[~np.isnan(values)]
-    inside = (days % 1 == 0) & (days >= 36_526) & (days <= 51_136)
-    return bool(len(days) >= 10 and inside.all() and np.ptp(days) < 3660)
-
-
-def share_a_unit(X: Matrix) -> bool:
-    """Whether the columns are like pixels or word counts, which must keep their relative sizes.
-
-    They must be many; most must span one range, or seldom vary; and one with a far smaller
-    range must seldom vary, as at an image's border. Otherwise it is in another unit.
-    """
-    t, n = X.shape
-    if is_sparse(X):
-        spans = X.max(axis=0).toarray().ravel() - X.min(axis=0).toarray().ravel()
-        busy = (X != 0).sum(axis=0) > 0.2 * t
-    else:
-        spans = np.ptp(X, axis=0)
-        busy = np.array([(x != np.median(x)).mean() > 0.2 for x in X.T])
-    if n < 16:
-        return False
-    if n > 500 and busy.mean() < 0.1:
-        return True
-    alike = np.median(spans) >= 0.5 * spans.max() or busy.mean() < 0.5
-    return bool(alike and not (busy & (spans < 0.1 * spans.max())).any())

@@ -1,7 +1,8 @@
-"""svmlight files: `label index:value ...`, parsed by scikit-learn."""
+"""svmlight files: `label index:value ...`, parsed by scikit-learn, and their indices."""
 
 import io
 import re
+import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,11 +12,18 @@ from scipy import sparse
 
 from cvx2.core import limits
 from cvx2.core.errors import InputError
-from cvx2.numerics.arrays import Matrix
+from cvx2.numerics.arrays import Array, Sparse
+from cvx2.numerics.rows import columns_at
 from cvx2.tables.table import TEXT, Table
 
-LABEL = "label"
-_LINE = re.compile(r"([^\s:;]+\s+)?(qid:\d+\s+)?\d+:[^\s:,;]+(\s+\d+:\S+)*")
+LABEL, COST = "label", "cost"
+_SPECIAL = re.compile(r"(?<!\S)(?:qid|sid|cost):\S+\s*")  # a query, a slack variable, a weight
+_COST = re.compile(r"(?<!\S)cost:(\S+)")
+_LINE = re.compile(r"([^\s:;]+\s+)?\d+:[^\s:,;]+(\s+\d+:\S+)*")
+_PRECOMPUTED = (
+    "is one of LIBSVM's precomputed kernels, with each row's serial number at index 0; give the "
+    'features, or pass the matrix to CVX2Classifier(kernel="precomputed") in Python'
+)
 
 
 def _content(lines: Iterator[str]) -> Iterator[tuple[int, str, str]]:
@@ -28,38 +36,77 @@ def _content(lines: Iterator[str]) -> Iterator[tuple[int, str, str]]:
 
 def is_svmlight(lines: Iterator[str]) -> bool:
     """Whether most of the first lines that hold more than a label have that form."""
-    head = [data for _, data, _ in islice(_content(lines), 20)]
+    head = [_SPECIAL.sub("", data).strip() for _, data, _ in islice(_content(lines), 20)]
     matches = [bool(_LINE.fullmatch(data)) for data in head if not re.fullmatch(r"[-+\d.]+", data)]
     return bool(matches) and matches[0] + sum(matches) > len(matches) / 2
 
 
-def read_svmlight(path: Path, lines: Iterator[str], encoding: str) -> Table:
-    """A table with the columns label and features. A line with no label is unlabelled."""
-    numbers, cells, pairs = [], [], []
+def read_svmlight(path: Path, lines: Iterator[str]) -> Table:
+    """The columns label, features and, if any line has one, cost. A label may be left out."""
+    numbers, cells, pairs, header = [], [], [], [LABEL, "features"]
     for number, data, comment in _content(lines):
         words = data.split()
         label = "" if ":" in words[0] else words.pop(0)
         if "," in label:
             raise InputError(f"{path}, row {number}: {label!r} is several labels; give a row one")
         numbers.append(number)
-        pairs.append(" ".join(words))
-        cells.append((label, f"{pairs[-1]} # {comment}" if comment else pairs[-1]))
+        rest = " ".join(words)
+        if rest.startswith("0:?"):
+            raise InputError(f"{path} {_PRECOMPUTED}")
+        special = "id:" in rest or "cost:" in rest
+        pairs.append(_SPECIAL.sub("", rest) if special else rest)
+        if cost := special and _COST.search(rest):
+            header[2:] = [COST]
+        cells.append((label, f"{rest} # {comment}" if comment else rest, cost[1] if cost else "1"))
     try:
         features = _parse(pairs)
     except ValueError:
         raise _first_fault(path, numbers, pairs) from None
+    if _is_kernel(features):
+        raise InputError(f"{path} {_PRECOMPUTED}")
     return Table(
         path=path,
-        header=[LABEL, "features"],
-        names=[LABEL, "features"],
-        cells=np.array(cells, dtype=TEXT),
+        header=header,
+        names=header,
+        cells=np.array(cells, dtype=TEXT)[:, : len(header)],
         row_numbers=np.array(numbers),
-        encoding=encoding,
+        form="svmlight",
         features=features,
     )
 
 
-def _parse(pairs: list[str]) -> Matrix:
+def _is_kernel(X: Sparse) -> bool:
+    """Whether index 0 numbers the rows, and the columns of those numbers are symmetric."""
+    head = X[:50]
+    serials = columns_at(head, np.array([0])).toarray().ravel()
+    whole = (serials % 1 == 0) & (serials >= 1) & (serials < X.shape[1])
+    if len(serials) < 2 or not whole.all() or len(set(serials)) < len(serials):
+        return False
+    K = columns_at(head[np.argsort(serials)], np.sort(serials).astype(int)).toarray()
+    return bool(K.diagonal().any() and np.allclose(K, K.T, rtol=1e-3))
+
+
+def aligned(table: Table, indices: Array, shift: int | None) -> Sparse:
+    """A new file's features, at the indices that training saw, once `shift` is added to its own."""
+    X = table.features
+    assert X is not None
+    used = X.indices[X.data != 0].astype(np.int64)
+    unseen = {step: int((~np.isin(used + step, indices)).sum()) for step in (-1, 0, 1)}
+    step = min((-1, 1), key=unseen.__getitem__)
+    if shift is None and 2 * unseen[step] < unseen[0] >= X.shape[0] / 4:
+        message = (
+            f"{table.path} seems to count its indices from {int(step < 0)}, and the training file "
+            f"from {int(step > 0)}; pass --shift-indices={step}, or 0 if they count alike"
+        )
+        if (0 in used) != (0 in indices):
+            raise InputError(message)
+        warnings.warn(message, stacklevel=2)
+    elif count := unseen[shift or 0]:
+        table.notes.append(f"{count} values are ignored, as training never saw their indices")
+    return columns_at(X, indices - (shift or 0))
+
+
+def _parse(pairs: list[str]) -> Sparse:
     from sklearn.datasets import load_svmlight_file  # slow to import, and seldom needed
 
     text = "".join(f"0 {line}\n" for line in pairs)

@@ -3,12 +3,14 @@
 import csv
 import io
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from cvx2.core.cells import FORMULA_STARTS, as_text, key, name_key
+from cvx2.core.cells import FORMULA_STARTS, as_text, key, name_key, tidy
 from cvx2.core.errors import InputError
 from cvx2.core.files import atomic_write
 from cvx2.numerics.arrays import Array, Sparse, row_blocks
@@ -27,8 +29,15 @@ class Table:
     names: list[str]  # tidy, never empty, and all different
     cells: Array  # rows x columns
     row_numbers: Array  # as a spreadsheet shows them
+    form: str = ""  # the format, for the report
+    encoding: str | None = None
     delimiter: str = ","
-    encoding: str = "utf_8"
+    header_row: int | None = None
+    doubtful_header: bool = False  # it looks like the rows below it
+    row_names: bool = False  # the first column holds them
+    typed: bool = False  # the format has numbers of its own, which come with a decimal point
+    nominal: frozenset[int] = frozenset()  # the columns that the file calls categories
+    absent: str | None = None  # the format's own word for no value
     features: Sparse | None = None  # an svmlight file's matrix, with columns numbered as written
     notes: list[str] = field(default_factory=list)  # what reading left out or filled in
 
@@ -59,6 +68,26 @@ class Table:
         return f"{self.path}, row {self.row_numbers[i]}, column {self.names[j]!r}: {shown!r}"
 
 
+def unique_names(header: list[str]) -> list[str]:
+    """The titles, tidied, with a name for an empty one and a number on a repeated one."""
+    names: list[str] = []
+    seen: Counter[str] = Counter()
+    for j, title in enumerate(header):
+        name = base = tidy(title) or f"(column {j + 1})"
+        while seen[name]:
+            seen[base] += 1
+            name = f"{base} ({seen[base]})"
+        seen[name] += 1
+        names.append(name)
+    return names
+
+
+def spelt(value: Any) -> str:
+    """A typed value as a cell."""
+    text = "" if value is None else str(value)
+    return text.removesuffix(".0") if isinstance(value, float) else text
+
+
 def listed(names: list[str], most: int = 14) -> str:
     """Names for a message, shortened if they are many."""
     text = ", ".join(name if len(name) <= 40 else name[:37] + "..." for name in names[:most])
@@ -85,7 +114,7 @@ def write_predictions(path: Path, table: Table, labels: Array, confidence: Array
         if key(name) in added:
             free = (f"{key(name)}_{n}" for n in range(1, len(header) + 2))
             header[j] = next(other for other in free if other not in map(key, header))
-    plain = table.encoding in ("utf_8", "utf-8", "ascii")
+    plain = table.encoding in ("utf-8", "ascii")
     with atomic_write(path) as stream:
         text = io.TextIOWrapper(stream, "utf-8" if plain else "utf-8-sig", newline="")
         writer = csv.writer(text, delimiter=table.delimiter.replace(" ", ","))

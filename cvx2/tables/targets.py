@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvx2.core.cells import MISSING, key, tidy
+from cvx2.core.cells import MISSING, is_number, key, tidy
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array
+from cvx2.tables.categories import merges, spellings
 from cvx2.tables.table import Table, listed
 
 _DOUBTFUL = MISSING - {"", "none", "nil", "missing"}  # those three are common as classes
@@ -22,35 +23,46 @@ class Targets:
     classes: list[str]  # each in its commonest spelling
     codes: Array  # positions in `classes`, and -1 for an unlabelled row
     notes: list[str]
+    marker: str | None
 
 
-def read_targets(table: Table, j: int, marker: str | None, *, keep_case: bool = False) -> Targets:
+def read_targets(table: Table, j: int, marker: str | None, keep: str | None = None) -> Targets:
     """Blank cells are unlabelled, and so are those that equal `marker`."""
     if f"{table.names[j]} (2)" in table.names:
         raise InputError(f"{table.path} has two columns {table.names[j]!r}; rename one")
     cells = table.cells[:, j].tolist()
     counts = Counter(cells)
-    keys = {cell: key(cell, keep_case=keep_case) for cell in counts}
+    _require_header(table, j, counts)
+    keys = {cell: key(cell, keep) for cell in counts}
     found, notes = set(keys.values()), []
     if marker is None and table.features is not None and found - {""} == {"-1", "0", "1"}:
         marker = "0"
         notes.append("label 0 means unlabelled, as in SVMlight (--unlabelled '' makes it a class)")
+    elif marker is None and table.absent in counts and "" not in found:
+        marker = table.absent
+        notes.append(f"label {marker} means unlabelled, as in R (--unlabelled '' makes it a class)")
     elif marker is None:
         _question_markers(table, j, keys)
-    elif marker and key(marker, keep_case=keep_case) not in found:
+    elif marker and key(marker, keep) not in found:
         warnings.warn(f"no label is {marker!r}, which --unlabelled names", stacklevel=2)
-    ordered = sorted(found - {"", key(marker or "", keep_case=keep_case)})
-    spellings: dict[str, Counter[str]] = {name: Counter() for name in ordered}
-    for cell, count in counts.items():
-        spellings.get(keys[cell], Counter())[tidy(cell)] += count
-    classes = [spellings[name].most_common(1)[0][0] for name in ordered]
-    for name, spelt in zip(classes, spellings.values(), strict=True):
-        if others := [repr(other) for other in spelt if other != name]:
-            notes.append(f"label {listed(others)} read as {name!r}")
+    ordered = sorted(found - {"", key(marker or "", keep)})
+    spelt = spellings(counts, keep)
+    classes = [spelt[name][0] for name in ordered]
+    notes += merges("label", [spelt[name] for name in ordered])
     position = {name: n for n, name in enumerate(ordered)}
     codes = np.array([position.get(keys[cell], -1) for cell in cells])
     _require_classes(table, j, classes, codes)
-    return Targets(classes, codes, notes)
+    return Targets(classes, codes, notes, marker)
+
+
+def _require_header(table: Table, j: int, counts: Counter[str]) -> None:
+    title = table.header[j]
+    if table.doubtful_header and (is_number(title) or key(title) in map(key, counts)):
+        raise InputError(
+            f"{table.path}, row {table.header_row} looks like data ({listed(table.header, 5)}); "
+            f"pass --no-header and the label's position, or --header-row {table.header_row} if "
+            "these are the columns' names"
+        )
 
 
 def _question_markers(table: Table, j: int, keys: dict[str, str]) -> None:

@@ -34,6 +34,8 @@ ADAPTERS: dict[str, tuple[str, dict[str, str]]] = {
     ),
 }
 _PLACES = re.compile(r"\{(problem|out)\}")
+# Before a letter, an escape would do nothing. On Windows, a backslash never escapes.
+_SEPARATOR = re.compile(r"\\+" if os.name == "nt" else r"(?<!\\)\\(?=[\w.])|(?<!\S)\\\\(?=\w)")
 _SHELL_WORDS = {"|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 
 
@@ -56,7 +58,7 @@ class Program:
         if command.lower() in ADAPTERS:
             (command, adapter), takes, gives = ADAPTERS[command.lower()], "dat-s", "sol"
         try:
-            words = shlex.split(command)
+            words = _words(command)
         except ValueError as error:
             raise InputError(f"cannot split the solver's command into words: {error}") from error
         if set(_PLACES.findall(command)) != {"problem", "out"}:
@@ -137,6 +139,12 @@ class Program:
         if others := set(files["out"].parent.iterdir()) - set(files.values()):
             return f" ({files['out'].name}), but left {min(others).name}; see --out-format"
         return ""
+
+
+def _words(command: str) -> list[str]:
+    """As a shell would split it, but a backslash that separates the parts of a path stays."""
+    shielded = _SEPARATOR.sub(lambda run: "\0" * len(run[0]), command)
+    return [word.replace("\0", "\\") for word in shlex.split(shielded)]
 
 
 def _output(log: IO[bytes]) -> str:

@@ -103,6 +103,17 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         """The problem with a t x t input kernel. One that is indefinite by rounding is repaired."""
         return super().from_kernel(K, y, **settings)
 
+    @classmethod
+    def from_arguments(cls, archive: files.Archive, arguments: dict[str, Any]) -> Self:
+        problem = super().from_arguments(archive, arguments)
+        if "n_classes" not in archive and 0 not in problem.y and problem.y.max() > 1:
+            warnings.warn(
+                "no label is 0, so class 0 is empty: were the labels counted from 1? If so, "
+                "subtract 1 from each but -1; if not, add n_classes to the file to silence this",
+                stacklevel=4,
+            )
+        return problem
+
     def replace(self, **changes: Any) -> "Problem":
         """The same points with another y, or other values of any of the keyword arguments.
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import lobpcg
 
 from cvx2.numerics import margins
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse, row_blocks
@@ -19,6 +17,7 @@ from cvx2.numerics.data import Features
 from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
 from cvx2.numerics.dominance import proves_dominance
 from cvx2.numerics.rows import identity_like, row_norms, scaled_rows
+from cvx2.numerics.spectral import lobpcg
 from cvx2.two_layer.witness import Dual
 
 if TYPE_CHECKING:
@@ -214,15 +213,4 @@ class Slack:
         """
         z = self.z(y)
         scale = 1 / np.maximum(z - self.linear.diagonal(), 1e-3 * np.abs(y).mean() + EPS)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # stopping short of convergence is the intention
-            values, vectors = lobpcg(
-                lambda Z: z[:, None] * Z - self.times(Z, kernel_times),
-                np.linalg.qr(start)[0],
-                M=lambda Z: scale[:, None] * Z,
-                largest=False,
-                maxiter=steps,
-                tol=1e-12,
-            )
-        order = np.argsort(values)
-        return -values[order], vectors[:, order]
+        return lobpcg(lambda Z: self.times(Z, kernel_times) - z[:, None] * Z, start, scale, steps)

@@ -6,9 +6,9 @@ from scipy import sparse
 from sklearn.datasets import load_digits, load_wine
 
 from cvx2 import InputError, SizeError
+from cvx2.core.units import share_a_unit
+from cvx2.tables.design import design
 from cvx2.tables.reading import read_table
-from cvx2.tables.roles import share_a_unit
-from cvx2.tables.schema import design
 from cvx2.tables.targets import read_targets
 
 PLAIN = """\
@@ -178,8 +178,10 @@ def test_a_label_that_may_be_a_marker_is_never_guessed(table):
 
 def test_case_can_be_kept(table):
     read = table("x,kind\n1,a\n2,A\n3,b\n")
-    assert read_targets(read, 1, None).notes == ["label 'A' read as 'a'"]
-    assert read_targets(read, 1, None, keep_case=True).classes == ["A", "a", "b"]
+    assert read_targets(read, 1, None).notes == [
+        "label 'A' read as 'a' (--keep-case keeps them apart)"
+    ]
+    assert read_targets(read, 1, None, "case").classes == ["A", "a", "b"]
 
 
 def test_a_measurement_is_no_label(table):

@@ -27,7 +27,8 @@ class OutputKernelRidge(
     alpha : float
         The weight on |W|^2/2.
     output_kernel : "linear", "rbf", weights (mu_1, mu_2, ...) or a function of two matrices
-        The weights give sum_d mu_d (y.z)^d, and "rbf" is exp(-|y - z|^2 / n_outputs).
+        The weights give sum_d mu_d (y.z)^d, and "rbf" is exp(-|y - z|^2 / n_outputs). For
+        these two, outputs other than 0 and 1 are first scaled to variance 1.
     candidates : "auto", "training" or an array of outputs
         "training" means the distinct training outputs. So does "auto", unless the output kernel
         is linear: then every vector is a candidate, which is ordinary ridge regression.
@@ -49,16 +50,18 @@ class OutputKernelRidge(
     def fit(self, X: Any, y: Any) -> Self:
         """Train on a vector of outputs, or on a matrix with a row per point."""
         X, y = self._validated_for(LeastSquaresProblem, X, y, multi_output=True, y_numeric=True)
+        eta, Y = output_kernel_from(self.output_kernel), output_rows("y", y)
+        as_given = eta.linear or callable(self.output_kernel) or np.isin(Y, (0, 1)).all()
+        unit = 1.0 if as_given else float(np.sqrt(Y.var(axis=0).mean())) or 1.0
         problem = self._problem(
-            LeastSquaresProblem, X, y, alpha=self.alpha, output_kernel=self.output_kernel
+            LeastSquaresProblem, X, Y / unit, alpha=self.alpha, output_kernel=self.output_kernel
         )
-        eta = output_kernel_from(self.output_kernel)
-        self.candidates_ = candidates = self._candidates(problem.Y, eta.linear)
+        self.candidates_ = candidates = self._candidates(Y, eta.linear)
         if candidates is not None:
             shape = (len(problem.outputs), len(candidates))
             require_entries("the matrix of outputs by candidates", shape, "use fewer candidates")
-            self._products = eta(problem.outputs, candidates)
-            self._squares = eta.diagonal(candidates)
+            self._products = eta(problem.outputs, candidates / unit)
+            self._squares = eta.diagonal(candidates / unit)
         self.solution_ = self._solve(problem)
         self._weights, self._vector = self.solution_.primal, y.ndim == 1
         self._fitted = True

@@ -4,15 +4,17 @@ import math
 from dataclasses import field
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer
 from cvx2.estimators.base import SolvingEstimator
 from cvx2.estimators.parameters import KernelChoice, parameters
+from cvx2.family.manifold.extension import interpolated
 from cvx2.family.manifold.problem import ManifoldProblem
 from cvx2.family.manifold.rounding import refined
-from cvx2.numerics.arrays import Array
+from cvx2.numerics.arrays import Array, row_blocks
 from cvx2.numerics.threads import one_thread
 
 
@@ -22,7 +24,8 @@ class PartitionEmbedding(
 ):
     """Unfold the points while keeping the distances between neighbours.
 
-    As with scikit-learn's SpectralEmbedding, there is `fit_transform` but no map for new rows.
+    A new row is written as an affine combination of its nearest training points, and goes to the
+    same combination of their images.
 
     Parameters
     ----------
@@ -68,3 +71,10 @@ class PartitionEmbedding(
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         """Fit, and return `embedding_`."""
         return self.fit(X).embedding_
+
+    def transform(self, X: Any) -> Array:
+        """The images of new rows. A training row keeps its own."""
+        X, problem = self._new_rows(X), self.solution_.problem
+        blocks = row_blocks(X.shape[0], max(problem.t, X.shape[1]))
+        size, new = int(self.n_neighbors), (self._inputs.transform(X[rows]) for rows in blocks)
+        return np.concatenate([interpolated(problem, self.embedding_, Z, size) for Z in new])

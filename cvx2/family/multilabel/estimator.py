@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
+from cvx2.core.validation import choice
 from cvx2.estimators.base import SolvingEstimator, class_codes, decisions
 from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
 from cvx2.family.multilabel.problem import MultilabelProblem
@@ -28,6 +29,9 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
     output_kernel : "linear", weights (mu_1, mu_2, ...) or a function of two 0/1 matrices
         The weights give sum_d mu_d (y.z)^d. A function must be positive semidefinite, zero on
         disjoint label sets and positive on others, which is checked.
+    threshold : "learned" or "count"
+        The learned one aims at getting a row's whole label set right, and turns few labels on.
+        "count" shifts it until the training rows get as many labels as they have: better for F1.
 
     The other parameters are those of `CVX2Classifier`.
 
@@ -40,10 +44,14 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
 
     alpha: float = 1.0
     output_kernel: OutputKernelName = "linear"
+    threshold: str = "learned"
+
+    _shift = 0.0  # in what release 5e842e2 pickled
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on a label matrix, or on a vector of classes."""
         X, y = self._validated_for(MultilabelProblem, X, y, multi_output=True)
+        counted = choice("threshold", self.threshold, ("learned", "count")) == "count"
         if y.shape[1:] == (1,):
             y = column_or_1d(dense(y), warn=True)
         self._label_type = y.dtype if y.ndim == 2 else None
@@ -57,12 +65,14 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
         )
         self.solution_ = self._solve(problem)
         self._weights = problem.label_weights(self.solution_.primal)
+        scores = problem.data.matrix @ self._weights
+        self._shift = float(np.quantile(scores, 1 - problem.Y.mean())) if counted else 0.0
         self._fitted = True
         return self
 
     def decision_function(self, X: Any) -> Array:
         """Each label's score less the threshold. For a vector of two classes, their difference."""
-        scores = self._responses(X)
+        scores = self._responses(X) - self._shift
         return decisions(scores) if self._label_type is None else scores
 
     def predict(self, X: Any) -> Array:
@@ -70,7 +80,7 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
         scores = self._responses(X)
         if self._label_type is None:
             return self.classes_[scores.argmax(axis=1)]
-        return (scores > 0).astype(self._label_type)
+        return (scores > self._shift).astype(self._label_type)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,9 +1,11 @@
 """Regression and classification that learn a weight for each of several kernels."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import norm
 from sklearn.base import RegressorMixin
 
 from cvx2.core.errors import InputError
@@ -32,6 +34,12 @@ class _MultipleKernels(FeatureSpace, SolvingEstimator):
         problem = MultipleKernelProblem(kernels, y, loss=loss, beta=self.beta, gamma=self.gamma)
         self.solution_ = self._solve(problem)
         self.kernel_weights_, self._weights = self.solution_.primal
+        if y.any() and not self.kernel_weights_.any():
+            warnings.warn(
+                f"every kernel is off, so the prediction is constant: none is worth gamma = "
+                f"{self.gamma:g} on this data; lower gamma, or try other kernels",
+                stacklevel=3,
+            )
         self._fitted = True
         return self
 
@@ -70,6 +78,7 @@ class MultipleKernelRegressor(RegressorMixin, _MultipleKernels):
         The weight on half the function's squared norm.
     gamma : float
         The price of a unit of kernel weight, in the units of the loss. More gives fewer kernels.
+        The regressor first scales y to a mean square of 1, so its units do not matter.
     standardize, center, scale, constant
         As for `CVX2Classifier`, on each kernel. `center` also centres y.
     tol, time_limit
@@ -81,15 +90,19 @@ class MultipleKernelRegressor(RegressorMixin, _MultipleKernels):
     solution_ : Solution
     """
 
+    _unit = 1.0  # in what release 5e842e2 pickled
+
     def fit(self, X: Any, y: Any) -> Self:
         """Train under the squared loss."""
         X, y = self._validated_for(MultipleKernelProblem, X, y, y_numeric=True)
         self._mean = float(np.mean(y)) if self.center else 0.0
-        return self._train(X, y - self._mean, "squared")
+        y = np.zeros(len(y)) if self.center and np.ptp(y) == 0 else y - self._mean
+        self._unit = float(norm(y) / np.sqrt(len(y))) or 1.0
+        return self._train(X, y / self._unit, "squared")
 
     def predict(self, X: Any) -> Array:
         """The fitted function at each row."""
-        return self._responses(X) + self._mean
+        return self._responses(X) * self._unit + self._mean
 
 
 class MultipleKernelClassifier(BinaryClassifierMixin, _MultipleKernels):

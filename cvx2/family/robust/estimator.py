@@ -1,5 +1,6 @@
 """Regression that gross outliers, in x or in y, cannot pull away."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,9 +10,10 @@ from sklearn.base import RegressorMixin
 
 from cvx2.core.errors import InputError
 from cvx2.core.inputs import fit_inputs, is_precomputed
-from cvx2.core.validation import choice, require_entries, weight
+from cvx2.core.validation import choice, positive_number, require_entries, weight
 from cvx2.estimators.base import SolvingEstimator
 from cvx2.estimators.parameters import KernelChoice, parameters
+from cvx2.family.robust.noise import core, inlier_scale
 from cvx2.family.robust.problem import RobustProblem
 from cvx2.family.robust.rounding import Fit, best_of_starts, refit
 from cvx2.numerics.arrays import Array, dense
@@ -33,6 +35,15 @@ def robust_scale(values: Array) -> tuple[Array, Array]:
     return centre, units
 
 
+def _target_scale(y: Array) -> tuple[float, float]:
+    """If nearly all targets coincide, the nearest other one gives the unit."""
+    centre, unit = robust_scale(y)
+    deviations = np.abs(y - centre)
+    if deviations.any() and not np.quantile(deviations, 0.9, method="lower"):
+        unit = deviations[deviations > 0].min()
+    return float(centre), float(unit)
+
+
 def _standardised(values: Array, scale: tuple[Any, Any]) -> Array:
     with np.errstate(over="ignore"):
         return np.clip((values - scale[0]) / scale[1], -_FAR, _FAR)
@@ -50,9 +61,9 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
     alpha : float
         The weight on |u|^2/2, which every inlier pays: a useful fit has alpha |u|^2/2 well
         below 1.
-    sigma : float
-        The largest residual of an inlier, in units of standardised y. If the noise level is
-        known, take three times that.
+    sigma : float or "auto"
+        The largest residual of an inlier, in the units of y. If the noise level is known, take
+        three times that. "auto" is five to ten times an estimate, and at most twice y's scale.
     rounding : "alternate" or "refit"
         "alternate" descends on J from several roundings of the weights, and its fit is bounded
         wherever the points lie. "refit" is the talk's single weighted fit, which one point far
@@ -69,6 +80,8 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
 
     Attributes
     ----------
+    sigma_ : float
+        The sigma that was used, in the units of y.
     inlier_weights_ : (t,) array
         The relaxation's weights p, from 0 to 1.
     inlier_mask_ : (t,) booleans
@@ -81,7 +94,7 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
     """
 
     alpha: float = 0.02
-    sigma: float = 2.0
+    sigma: float | str = "auto"
     rounding: str = "alternate"
     standardize: bool = True
     constant: bool = True
@@ -94,8 +107,15 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         problem = self._scaled_problem(dense(X), y.astype(float))
         fit = self._rounded(problem)
         self.inlier_mask_, self.loss_ = fit.inliers, fit.loss
+        if self.sigma != "auto" and 2 * fit.inliers.sum() < len(y):
+            warnings.warn(
+                f"only {fit.inliers.sum()} of {len(y)} points are within sigma = {self.sigma:g} of "
+                'the fit; it is in the units of y, so raise it or leave it at "auto"',
+                stacklevel=2,
+            )
         # The problem's kernel is that of the inputs over sigma^2; its features are over sigma.
-        self._weights = fit.weights if self._inputs.explicit else fit.weights / self.sigma
+        sigma = self.sigma_ / self._y_scale[1]
+        self._weights = fit.weights if self._inputs.explicit else fit.weights / sigma
         for name in ("coef_", "intercept_"):
             self.__dict__.pop(name, None)
         if self._inputs.explicit:
@@ -107,12 +127,12 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         return self
 
     def _scaled_problem(self, X: Array, y: Array) -> RobustProblem:
-        sigma, given = weight("sigma", self.sigma), is_precomputed(self.kernel)
         if not isinstance(self.standardize, bool | np.bool_):
             raise InputError(f"standardize must be True or False, got {self.standardize!r}")
-        self._y_scale = robust_scale(y) if self.standardize else (0.0, 1.0)
+        given = None if self.sigma == "auto" else positive_number("sigma", self.sigma)
+        self._y_scale = _target_scale(y) if self.standardize else (0.0, 1.0)
         self._x_scale = robust_scale(X.astype(float)) if self.standardize else (0.0, 1.0)
-        X, y = self._prepared(X), _standardised(y, self._y_scale) / sigma
+        X, y = self._prepared(X), _standardised(y, self._y_scale)
 
         settings: dict[str, Any] = self._input_settings() | {"standardize": False}
         if self.kernel_gamma in ("scale", None):
@@ -121,10 +141,19 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         if self._inputs.shift is not None:  # by the mean, which follows an outlier
             self._inputs = replace(self._inputs, shift=None, rows=X)
             Z = self._inputs.transform(X)
-        if self._inputs.explicit:
-            return RobustProblem(Z / sigma, y, alpha=self.alpha)
-        K = (Z / sigma**2).astype(X.dtype if given and X.dtype.kind == "f" else float)
-        return RobustProblem.from_kernel(K, y, alpha=self.alpha)
+        kind = X.dtype if is_precomputed(self.kernel) and X.dtype.kind == "f" else float
+
+        def over(sigma: float) -> RobustProblem:
+            if self._inputs.explicit:
+                return RobustProblem(Z / sigma, y / sigma, alpha=self.alpha)
+            return RobustProblem.from_kernel(
+                (Z / sigma**2).astype(kind), y / sigma, alpha=self.alpha
+            )
+
+        unit = self._y_scale[1]
+        sigma = inlier_scale(over(1.0), _target_scale(y)[1]) if given is None else given / unit
+        self.sigma_ = float(sigma * unit)
+        return over(weight("sigma over the scale of y", sigma))
 
     def _prepared(self, X: Array) -> Array:
         return X if is_precomputed(self.kernel) else _standardised(X.astype(float), self._x_scale)
@@ -132,8 +161,9 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
     def _rounded(self, problem: RobustProblem) -> Fit:
         self.solution_ = self._solve(problem)
         self.inlier_weights_ = np.clip(self.solution_.primal.sum(axis=1), 0, 1)
-        rounded = best_of_starts if self.rounding == "alternate" else refit
-        return rounded(problem, self.inlier_weights_)
+        if self.rounding == "refit":
+            return refit(problem, self.inlier_weights_)
+        return best_of_starts(problem, self.inlier_weights_, 1.0 * core(problem))
 
     def predict(self, X: Any) -> Array:
         """The fitted function at each row."""

@@ -63,12 +63,12 @@ def alternate(problem: RobustProblem, fit: Fit) -> Fit:
     return fit
 
 
-def best_of_starts(problem: RobustProblem, p: Array) -> Fit:
-    """Alternate from u = 0, from p and from p's level sets, and keep the first of the lowest J.
+def best_of_starts(problem: RobustProblem, p: Array, *others: Array) -> Fit:
+    """Alternate from u = 0, p, its level sets and any other weights; keep the first lowest J.
 
     Either u = 0 wins, or J(u) < J(0) <= t, so that some term is below 1 and |u|^2 < 2/alpha,
     wherever the points lie.
     """
     starts = [np.zeros(len(p)), p, *((p > level).astype(float) for level in _THRESHOLDS)]
-    fits = [alternate(problem, refit(problem, start)) for start in starts]
+    fits = [alternate(problem, refit(problem, start)) for start in (*starts, *others)]
     return min(fits, key=lambda fit: fit.loss)

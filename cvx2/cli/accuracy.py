@@ -1,0 +1,75 @@
+"""What `cvx2 fit --cv` and `cvx2 predict` say of how often a model is right."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cvx2.core.cells import MISSING, key
+from cvx2.estimators import CVX2ClassifierCV
+from cvx2.estimators.comparison import svm_errors
+from cvx2.estimators.model_file import ModelFile
+from cvx2.numerics.arrays import Array
+from cvx2.tables.design import Design
+from cvx2.tables.table import Table, listed
+
+
+def fold_counter() -> Callable[[int, int], None]:
+    """A `fold_callback` that writes a line to standard error."""
+    start = time.perf_counter()
+
+    def show(done: int, total: int) -> None:
+        line = f"cvx2: cross-validating: {done} of {total} folds done"
+        if 0 < done < total:
+            line += f", about {(time.perf_counter() - start) * (total / done - 1):.0f} s left"
+        print(line, file=sys.stderr, flush=True)
+
+    return show
+
+
+def cross_validated(
+    estimator: CVX2ClassifierCV, features: Design, classes: list[str], y: Array, tests: list[Array]
+) -> dict[str, str]:
+    """The error beside three simpler models' on the same folds, and each class's recall."""
+    labelled = np.flatnonzero(y >= 0)
+    tests = [np.searchsorted(labelled, test) for test in tests]
+    errors = {"cvx2": 1 - estimator.best_score_}
+    errors |= svm_errors(features.X[labelled], y[labelled], tests, standardize=features.standardize)
+    errors["majority class"] = 1 - np.bincount(y[labelled]).max() / len(labelled)
+    figures = ", ".join(f"{name} {100 * error:.1f}%" for name, error in errors.items())
+    note = f"the same {len(tests)} folds, each model at its best setting"
+    if estimator.solution_.problem.options.keys() & {"sample_weight", "class_weight"}:
+        note += "; only cvx2 has the weights"
+    counts = estimator.cv_confusion_
+    names = [classes[code] for code in estimator.classes_]
+    recall = _recall(names, counts.diagonal(), counts.sum(axis=1))
+    return {"cross-validated": f"error: {figures} ({note})", "recall": recall}
+
+
+def against_labels(table: Table, model: ModelFile, predicted: Array) -> dict[str, str]:
+    """The accuracy on the rows that have a label, if the table has the model's label column."""
+    if model.label is None or (j := table.find(model.label.name)) is None:
+        return {}
+    keep, cells = model.label.keep, table.cells[:, j].tolist()
+    names = [str(name) for name in model.classes]
+    position = dict.fromkeys([*MISSING, key(model.label.marker or "", keep)], -1)
+    position |= {key(name, keep): code for code, name in enumerate(names)}
+    new = len(names)
+    lookup = {c: position.get(key(c, keep), position.get(key(c), new)) for c in set(cells)}
+    truth = np.array([lookup[cell] for cell in cells])
+    sizes = np.bincount(truth[truth >= 0], minlength=new + 1)
+    if not (count := sizes.sum()):
+        return {}
+    hits = np.bincount(truth[truth == predicted], minlength=new)
+    note = f"{hits.sum()} of the {count} labelled rows"
+    if sizes[new]:
+        note += f", of which {sizes[new]} have a label that the model does not know"
+    note += "; too high if it was trained on any of them"
+    accuracy = f"{100 * hits.sum() / count:.1f}% ({note})"
+    return {"accuracy": accuracy, "recall": _recall(names, hits, sizes[:new])}
+
+
+def _recall(names: Sequence[str], hits: Array, sizes: Array) -> str:
+    shown = [(name, hit, size) for name, hit, size in zip(names, hits, sizes, strict=True) if size]
+    return ", ".join(f"{listed([name])} {hit}/{size}" for name, hit, size in shown)

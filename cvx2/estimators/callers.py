@@ -1,0 +1,62 @@
+"""Telling when scikit-learn, around one of our estimators, takes unlabelled rows for a class.
+
+It has no way to be told of a marker, and passes nothing that shows what it assumed. So these
+checks look at its calls on the stack. If those change, the checks find nothing and are silent.
+"""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cvx2.core.errors import InputError
+from cvx2.estimators.labels import Labels, is_labelled, label_vector, resolve_labels
+
+_WRAP = "give it the labelled rows only, around cvx2.estimators.WithUnlabelled(model, other_rows)"
+
+
+def _calls(package: str) -> Iterator[dict[str, Any]]:
+    """The local variables of each call from that package that led here, the nearest first."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith(package):
+            yield frame.f_locals
+        frame = frame.f_back
+
+
+def question_wrapper(labels: Labels, unlabelled: Any) -> None:
+    """At `fit`: does a meta-estimator count the marker among its classes?"""
+    for call in _calls("sklearn."):
+        wrapper = call.get("self")
+        # In a worker process, calibration has only its function's arguments.
+        classes = getattr(wrapper, "__dict__", {}).get("classes_", call.get("classes"))
+        if not isinstance(classes, np.ndarray) or classes.ndim != 1 or len(classes) < 3:
+            continue
+        if (known := resolve_labels(classes, unlabelled).codes >= 0).all():
+            continue
+        name = "calibration" if wrapper is None else type(wrapper).__name__
+        fault = f"{name} takes the unlabelled rows ({classes[~known].tolist()[0]!r}) for a class"
+        if (labels.codes < 0).any():  # the two of us disagree, so its columns are not our classes
+            raise InputError(f"{fault}, and would give wrong figures; {_WRAP}")
+        warnings.warn(f"{fault}; {_WRAP}, or set unlabelled=None if it is one", stacklevel=5)
+        return
+
+
+def question_scorer(marker: Any) -> None:
+    """At prediction: is one of scikit-learn's metrics about to count unlabelled rows as errors?"""
+    for call in _calls("sklearn.metrics._scorer"):
+        scorer, truth = call.get("self"), call.get("y_true")
+        metric = getattr(getattr(scorer, "_score_func", None), "__module__", "")
+        if (
+            truth is None
+            or not metric.startswith("sklearn.")
+            or "labels" in vars(scorer).get("_kwargs", ())
+        ):
+            continue
+        if not (known := is_labelled(label_vector(truth), marker)).all():
+            raise InputError(
+                f"the scorer would count {(~known).sum()} unlabelled rows as a class; test on "
+                "labelled rows only, with cv=cvx2.estimators.LabelledKFold(), or leave scoring=None"
+            )

@@ -1,0 +1,94 @@
+"""A semi-supervised model in the shape of a supervised one."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from cvx2.core.errors import InputError
+from cvx2.estimators.labels import label_vector
+from cvx2.numerics.arrays import Array, is_sparse
+
+
+def _delegated(method: str) -> Callable[[Any], Any]:
+    return available_if(lambda self: hasattr(self.estimator, method))
+
+
+class WithUnlabelled(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """A classifier that adds the same unlabelled rows to every training set.
+
+    scikit-learn then sees labelled rows only, so its calibration, metrics, splitters,
+    `cross_val_predict` and ensembles all give the right figures.
+
+    Parameters
+    ----------
+    estimator : a classifier of cvx2's, or a Pipeline that ends in one
+    rows : array, sparse matrix or DataFrame
+        The unlabelled rows, in the form that X will have.
+
+    Attributes
+    ----------
+    estimator_ : the fitted copy. Its training rows are those of X, and then `rows`.
+    classes_ : (m,) array
+    """
+
+    def __init__(self, estimator: Any, rows: Any) -> None:
+        self.estimator = estimator
+        self.rows = rows
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Each unlabelled row has the weight 1."""
+        if get_tags(self.estimator).input_tags.pairwise:
+            raise InputError("rows cannot be added to a precomputed kernel; give the features")
+        count, extra = np.shape(self.rows)[0], {}
+        if sample_weight is not None:
+            step = (
+                f"{self.estimator.steps[-1][0]}__" if isinstance(self.estimator, Pipeline) else ""
+            )
+            extra[f"{step}sample_weight"] = np.append(sample_weight, np.ones(count))
+        labels = np.append(label_vector(y).astype(object), np.full(count, None))
+        self.estimator_ = clone(self.estimator).fit(_stacked(X, self.rows), labels, **extra)
+        self.classes_ = self.estimator_.classes_
+        return self
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return self.estimator_
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row."""
+        return self._fitted().predict(X)
+
+    @_delegated("decision_function")
+    def decision_function(self, X: Any) -> Array:
+        """The estimator's class scores."""
+        return self._fitted().decision_function(X)
+
+    @_delegated("predict_proba")
+    def predict_proba(self, X: Any) -> Array:
+        """The estimator's probabilities, if it has any."""
+        return self._fitted().predict_proba(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+        return tags
+
+
+def _stacked(X: Any, rows: Any) -> Any:
+    if np.shape(X)[1:] != np.shape(rows)[1:]:
+        raise InputError(f"X has shape {np.shape(X)} and the unlabelled rows {np.shape(rows)}")
+    if is_sparse(X) or is_sparse(rows):
+        return sparse.vstack([sparse.csr_array(X), sparse.csr_array(rows)], format="csr")
+    if hasattr(X, "iloc"):
+        import pandas
+
+        rows = rows[X.columns] if hasattr(rows, "iloc") else pandas.DataFrame(rows, None, X.columns)
+        return pandas.concat([X, rows], ignore_index=True)
+    return np.concatenate([X, rows])

@@ -43,11 +43,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("labels and columns").add_argument
     add("--unlabelled", "--unlabeled", metavar="TEXT", help="marks unlabelled rows, as blanks do")
-    keep: dict[str, Any] = {"action": "store_const", "dest": "keep"}
-    add(
-        "--keep-case", **keep, const="case", help="labels and categories that differ in case differ"
-    )
-    add("--exact-spelling", **keep, const="spelling", help="so do 1 and 1.0, or 'St' and 'St.'")
+    add("--keep-case", action="store_true", help="labels and categories that differ in case differ")
+    add("--exact-spelling", action="store_true", help="so do 1 and 1.0, or 'St' and 'St.'")
     several: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
     add("--ignore", **several, help="leave a column out (may be repeated, as may the next three)")
     add("--use", **several, help="use a column that would be left out")
@@ -65,6 +62,7 @@ def run(args: argparse.Namespace) -> Exit:
     require_outputs({"--out": args.out, "--model": args.model}, [args.data])
     if not 0 <= args.seed < 2**32 or args.jobs == 0:
         raise InputError("--seed must be from 0 to 2^32 - 1, and --jobs must not be 0")
+    args.keep = "spelling" if args.exact_spelling else "case" if args.keep_case else None
     table = open_table(args, [args.label] if args.label else [])
     label = _label_column(table, args.label)
     targets = read_targets(table, label, args.unlabelled, args.keep)

@@ -80,9 +80,23 @@ def test_predict_on_odd_rows_and_missing_columns(capsys):
     assert "lacks columns that the model needs: b;" in capsys.readouterr().err
 
 
-def test_cv_prints_three_errors(capsys):
+def test_predict_scores_a_labelled_file_and_fit_does_not(capsys):
+    fit("--model", "m.npz")
+    assert "accuracy         not measured" in capsys.readouterr().out
+    write("new.csv", 12, 9, seed=1)
+    Path("new.csv").write_text(Path("new.csv").read_text().replace(",ash\n", ",oak\n", 1))
+    assert main(["predict", "m.npz", "new.csv", "--out", "p.csv"]) == 0
+    said = capsys.readouterr().out
+    assert (
+        "88.9% (8 of the 9 labelled rows, of which 1 have" in said and "ash 2/2, birch 3/3" in said
+    )
+
+
+def test_cv_shows_progress_errors_and_recall(capsys):
     assert fit("--cv", "2", "--alpha", "0.3", "--ignore", "side") == 0
-    assert "cvx2 0.0%, linear SVM 0.0%, RBF SVM 0.0%" in capsys.readouterr().out
+    said = capsys.readouterr()
+    assert "cvx2 0.0%, linear SVM 0.0%, RBF SVM 0.0%, majority class 66.7%" in said.out
+    assert "=cedar() 5/5, ash 5/5, birch 5/5" in said.out and "1 of 2 folds done" in said.err
 
 
 @pytest.mark.parametrize("noise", [0, 40])

@@ -1,13 +1,12 @@
 import json
 import shutil
-import warnings
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 
-from cvx2 import NotCertifiedWarning
+from cvx2 import Problem, fast
 from cvx2.cli import main
 from cvx2.experiments import Measurement, Method, Table, markdown, run_tables
 from cvx2.experiments.report import as_json
@@ -83,12 +82,13 @@ def test_an_interrupted_run_keeps_its_finished_cells(data, tmp_path):
 
 def test_a_solve_that_stopped_short_stays_on_record(data, tmp_path):
     def measure(arrays):
-        warnings.warn("stalled", NotCertifiedWarning, stacklevel=1)
+        fast.solve(Problem(np.eye(2), [0, 1]), time_limit=0)
         return one_two_three(arrays)
 
     for _run in ("first", "resumed"):
         cells = run_tables([toy(measure)], data, tmp_path / "cells")
-        assert as_json([toy(measure)], cells)["tables"][0]["cells"][0]["warnings"] == ["stalled"]
+        (warning,) = as_json([toy(measure)], cells)["tables"][0]["cells"][0]["warnings"]
+        assert warning.startswith("stopped (time_limit)")
 
 
 @pytest.mark.parametrize("change", ["settings", "data", "damage"])

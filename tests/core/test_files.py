@@ -1,10 +1,12 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.io import savemat
 
-from cvx2 import InputError, Problem, Solution, fast
+from cvx2 import InputError, Problem, SizeError, Solution, fast, oracle
 from cvx2.core.files import atomic_write
 from tests.two_layer.support import assert_certified, blobs
 
@@ -88,3 +90,46 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         stream.write(b"half")
         raise OSError("disk full")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def plain_file(path, **fields):
+    fields = {"X": BASE.X, "y": BASE.y} | fields
+    if path.suffix == ".json":
+        path.write_text(json.dumps({name: np.asarray(v).tolist() for name, v in fields.items()}))
+    else:
+        savemat(path, fields) if path.suffix == ".mat" else np.savez(path, **fields)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat", ".json"])
+def test_no_setting_of_a_plain_file_is_ignored_silently(suffix, tmp_path):
+    path = tmp_path / f"p{suffix}"
+    for name in ("Alpha", "alfa", "gama", "nClasses", "sample_weights"):
+        with pytest.raises(InputError, match=f"field '{name}'"):
+            Problem.load(plain_file(path, **{name: 3.0}))
+    with pytest.warns(UserWarning, match="ignoring lambda"):
+        Problem.load(plain_file(path, **{"lambda": 3.0}))
+    with pytest.warns(UserWarning, match="counted from 1"):
+        assert Problem.load(plain_file(path, y=1 + np.arange(9) % 2)).n_classes == 3
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat"])
+def test_entries_are_counted_before_they_are_read(suffix, tmp_path, monkeypatch):
+    path = plain_file(tmp_path / f"p{suffix}", X=np.zeros((9, 100), np.int8))
+    monkeypatch.setattr("cvx2.core.limits.ARRAY_ENTRIES", 800)
+    with pytest.raises(SizeError, match="entries in"):
+        Problem.load(path)
+
+
+def test_a_very_wide_problem_is_refused_by_whatever_needs_its_width(tmp_path):
+    wide = Problem(sparse.csr_array((np.ones(2), [0, 10**12], [0, 1, 2])), [0, 1])
+    for call in (oracle.solve, fast.solve, lambda problem: problem.save(tmp_path / "p.mat")):
+        with pytest.raises(SizeError):
+            call(wide)
+
+
+@pytest.mark.parametrize("name", ["X", "y", "k", "alpha", "n_classes", "sample_weight"])
+def test_an_integer_too_large_for_a_double_is_named(name):
+    huge = {"X": [[10**400], [0]], "y": [10**400, 0], "sample_weight": [10**400, 1]}
+    with pytest.raises(InputError, match=name):
+        Problem(**{"X": np.eye(2), "y": [0, 1]} | {name: huge.get(name, 10**400)})

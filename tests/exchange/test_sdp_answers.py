@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import cvxpy as cp
@@ -76,3 +77,13 @@ def test_sdpas_four_digits_are_named_as_the_cause():
 def test_an_export_is_not_taken_for_a_problem(capsys):
     assert main(["solve", "p.dat-s"]) == 2
     assert "is an SDPA export" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "path",
+    [r"C:\Users\me\solver.py", r"..\.tools\s.py", r"\\server\share\s.py", r"C:\My Files\s.py"],
+)
+def test_a_windows_path_survives_in_a_solvers_command(path):
+    word = f'"{path}"' if " " in path else path
+    program = Program.of(f'"{sys.executable}" {word} {{problem}} {{out}}', "npz", None, 1)
+    assert program.words[1:] == [path, "{problem}", "{out}"]

@@ -67,3 +67,11 @@ def test_bad_candidates_and_too_many_outputs_are_refused():
 
 def test_scikit_learns_checks():
     support.assert_passes_scikit_learns_checks(OutputKernelRidge())
+
+
+def test_the_rbf_output_kernel_follows_the_units_of_y():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    model = OutputKernelRidge(alpha=0.01, kernel="rbf", output_kernel="rbf")
+    plain = model.fit(X, X[:, 0]).predict(X)
+    np.testing.assert_allclose(model.fit(X, 1e3 * X[:, 0]).predict(X), 1e3 * plain)
+    assert model.score(X, 1e3 * X[:, 0]) > 0.95

@@ -108,3 +108,15 @@ def test_too_many_edges_are_refused():
 @pytest.mark.filterwarnings("ignore:the neighbour graph")
 def test_scikit_learns_checks():
     support.assert_passes_scikit_learns_checks(PartitionEmbedding(n_neighbors=4))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "precomputed"])
+def test_new_rows_land_between_their_neighbours(kernel):
+    angles = np.linspace(0, 3, 49)
+    X = np.column_stack([np.cos(angles), np.sin(angles)])
+    seen, new = (X[::2], X[1::2]) if kernel == "linear" else (X[::2] @ X[::2].T, X[1::2] @ X[::2].T)
+    model = PartitionEmbedding(1, n_neighbors=2, kernel=kernel).fit(seen)
+    V = model.embedding_
+    assert np.ptp(V) > 2.9
+    np.testing.assert_allclose(model.transform(seen), V, atol=1e-9)
+    np.testing.assert_allclose(model.transform(new), (V[1:] + V[:-1]) / 2, atol=1e-3)

@@ -128,3 +128,17 @@ def test_soft_labels_and_too_many_atoms_are_refused():
 @pytest.mark.parametrize("settings", [{}, {"output_kernel": (0.5, 0.5), "kernel": "rbf"}])
 def test_scikit_learns_checks(settings):
     support.assert_passes_scikit_learns_checks(OutputKernelClassifier(**settings))
+
+
+def test_the_learned_threshold_turns_few_labels_on_and_the_counted_one_mends_f1():
+    X, Y = make_multilabel_classification(700, random_state=0)
+    learned, counted = (
+        OutputKernelClassifier(threshold=rule).fit(X[:200], Y[:200]).predict(X[200:])
+        for rule in ("learned", "count")
+    )
+    assert learned.sum() < 0.7 * Y[200:].sum() and counted.sum() == pytest.approx(
+        Y[200:].sum(), 0.1
+    )
+    assert f1_score(Y[200:], counted, average="micro") > 0.05 + f1_score(
+        Y[200:], learned, average="micro"
+    )

@@ -74,3 +74,13 @@ def test_bad_or_oversized_kernels_are_refused():
 @pytest.mark.parametrize("kind", [MultipleKernelRegressor, MultipleKernelClassifier])
 def test_scikit_learns_checks(kind):
     support.assert_passes_scikit_learns_checks(kind())
+
+
+def test_the_regressor_follows_the_units_of_y_and_says_if_every_kernel_is_off():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    y = X[:, 0] + X[:, 1] ** 2
+    plain, small = (MultipleKernelRegressor().fit(X, unit * y) for unit in (1, 1e-2))
+    assert small.score(X, y / 100) > 0.98
+    np.testing.assert_allclose(100 * small.predict(X), plain.predict(X), atol=1e-6)
+    with pytest.warns(UserWarning, match="every kernel is off"):
+        MultipleKernelRegressor(gamma=1e6).fit(X, y)

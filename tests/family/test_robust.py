@@ -125,6 +125,23 @@ def test_a_change_of_units_changes_no_prediction():
     np.testing.assert_allclose(RobustRegressor().fit(Z, 1e3 * y - 7).predict(Z), 1e3 * plain - 7)
 
 
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e3])
+def test_a_line_is_found_in_any_units(unit):
+    x = np.linspace(0, 10, 40)[:, None]
+    line, late = 3 * x[:, 0] + 1, np.arange(40) >= 32
+    exact = RobustRegressor().fit(x, unit * line)
+    np.testing.assert_allclose([*exact.coef_, exact.intercept_], [3 * unit, unit], rtol=1e-7)
+    y = unit * (line + 0.1 * np.random.default_rng(0).normal(size=40) - 15 * late)
+    for sigma in ("auto", 3 * 0.1 * unit):
+        model = RobustRegressor(sigma=sigma).fit(x, y)
+        assert model.coef_ == pytest.approx(3 * unit, rel=0.005)
+        assert np.array_equal(model.inlier_mask_, ~late) and model.sigma_ < 2 * unit
+    flat = RobustRegressor().fit(x, unit * np.where(np.arange(40) % 20, 2.0, 50.0))
+    assert flat.intercept_ == pytest.approx(2 * unit) and flat.inlier_mask_.sum() == 38
+    with pytest.warns(UserWarning, match="units of y"):
+        RobustRegressor(sigma=1e-3 * unit).fit(x, y)
+
+
 def test_the_linear_kernel_as_a_function_predicts_as_the_features_do():
     X, y = plane()
     by_kernel = RobustRegressor(kernel=lambda A, B: A @ B.T).fit(X, y)

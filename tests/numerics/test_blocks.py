@@ -9,7 +9,7 @@ from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.neighbours import Lists, leaders
 from cvx2.numerics.rows import least_product, unit_rows
 from cvx2.numerics.simplex import project_rows
-from cvx2.numerics.spectral import spectrum_ends
+from cvx2.numerics.spectral import lobpcg, spectrum_ends
 
 
 @given(
@@ -78,3 +78,17 @@ def test_the_ends_of_a_spectrum_are_found(t):
 def test_the_least_product_misses_no_pair(spread):
     H = unit_rows(1 + spread * np.random.default_rng(0).standard_normal((400, 3)))
     assert least_product(H, 0.1) == pytest.approx(min(0.1, (H @ H.T).min()))
+
+
+@pytest.mark.parametrize("n", [5, 12, 300])
+def test_lobpcg_rises_to_the_top_eigenvalues(n):
+    rng = np.random.default_rng(0)
+    B, d = rng.normal(size=(n, 6)) / np.sqrt(n), np.exp(rng.normal(size=n))
+    S, start = B @ B.T - np.diag(d), rng.normal(size=(n, 4))
+    true = np.linalg.eigvalsh(S)[:-5:-1]
+    (rough, _), (values, V) = (lobpcg(S.__matmul__, start, 1 / d, steps) for steps in (1, 150))
+    assert (
+        (rough <= true + 1e-12).all()
+        and np.allclose(values, true)
+        and np.allclose(S @ V, V * values, atol=1e-6)
+    )

@@ -10,6 +10,8 @@ from tests.released import record
 
 RELEASES = sorted(record.FIXTURES.glob("surface-*.json"))
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+# This default gave wrong results: see "Upgrading" in docs/api.md.
+CORRECTED = "RobustRegressor (): sigma has another default"
 
 
 def losses(then, now, place=""):
@@ -50,7 +52,7 @@ def test_the_released_surface_holds(path):
     then = json.loads(path.read_text())
     now = record.surface(then["names"], [model for _, model, _ in record.fitted()])
     assert len(then["names"]) > 90
-    assert not list(losses(then, now))
+    assert not [loss for loss in losses(then, now) if not loss.endswith(CORRECTED)]
 
 
 @pytest.mark.parametrize(

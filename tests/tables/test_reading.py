@@ -8,7 +8,6 @@ from sklearn.datasets import load_digits, load_wine
 from cvx2 import InputError, SizeError
 from cvx2.core.units import share_a_unit
 from cvx2.tables.design import design
-from cvx2.tables.reading import read_table
 from cvx2.tables.targets import read_targets
 
 PLAIN = """\
@@ -21,16 +20,6 @@ id,größe,mass,cask,kind
 NUMBERS = [[1.5, 1200], [2.25, 800], [2.75, 1500], [4.5, 950]]
 EUROPEAN = PLAIN.replace(",", ";").replace(".", ",")
 HEADER, *ROWS = PLAIN.splitlines(keepends=True)
-
-
-@pytest.fixture
-def table(tmp_path):
-    def read(content, wanted=("kind",), **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, wanted, **options)
-
-    return read
 
 
 def numbers(table, **options):
@@ -54,6 +43,7 @@ SAME = {
     "old Mac": PLAIN.replace("\n", "\r"),
     "title": "Cellar list, kind\n\n" + PLAIN,
     "padded title": "kind;;;;\nExported;2024;;;\n;;;;\n" + EUROPEAN,
+    "long preamble": "# made by the lab on day 3\n" * 8 + EUROPEAN,
     "sep line": "sep=;\n" + EUROPEAN,
     "empty rows": PLAIN.replace("3,,", "\n,,,,\n  \n3,,") + "\n\n",
     "trailing separators": PLAIN.replace("\n", ",\n"),

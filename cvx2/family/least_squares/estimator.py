@@ -28,7 +28,7 @@ class OutputKernelRidge(
         The weight on |W|^2/2.
     output_kernel : "linear", "rbf", weights (mu_1, mu_2, ...) or a function of two matrices
         The weights give sum_d mu_d (y.z)^d, and "rbf" is exp(-|y - z|^2 / n_outputs). For
-        these two, outputs other than 0 and 1 are first scaled to variance 1.
+        "rbf", outputs other than 0 and 1 are first scaled to variance 1.
     candidates : "auto", "training" or an array of outputs
         "training" means the distinct training outputs. So does "auto", unless the output kernel
         is linear: then every vector is a candidate, which is ordinary ridge regression.
@@ -51,8 +51,8 @@ class OutputKernelRidge(
         """Train on a vector of outputs, or on a matrix with a row per point."""
         X, y = self._validated_for(LeastSquaresProblem, X, y, multi_output=True, y_numeric=True)
         eta, Y = output_kernel_from(self.output_kernel), output_rows("y", y)
-        as_given = eta.linear or callable(self.output_kernel) or np.isin(Y, (0, 1)).all()
-        unit = 1.0 if as_given else float(np.sqrt(Y.var(axis=0).mean())) or 1.0
+        scaled = eta.name == "rbf" and not np.isin(Y, (0, 1)).all()
+        unit = (float(np.sqrt(Y.var(axis=0).mean())) or 1.0) if scaled else 1.0
         problem = self._problem(
             LeastSquaresProblem, X, Y / unit, alpha=self.alpha, output_kernel=self.output_kernel
         )

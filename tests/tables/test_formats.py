@@ -1,0 +1,168 @@
+"""One table in every format, and what each format can get wrong."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+from datetime import datetime
+
+import numpy as np
+import pytest
+from openpyxl import Workbook
+
+from cvx2 import InputError, SizeError
+from cvx2.tables.design import design
+from cvx2.tables.targets import read_targets
+
+HEADER = ["size", "net mass", "cask", "day", "kind"]
+ROWS = [
+    [1.234 + n % 3, None if n == 2 else 100 * n * n, ["oak", "old steel"][n % 2], day, kind]
+    for n, kind in enumerate(["red", "≤rosé", None, "red", "≤rosé", "red", None, "red"])
+    for day in [datetime(2024, 1, 1 + n)]
+]
+
+
+def written(missing, separator, quote):
+    def cell(value):
+        value = str(value.date()) if isinstance(value, datetime) else value
+        return (
+            missing
+            if value is None
+            else quote + value + quote
+            if isinstance(value, str)
+            else str(value)
+        )
+
+    return [separator.join(map(cell, row)) + "\n" for row in [HEADER, *ROWS]]
+
+
+def workbook(**sheets):
+    book, stream = Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def from_r(separator):
+    header, *rows = written("NA", separator, '"')
+    return header + "".join(f'"{3 * n % 8}"{separator}{row}' for n, row in enumerate(rows))
+
+
+CSV = "".join(written("", ",", "")).encode()
+ARFF = """% a comment, with the word kind
+@RELATION wine
+@attribute\tsize\tINTEGER
+@attribute 'net mass' real
+@attribute cask{oak, 'old steel'}
+@attribute day date "yyyy-MM-dd"
+@attribute kind {red,≤rosé}
+
+@data
+""" + "".join(written("?", ",", "'")[1:])
+FORMATS = {
+    "gzip": gzip.compress(CSV),
+    "bzip2": bz2.compress(CSV),
+    "xz": lzma.compress(CSV),
+    "ARFF": ARFF,
+    "gzipped ARFF": gzip.compress(ARFF.encode()),
+    "workbook": workbook(a=[HEADER, *ROWS]),
+    "workbook with trimmings": workbook(
+        notes=[["About", "this"], ["x", "y"]],
+        data=[["Cellar list"], [], *([None, *row] for row in [HEADER, *ROWS]), ["Source: us"]],
+    ),
+    "write.table": from_r(" "),
+    "write.table with tabs": from_r("\t"),
+    "write.table with commas": from_r(","),
+    "write.table with no row names": "".join(written("NA", " ", '"')),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_gives_the_same_features_and_labels(table, name):
+    plain, other = table(CSV), table(FORMATS[name])
+    targets = read_targets(other, other.find("kind"), None)
+    assert targets.classes == ["red", "≤rosé"]
+    assert targets.codes.tolist() == [0, 1, -1, 0, 1, 0, -1, 0]
+    X = design(other, other.find("kind")).X
+    assert X.shape == (8, 4) and np.array_equal(X, design(plain, 4).X)
+
+
+@pytest.mark.parametrize("word", ["≤50K", "m²", "€", "naïve", "東京", "±", "Škoda"])
+def test_valid_utf8_is_never_taken_for_anything_else(table, word):
+    read = table(f"x,kind\n1,{word}\n2,b\n")
+    assert read.cells[0, 1] == word and read.encoding == "utf-8"
+
+
+def test_other_sheets_are_named_and_can_be_chosen(table):
+    book = workbook(old=[["x", "kind"], [1, True]], new=[["x", "kind"], [2.5, "=1+1"], [3, "b"]])
+    assert table(book).cells.tolist() == [["1", "TRUE"]]
+    assert table(book).notes == ["not read: new (--sheet chooses)"]
+    assert table(book, sheet="NEW").cells[:, 0].tolist() == ["2.5", "3"]
+    with pytest.raises(InputError, match="no sheet 'third'; it has old, new"):
+        table(book, sheet="third")
+
+
+def test_arff_says_which_numbers_are_categories_and_may_be_sparse(table):
+    head = (
+        "@relation r\n@attribute x numeric\n@attribute size {7,8}\n@attribute kind {a,b}\n@data\n"
+    )
+    read = table(head + "{0 1.5, 2 b}\n% none\n{1 8}\n")
+    assert read.cells.tolist() == [["1.5", "7", "b"], ["0", "8", "a"]]
+    assert (
+        read.row_numbers.tolist() == [6, 8] and design(read, 2).report["categories"] == "size (2)"
+    )
+    for row, message in [("1,9,a", "value 9 not found"), ("50%,7", "instance format: 50%,7")]:
+        with pytest.raises(InputError, match=f"row 7 is not valid ARFF: .*{message}"):
+            table(f"{head}1,7,a\n{row}\n")
+
+
+def test_a_decimal_comma_in_every_row_is_not_taken_for_row_names(table):
+    with pytest.raises(InputError, match="has 4 cells and the header"):
+        table("id,x,kind\n1,2,5,a\n2,3,25,b\n")
+
+
+def test_a_row_may_be_longer_than_any_cell(table):
+    stream = io.StringIO()
+    csv.writer(stream).writerows(np.random.default_rng(0).normal(size=(3, 9000)).tolist())
+    assert table(stream.getvalue(), header=False).cells.shape == (3, 9000)
+
+
+@pytest.mark.parametrize("name", ["gzip", "ARFF", "workbook", "write.table"])
+@pytest.mark.parametrize("limit", ["TABLE_CELLS", "FILE_BYTES"])
+def test_every_format_has_the_limits(table, monkeypatch, name, limit):
+    monkeypatch.setattr(f"cvx2.core.limits.{limit}", 20 if limit == "TABLE_CELLS" else len(CSV) - 1)
+    with pytest.raises(SizeError, match="limit"):
+        table(FORMATS[name])
+
+
+@pytest.mark.parametrize("name", ["gzip", "xz", "workbook"])
+def test_a_file_that_is_cut_short_is_named(table, name):
+    with pytest.raises(InputError, match=r"data\.csv"):
+        table(FORMATS[name][:-30])
+
+
+def test_svmlights_other_tokens_are_no_features(table):
+    read = table("1 cost:2.5 sid:4 1:1 2:5\n-1 qid:3 cost:1 1:3\n1 2:4\n")
+    assert read.cells[:, 2].tolist() == ["2.5", "1", "1"]
+    assert design(read, 0).X.toarray().tolist() == [[1, 5], [3, 0], [0, 4]]
+    assert "--sample-weight cost" in read.notes[0]
+
+
+@pytest.mark.parametrize("content", ["1 0:1 1:4 2:6\n-1 0:2 1:6 2:18\n", "1 0:? 1:4 2:6\n"])
+def test_a_precomputed_kernel_is_refused_by_name(table, content):
+    with pytest.raises(InputError, match="precomputed kernel"):
+        table(content)
+
+
+def test_indices_that_count_from_another_start_are_not_shifted_silently(table):
+    one, zero = "1 1:5 2:6\n-1 1:7 2:9\n", "1 0:5 1:6\n-1 0:7 1:9\n"
+    for trained, new, shift in [(one, zero, 1), (zero, one, -1)]:
+        schema = design(table(trained), 0).schema
+        with pytest.raises(InputError, match=f"--shift-indices={shift}"):
+            schema.encode(table(new))
+        assert schema.encode(table(new), shift=shift).toarray().tolist() == [[5, 6], [7, 9]]

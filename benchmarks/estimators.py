@@ -1,9 +1,10 @@
 """The figures of docs/estimators.md and docs/rounding.md.
 
     python benchmarks/estimators.py accuracy DATA_FOLDER
+    python benchmarks/estimators.py tables DATA_FOLDER
     python benchmarks/estimators.py rounding DATA_FOLDER
 
-The folder holds NAME.npz files with the arrays X and y. xor, rings and wine need no file.
+The folder holds NAME.npz files with the arrays X and y. Those that scikit-learn has need no file.
 """
 
 import argparse
@@ -12,17 +13,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_wine, make_circles
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine, make_circles
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from cvx2 import CVX2Classifier, LOC2Classifier
+from cvx2 import CVX2Classifier, CVX2ClassifierCV, LOC2Classifier
 from cvx2.core.inputs import fit_inputs
 from cvx2.estimators.comparison import RBF_WIDTHS, SVM_COSTS
 from cvx2.estimators.convex import TOL
 from cvx2.numerics.arrays import Array
 
 SETS = ("xor", "rings", "mnist", "usps", "coil", "letter", "cifar", "g241n")
+BUNDLED = {"wine": load_wine, "cancer": load_breast_cancer, "iris": load_iris}
 
 
 def load(folder: Path, name: str) -> tuple[Array, Array]:
@@ -32,8 +37,8 @@ def load(folder: Path, name: str) -> tuple[Array, Array]:
         X, y = corners + 0.25 * rng.standard_normal(corners.shape), corners.prod(axis=1)
     elif name == "rings":
         X, y = make_circles(12_000, noise=0.05, factor=0.5, random_state=0)
-    elif name == "wine":
-        X, y = load_wine(return_X_y=True)
+    elif name in BUNDLED:
+        X, y = BUNDLED[name](return_X_y=True)
     else:
         with np.load(folder / f"{name}.npz") as data:
             X, y = data["X"], data["y"]
@@ -71,6 +76,21 @@ def accuracy(args: argparse.Namespace) -> None:
         print(f"{name:<7}", *(f"{value:8.2f}" for value in np.mean(rows, axis=0)), flush=True)
 
 
+def tables(args: argparse.Namespace) -> None:
+    print("set      default %   with CV %  logistic %")
+    for name in args.sets:
+        rows = []
+        for X, y, new, truth in splits(*load(args.folder, name), args.splits):
+            models = [
+                kind(standardize=True).fit(X, y) for kind in (CVX2Classifier, CVX2ClassifierCV)
+            ]
+            models.append(
+                make_pipeline(StandardScaler(), LogisticRegression()).fit(X[y >= 0], y[y >= 0])
+            )
+            rows.append([100 - 100 * model.score(new, truth) for model in models])
+        print(f"{name:<7}", *(f"{value:11.1f}" for value in np.mean(rows, axis=0)), flush=True)
+
+
 def rounding(args: argparse.Namespace) -> None:
     print("set        bound  rounded     LOC2  rounded %  LOC2 %")
     wins = []
@@ -87,7 +107,7 @@ def rounding(args: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=("accuracy", "rounding"))
+    parser.add_argument("table", choices=("accuracy", "tables", "rounding"))
     parser.add_argument("folder", type=Path)
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--splits", type=int)
@@ -100,6 +120,9 @@ def main() -> None:
     if args.table == "accuracy":
         args.sets, args.splits = args.sets or SETS, args.splits or 10
         accuracy(args)
+    elif args.table == "tables":
+        args.sets, args.splits = args.sets or (*BUNDLED, "liver", "vowel"), args.splits or 10
+        tables(args)
     else:
         args.sets, args.splits = args.sets or (*SETS, "vowel", "wine"), args.splits or 1
         rounding(args)

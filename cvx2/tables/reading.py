@@ -36,6 +36,7 @@ _NOT_TEXT = {
 }
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _QUOTED_HEADER = re.compile(rb'"[^"\n]*"([,;\t ]"[^"\n]*")+\r?\n')
+_R_ESCAPE = re.compile(rb'\\"[^\s,;"]')  # a quote inside a cell, as write.table marks it
 
 
 def read_table(
@@ -106,11 +107,13 @@ def _lines(data: bytes) -> Iterator[str]:
 def _read_delimited(
     path: Path, data: bytes, wanted: Sequence[str], at: int | None, titled: bool
 ) -> Table:
+    quoted = bool(_QUOTED_HEADER.match(data))
+    if quoted and _R_ESCAPE.search(data):
+        data = data.replace(b'\\"', b'""')
     top = layout(path, partial(_lines, data), wanted, at)
     rows = partial(numbered_rows, path, delimiter=top.delimiter)
     if (data.count(b"\n") + data.count(b"\r")) * top.width > limits.TABLE_CELLS:
         require_room(path, (sum(1 for _ in rows(_lines(data))) - titled) * top.width)
-    quoted = bool(_QUOTED_HEADER.match(data))
     # Among commas, a cell too many in every row is as likely to be a decimal comma.
     named = titled and top.short and (quoted or top.delimiter != ",")
     header = [""] * named + top.cells if titled else top.width

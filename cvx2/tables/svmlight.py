@@ -19,7 +19,7 @@ from cvx2.tables.table import TEXT, Table
 LABEL, COST = "label", "cost"
 _SPECIAL = re.compile(r"(?<!\S)(?:qid|sid|cost):\S+\s*")  # a query, a slack variable, a weight
 _COST = re.compile(r"(?<!\S)cost:(\S+)")
-_LINE = re.compile(r"([^\s:;]+\s+)?\d+:[^\s:,;]+(\s+\d+:\S+)*")
+_LINE = re.compile(r'([^\s:;|"]+\s+)?\d+:[^\s:,;|"]+(\s+\d+:\S+)*')
 _PRECOMPUTED = (
     "is one of LIBSVM's precomputed kernels, with each row's serial number at index 0; give the "
     'features, or pass the matrix to CVX2Classifier(kernel="precomputed") in Python'

@@ -121,6 +121,12 @@ def test_arff_says_which_numbers_are_categories_and_may_be_sparse(table):
             table(f"{head}1,7,a\n{row}\n")
 
 
+def test_rs_way_of_escaping_a_quote(table):
+    read = table('"say" "kind"\n"1" "a \\"b c\\"" "x"\n"2" "d" "y"\n')
+    assert read.cells[:, 1].tolist() == ['a "b c"', "d"]
+    assert table('"path","kind"\n"C:\\","x"\n').cells.tolist() == [["C:\\", "x"]]
+
+
 def test_a_decimal_comma_in_every_row_is_not_taken_for_row_names(table):
     with pytest.raises(InputError, match="has 4 cells and the header"):
         table("id,x,kind\n1,2,5,a\n2,3,25,b\n")
@@ -144,6 +150,11 @@ def test_every_format_has_the_limits(table, monkeypatch, name, limit):
 def test_a_file_that_is_cut_short_is_named(table, name):
     with pytest.raises(InputError, match=r"data\.csv"):
         table(FORMATS[name][:-30])
+
+
+def test_a_time_of_day_is_no_svmlight_pair(table):
+    read = table("at|kind\n" + "2024-01-02 10:30|a\n" * 5)
+    assert read.names == ["at", "kind"]
 
 
 def test_svmlights_other_tokens_are_no_features(table):

@@ -1,5 +1,6 @@
 """The classifiers that CVX2 is compared with. Each takes partly labelled y, as it does."""
 
+from cvx2.baselines.latent_class import LatentClassClassifier
 from cvx2.baselines.library import LabelSpreadingClassifier, SupervisedSVM
 from cvx2.baselines.transductive import LabelSwitchingSVM, MultiSwitchSVM
 from cvx2.estimators import LOC2Classifier
@@ -8,6 +9,7 @@ __all__ = [
     "LOC2Classifier",
     "LabelSpreadingClassifier",
     "LabelSwitchingSVM",
+    "LatentClassClassifier",
     "MultiSwitchSVM",
     "SupervisedSVM",
 ]

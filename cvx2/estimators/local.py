@@ -1,11 +1,11 @@
 """The locally trained two-layer network: the paper's baseline LOC2."""
 
-import warnings
 from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from cvx2.core.errors import warn_uncertified
 from cvx2.estimators.parameters import parameters
 from cvx2.estimators.two_layer import TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
@@ -15,7 +15,7 @@ from cvx2.rounding.network import top_codes
 
 @parameters
 class LOC2Classifier(TwoLayerClassifier):
-    """A two-layer network with boolean units, trained by alternation on (2) from random starts.
+    """A two-layer network with boolean units, trained by alternation on (2) from several starts.
 
     A row activates the k units with the largest responses, and its scores are V times that code.
 
@@ -24,7 +24,9 @@ class LOC2Classifier(TwoLayerClassifier):
     n_units : int or None
         h, the number of latent units. None is k max(8, 2m) for m classes.
     n_starts : int
-        The number of random starts. The one with the lowest objective is kept.
+        The one with the lowest objective is kept.
+    init : "random" or "classes"
+        Random first-layer weights, or k-means within each class, which predicts far better.
     tol : float
         The relative gap to which the final weights are optimal for the final codes.
     max_rounds : int
@@ -44,6 +46,7 @@ class LOC2Classifier(TwoLayerClassifier):
 
     n_units: int | None = None
     n_starts: int = 10
+    init: str = "random"
     alpha: float = 0.1
     gamma: float = 1.0
     tol: float = 1e-3
@@ -56,13 +59,14 @@ class LOC2Classifier(TwoLayerClassifier):
             training.problem,
             n_units=self.n_units,
             n_starts=self.n_starts,
+            init=self.init,
             tol=self.tol,
             max_rounds=self.max_rounds,
             seed=training.seed,
             callback=lambda start, value: self._say(f"start {start + 1}: objective {value:.6g}"),
         )
         if not self.network_.converged:
-            warnings.warn(
+            warn_uncertified(
                 f"codes were still changing after max_rounds = {self.max_rounds}; raise it",
                 ConvergenceWarning,
                 stacklevel=2,

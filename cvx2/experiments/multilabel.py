@@ -12,11 +12,12 @@ from sklearn.model_selection import ParameterGrid
 from cvx2.core.errors import InputError
 from cvx2.experiments.splits import SEED
 from cvx2.experiments.table import Data, Measurement, Method, Table
+from cvx2.family.baselines import M3LClassifier, OneAgainstRestSVM, PairRankClassifier
 from cvx2.family.least_squares.estimator import OutputKernelRidge
 from cvx2.family.multilabel.estimator import OutputKernelClassifier
 from cvx2.numerics.arrays import Array
 
-REVISION = 1  # raise it when a change to the code makes saved cells stale
+REVISION = 2  # raise it when a change to the code makes saved cells stale
 DATASETS = ("emotions", "scene", "mirflickr7", "yeast")
 _SHARED: dict[str, Any] = {"kernel": "rbf", "tol": 1e-2}
 
@@ -27,7 +28,16 @@ class Protocol:
 
     size: int = 200
     n_splits: int = 5
-    alphas: tuple[float, ...] = (0.03, 0.2, 1.0)
+    alphas: tuple[float, ...] = (
+        0.3,
+        0.1,
+        1.0,
+        0.03,
+        3.0,
+        0.01,
+        10.0,
+        0.003,
+    )  # a tie goes to the first
 
     def measure(self, model: Any, average: str, data: Data) -> Measurement:
         """F1 in percent on each split. The same kind of F1 chooses alpha and `standardize`."""
@@ -59,9 +69,13 @@ def tables(quick: bool) -> list[Table]:
     protocol = Protocol(size=40, n_splits=2, alphas=(1.0,)) if quick else Protocol()
     models = {
         "CSRL": OutputKernelClassifier(**_SHARED),
+        "CSRL, counted threshold": OutputKernelClassifier(threshold="count", **_SHARED),
         "LM-K, quadratic": OutputKernelClassifier(output_kernel=(0.5, 0.5), **_SHARED),
         "LM-K, cubic": OutputKernelClassifier(output_kernel=(0, 0, 1), **_SHARED),
         "LS-K, quadratic": OutputKernelRidge(output_kernel=(0.5, 0.5), **_SHARED),
+        "PairRank": PairRankClassifier(**_SHARED),
+        "M3L": M3LClassifier(**_SHARED),
+        "SVM for each label": OneAgainstRestSVM(kernel="rbf"),
     }
     return [
         Table(
@@ -70,7 +84,7 @@ def tables(quick: bool) -> list[Table]:
             datasets=DATASETS,
             fields=("X", "Y"),
             methods=[Method.of(*row, protocol, REVISION, average) for row in models.items()],
-            note="On its own data, which are not these, the talk has LM-K > CSRL > LS-K.",
+            note="On its own data, which are not these, the talk has LM-K first and CSRL second.",
         )
         for average in ("micro", "macro")
     ]

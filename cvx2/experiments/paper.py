@@ -28,7 +28,10 @@ _TABLE_2 = {
 }
 _TALK = {"SVM1": (32.9, 19.0), "TSJ1": (30.0, 19.2), "TSS1": (29.4, 20.7), "CVX2": (25.8, 2.5)}
 
-_OURS = "TSS1 and TSJ1 are our own implementations."
+_OURS = "TSS1 and TSJ1 are our own implementations, and TJB2 is our reading of that method."
+_WHOLE = "The error is on the rows outside the pool."
+_WHOLE_SETS = ("usps", "coil", "g241n")
+_WHOLE_ROWS = ("CVX2", "Spreading", "SVM-RBF", "CVX2+prior")
 _UNLIKE = (
     "Not comparable with the talk's figures: it does not give its targets or its split sizes, and "
     "vowel has all 11 classes here."
@@ -37,11 +40,12 @@ _TRIAL = "A trial run on small splits, not comparable with any published figure.
 
 
 def tables(quick: bool) -> list[Table]:
-    """Table 1, Table 2 and the talk's table."""
+    """Table 1, Table 2, the talk's table, and the semi-supervised benchmark's own setting."""
     return [
         _table("table1", "Table 1", 100, PAPER_SETS, _TABLE_1, _OURS, quick),
         _table("table2", "Table 2", 200, PAPER_SETS, _TABLE_2, _OURS, quick),
         _table("talk", "Liver and vowel", 100, TALK_SETS, _TALK, _UNLIKE, quick),
+        _table("whole", "Whole sets", 100, _WHOLE_SETS, {}, _WHOLE, quick),
     ]
 
 
@@ -54,17 +58,20 @@ def _table(
     note: str,
     quick: bool,
 ) -> Table:
-    protocol = Protocol(size=size)
+    whole = name == "whole" and not quick
+    protocol = Protocol(size=size, whole=whole)
+    rows = [row for row in learners(quick) if name != "whole" or row.name in _WHOLE_ROWS]
     if quick:
         protocol = Protocol(
             size=size // _QUICK_SHRINK, n_folds=2, n_splits=2, preprocessing=["plain"]
         )
         figures, note = {}, _TRIAL
+    others = "all others" if whole else protocol.size
     return Table(
         name=name,
-        title=f"{title}: test error %, {protocol.size} labelled and {protocol.size} unlabelled",
+        title=f"{title}: test error %, {protocol.size} labelled and {others} unlabelled",
         datasets=datasets,
-        methods=[protocol.method(learner) for learner in learners(quick)],
+        methods=[protocol.method(learner) for learner in rows],
         published={key: dict(zip(datasets, row, strict=True)) for key, row in figures.items()},
         note=note,
     )

@@ -14,26 +14,22 @@ from cvx2.experiments.splits import SEED, Split, plan_splits
 from cvx2.experiments.table import Data, Measurement, Method
 from cvx2.numerics.arrays import Array
 
-REVISION = 1  # raise it when a change to the code makes saved cells stale
+REVISION = 2  # raise it when a change to the code makes saved cells stale
 PREPROCESSING = ("plain", "unit rows", "standardised")
 
 # (rows, class numbers with -1 for unlabelled, **parameters) -> a class number for each row
 Labeller = Callable[..., Array]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Learner:
     """A method and its candidates."""
 
     name: str
     start: Callable[[], Labeller]  # called once for each fold or split, so it may keep warm starts
     usual: Mapping[str, Any]  # the parameters under which preprocessing is chosen
-    grid: Mapping[str, Sequence[Any]]  # the values then tried in their place, in all combinations
+    grids: Sequence[Mapping[str, Sequence[Any]]]  # each is then searched around the best so far
     priority: int = 0
-
-    def candidates(self) -> list[dict[str, Any]]:
-        rows = product(*self.grid.values())
-        return [{**self.usual, **dict(zip(self.grid, row, strict=True))} for row in rows]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +37,7 @@ class Protocol:
     """Cross-validate once on a pool, then measure on splits whose test rows lie outside it."""
 
     size: int  # labelled rows, and as many unlabelled
+    whole: bool = False  # or else every other row is unlabelled
     n_folds: int = 5
     n_splits: int = 10
     preprocessing: Sequence[str] = PREPROCESSING
@@ -51,7 +48,7 @@ class Protocol:
         return Method(
             name=learner.name,
             measure=lambda data: self.measure(learner, data),
-            settings=settings | {"usual": dict(learner.usual), "grid": dict(learner.grid)},
+            settings=settings | {"usual": dict(learner.usual), "grids": list(learner.grids)},
             priority=learner.priority,
         )
 
@@ -60,27 +57,32 @@ class Protocol:
         X, y = data["X"], data["y"]
         if y.ndim != 1:
             raise InputError(f"y must hold one class for each row, got shape {y.shape}")
-        folds, splits = plan_splits(X, self.size, self.n_folds, self.n_splits)
-        search = self._search(learner, X, y, folds)
-        best = min(search, key=lambda trial: trial["error"])  # a tie goes to the one tried first
-        errors = [_error(learner.start(), X, y, split, **best["settings"]) for split in splits]
-        return Measurement(errors, {"chosen": best["settings"], "cross_validation": search})
+        folds, splits = plan_splits(X, self.size, self.n_folds, self.n_splits, self.whole)
+        best, trials = self._search(learner, X, y, folds)
+        errors = [_error(learner.start(), X, y, split, **best) for split in splits]
+        return Measurement(errors, {"chosen": best, "cross_validation": trials})
 
     def _search(
         self, learner: Learner, X: Array, y: Array, folds: list[Split]
-    ) -> list[dict[str, Any]]:
-        """First the preprocessing, at the usual parameters; then the grid, under the best."""
-        labellers = [learner.start() for _ in folds]
+    ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        """The best settings, and every trial. A tie goes to the fewest steps from the last best."""
+        labellers, trials = [learner.start() for _ in folds], list[dict[str, Any]]()
 
-        def trial(settings: dict[str, Any]) -> dict[str, Any]:
-            pairs = zip(labellers, folds, strict=True)
-            errors = [_error(label, X, y, fold, **settings) for label, fold in pairs]
-            return {"settings": settings, "error": round(float(np.mean(errors)), 9)}
+        def error(settings: dict[str, Any]) -> float:
+            if all(trial["settings"] != settings for trial in trials):
+                pairs = zip(labellers, folds, strict=True)
+                errors = [_error(label, X, y, fold, **settings) for label, fold in pairs]
+                trials.append({"settings": settings, "error": round(float(np.mean(errors)), 9)})
+            return next(trial["error"] for trial in trials if trial["settings"] == settings)
 
-        trials = [trial({"preprocessing": name, **learner.usual}) for name in self.preprocessing]
-        best = min(trials, key=lambda trial: trial["error"])["settings"]
-        others = [best | candidate for candidate in learner.candidates()]
-        return trials + [trial(settings) for settings in others if settings != best]
+        best = {"preprocessing": self.preprocessing[0], **learner.usual}
+        for grid in ({"preprocessing": self.preprocessing}, *learner.grids):
+            tried = [best | dict(zip(grid, row, strict=True)) for row in product(*grid.values())]
+            steps = [
+                sum(abs(v.index(s[n]) - v.index(best[n])) for n, v in grid.items()) for s in tried
+            ]
+            best = tried[np.lexsort((steps, list(map(error, tried))))[0]]
+        return best, trials
 
 
 def preprocess(X: Array, name: str) -> Array:
@@ -96,7 +98,7 @@ def _error(
     classes, codes = np.unique(y[split.labelled], return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"a sample of {len(codes)} rows has one class only; check y")
-    Z = preprocess(X[np.concatenate([split.labelled, split.held_out])], preprocessing)
-    found = label(Z, np.concatenate([codes, np.full(len(split.held_out), -1)]), **parameters)
-    wrong = classes[found[len(codes) :]] != y[split.held_out]
+    Z = preprocess(X[np.concatenate(split)], preprocessing)
+    found = label(Z, np.concatenate([codes, np.full(len(Z) - len(codes), -1)]), **parameters)
+    wrong = classes[found[len(codes) :][: len(split.held_out)]] != y[split.held_out]
     return 100 * int(wrong.sum()) / len(wrong)

@@ -1,4 +1,4 @@
-"""The regressors that the talk compares `RobustRegressor` with. It gives only their names."""
+"""The models that the talk compares its own with. It gives only their names."""
 
 import math
 from numbers import Real
@@ -13,12 +13,20 @@ from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer
 from cvx2.estimators.base import Estimator
 from cvx2.estimators.parameters import parameters
+from cvx2.family.multilabel.baselines import M3LClassifier, OneAgainstRestSVM, PairRankClassifier
 from cvx2.family.robust.estimator import RobustRegressor
 from cvx2.family.robust.problem import RobustProblem
 from cvx2.family.robust.rounding import Fit, alternate, refit
 from cvx2.numerics.arrays import Array
 
-__all__ = ["LeastTrimmedSquares", "LocalRobustRegressor", "regressors"]
+__all__ = [
+    "LeastTrimmedSquares",
+    "LocalRobustRegressor",
+    "M3LClassifier",
+    "OneAgainstRestSVM",
+    "PairRankClassifier",
+    "regressors",
+]
 
 
 def regressors(random_state: Any = 0) -> dict[str, Any]:

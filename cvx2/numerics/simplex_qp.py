@@ -10,7 +10,7 @@ so a feasible D gives a lower bound and any W an upper one. At the optimum W = F
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,6 +25,14 @@ _RELAXATION = 1.6
 _CHECK_EVERY = 5  # a certificate costs about one iteration
 _IMBALANCE = 1.5  # rho is left alone unless it would change by more than this factor
 _LEAST_RHO = 1e-6  # for C of unit size; steps of 1/rho lose that many digits in the projection
+
+
+class Feasible(Protocol):
+    """A closed convex set of matrices."""
+
+    def project(self, D: Array) -> Array: ...
+
+    def support(self, S: Array) -> float: ...
 
 
 class Block(NamedTuple):
@@ -101,7 +109,7 @@ def iterates(
     F: Array,
     G: Array | None,
     a: float,
-    feasible: Simplices,
+    feasible: Feasible,
     floor: float = 0.0,
     max_iterations: int = MAX_ITERATIONS,
     warm_start: Result | None = None,

@@ -1,7 +1,7 @@
 """Actual networks, problem (2): rounded from a relaxed solution, trained locally, or optimal."""
 
-from cvx2.rounding.alternation import train_local
 from cvx2.rounding.exact import ExactNetwork, solve_exact
+from cvx2.rounding.local import train_local
 from cvx2.rounding.network import Network
 from cvx2.rounding.starts import round_solution
 from cvx2.rounding.tree import Tree, TreeError, check_tree

@@ -1,7 +1,6 @@
 """Alternating minimisation of (2): weights for fixed codes, then codes for fixed weights."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -9,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.validation import positive_integer, positive_number
 from cvx2.numerics import simplex_qp
 from cvx2.numerics.arrays import Array, is_sparse, row_blocks
 from cvx2.numerics.factors import dense_factor, dense_root, factor
-from cvx2.numerics.threads import one_thread
-from cvx2.rounding.network import Network, code_losses, objective, top_codes, validated_units
+from cvx2.rounding.network import Network, code_losses, objective, top_codes
 from cvx2.two_layer.problem import Problem
 
 SEARCH_TOL = 3e-2  # relative gap of the weight problems while codes are still moving
@@ -51,9 +48,13 @@ class Alternation:
         """Two multiclass SVMs. With D = Phi/k - stochastic, (4) is max_D <D, Phi - k psi>."""
         problem, k = self.problem, self.problem.k
         warm = (None, None) if previous is None else (previous.first, previous.second)
-        first = _svm(Phi, self.F, problem.alpha / k**2, Phi / k, tol=tol, warm_start=warm[0])
+        first = multiclass_svm(
+            Phi, self.F, problem.alpha / k**2, Phi / k, tol=tol, warm_start=warm[0]
+        )
         codes = dense_factor(Phi[problem.labelled])
-        second = _svm(problem.Y, codes.R, problem.beta, problem.Y, tol=tol, warm_start=warm[1])
+        second = multiclass_svm(
+            problem.Y, codes.R, problem.beta, problem.Y, tol=tol, warm_start=warm[1]
+        )
         W, V = first.W / k, codes.to_public(second.W).T
         responses = self.F @ W
         value = objective(problem, Phi, responses, float(np.vdot(W, W)), V)
@@ -102,7 +103,10 @@ class Alternation:
         )
 
 
-def _svm(C: Array, F: Array, a: float, offset: Array, **options: Any) -> simplex_qp.Result:
+def multiclass_svm(
+    C: Array, F: Array, a: float, offset: Array, **options: Any
+) -> simplex_qp.Result:
+    """The weights of one layer, for the target codes C."""
     feasible = simplex_qp.Simplices((simplex_qp.Block(sign=-1.0),), offset=offset)
     return simplex_qp.solve(C, F, None, a, feasible, max_iterations=_INNER_ITERATIONS, **options)
 
@@ -132,37 +136,3 @@ def _swaps(Phi: Array, k: int) -> Array:
     units = np.eye(h)[np.argsort(-Phi, axis=1, kind="stable")]  # the active ones come first
     changes = units[:, None, k:] - units[:, :k, None]
     return Phi[:, None] + changes.reshape(n, -1, h)
-
-
-def train_local(
-    problem: Problem,
-    *,
-    n_units: int | None = None,
-    n_starts: int = 10,
-    tol: float = 1e-3,
-    max_rounds: int = 100,
-    seed: int = 0,
-    callback: Callable[[int, float], object] | None = None,
-) -> Network:
-    """LOC2: alternate on (2) from random first-layer weights, and keep the best of the starts.
-
-    `tol` is the relative gap to which the final weights are optimal for the final codes.
-    `callback(start, objective)` is called after each start. The result's `lower_bound` is 0
-    until `bounded_by` gives it a relaxation's.
-    """
-    h, tol = validated_units(problem, n_units), positive_number("tol", tol)
-    max_rounds = positive_integer("max_rounds", max_rounds)
-    rng = np.random.default_rng(seed)
-    with one_thread():
-        steps, best = Alternation(problem), None
-        norms = np.maximum(np.linalg.norm(steps.F, axis=0), np.finfo(float).tiny)
-        for start in range(positive_integer("n_starts", n_starts)):
-            # K^(1/2) G is distributed as X times Gaussian weights, and is free of F's basis.
-            responses = steps.F @ ((steps.F / norms).T @ rng.standard_normal((problem.t, h)))
-            state = steps.descend(top_codes(responses, problem.k), max(tol, SEARCH_TOL), max_rounds)
-            if callback is not None:
-                callback(start, state.value)
-            if best is None or state.value < best.value:
-                best = state
-        assert best is not None
-        return steps.network(steps.descend(best, tol, max_rounds))

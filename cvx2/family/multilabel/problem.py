@@ -37,7 +37,7 @@ class MultilabelProblem(SignedProblem, model="multilabel"):
         self, X: Any, Y: Any, *, alpha: float = 1.0, output_kernel: OutputKernelName = "linear"
     ) -> None:
         super().__init__(X)
-        Y, eta = _label_matrix(Y, self.t), output_kernel_from(output_kernel)
+        Y, eta = label_matrix(Y, self.t), output_kernel_from(output_kernel)
         t, L = Y.shape
         self.set_fields(Y=Y, alpha=weight("alpha", alpha), output_kernel=eta.name)
         if eta.linear:
@@ -60,7 +60,8 @@ class MultilabelProblem(SignedProblem, model="multilabel"):
         return primal @ self.outputs_kernel.matrix[:, : self.Y.shape[1]]
 
 
-def _label_matrix(Y: Any, t: int) -> Array:
+def label_matrix(Y: Any, t: int) -> Array:
+    """Y as floats, if it has t rows of 0 and 1."""
     if len(shape := shape_of(Y)) == 2:
         _require_atoms(*shape)
     Y = real_array("Y", dense(Y))

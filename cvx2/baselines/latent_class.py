@@ -1,0 +1,110 @@
+"""TJB2: a latent-class model, started from a convex relaxation and finished by EM.
+
+This is our reading of Joulin, Bach and Ponce (2010) and Joulin and Bach (2012): see
+docs/baselines.md.
+"""
+
+import numpy as np
+from scipy.cluster.vq import kmeans, vq
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+from sklearn.cluster import kmeans_plusplus
+
+from cvx2.baselines.base import Baseline
+from cvx2.core import limits
+from cvx2.core.validation import positive_integer, positive_number, weight
+from cvx2.estimators.parameters import parameters
+from cvx2.numerics.anderson import Anderson
+from cvx2.numerics.arrays import EPS, Array
+from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.spectral import psd_factor, top_eigenpairs
+
+_STEPS, _CHECK_EVERY = 300, 10
+_RHO, _RELAXATION = 4.0, 1.6  # ADMM's penalty, times t
+_ROUNDS, _SOFTENING = 30, 0.1
+
+
+def relaxed_cost(X: Array, codes: Array, a: float, h: int) -> Array:
+    """Q, for which EM's objective near uniform posteriors xi is a constant plus h <xi xi', Q>/2."""
+    t, Z, labelled = len(X), X - X.mean(axis=0), np.flatnonzero(codes >= 0)
+    Q = 1 / t - h * a * np.linalg.inv(Z @ Z.T + h * a * np.eye(t))
+    y = codes[labelled]
+    Q[np.ix_(labelled, labelled)] += (y[:, None] == y) / np.bincount(y)[y] - 1 / len(y)
+    return Q
+
+
+def best_kernel(Q: Array, tol: float, steps: int = _STEPS) -> tuple[Array, Bracket]:
+    """Minimise -<N, Q> over PSD N >= 0 with a unit diagonal, by ADMM. The N returned is feasible.
+
+    The bracket's floor is 1, as N = 11' gives 0. It is in plain floating point.
+    """
+    t = len(Q)
+    rho, point, anderson = _RHO / t, np.eye(t), Anderson(t * t)
+    for step in range(1, steps + 1):
+        M = np.maximum(point, 0)
+        np.fill_diagonal(M, 1)
+        U = point - M  # rho U is Diag y - P, with P >= 0
+        F = psd_factor(M - U + Q / rho)
+        N = F @ F.T
+        point = anderson.following(point, _RELAXATION * (N - M))
+        if step % _CHECK_EVERY and step < steps:
+            continue
+        N += max(0.0, -N.min()) + EPS * np.eye(t)
+        N /= np.sqrt(np.outer(N.diagonal(), N.diagonal()))
+        bound = rho * U.trace() + t * top_eigenpairs(Q - rho * U, 1)[0][0]
+        if (bracket := Bracket(-float(bound), -float(np.vdot(N, Q)), 1.0)).gap <= tol:
+            break
+    return N, bracket
+
+
+@parameters
+class LatentClassClassifier(Baseline):
+    """p(unit | x) is a softmax of linear responses, and p(class | unit) a free table.
+
+    `alpha` is the weight on |W|^2/2, and `n_units` is by default twice the number of classes. The
+    relaxation stops at the relative gap `tol`, or after 300 steps, and `bracket_` has its bounds.
+    """
+
+    alpha: float = 0.1
+    n_units: int | None = None
+    tol: float = 1e-2
+    random_state: int = 0
+
+    def _train(self, X: Array, codes: Array) -> Array:
+        limits.require(len(X), "rows of a relaxation", limits.CHECKED_POINTS, "use a sample")
+        a, m = weight("alpha", self.alpha), codes.max() + 1
+        h = 2 * m if self.n_units is None else positive_integer("n_units", self.n_units)
+        Q = relaxed_cost(X, codes, a, h)
+        N, self.bracket_ = best_kernel(Q, positive_number("tol", self.tol))
+        values, vectors = top_eigenpairs(N, h)
+        points = vectors * np.sqrt(values.clip(0))
+        seeds = kmeans_plusplus(points, min(h, len(X)), random_state=self.random_state)[0]
+        xi = (1 - _SOFTENING) * np.eye(h)[vq(points, kmeans(points, seeds)[0])[0]] + _SOFTENING / h
+
+        Z, labelled = np.column_stack([X, np.ones(len(X))]), codes >= 0
+        Y, self._W = np.eye(m)[codes[labelled]], np.zeros((Z.shape[1], h))
+        for _ in range(_ROUNDS):
+            counts = xi[labelled].T @ Y + 1e-12
+            self._table = counts / counts.sum(axis=1, keepdims=True)
+            self._W = _softmax_fit(Z, xi, a, self._W)
+            responses = Z @ self._W
+            responses[labelled] += Y @ np.log(self._table).T
+            xi = softmax(responses, axis=1)
+        return self._classify(X)
+
+    def _classify(self, X: Array) -> Array:
+        return (softmax(X @ self._W[:-1] + self._W[-1], axis=1) @ self._table).argmax(axis=1)
+
+
+def _softmax_fit(Z: Array, targets: Array, a: float, start: Array) -> Array:
+    """Weights for soft targets. The last row is the offset, which is not penalised."""
+    penalty = np.append(np.full(Z.shape[1] - 1, a), 0)[:, None]
+
+    def cost(flat: Array) -> tuple[float, Array]:
+        W = flat.reshape(start.shape)
+        logs = log_softmax(Z @ W, axis=1)
+        gradient = Z.T @ (np.exp(logs) - targets) + penalty * W
+        return np.vdot(penalty * W, W) / 2 - np.vdot(targets, logs), gradient.ravel()
+
+    found = minimize(cost, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 30})
+    return found.x.reshape(start.shape)

@@ -121,7 +121,7 @@ def main() -> None:
         args.sets, args.splits = args.sets or SETS, args.splits or 10
         accuracy(args)
     elif args.table == "tables":
-        args.sets, args.splits = args.sets or (*BUNDLED, "liver", "vowel"), args.splits or 10
+        args.sets, args.splits = args.sets or (*BUNDLED, "liver"), args.splits or 10
         tables(args)
     else:
         args.sets, args.splits = args.sets or (*SETS, "vowel", "wine"), args.splits or 1

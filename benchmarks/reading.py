@@ -49,11 +49,11 @@ def write_tables(folder: Path, count: int) -> list[Path]:
 
 
 def read(path: Path) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     table = read_table(path, ["kind"])
     label = table.column("kind" if table.features is None else "label", "")
     design(table, label, codes=read_targets(table, label, None).codes)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def cost(path: Path) -> tuple[float, float]:

@@ -10,7 +10,8 @@ from cvx2 import experiments
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import atomic_write, require_writable, write_json
 from cvx2.experiments import Table, report
-from cvx2.experiments.runner import Cell, data_path
+from cvx2.experiments.fetching import bundled
+from cvx2.experiments.runner import Cell, data_path, save_data
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         + " (default: paper)",
     )
     parser.add_argument(
-        "--data", metavar="DIR", type=Path, required=True, help="a NAME.npz for each data set"
+        "--data", metavar="DIR", type=Path, help="as cvx2 data makes it; --quick can do without"
     )
     parser.add_argument(
         "--out",
@@ -43,7 +44,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Exit:
     if args.jobs == 0:
         raise InputError("--jobs must be a number of processes, or -1 for all cores; got 0")
-    tables = _selected(experiments.tables(args.experiment, quick=args.quick), args)
+    tables = experiments.tables(args.experiment, quick=args.quick)
+    if args.data is None:
+        tables = _on_bundled_data(tables, args)
+    tables = _selected(tables, args)
     _require_data(tables, args.data)
     args.out.mkdir(parents=True, exist_ok=True)
     stem = args.out / (args.experiment + ("-quick" if args.quick else ""))
@@ -70,6 +74,16 @@ def run(args: argparse.Namespace) -> Exit:
     print(text, end="")
     _say(f"wrote {text_path} and {json_path}")
     return Exit.SUCCESS
+
+
+def _on_bundled_data(tables: list[Table], args: argparse.Namespace) -> list[Table]:
+    if not args.quick:
+        raise InputError("give --data, a folder that `cvx2 data` has filled, or try --quick")
+    args.data, sets = args.out / "bundled" / args.experiment, bundled(args.experiment)
+    for name, (X, y) in sets.items():
+        save_data(args.data, name, X, y)
+    kept = tables[:1] if args.experiment == "paper" else tables  # its others differ only in data
+    return [replace(table, datasets=list(sets)) for table in kept]
 
 
 def _say(line: str) -> None:
@@ -106,6 +120,6 @@ def _require_data(tables: Sequence[Table], folder: Path) -> None:
     names = dict.fromkeys(name for table in tables for name in table.datasets)
     if missing := [name for name in names if not data_path(folder, name).exists()]:
         raise InputError(
-            f"{folder} lacks {', '.join(f'{name}.npz' for name in missing)}; make them as "
-            "docs/data.md describes, or name the sets that you have with --datasets"
+            f"{folder} lacks {', '.join(f'{name}.npz' for name in missing)}; make them with "
+            "`cvx2 data` (see docs/data.md), or name the sets that you have with --datasets"
         )

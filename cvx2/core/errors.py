@@ -21,8 +21,8 @@ class NotCertifiedWarning(UserWarning):
     """A solver stopped with a certified gap above the tolerance that was asked for."""
 
 
-def warn_uncertified(message: str, category: type[Warning], stacklevel: int) -> None:
-    """Warn that a gap stayed open, unless the caller collects such warnings."""
+def warn(message: str, category: type[Warning], stacklevel: int) -> None:
+    """Warn of an open gap or of doubtful data, unless the caller collects such warnings."""
     if (messages := _COLLECTED.get()) is None:
         warnings.warn(message, category, stacklevel=stacklevel + 1)
     else:
@@ -30,7 +30,7 @@ def warn_uncertified(message: str, category: type[Warning], stacklevel: int) -> 
 
 
 @contextmanager
-def uncertified() -> Iterator[list[str]]:
+def collected_warnings() -> Iterator[list[str]]:
     """Collect those warnings, in this thread alone. Python's own filters are shared by all."""
     messages: list[str] = []
     token = _COLLECTED.set(messages)

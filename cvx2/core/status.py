@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from cvx2.core.errors import InputError, NotCertifiedWarning, warn_uncertified
+from cvx2.core.errors import InputError, NotCertifiedWarning, warn
 from cvx2.core.validation import positive_number
 from cvx2.numerics.bracket import Bracket
 
@@ -129,7 +129,7 @@ class Monitor:
         if fault is not None and status not in (Status.TIME_LIMIT, Status.INTERRUPTED):
             status, advice = Status.ILL_SCALED, fault
         if self._warning is not None:
-            warn_uncertified(
+            warn(
                 f"stopped ({status}) at a certified gap of {bracket.gap:.2e}, above tol = "
                 f"{self.tol:g}; the best point found is returned: {advice or _ADVICE[status]}",
                 self._warning,

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.ticker import LogLocator
 
 from cvx2 import plots
-from cvx2.core.errors import uncertified
+from cvx2.core.errors import collected_warnings
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
 from cvx2.demos.shapes import SHAPES
 from cvx2.rounding import round_solution, solve_exact, train_local
@@ -25,7 +25,7 @@ def run(
         for start in rng.integers(2**31, size=_STARTS)
     ]
     best, median, bound = min(ends), float(np.median(ends)), solution.lower_bound
-    with uncertified():  # its bracket is shown
+    with collected_warnings():  # its bracket is shown
         exact = solve_exact(problem, n_units=_UNITS, max_nodes=_NODES, seed=seed)
     optimum = exact.objective if exact.status == "optimal" else None
 

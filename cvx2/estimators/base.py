@@ -1,6 +1,5 @@
 """What every estimator shares: validation, the input map, the solve, and new rows."""
 
-import warnings
 from inspect import signature
 from typing import Any, ClassVar, TypeVar
 
@@ -11,7 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, warn
 from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
 from cvx2.core.problem import BaseProblem, KernelProblem
 from cvx2.core.solving import AnySolution, run, uninterrupted
@@ -36,7 +35,7 @@ class Estimator(BaseEstimator):
         data = validate_data(self, X, *y, **self._ROWS, **checks)
         raw = getattr(self, "standardize", True) is False and not get_tags(self).input_tags.pairwise
         if raw and (advice := mixed_units(data[0] if isinstance(data, tuple) else data)):
-            warnings.warn(advice, stacklevel=4)
+            warn(advice, UserWarning, stacklevel=4)
         return data
 
     def _input_settings(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from cvx2.core.errors import warn_uncertified
+from cvx2.core.errors import warn
 from cvx2.estimators.parameters import parameters
 from cvx2.estimators.two_layer import TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
@@ -66,7 +66,7 @@ class LOC2Classifier(TwoLayerClassifier):
             callback=lambda start, value: self._say(f"start {start + 1}: objective {value:.6g}"),
         )
         if not self.network_.converged:
-            warn_uncertified(
+            warn(
                 f"codes were still changing after max_rounds = {self.max_rounds}; raise it",
                 ConvergenceWarning,
                 stacklevel=2,

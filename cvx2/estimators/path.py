@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_consistent_length
 
-from cvx2.core.errors import InputError, warn_uncertified
+from cvx2.core.errors import InputError, warn
 from cvx2.core.status import Callback
 from cvx2.core.validation import positive_number
 from cvx2.estimators.convex import RelaxedClassifier, suitable_gamma
@@ -115,7 +115,7 @@ class CVX2ClassifierCV(RelaxedClassifier):
             raise
         gaps = np.array([[outcome.gap for outcome in fold] for fold in results])
         if short := int((gaps > self.tol).sum()):
-            warn_uncertified(
+            warn(
                 f"{short} of {gaps.size} cross-validation solves stopped above tol = {self.tol:g}, "
                 f"the worst at a gap of {gaps.max():.2e}; raise time_limit or tol",
                 ConvergenceWarning,

@@ -12,11 +12,12 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
 
-from cvx2.core.errors import InputError, uncertified
-from cvx2.core.files import read_archive, write_json
+from cvx2.core.errors import InputError, collected_warnings
+from cvx2.core.files import read_archive, write_archive, write_json
 from cvx2.core.interchange import PathLike
 from cvx2.core.validation import real_array, real_matrix
 from cvx2.experiments.table import Data, Measurement, Method, Table
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.threads import one_thread
 
 CELL_VERSION = 1
@@ -46,6 +47,13 @@ class _Job:
 
 def data_path(folder: PathLike, name: str) -> Path:
     return Path(folder) / f"{name}.npz"
+
+
+def save_data(folder: PathLike, name: str, X: Array, y: Array) -> None:
+    """Write a data file. A matrix of labels is saved as Y."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    fields = {"X": X, "y" if y.ndim == 1 else "Y": y}
+    write_archive(data_path(folder, name), "data", DATA_VERSION, fields)
 
 
 def load_data(folder: PathLike, name: str, fields: Sequence[str]) -> Data:
@@ -123,7 +131,7 @@ def _digest(data: Data) -> str:
 def _measure(key: Key, method: Method, data: Data) -> Cell:
     start = time.thread_time()
     try:
-        with one_thread(), uncertified() as messages:
+        with one_thread(), collected_warnings() as messages:
             measurement = method.measure(data)
     except InputError as error:
         raise InputError(f"{key[1]} on {key[2]}: {error}") from error

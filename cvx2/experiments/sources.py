@@ -10,29 +10,23 @@ import tarfile
 import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from cvx2.core.errors import InputError
-from cvx2.core.files import write_archive
 from cvx2.core.validation import real_array
-from cvx2.experiments.runner import DATA_VERSION, data_path
-from cvx2.numerics.arrays import Array
+from cvx2.experiments import tasks
+from cvx2.experiments.runner import save_data
+from cvx2.experiments.tasks import Pair
+from cvx2.numerics.arrays import Array, dense
 
-_MNIST_ROWS = 12_000
 _CIFAR_RECORD = 2 + 3 * 32 * 32  # the coarse label, the fine label, then red, green and blue
 _DAMAGE = (ValueError, LookupError, EOFError, OSError, MatReadError, tarfile.TarError, zlib.error)
 
 
-def _two_classes(X: Array, names: Array, plus: list[Any], minus: list[Any]) -> tuple[Array, Array]:
-    keep = np.isin(names, plus + minus)
-    return X[keep], np.where(np.isin(names[keep], plus), 1, -1)
-
-
-def _book(path: Path) -> tuple[Array, Array]:
+def _book(path: Path) -> Pair:
     content = loadmat(path)
     return content["X"], np.where(content["y"].ravel() > 0, 1, -1)
 
@@ -47,15 +41,14 @@ def _idx(path: Path, dimensions: int) -> Array:
     return np.frombuffer(raw, np.uint8, offset=4 + 4 * dimensions).reshape(shape)
 
 
-def _mnist(images: Path, labels: Path) -> tuple[Array, Array]:
+def _mnist(images: Path, labels: Path) -> Pair:
     pixels, digits = _idx(images, 3), _idx(labels, 1)
     if len(pixels) != len(digits):
         raise ValueError(f"there are {len(pixels)} images and {len(digits)} labels")
-    X, y = _two_classes(pixels.reshape(len(pixels), -1), digits, [1, 9], [4, 8])
-    return X[:_MNIST_ROWS], y[:_MNIST_ROWS]
+    return tasks.mnist(pixels.reshape(len(pixels), -1), digits)
 
 
-def _cifar(path: Path) -> tuple[Array, Array]:
+def _cifar(path: Path) -> Pair:
     with tarfile.open(path) as archive:
 
         def member(name: str) -> bytes:
@@ -65,10 +58,7 @@ def _cifar(path: Path) -> tuple[Array, Array]:
         names = member("fine_label_names.txt").decode().split()
         records = np.frombuffer(member("train.bin") + member("test.bin"), np.uint8)
     records = records.reshape(-1, _CIFAR_RECORD)
-    plus = [names.index("bicycle"), names.index("motorcycle")]
-    minus = [names.index("lawn_mower"), names.index("tank")]
-    red, y = _two_classes(records[:, 2:1026], records[:, 1], plus, minus)
-    return red.reshape(-1, 16, 2, 16, 2).mean(axis=(2, 4)).reshape(-1, 256), y
+    return tasks.cifar(records[:, 2:1026], np.array(names)[records[:, 1]])
 
 
 def _text(path: Path, columns: int, delimiter: str | None) -> Array:
@@ -78,22 +68,33 @@ def _text(path: Path, columns: int, delimiter: str | None) -> Array:
     return np.array(rows)
 
 
-def _letter(path: Path) -> tuple[Array, Array]:
+def _letter(path: Path) -> Pair:
     cells = _text(path, 17, ",")
-    return _two_classes(cells[:, 1:].astype(float), cells[:, 0], ["A", "E"], ["B", "F"])
+    return tasks.letter(cells[:, 1:].astype(float), cells[:, 0])
 
 
-def _liver(path: Path) -> tuple[Array, Array]:
+def _liver(path: Path) -> Pair:
     numbers = _text(path, 7, ",").astype(float)
-    return _two_classes(numbers[:, :6], numbers[:, 6], [2], [1])
+    return tasks.liver(numbers[:, :6], numbers[:, 6])
 
 
-def _vowel(path: Path) -> tuple[Array, Array]:
+def _vowel(path: Path) -> Pair:
     cells = _text(path, 14, None)  # train or test, speaker, sex, ten features, class
     return cells[:, 3:13].astype(float), cells[:, 13].astype(int)
 
 
-SOURCES: dict[str, tuple[Callable[..., tuple[Array, Array]], list[str]]] = {
+def _bank(path: Path) -> Pair:
+    numbers = _text(path, 9, None).astype(float)
+    return numbers[:, :8], numbers[:, 8]
+
+
+def _mirflickr(path: Path) -> Pair:
+    content = loadmat(path)
+    X, Y = content["data"], (dense(content["target"]) > 0).astype(np.uint8)
+    return dense(X), Y if len(Y) == X.shape[0] else Y.T
+
+
+SOURCES: dict[str, tuple[Callable[..., Pair], list[str]]] = {
     "mnist": (_mnist, ["train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"]),
     "usps": (_book, ["SSL,set=2,data.mat"]),
     "letter": (_letter, ["letter-recognition.data"]),
@@ -102,10 +103,24 @@ SOURCES: dict[str, tuple[Callable[..., tuple[Array, Array]], list[str]]] = {
     "g241n": (_book, ["SSL,set=7,data.mat"]),
     "liver": (_liver, ["bupa.data"]),
     "vowel": (_vowel, ["vowel-context.data"]),
+    "bank_8fh": (_bank, ["bank-8fh.data"]),
+    "mirflickr7": (_mirflickr, ["mirflickr.mat"]),
+}
+# Where the sets are that OpenML lacks.
+PLACES = dict.fromkeys(
+    ("usps", "coil", "g241n"), "http://olivier.chapelle.cc/ssl-book/benchmarks.html"
+) | {
+    "bank_8fh": "https://www.cs.toronto.edu/~delve/data/datasets.html (its Dataset.data, unpacked)",
+    "mirflickr7": "the folder data of https://github.com/zhenzhenSun-FZU/PMFS-FLC",
 }
 
 
-def convert(name: str, downloads: Path) -> tuple[Array, Array]:
+def lacking(name: str, downloads: Path) -> list[str]:
+    """The files of this set that the folder does not have."""
+    return [file for file in SOURCES[name][1] if not (downloads / file).exists()]
+
+
+def convert(name: str, downloads: Path) -> Pair:
     """X and y of one data set, from its source's files in the folder `downloads`."""
     read, files = SOURCES[name]
     try:
@@ -130,14 +145,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("folder", metavar="DIR", type=Path, help="gets a NAME.npz for each set")
     args = parser.parse_args(argv)
     written = failed = 0
-    for name, (_, files) in SOURCES.items():
-        if missing := [file for file in files if not (args.downloads / file).exists()]:
+    for name in SOURCES:
+        if missing := lacking(name, args.downloads):
             print(f"{name}: skipped, as {args.downloads} lacks {' and '.join(missing)}")
             continue
         try:
             X, y = convert(name, args.downloads)
-            args.folder.mkdir(parents=True, exist_ok=True)
-            write_archive(data_path(args.folder, name), "data", DATA_VERSION, {"X": X, "y": y})
+            save_data(args.folder, name, X, y)
         except (InputError, OSError) as error:
             print(f"{name}: {error}", file=sys.stderr)
             failed += 1

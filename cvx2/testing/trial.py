@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from cvx2.checking.answer import Answer, as_answer, of_solution, point_name
 from cvx2.checking.judging import Optimum, Standards, judge, solve_quietly
 from cvx2.checking.verdict import Outcome, Verdict
-from cvx2.core.errors import InputError, uncertified
+from cvx2.core.errors import InputError, collected_warnings
 from cvx2.core.solution import Solution
 from cvx2.testing.cases import Case
 from cvx2.testing.mishaps import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, Mishap, alarm
@@ -88,7 +88,7 @@ class Examiner:
 
     def _call(self, problem: Any) -> Any:
         try:
-            with alarm(self.timeout), uncertified():  # only the answer is judged
+            with alarm(self.timeout), collected_warnings():  # only the answer is judged
                 return self.solve(problem)
         except (Exception, SystemExit) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]

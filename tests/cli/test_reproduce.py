@@ -46,16 +46,16 @@ def test_a_quick_run_writes_both_reports_and_resumes(data, capsys):
     words = ("--quick", "--tables", "talk", "--datasets", "liver")
     assert reproduce(data, *words) == 0
     first = capsys.readouterr()
-    assert "[8/8]" in first.err
+    assert "[11/11]" in first.err
     assert (data.parent / "out" / "paper-quick.md").read_text(encoding="utf-8") == first.out
     (table,) = json.loads((data.parent / "out" / "paper-quick.json").read_text())["tables"]
     means = {cell["method"]: cell["mean"] for cell in table["cells"]}
-    assert len(means) == 8
+    assert len(means) == 11
     assert max(means["CVX2"], means["SVM1"]) < 10
 
     assert reproduce(data, *words) == 0
     second = capsys.readouterr()
-    assert (second.out, second.err.count("saved earlier")) == (first.out, 8)
+    assert (second.out, second.err.count("saved earlier")) == (first.out, 11)
 
 
 def test_the_published_figure_stands_beside_ours(data, tmp_path):
@@ -139,7 +139,7 @@ def test_dask_gives_the_same_table(data, capsys):
         (["--datasets", "iris"], "--datasets takes mnist"),
         (["--tables", "talk", "--datasets", "letter"], "no cell matches"),
         (["--jobs", "0"], "--jobs must be"),
-        (["--datasets", "liver"], "CVX2 on liver: 100/100 splits need at least 250"),
+        (["--datasets", "liver"], " on liver: 100/100 splits need at least 250"),
     ],
 )
 def test_bad_usage_is_explained(data, capsys, words, message):

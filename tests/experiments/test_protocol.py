@@ -36,6 +36,19 @@ def test_the_pool_shares_no_row_with_any_test_set_even_by_repetition(count, size
         assert not np.intersect1d(fold.labelled, fold.held_out).size
 
 
+def test_on_a_whole_set_every_row_is_seen_and_the_pool_is_never_scored():
+    folds, splits = plan_splits(np.arange(1500)[:, None], 100, 5, 10, whole=True)
+    for split in folds + splits:
+        assert sorted(np.concatenate(split)) == [*range(1500)] and len(split.labelled) == 100
+    chosen_on = np.union1d(rows_of(folds, "labelled", "held_out"), rows_of(splits, "labelled"))
+    assert np.array_equal(np.setdiff1d(range(1500), chosen_on), rows_of(splits, "held_out"))
+
+
+def test_a_tie_goes_to_the_usual_value():
+    learner = Learner("flat", lambda: lambda X, y, knob: 0 * y, {"knob": 2}, [{"knob": [1, 2, 3]}])
+    assert Protocol(size=10).measure(learner, blobs()).details["chosen"]["knob"] == 2
+
+
 def test_too_few_rows_are_refused():
     with pytest.raises(InputError, match="at least 250 distinct rows"):
         plan_splits(np.arange(249)[:, None], 100, 5, 10)
@@ -46,7 +59,8 @@ def test_test_labels_never_choose_a_parameter(name):
     """With every test label flipped, the search and the answers are the same, so errors mirror."""
     protocol = Protocol(size=8, n_folds=2, n_splits=2, preprocessing=PREPROCESSING[:2])
     learner = LEARNERS[name]
-    learner = replace(learner, grid={key: values[-2:] for key, values in learner.grid.items()})
+    short = [{key: (learner.usual[key], row[1]) for key, row in learner.grids[0].items()}]
+    learner = replace(learner, grids=short)
     data = blobs()
     flipped = data["y"].copy()
     flipped[rows_of(plan_splits(data["X"], 8, 2, 2)[1], "held_out")] *= -1
@@ -68,7 +82,7 @@ def test_every_method_sees_the_same_splits_and_no_held_out_label():
     first, second = [], []
     protocol = Protocol(size=10, n_splits=4, preprocessing=["plain"])
     for seen, grid in [(first, [0]), (second, [0, 1, 2])]:
-        learner = Learner(name="spy", start=record(seen), usual={"knob": 0}, grid={"knob": grid})
+        learner = Learner(name="spy", start=record(seen), usual={"knob": 0}, grids=[{"knob": grid}])
         protocol.measure(learner, blobs())
     assert first[-4:] == second[-4:]
     assert all(min(y[:10]) == 0 and set(y[10:]) == {-1} for _, y in second)
@@ -78,7 +92,9 @@ def test_cross_validation_picks_the_best_candidate():
     def label(X, y, *, sign):
         return (sign * X.sum(axis=1) > 0).astype(int)
 
-    learner = Learner(name="x", start=lambda: label, usual={"sign": -1}, grid={"sign": [0, 1, -1]})
+    learner = Learner(
+        name="x", start=lambda: label, usual={"sign": -1}, grids=[{"sign": [0, 1, -1]}]
+    )
     result = Protocol(size=10).measure(learner, blobs())
     assert result.details["chosen"]["sign"] == 1
     assert result.mean < 20
@@ -100,10 +116,10 @@ def test_the_cvx2_row_is_the_public_classifier():
 
 
 def test_the_full_tables_follow_the_paper():
-    first, second, talk = experiments.tables("paper")
-    for table, size in [(first, 100), (second, 200), (talk, 100)]:
+    first, second, talk, whole = experiments.tables("paper")
+    for table, size in [(first, 100), (second, 200), (talk, 100), (whole, 100)]:
         for method in table.methods:
             protocol = [method.settings[key] for key in ("size", "n_folds", "n_splits")]
             assert protocol == [size, 5, 10]
-    assert first.published.keys() - {method.name for method in first.methods} == {"TJB2"}
+    assert first.published.keys() - {method.name for method in first.methods} == set()
     assert "Not comparable" in talk.note

@@ -36,6 +36,8 @@ def downloads(tmp_path):
     (folder / "letter-recognition.data").write_text("\n".join(rows) + "\n")
     (folder / "bupa.data").write_text("80,90,40,20,30,0.5,1\r\n81,60,50,30,20,0.0,2\r\n")
     (folder / "vowel-context.data").write_text(f"0  0 0 {'-1.5  ' * 10} 0\n1 14 1 {'2 ' * 10}10\n")
+    (folder / "bank-8fh.data").write_text(f" {'0.5 ' * 8}0.25\n {'2.0 ' * 8}0.0\n")
+    savemat(folder / "mirflickr.mat", {"data": np.eye(3), "target": [[1, 0, 0], [0, 1, 1]]})
     members = {
         "fine_label_names.txt": "\n".join(FINE).encode() + b"\n",
         "test.bin": cifar_record(3) + cifar_record(2),
@@ -60,12 +62,13 @@ def test_every_source_becomes_a_data_file(downloads, tmp_path):
         "cifar": ((4, 256), 1, [3.5, 2.75, 3.25, 3.0], [-1, 1, 1, -1]),
         "liver": ((2, 6), 5, [0.5, 0], [-1, 1]),
         "vowel": ((2, 10), 0, [-1.5, 2], [0, 10]),
+        "bank_8fh": ((2, 8), 7, [0.5, 2], [0.25, 0]),
+        "mirflickr7": ((3, 3), 0, [1, 0, 0], [[1, 0], [0, 1], [0, 1]]),
     }
     assert expected.keys() == SOURCES.keys()
     for name, (shape, column, entries, y) in expected.items():
-        data = load_data(tmp_path / "data", name, ["X", "y"])
-        assert data["X"].shape == shape
-        assert (data["X"][:, column].tolist(), data["y"].tolist()) == (entries, y)
+        X, target = load_data(tmp_path / "data", name, ["X", "yY"[np.ndim(y) - 1]]).values()
+        assert (X.shape, X[:, column].tolist(), target.tolist()) == (shape, entries, y)
 
 
 @pytest.mark.parametrize("name", SOURCES)

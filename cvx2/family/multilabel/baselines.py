@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
-from cvx2.core.errors import warn_uncertified
+from cvx2.core.errors import warn
 from cvx2.core.inputs import fit_inputs
 from cvx2.core.validation import positive_number, require_entries, weight
 from cvx2.estimators.base import Estimator
@@ -61,7 +61,7 @@ class _KernelLabeller(ClassifierMixin, KernelChoice, FeatureSpace, Estimator, AB
         found = simplex_qp.solve(C, psd_factor(K), psd_factor(R), a, _Box(C), tol=tol)
         self.bracket_ = found.bracket
         if (gap := found.bracket.gap) > tol:
-            warn_uncertified(f"stopped at a gap of {gap:.2e}; raise tol", ConvergenceWarning, 4)
+            warn(f"stopped at a gap of {gap:.2e}; raise tol", ConvergenceWarning, 4)
         return found.coefficients / a
 
     def decision_function(self, X: Any) -> Array:

@@ -2,17 +2,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-thorough lint wheel
+.PHONY: demo test test-slow test-thorough docs notebooks lint wheel
 
 demo: $(READY)
-	$(BIN)/cvx2 demo xor --out demo-output
+	$(BIN)/cvx2 demo boxes --out demo-output
 	$(BIN)/cvx2 demo digits --out demo-output
 
 test: $(READY)
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m "not slow" --ignore tests/docs
+
+test-slow: $(READY)
+	$(BIN)/pytest -q -n 2 -m slow --ignore tests/docs
 
 test-thorough: $(READY)
 	HYPOTHESIS_PROFILE=thorough $(BIN)/pytest -q -n 2
+
+docs: $(READY)
+	$(BIN)/sphinx-build -q -W --keep-going docs docs/_build
+	$(BIN)/pytest -q -n 2 tests/docs
+
+notebooks: $(READY)
+	$(BIN)/jupytext --quiet --to ipynb --update docs/lessons/[0-9]*.md
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -25,5 +35,6 @@ wheel: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev,docs]"
+	$(BIN)/python -m compileall -q cvx2 reference
 	touch $@

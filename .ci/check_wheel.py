@@ -39,7 +39,7 @@ def main() -> None:
         run("pip", "install", *quiet, *Path(folder).glob("*.whl"), *lowest)
         run("python", "-c", "\n".join([*examples, ORACLE]))
         run("cvx2", "solve", "problem.npz")
-        run("cvx2", "demo", "xor")
+        run("cvx2", "demo", "lemmas")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The figures of docs/beyond.md: python -m benchmarks.beyond TABLE DATA_FOLDER
+"""The figures of docs/data/beyond.md: python -m benchmarks.beyond TABLE DATA_FOLDER
 
 The folder holds NAME.npz files with the arrays X and y.
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/estimators.md and docs/rounding.md.
+"""The figures of docs/data/estimators.md and docs/learn/rounding.md.
 
     python benchmarks/estimators.py accuracy DATA_FOLDER
     python benchmarks/estimators.py tables DATA_FOLDER

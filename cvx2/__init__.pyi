@@ -2,6 +2,7 @@ from . import baselines as baselines
 from . import certificate as certificate
 from . import checking as checking
 from . import core as core
+from . import course as course
 from . import demos as demos
 from . import estimators as estimators
 from . import exchange as exchange

@@ -1,4 +1,4 @@
-"""The two bounds on problem (20), for a candidate from any solver: see docs/certificate.md."""
+"""The two bounds on problem (20), for any solver's candidate: see docs/learn/certificate.md."""
 
 from cvx2.core.witness import shaped_like
 from cvx2.numerics.bracket import Bracket

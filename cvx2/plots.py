@@ -4,6 +4,7 @@ Each function draws on `ax` and returns it. Without one, it opens a new pyplot f
 """
 
 from collections.abc import Sequence
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,21 @@ from cvx2.core.status import Progress
 from cvx2.core.validation import real_array
 from cvx2.numerics.arrays import Array
 
-__all__ = ["bounds", "decision_regions", "gap", "images", "latent_kernel", "restarts"]
+__all__ = [
+    "bounds",
+    "decision_regions",
+    "gap",
+    "images",
+    "kernel_matrix",
+    "latent_kernel",
+    "network",
+    "restarts",
+]
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#000000")
+KERNEL_COLOURS = "magma"  # for every N, from 0 to k
 _MARKERS = "os^DvP*X"
 _LEAST_GAP = 1e-16  # stands in for 0 on a logarithmic axis
 
@@ -84,11 +95,11 @@ def latent_kernel(
     if groups.shape != (len(H),):
         raise InputError(f"groups needs one entry for each of {len(H)} points, got {groups.shape}")
     names, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
-    order = np.concatenate([_by_likeness(H, np.flatnonzero(codes == c)) for c in range(len(names))])
+    order = kernel_order(H, codes)
 
-    ax = _axes(ax)
-    N = solution.N[np.ix_(order, order)]
-    image = ax.imshow(N, cmap="magma", vmin=N.min(), vmax=N.max(), interpolation="nearest")
+    ax = kernel_matrix(
+        solution.N[np.ix_(order, order)], solution.problem.k, ax=ax, colorbar=colorbar
+    )
     ends = np.cumsum(counts) - 0.5
     for end in ends[:-1]:
         ax.axhline(end, color="white", linewidth=0.8)
@@ -96,8 +107,43 @@ def latent_kernel(
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_ticks(ends - counts / 2, [_literal(name) for name in names])
     ax.tick_params(length=0)
+    return ax
+
+
+def kernel_matrix(N: Any, k: int = 1, *, ax: Axes | None = None, colorbar: bool = True) -> Axes:
+    """Show a matrix as it is, on the colour scale of every latent kernel: from 0 to k."""
+    ax, N = _axes(ax), real_array("N", N)
+    image = ax.imshow(N, cmap=KERNEL_COLOURS, vmin=0, vmax=k, interpolation="nearest")
+    ax.set(xticks=[], yticks=[])
     if colorbar:
         ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.045, 1)))
+    return ax
+
+
+def kernel_order(H: Array, groups: Array) -> Array:
+    """The points by group, and within one so that similar codes are adjacent."""
+    return np.concatenate([_by_likeness(H, np.flatnonzero(groups == g)) for g in np.unique(groups)])
+
+
+def network(code: Sequence[int] = (0, 1, 0, 0), *, ax: Axes | None = None) -> Axes:
+    """A diagram of the model, with three features, two classes, and this code's units lit."""
+    ax, layers = _axes(ax), [(0, 0, 0), tuple(code), (0, 0)]
+    heights = [(np.arange(len(layer)) - (len(layer) - 1) / 2)[::-1] for layer in layers]
+    top = max(map(len, layers)) / 2
+    for x, (left, right) in enumerate(pairwise(heights)):
+        for (i, a), b in product(enumerate(left), right):
+            colour = "0.85" if x and not code[i] else "0.45"
+            ax.plot([x, x + 1], [a, b], color=colour, linewidth=1, zorder=1)
+        ax.text(x + 0.5, top, f"weights ${'WV'[x]}$", ha="center", fontsize=12)
+    names = ("a point $x$", "its code $\\phi$: the $k$ largest\nresponses are on", "class scores")
+    for x, (layer, ys, name) in enumerate(zip(layers, heights, names, strict=True)):
+        colours = [ORANGE if on else "white" for on in layer]
+        ax.scatter([x] * len(ys), ys, s=700, c=colours, edgecolors="0.2", zorder=2)
+        ax.text(x, -top - 0.15, name, ha="center", va="top", fontsize=12)
+    for bit, y in zip(code, heights[1], strict=True):
+        ax.text(1, y, str(bit), ha="center", va="center", fontsize=12)
+    ax.set(xlim=(-0.35, 2.35), ylim=(-top - 1, top + 0.5))
+    ax.set_axis_off()
     return ax
 
 
@@ -144,11 +190,11 @@ def restarts(
     if rounded is not None:
         ax.axhline(rounded, color=GREEN, label="rounded from the relaxation")
     if optimum is not None:
-        ax.axhline(optimum, color="black", linestyle=(0, (4, 4)), label="the proved optimum of (2)")
+        ax.axhline(optimum, color="black", linestyle=(0, (4, 4)), label="the best network, proved")
     if lower_bound is not None:
         ax.axhline(lower_bound, color=BLUE, label="certified lower bound")
         ax.axhspan(0, lower_bound, color=BLUE, alpha=0.12, linewidth=0)
-    ax.set(xlabel="runs, best first", ylabel="objective of (2)")
+    ax.set(xlabel="runs, best first", ylabel="training objective")
     ax.set_ylim(bottom=0)
     ax.locator_params(axis="x", integer=True)
     ax.legend(frameon=False, loc="upper left")

@@ -22,6 +22,7 @@ COMMANDS = {
     "fit": "train on a partly labelled table and label every row",
     "predict": "label a new table with a saved model",
     "demo": "run a short demonstration and draw its figure",
+    "playground": "try the model on points in the plane, in a local web page",
     "data": "fetch and prepare the data of the published experiments",
     "reproduce": "rerun the published experiments",
 }

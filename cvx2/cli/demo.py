@@ -21,10 +21,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", metavar="DIR", type=Path, help=f"default: {_FOLDER}")
     parser.add_argument("--format", choices=("png", "svg", "pdf"), default="png")
+    parser.add_argument("--wide", action="store_true", help="16:9, for slides")
     group = parser.add_argument_group("parameters", "Each demo has its own defaults.")
     group.add_argument("--size", type=int, help="the number of points")
     group.add_argument("--noise", type=float, help="how far they are disturbed")
     group.add_argument("--alpha", type=float, help="the weight of the regulariser")
+    group.add_argument("--beta", type=float, help="that of the second layer's")
+    group.add_argument("--k", type=int, help="the number of active units")
     group.add_argument("--seed", type=int)
     group.add_argument("--solver", help="auto, admm or oracle")
 
@@ -48,7 +51,10 @@ def run(args: argparse.Namespace) -> Exit:
         settings = demos.parameters(name) | given
         print(f"{name} ({', '.join(f'{key} {value}' for key, value in settings.items())})")
         print(result, end="\n\n")
-        result.save(path)
+        result.save(path, wide=args.wide)
+        if result.frames:
+            result.save(animation := path.with_suffix(".gif"), wide=args.wide)
+            print(f"animation: {animation}")
         print(f"figure: {path}", end="\n\n" if name != names[-1] else "\n", flush=True)
         held &= result.holds
     return Exit.SUCCESS if held else Exit.UNDECIDED

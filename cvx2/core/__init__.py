@@ -1,4 +1,4 @@
-"""What every model shares. A new model needs the names here: see docs/architecture.md."""
+"""What every model shares. A new model needs the names here: see docs/reference/architecture.md."""
 
 from cvx2.core.oracle import Oracle, oracle_of
 from cvx2.core.problem import BaseProblem, KernelProblem

@@ -71,6 +71,10 @@ class Incumbent(Generic[PrimalT, DualT]):
             self._dual = value, dual
         return value
 
+    def record(self, phase: str) -> bool:
+        """Show the monitor the best so far, and say whether to stop."""
+        return self.monitor.record(self.bracket, phase, self.problem, self.primal, self.dual)
+
     def solution(self, ending: Ending) -> Solution[Any, PrimalT, DualT]:
         """The result, with a warning unless it is optimal."""
         problem, monitor, bracket = self.problem, self.monitor, self.bracket

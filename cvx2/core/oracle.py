@@ -109,7 +109,7 @@ def solve(
                 continue
             with np.errstate(all="ignore"):  # whatever overflows gives no bound
                 best.offer(*oracle.read(statement))
-            if monitor.record(best.bracket, best.method) or outcomes[-1] is Status.TIME_LIMIT:
+            if best.record(best.method) or outcomes[-1] is Status.TIME_LIMIT:
                 break
     except KeyboardInterrupt:
         outcomes.append(Status.INTERRUPTED)

@@ -54,8 +54,7 @@ def run(
         best.start()
         try:
             while monitor.reason is None:
-                phase = next(iterations)
-                monitor.record(best.bracket, phase)
+                best.record(next(iterations))
         except StopIteration as end:
             ending = end.value
         except KeyboardInterrupt:

@@ -3,12 +3,13 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cvx2.core.errors import InputError, NotCertifiedWarning, warn
 from cvx2.core.validation import positive_number
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.bracket import Bracket
 
 
@@ -26,7 +27,11 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Progress:
-    """The best proved bounds after one iteration: a row of history, and a callback's argument."""
+    """The best proved bounds after one iteration: a row of history, and a callback's argument.
+
+    A callback's also has the point with that objective, as `primal`, `N` and `rank`, and the
+    multipliers that prove the bound, as `dual`. History keeps no arrays.
+    """
 
     iteration: int
     seconds: float
@@ -34,6 +39,39 @@ class Progress:
     objective: float
     gap: float
     phase: str
+
+    def with_iterate(self, problem: Any, primal: Any, dual: Any) -> "Progress":
+        """An equal row that also holds these. They are no fields, so they are never saved."""
+        row = replace(self)
+        vars(row)["_iterate"] = problem, primal, dual
+        return row
+
+    def _part(self, index: int) -> Any:
+        if "_iterate" not in vars(self):
+            raise AttributeError(
+                "history keeps no iterates; collect them with callback=rows.append"
+            )
+        return vars(self)["_iterate"][index]
+
+    @property
+    def primal(self) -> Any:
+        """The feasible point whose value is `objective`. Do not change it."""
+        return self._part(1)
+
+    @property
+    def dual(self) -> Any:
+        """The multipliers that prove `lower_bound`."""
+        return self._part(2)
+
+    @property
+    def N(self) -> Array:
+        """That point's latent kernel, formed on demand, for a model that has one."""
+        return self._part(0).latent_kernel(self.primal)
+
+    @property
+    def rank(self) -> int:
+        """Its rank, as `Solution.rank` counts it."""
+        return self._part(0).latent_rank(self.primal)
 
     def __str__(self) -> str:
         bounds = f"[{self.lower_bound:.8g}, {self.objective:.8g}]"
@@ -87,10 +125,10 @@ class Monitor:
     def remaining(self) -> float:
         return self.time_limit - self.seconds
 
-    def record(self, bracket: Bracket, phase: str) -> bool:
-        """Log the best bracket so far, and say whether to stop."""
+    def record(self, bracket: Bracket, phase: str, *iterate: Any) -> bool:
+        """Log the best bracket so far, and say whether to stop. See `Progress.with_iterate`."""
         progress = self._log(bracket, phase)
-        cancelled = self._callback is not None and self._callback(progress)
+        cancelled = self._callback is not None and self._callback(progress.with_iterate(*iterate))
         if bracket.gap <= self.tol:
             self.reason = Status.OPTIMAL
         elif cancelled:

@@ -19,20 +19,21 @@ from cvx2.numerics.threads import one_thread
 __all__ = ["DEMOS", "Check", "Demonstration", "parameters", "run"]
 
 DEMOS = {
-    "xor": "four squares in two classes, which no line separates",
-    "boxes": "a chequerboard of nine boxes",
+    "boxes": "a chequerboard of nine boxes, on which local search fails",
+    "xor": "four squares in two classes (exclusive or), which no line separates",
     "interval": "one class between two parts of the other",
     "rings": "one class around the other",
     "lemmas": "both sides of each lemma, then (2) >= (20)",
     "local-minima": "50 local searches against the certified bound",
     "convergence": "the bounds of both methods closing on the oracle's value",
+    "boosting": "N, its rank and both bounds as columns are added, also as a GIF",
     "digits": "handwritten digits, their latent kernel and their prototypes",
     "robust": "regression that ignores outliers",
     "multilabel": "multi-label classification",
     "manifold": "manifold learning",
     "clustering": "clustering",
 }
-PARAMETERS = ("size", "noise", "alpha", "seed", "solver")
+PARAMETERS = ("size", "noise", "alpha", "beta", "k", "seed", "solver")
 _SHAPES = ("xor", "boxes", "interval", "rings")
 
 

@@ -2,14 +2,15 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from matplotlib.figure import Figure
+from PIL import Image
 from tabulate import tabulate
 
 from cvx2 import fast
@@ -22,6 +23,7 @@ from cvx2.core.validation import choice, positive_number
 from cvx2.two_layer.problem import Problem
 
 SOLVERS = (*fast.METHODS, "oracle")
+_WIDE = (12.8, 7.2)  # inches: 1920 x 1080 at the default resolution
 _HEADINGS = ("", "expected", "computed", "")
 
 
@@ -42,16 +44,31 @@ class Demonstration:
     checks: Sequence[Check]
     figure: Figure
     facts: Mapping[str, str] = field(default_factory=dict)  # shown, but not part of the claim
+    frames: Sequence[Callable[[], Figure]] = ()  # of an animation, each drawn on demand
 
     @property
     def holds(self) -> bool:
         """Whether every check came out as expected."""
         return all(check.holds for check in self.checks)
 
-    def save(self, path: PathLike, *, dpi: int = 150) -> None:
-        """Write the figure, atomically, in the format that the suffix names."""
+    def save(self, path: PathLike, *, dpi: int = 150, wide: bool = False) -> None:
+        """Write the figure, atomically, in the format that the suffix names, or 16:9 if `wide`.
+
+        A `.gif` is the animation, for a demo that has one.
+        """
+        kind = Path(path).suffix[1:].lower() or "png"
+        if kind == "gif" and not self.frames:
+            raise InputError("this demo has no animation; save it as .png, .svg or .pdf")
         with atomic_write(path) as stream:
-            self.figure.savefig(stream, format=Path(path).suffix[1:] or "png", dpi=dpi)
+            if kind != "gif":
+                return _write(self.figure, stream, kind, dpi, wide)
+            pictures = []
+            for frame in self.frames:
+                _write(frame(), picture := io.BytesIO(), "png", dpi // 2, wide)
+                pictures.append(Image.open(picture))
+            times = [500] * (len(pictures) - 1) + [2500]  # in milliseconds
+            more = {"save_all": True, "append_images": pictures[1:], "duration": times, "loop": 0}
+            return pictures[0].save(stream, "gif", **more)
 
     def _table(self, style: str) -> str:
         rows = [(*check[:3], "ok" if check.holds else "NOT MET") for check in self.checks]
@@ -68,6 +85,15 @@ class Demonstration:
         source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
         claim = escape(self.claim)
         return f'<p><b>{claim}</b></p>{self._table("html")}<img alt="{claim}" src="{source}">'
+
+
+def _write(figure: Figure, stream: IO[bytes], kind: str, dpi: int, wide: bool) -> None:
+    size = figure.get_figwidth(), figure.get_figheight()
+    figure.set_size_inches(_WIDE if wide else size)
+    try:
+        figure.savefig(stream, format=kind, dpi=dpi)
+    finally:
+        figure.set_size_inches(size)
 
 
 def slide(title: str, widths: Sequence[float], *, height: float = 4.2) -> tuple[Figure, list[Any]]:
@@ -112,5 +138,5 @@ def certificate(solution: Solution) -> str:
     """The two bounds and their gap, in a line."""
     return (
         f"{solution.lower_bound:.6g} <= optimum <= {solution.objective:.6g}, "
-        f"gap {solution.gap:.1e} ({solution.status})"
+        f"gap {solution.gap:.1e} ({solution.status}, tolerance {solution.tol:g})"
     )

@@ -29,11 +29,11 @@ def run(*, size: int = 60, noise: float = 0.06, alpha: float = 0.1, seed: int = 
     models: dict[str, Any] = {
         "k-means": KMeans(2, n_init=10, random_state=seed),
         "Large margin": ConvexClustering(alpha=alpha, random_state=seed),
-        "Conditional EM": ConvexClustering(alpha=alpha, loss="logistic", random_state=seed),
+        "Logistic loss": ConvexClustering(alpha=alpha, loss="logistic", random_state=seed),
     }
 
     claim = "The labelling that is easiest to learn follows the gap between the stripes."
-    figure, axes = slide(claim, [3.2, 3.2, 3.2, 3.9], height=3.9)
+    figure, axes = slide(claim, [3.2, 3.2, 3.2, 3.9], height=4.2)
     checks, facts = [], {}
     for ax, (name, model) in zip(axes, models.items(), strict=False):
         error = _error(model.fit(X).labels_, stripe)
@@ -47,7 +47,9 @@ def run(*, size: int = 60, noise: float = 0.06, alpha: float = 0.1, seed: int = 
             facts[name] = f"{error:.0%} wrong"
 
     V = models["Large margin"].solution_.primal.V
-    figure.colorbar(axes[-1].imshow(V @ V.T, vmin=0, vmax=1, cmap="Blues"), ax=axes[-1])
-    axes[-1].set(title="Large margin: the relaxed N", xticks=[], yticks=[])
+    plots.kernel_matrix(V @ V.T, ax=axes[-1]).set_title("Large margin: the relaxed N")
+    markers, names = axes[0].get_legend_handles_labels()
+    names = [f"put in cluster {name}" for name in names]
+    figure.legend(markers, names, loc="outside lower center", ncols=2, frameon=False)
     axes[-1].set_xlabel("points, by stripe and then from left to right")
     return Demonstration(claim=claim, checks=checks, facts=facts, figure=figure)

@@ -8,18 +8,28 @@ from cvx2.demos.base import Check, Demonstration, certificate, checked_size, sli
 from cvx2.demos.shapes import SHAPES
 
 _TOLS = {"admm": 1e-2, "auto": 1e-6}
+_TITLES = {"admm": "The paper's method", "auto": "The default"}
 _COLOURS = {"admm": plots.RED, "auto": plots.GREEN}
 _ROUNDING = 1e-9  # relative
 
 
 def run(
-    *, size: int = 12, noise: float = 0.04, alpha: float = 0.1, seed: int = 0, solver: str = "both"
+    *,
+    size: int = 12,
+    noise: float = 0.04,
+    alpha: float = 0.1,
+    beta: float = 1.0,
+    k: int = 1,
+    seed: int = 0,
+    solver: str = "both",
 ) -> Demonstration:
     """Solve one XOR problem with the oracle, and with `admm`, `auto` or both."""
     if solver not in (*_TOLS, "both"):
         raise InputError(f"solver must be admm, auto or both (the oracle judges); got {solver!r}")
     rng = np.random.default_rng(seed)
-    problem = SHAPES["xor"].problem(checked_size(size, 2, 60), noise, rng, alpha=alpha)
+    problem = SHAPES["xor"].problem(
+        checked_size(size, 2, 60), noise, rng, alpha=alpha, beta=beta, k=k
+    )
     judge = solve(problem, "oracle", tol=1e-6, seed=seed)
     names = list(_TOLS) if solver == "both" else [solver]
 
@@ -29,7 +39,7 @@ def run(
     for name, ax in zip(names, axes, strict=False):
         solution = solve(problem, name, tol=_TOLS[name], seed=seed)
         plots.bounds(solution, optimum=judge.objective, ax=ax)
-        ax.set_title(f'method="{name}"')
+        ax.set_title(f'{_TITLES[name]} (method="{name}")')
         plots.gap(solution, ax=axes[-1], color=_COLOURS[name], marker=".")
         lower = max(row.lower_bound for row in solution.history)
         upper = min(row.objective for row in solution.history)

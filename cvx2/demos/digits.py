@@ -33,7 +33,14 @@ _LEAST_MATCHED = 0.85
 
 
 def run(
-    *, size: int = 200, noise: float = 0.0, alpha: float = 0.1, seed: int = 0, solver: str = "auto"
+    *,
+    size: int = 200,
+    noise: float = 0.0,
+    alpha: float = 0.1,
+    beta: float = 1.0,
+    k: int = 1,
+    seed: int = 0,
+    solver: str = "auto",
 ) -> Demonstration:
     """Train on `size` images, half of them labelled, and test on the rest. Pixels span 0 to 1."""
     rng = np.random.default_rng(seed)
@@ -43,7 +50,7 @@ def run(
     y = np.where(np.arange(size) < labelled, classes[:size], -1)
 
     inputs, Z = fit_inputs(pixels[:size], center=True, scale=True, constant=True)
-    solution = solve(Problem(Z, y, alpha=alpha), solver, tol=1e-2, seed=seed)
+    solution = solve(Problem(Z, y, alpha=alpha, beta=beta, k=k), solver, tol=1e-2, seed=seed)
     chosen = Predictor(inputs, solution.primal).prototypes(pixels[size:])
     error = float((solution.labels[chosen] != classes[size:]).mean())
     svm = GridSearchCV(SVC(kernel="linear"), {"C": SVM_COSTS}, cv=LabelledKFold())
@@ -62,7 +69,7 @@ def run(
     left.set_xlabel("training images by digit, which the model is not told", fontsize=11)
     _draw_prototypes(right, pixels[size:], classes[size:], pixels[chosen])
     right.set_xlabel(
-        f"error on {len(chosen)} new images: CVX2 {error:.1%}, linear SVM {svm_error:.1%}",
+        f"error on {len(chosen)} new images: two layers {error:.1%}, one {svm_error:.1%}",
         fontsize=11,
     )
     return Demonstration(
@@ -76,8 +83,8 @@ def run(
             )
         ],
         facts={
-            f"error on {len(chosen)} new images": f"CVX2 {error:.1%}, linear SVM {svm_error:.1%} "
-            "(its C cross-validated)",
+            f"error on {len(chosen)} new images": f"two layers {error:.1%}, linear SVM "
+            f"{svm_error:.1%} (its C cross-validated)",
             "certificate": certificate(solution),
         },
         figure=figure,

@@ -6,30 +6,45 @@ import numpy as np
 
 from cvx2 import plots
 from cvx2.core.backend import import_reference
+from cvx2.core.errors import InputError
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
 from cvx2.demos.shapes import SHAPES
 from cvx2.numerics.arrays import Array
 from cvx2.rounding import solve_exact
 from cvx2.two_layer.problem import Problem
 
-_UNITS, _ACTIVE = 3, 2
+_UNITS = 3
 _EXACT = 1e-5  # the gap to which branch and bound proves the optimum
 _AGREEMENT = 1e-6  # relative; each side comes from its own run of a general solver
 
 
 def run(
-    *, size: int = 5, noise: float = 0.04, alpha: float = 0.1, seed: int = 0, solver: str = "auto"
+    *,
+    size: int = 5,
+    noise: float = 0.04,
+    alpha: float = 0.1,
+    beta: float = 1.0,
+    k: int = 2,
+    seed: int = 0,
+    solver: str = "auto",
 ) -> Demonstration:
     """Check each lemma on a random Phi, then try every Phi against the relaxation."""
     rng = np.random.default_rng(seed)
-    problem = SHAPES["xor"].problem(checked_size(size, 2, 8), noise, rng, alpha=alpha, k=_ACTIVE)
+    problem = SHAPES["xor"].problem(
+        checked_size(size, 2, 8), noise, rng, alpha=alpha, beta=beta, k=k
+    )
+    if problem.k >= _UNITS:
+        raise InputError(f"k must be 1 or 2 here, as there are {_UNITS} units; got {k}")
     solution = solve(problem, solver, tol=1e-3, seed=seed)
-    Phi = 1 - np.eye(_UNITS)[rng.permutation(size) % _UNITS]
+    Phi = np.eye(_UNITS)[rng.permutation(size) % _UNITS]
+    Phi = Phi if k == 1 else 1 - Phi
     sides = _sides(problem, Phi, rng.standard_normal(Phi.shape))
     values = sorted(_value_of_every_code(problem))
     best = solve_exact(problem, n_units=_UNITS, tol=_EXACT, seed=seed)
 
-    claim = "The lemmas rewrite (2) exactly in terms of N. Relaxing N then gives a lower bound."
+    claim = (
+        "The lemmas rewrite training exactly in terms of N. Relaxing N then gives a lower bound."
+    )
     figure, (left, middle, right) = slide(claim, [3.6, 4.2, 5.0])
     _draw_code(left, Phi)
     places = np.arange(len(sides))
@@ -43,9 +58,13 @@ def run(
     middle.margins(y=0.12)
     middle.legend(frameon=False)
     plots.restarts(values, lower_bound=solution.lower_bound, optimum=best.objective, ax=right)
-    right.set(title="(2) ≥ (20)", xlabel=f"all {len(values)} codes Φ, best first")
+    right.set(
+        title="No network is below the relaxation", xlabel=f"all {len(values)} codes Φ, best first"
+    )
     right.legend(
-        right.lines, ["(2) for this Φ", "(2), proved optimum", "(20), certified"], frameon=False
+        right.lines,
+        ["the best weights for this Φ", "the best network, proved", "the relaxation, certified"],
+        frameon=False,
     )
 
     checks = [
@@ -92,16 +111,21 @@ def _value_of_every_code(problem: Problem) -> list[float]:
     return [
         lemmas.lemma_2_left(Phi, problem.X, problem.alpha)
         + problem.gamma * lemmas.lemma_1_left(Phi, problem.y, problem.n_classes, problem.beta)
-        for Phi in import_reference("enumeration").all_codes(problem.t, _UNITS, _ACTIVE)
+        for Phi in import_reference("enumeration").all_codes(problem.t, _UNITS, problem.k)
     ]
 
 
 def _draw_code(ax: Any, Phi: Array) -> None:
-    t, h = Phi.shape
-    both = np.hstack([Phi, np.full((t, 1), np.nan), Phi @ Phi.T])
-    ax.imshow(both, cmap="Blues", vmin=-0.3, vmax=4)
-    for i, j in np.argwhere(np.isfinite(both)):
-        ax.text(j, i, f"{both[i, j]:.0f}", ha="center", va="center")
-    ax.set_xticks([(h - 1) / 2, h + (t + 1) / 2], ["Φ", "N = ΦΦ'"], fontsize=12)
-    ax.set(title="One code and its kernel", yticks=[], ylabel="points", frame_on=False)
+    (t, h), k = Phi.shape, int(Phi[0].sum())
+    plots.kernel_matrix(Phi @ Phi.T, k, ax=ax, colorbar=False)
+    ax.imshow(Phi, cmap="Greys", vmin=-0.3, vmax=3, extent=(-h - 1.5, -1.5, t - 0.5, -0.5))
+    for (i, j), bit in np.ndenumerate(Phi):
+        ax.text(j - h - 1, i, f"{bit:.0f}", ha="center", va="center")
+    for (i, j), shared in np.ndenumerate(Phi @ Phi.T):
+        colour = "black" if shared > 0.6 * k else "white"
+        ax.text(j, i, f"{shared:.0f}", ha="center", va="center", color=colour)
+    ax.set_xticks([-(h + 3) / 2, (t - 1) / 2], ["Φ", "N = ΦΦ'"], fontsize=12)
+    ax.set(
+        title="Codes and their kernel", ylabel="points", frame_on=False, xlim=(-h - 1.5, t - 0.5)
+    )
     ax.tick_params(length=0)

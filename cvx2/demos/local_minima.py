@@ -13,11 +13,20 @@ _STARTS, _UNITS, _NODES = 50, 4, 20_000
 
 
 def run(
-    *, size: int = 40, noise: float = 0.04, alpha: float = 0.1, seed: int = 0, solver: str = "auto"
+    *,
+    size: int = 40,
+    noise: float = 0.04,
+    alpha: float = 0.1,
+    beta: float = 1.0,
+    k: int = 1,
+    seed: int = 0,
+    solver: str = "auto",
 ) -> Demonstration:
     """Train a network of four units on XOR from 50 random starts, and once from the relaxation."""
     rng = np.random.default_rng(seed)
-    problem = SHAPES["xor"].problem(checked_size(size, 4, 500), noise, rng, alpha=alpha)
+    problem = SHAPES["xor"].problem(
+        checked_size(size, 4, 500), noise, rng, alpha=alpha, beta=beta, k=k
+    )
     solution = solve(problem, solver, tol=1e-2, seed=seed)
     rounded = round_solution(solution, n_units=_UNITS, seed=seed)
     ends = [
@@ -32,7 +41,7 @@ def run(
     claim = "Local search ends wherever its start leads. The relaxation bounds every ending."
     figure, (ax,) = slide(claim, [10.0], height=5.2)
     plots.restarts(ends, lower_bound=bound, rounded=rounded.objective, optimum=optimum, ax=ax)
-    ax.set_xlabel(f"{_STARTS} runs of LOC2 on XOR, best first")
+    ax.set_xlabel(f"{_STARTS} local searches on the four squares, best first")
     ax.set(ylim=(bound / 1.6, 1.6 * max(ends)), yscale="log")
     ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.yaxis.set_major_formatter("{x:g}")

@@ -23,7 +23,10 @@ def run(
     X, along = make_s_curve(size, noise=noise, random_state=seed)
     truth = np.column_stack([along, X[:, 1]])
     model = PartitionEmbedding(alpha=alpha)
-    embeddings = {"PartitionEmbedding": model.fit_transform(X), "PCA": PCA(2).fit_transform(X)}
+    embeddings = {
+        "PartitionEmbedding": model.fit_transform(X),
+        "Linear projection": PCA(2).fit_transform(X),
+    }
 
     claim = "Spreading the points, with neighbours' distances held, unrolls the sheet."
     figure, (space, *axes) = slide(claim, [3.4, 5.6, 3.2])
@@ -42,7 +45,7 @@ def run(
         ax.scatter(*V.T, c=along, s=14, zorder=3)
         ax.set_aspect("equal", adjustable="datalim")
         ax.set(title=f"{name}: error {errors[name]:.2g}", xticks=[], yticks=[])
-    axes[0].set_xlabel("grey: the neighbour graph;  error: Procrustes, against the true sheet")
+    axes[0].set_xlabel("grey: the neighbour graph;  error: misfit to the true sheet")
 
     error = errors["PartitionEmbedding"]
     gap = Bracket(solution.lower_bound, model.loss_).gap
@@ -50,5 +53,8 @@ def run(
         Check("Procrustes error", f"below {_NEAR}", f"{error:.4f}", error < _NEAR),
         Check("unrelaxed loss above the bound", f"by under {_NEAR:.0%}", f"{gap:.2%}", gap < _NEAR),
     ]
-    facts = {"relaxation": certificate(solution), "PCA's error": f"{errors['PCA']:.4f}"}
+    facts = {
+        "relaxation": certificate(solution),
+        "the projection's error": f"{errors['Linear projection']:.4f}",
+    }
     return Demonstration(claim=claim, checks=checks, facts=facts, figure=figure)

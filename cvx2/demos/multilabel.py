@@ -35,13 +35,13 @@ def run(
     X += checked_noise(noise) * rng.standard_normal(X.shape)
     grid = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, _SIDE)]), axis=-1).reshape(-1, 2)
     models = {
-        "CSRL": OutputKernelClassifier(),
-        "LM-K": OutputKernelClassifier(output_kernel=(0.5, 0.5)),
-        "LS-K": OutputKernelRidge(output_kernel=(0.5, 0.5)),
+        "Large margin": OutputKernelClassifier(),
+        "Large margin, kernel on labels": OutputKernelClassifier(output_kernel=(0.5, 0.5)),
+        "Least squares, kernel on labels": OutputKernelRidge(output_kernel=(0.5, 0.5)),
     }
 
     claim = "Overlapping labels can be learned from kernels on the inputs and on the label sets."
-    figure, axes = slide(claim, [3.9] * 3, height=4.5)
+    figure, axes = slide(claim, [3.9] * 3, height=4.8)
     checks, facts = [], {}
     for ax, (name, model) in zip(axes, models.items(), strict=True):
         found = model.set_params(alpha=alpha, kernel="rbf").fit(X, Y).predict(grid)
@@ -51,9 +51,9 @@ def run(
         ax.scatter(*X.T, c=_mixed(Y, 0.9), s=16, edgecolors="k", linewidths=0.4)
         for centre in _CENTRES:
             ax.add_patch(Circle(centre, _RADIUS, fill=False, linestyle="--"))
-        ax.set(title=f"{name}: micro-F1 {score:.2f}", xticks=[], yticks=[])
+        ax.set(title=f"{name}\nF1 score {score:.2f} (1 is perfect)", xticks=[], yticks=[])
         ax.set(xlim=(-1, 1), ylim=(-1, 1))
-        checks.append(Check(f"{name}'s micro-F1", f"above {_GOOD}", f"{score:.3f}", score > _GOOD))
+        checks.append(Check(f"{name}: F1", f"above {_GOOD}", f"{score:.3f}", score > _GOOD))
         facts[name] = certificate(model.solution_)
     axes[1].set_xlabel("shaded: predicted labels;  dashed: true labels;  dots: training points")
     return Demonstration(claim=claim, checks=checks, facts=facts, figure=figure)

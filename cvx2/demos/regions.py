@@ -13,6 +13,7 @@ from cvx2.two_layer.problem import Problem
 
 _NEW_POINTS = 1800
 _ALLOWANCE = 0.05  # over the true rule's error, for having seen only a sample
+_LEVEL = 0.03  # two errors nearer than this count as level
 _TOL = 0.03
 
 
@@ -22,6 +23,8 @@ def run(
     size: int = 144,
     noise: float = 0.04,
     alpha: float = 0.1,
+    beta: float = 1.0,
+    k: int = 1,
     seed: int = 0,
     solver: str = "auto",
 ) -> Demonstration:
@@ -32,9 +35,10 @@ def run(
     X_new, y_new = shape.sample(_NEW_POINTS, noise, rng)
 
     inputs, Z = fit_inputs(X, center=True, scale=True, constant=True)
-    solution = solve(Problem(Z, y, alpha=alpha), solver, tol=_TOL, seed=seed)
+    solution = solve(Problem(Z, y, alpha=alpha, beta=beta, k=k), solver, tol=_TOL, seed=seed)
     predictor = Predictor(inputs, solution.primal)
-    local = LOC2Classifier(alpha=alpha, n_units=max(8, 2 * shape.parts), random_state=seed)
+    units = k * max(8, 2 * shape.parts)
+    local = LOC2Classifier(alpha=alpha, beta=beta, k=k, n_units=units, random_state=seed)
     models = {
         "Linear SVM": SupervisedSVM().fit(X, y).predict,
         "LOC2": local.fit(X, y).predict,
@@ -44,31 +48,40 @@ def run(
     line, ideal = best_line_error(X_new, y_new), float((shape.rule(X_new) != y_new).mean())
 
     claim = f"No line separates {shape.title}. Two layers do, trained as one convex problem."
-    figure, axes = slide(claim, [3.3, 3.3, 3.3, 3.3], height=4.0)
-    kinds = ("one layer", "two layers, 10 local searches", "two layers, convex")
+    figure, axes = slide(claim, [3.3, 3.3, 3.3, 3.3], height=4.4)
+    kinds = ("One layer", "Two layers, best of 10 local searches", "Two layers, convex")
     for ax, kind, (key, predict) in zip(axes, kinds, models.items(), strict=False):
         plots.decision_regions(predict, X, y, ax=ax)
-        ax.set(title=f"{key}: {kind}", xticks=[], yticks=[], box_aspect=1)
+        ax.set(title=kind, xticks=[], yticks=[], box_aspect=1)
         ax.set_xlabel(f"{errors[key]:.1%} error on new points", fontsize=12)
+    markers, names = axes[0].get_legend_handles_labels()
+    names = [name if name == "unlabelled" else f"class {name}" for name in names]
+    figure.legend(markers, names, loc="outside lower center", ncols=3, frameon=False, fontsize=12)
     plots.latent_kernel(solution, np.char.add("class ", classes.astype(str)), ax=axes[3])
-    axes[3].set(title="CVX2's latent kernel N", yticks=[])
+    axes[3].set(title="The convex model's latent kernel N", yticks=[])
+    verdict = (
+        "clearly worse" if errors["LOC2"] > errors["CVX2"] + _LEVEL else "about as good or better"
+    )
     return Demonstration(
         claim=claim,
         checks=[
             Check(
-                "linear SVM's error",
+                "one layer's error (linear SVM)",
                 f">= {line:.1%}, the best line's",
                 f"{errors['Linear SVM']:.1%}",
                 errors["Linear SVM"] >= line > errors["CVX2"],
             ),
             Check(
-                "CVX2's error",
+                "the convex model's error",
                 f"within {100 * _ALLOWANCE:g} points of {ideal:.1%}, the true rule's",
                 f"{errors['CVX2']:.1%}",
                 errors["CVX2"] <= ideal + _ALLOWANCE,
             ),
         ],
-        facts={"LOC2's error": f"{errors['LOC2']:.1%}", "certificate": certificate(solution)},
+        facts={
+            "local search's error": f"{errors['LOC2']:.1%}, {verdict}",
+            "certificate": certificate(solution),
+        },
         figure=figure,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,13 +26,11 @@ class Shape:
         clean = self.draw(np.arange(size) % self.parts, rng.uniform(-1, 1, (size, 2)))
         return clean + checked_noise(noise) * rng.standard_normal((size, 2)), self.rule(clean)
 
-    def problem(
-        self, size: int, noise: float, rng: np.random.Generator, *, alpha: float, k: int = 1
-    ) -> Problem:
+    def problem(self, size: int, noise: float, rng: np.random.Generator, **weights: Any) -> Problem:
         """A fully labelled sample, prepared as the estimators prepare it."""
         X, y = self.sample(size, noise, rng)
         _, Z = fit_inputs(X, center=True, scale=True, constant=True)
-        return Problem(Z, y, alpha=alpha, k=k)
+        return Problem(Z, y, **weights)
 
 
 def _chequerboard(title: str, across: int, down: int, fill: tuple[float, float]) -> Shape:
@@ -53,7 +52,7 @@ def _ring_points(part: Array, uniform: Array) -> Array:
 
 
 SHAPES = {
-    "xor": _chequerboard("XOR", 2, 2, (0.65, 0.65)),
+    "xor": _chequerboard("the four squares", 2, 2, (0.65, 0.65)),
     "boxes": _chequerboard("the boxes", 3, 3, (0.45, 0.45)),
     "interval": _chequerboard("the interval", 3, 1, (0.6, 0.9)),
     "rings": Shape("the rings", 2, _ring_points, lambda X: (np.hypot(*X.T) > 0.575).astype(int)),

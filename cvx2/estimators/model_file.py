@@ -1,4 +1,4 @@
-"""A trained model as a versioned .npz with no pickle: see docs/model-format.md."""
+"""A trained model as a versioned .npz with no pickle: see docs/reference/model-format.md."""
 
 import json
 from dataclasses import dataclass, replace

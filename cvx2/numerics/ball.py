@@ -1,7 +1,7 @@
 """Arithmetic that carries its own rounding error: a midpoint, and a radius around it.
 
 The exact result of the same operations, on any numbers within the operands' balls, lies within
-the result's ball. docs/rounding-errors.md derives each rule.
+the result's ball. docs/reference/rounding-errors.md derives each rule.
 """
 
 from typing import Any, TypeAlias

@@ -2,7 +2,7 @@
 
 Any candidate will do, from any solver: it is first moved onto its feasible set, and the bound
 is that of the moved candidate, which is returned with it. Both bounds pay for their own rounding,
-as docs/rounding-errors.md derives.
+as docs/reference/rounding-errors.md derives.
 """
 
 from __future__ import annotations

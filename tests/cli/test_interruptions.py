@@ -50,7 +50,7 @@ def accuracy():
 @pytest.mark.filterwarnings("ignore:stopped .interrupted")
 @pytest.mark.parametrize("number", SIGNALS)
 def test_a_signal_in_the_solve_leaves_the_best_point(monkeypatch, number):
-    signalling(monkeypatch, Monitor, "record", number, lambda _, bracket, __: bracket.gap < 0.1)
+    signalling(monkeypatch, Monitor, "record", number, lambda _, bracket, *__: bracket.gap < 0.1)
     signalling(monkeypatch, os, "fsync", number)  # and a second one changes nothing
     assert main([*SOLVE, "--tol", "1e-9"]) == main([*FIT, "--tol", "1e-9"]) == 3
     saved = cvx2.load("s.npz")

@@ -99,7 +99,7 @@ def test_a_model_from_outside_follows_the_architecture_page(monkeypatch):
     monkeypatch.setitem(MODELS, "shrinkage", None)  # so that it is forgotten afterwards
     names = {}
     for block in re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S
+        r"```python\n(.*?)```", (ROOT / "docs/reference/architecture.md").read_text(), re.S
     ):
         exec(block, names)
     assert len(names["solution"].history) > 5

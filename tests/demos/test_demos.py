@@ -7,7 +7,7 @@ from cvx2.cli import main
 from cvx2.demos.regions import best_line_error
 from cvx2.demos.shapes import SHAPES
 
-TWO_LAYER = [*SHAPES, "lemmas", "local-minima", "convergence", "digits"]
+TWO_LAYER = [*SHAPES, "lemmas", "local-minima", "convergence", "boosting", "digits"]
 
 
 @pytest.mark.parametrize("name", TWO_LAYER)
@@ -18,13 +18,23 @@ def test_a_demo_bears_out_its_claim_and_draws_it(name, tmp_path, capsys, monkeyp
     assert all(word in text for word in ("expected", "computed", " ok", "<= optimum <="))
     assert "NOT MET" not in text
     assert ("linear SVM" in text) == (name in (*SHAPES, "digits"))
+    assert "tolerance" in text and (tmp_path / "new" / f"{name}.gif").exists() == (
+        name == "boosting"
+    )
     assert imread(tmp_path / "new" / f"{name}.png")[..., :3].std() > 0.05
 
 
 def test_a_seed_fixes_the_result_and_each_parameter_changes_it():
     usual = repr(demos.run("lemmas", size=2))
     assert repr(demos.run("lemmas", size=2)) == usual
-    for change in ({"seed": 1}, {"alpha": 1.0}, {"size": 3}, {"solver": "admm"}):
+    for change in (
+        {"seed": 1},
+        {"alpha": 1.0},
+        {"beta": 3.0},
+        {"k": 1},
+        {"size": 3},
+        {"solver": "admm"},
+    ):
         assert repr(demos.run("lemmas", **{"size": 2} | change)) != usual
 
 
@@ -33,6 +43,11 @@ def test_a_claim_that_fails_is_reported(tmp_path, capsys):
     assert main(["demo", "boxes", "--out", str(tmp_path), *words]) == 3
     assert "NOT MET" in capsys.readouterr().out
     assert "<svg" in (tmp_path / "boxes.svg").read_text(encoding="utf-8")
+
+
+def test_a_wide_figure_is_16_by_9(tmp_path):
+    demos.run("lemmas", size=2).save(tmp_path / "wide.png", wide=True)
+    assert imread(tmp_path / "wide.png").shape[:2] == (1080, 1920)
 
 
 def test_a_notebook_shows_the_checks_and_the_figure():
@@ -49,7 +64,17 @@ def test_with_no_argument_the_demos_are_listed(capsys):
 
 @pytest.mark.parametrize("name", TWO_LAYER)
 @pytest.mark.parametrize(
-    "bad", [{"size": 1}, {"noise": -1}, {"alpha": 0}, {"seed": -1}, {"solver": "x"}, {"colour": 1}]
+    "bad",
+    [
+        {"size": 1},
+        {"noise": -1},
+        {"alpha": 0},
+        {"beta": 0},
+        {"k": 0},
+        {"seed": -1},
+        {"solver": "x"},
+        {"colour": 1},
+    ],
 )
 def test_a_bad_parameter_is_named(name, bad):
     with pytest.raises(InputError, match=next(iter(bad))):

@@ -171,3 +171,14 @@ def test_a_warm_start_saves_rounds_and_changes_no_answer(change, kernel):
     cold = fast.solve(problem, tol=0.1)
     assert_overlap(warm, cold)
     assert len(warm.history) < len(cold.history)
+
+
+def test_a_callback_sees_each_iterate_and_history_keeps_none():
+    problem, seen = blobs(20), []
+    solution = fast.solve(problem, callback=seen.append)
+    assert seen[-1].rank > 1 and tuple(seen) == solution.history[: len(seen)]
+    for row in seen:
+        assert problem.upper_bound(row.primal)[0] == pytest.approx(row.objective)
+        assert problem.lower_bound(row.dual)[0] == pytest.approx(row.lower_bound)
+        assert np.allclose(row.N, row.primal.H @ row.primal.H.T)
+    assert not hasattr(solution.history[0], "N")

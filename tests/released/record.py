@@ -150,7 +150,7 @@ def surface(names, models):
 
 
 if __name__ == "__main__":
-    page = (Path(cvx2.__file__).parents[1] / "docs" / "api.md").read_text()
+    page = next((Path(cvx2.__file__).parents[1] / "docs").rglob("api.md")).read_text()
     saved = {name: (model, new, outputs(model, new)) for name, model, new in fitted()}
     found = surface(documented(page), [model for model, _, _ in saved.values()])
     (FIXTURES / f"surface-{sys.argv[1]}.json").write_text(json.dumps(found) + "\n")

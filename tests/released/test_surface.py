@@ -10,7 +10,7 @@ from tests.released import record
 
 RELEASES = sorted(record.FIXTURES.glob("surface-*.json"))
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
-# This default gave wrong results: see "Upgrading" in docs/api.md.
+# This default gave wrong results: see "Upgrading" in docs/reference/api.md.
 CORRECTED = "RobustRegressor (): sigma has another default"
 
 
@@ -77,5 +77,5 @@ def test_each_kind_of_break_is_noticed(now):
 
 
 def test_every_name_that_the_docs_promise_today_exists():
-    page = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "api.md").read_text()
     assert all(resolve_name(name) is not None for name in record.documented(page))

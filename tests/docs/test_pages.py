@@ -1,0 +1,39 @@
+"""Every Python block of the README and the manual runs, and its own assertions hold."""
+
+import re
+
+import pytest
+
+from cvx2.core.problem import MODELS
+from cvx2.testing import instances
+from tests.docs.pages import ROOT, blocks, run
+
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+    if not {"lessons", "_build"} & set(page.parts) and "python" in dict(blocks(page))
+]
+WITH_OUTPUT = "testing-a-solver"  # whose text blocks are what its code prints
+NUMBER = re.compile(r"\d+\.\d+(?:e-\d+)?")  # whose last digits depend on the machine
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_page_runs_as_shown(page, tmp_path, monkeypatch, capsys):
+    def compare(language, shown):
+        if language == "text" and page.stem == WITH_OUTPUT:
+            printed = capsys.readouterr().out
+            assert NUMBER.sub("#", printed) == NUMBER.sub("#", shown)
+            numbers = [list(map(float, NUMBER.findall(text))) for text in (printed, shown)]
+            assert numbers[0] == pytest.approx(numbers[1], rel=1e-2, abs=1e-4)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(MODELS, "shrinkage", None)  # a page adds this model
+    for name, value in run(page, {}, compare).items():
+        if name.startswith("test_") and callable(value) and hasattr(value, "hypothesis"):
+            value()
+
+
+def test_the_docs_list_every_instance_with_its_note():
+    page = next((ROOT / "docs").rglob("benchmark.md")).read_text("utf-8")
+    for name in instances.names():
+        assert f"| `{name}` | {instances.RECIPES[name].note} |" in page

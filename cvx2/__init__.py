@@ -1,4 +1,4 @@
-"""Convex two-layer modeling: globally optimal training, with a certificate."""
+"""Convex two-layer modeling: training through a relaxation, with a certificate."""
 
 import lazy_loader
 

@@ -13,7 +13,7 @@ myst_fence_as_directive = ["mermaid"]
 default_role = "code"
 autodoc_typehints, autodoc_member_order = "none", "bysource"
 autodoc_default_options = {"members": True, "imported-members": True, "no-index": True}
-napoleon_use_ivar = True
+napoleon_use_ivar = strip_signature_backslash = True  # the second keeps the _ of `classes_`
 
 
 def _plain_bars(app, what, name, obj, options, lines):

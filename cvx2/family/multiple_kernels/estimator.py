@@ -34,7 +34,7 @@ class _MultipleKernels(FeatureSpace, SolvingEstimator):
         problem = MultipleKernelProblem(kernels, y, loss=loss, beta=self.beta, gamma=self.gamma)
         self.solution_ = self._solve(problem)
         self.kernel_weights_, self._weights = self.solution_.primal
-        if y.any() and not self.kernel_weights_.any():
+        if y.any() and self.solution_.status == "optimal" and not self.kernel_weights_.any():
             warnings.warn(
                 f"every kernel is off, so the prediction is constant: none is worth gamma = "
                 f"{self.gamma:g} on this data; lower gamma, or try other kernels",

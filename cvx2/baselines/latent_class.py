@@ -14,6 +14,7 @@ from cvx2.baselines.base import Baseline
 from cvx2.core import limits
 from cvx2.core.validation import positive_integer, positive_number, weight
 from cvx2.estimators.parameters import parameters
+from cvx2.fast.paper.admm import nearest_admissible
 from cvx2.numerics.anderson import Anderson
 from cvx2.numerics.arrays import EPS, Array
 from cvx2.numerics.bracket import Bracket
@@ -41,8 +42,7 @@ def best_kernel(Q: Array, tol: float, steps: int = _STEPS) -> tuple[Array, Brack
     t = len(Q)
     rho, point, anderson = _RHO / t, np.eye(t), Anderson(t * t)
     for step in range(1, steps + 1):
-        M = np.maximum(point, 0)
-        np.fill_diagonal(M, 1)
+        M = nearest_admissible(point)
         U = point - M  # rho U is Diag y - P, with P >= 0
         F = psd_factor(M - U + Q / rho)
         N = F @ F.T

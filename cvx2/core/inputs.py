@@ -186,7 +186,7 @@ def _column_steps(
         X = columns_at(X, used)
         is_dense = center and len(used) <= X.shape[0]
         steps["explicit"] &= is_dense or not center
-    limits.require(X.shape[1], "columns of X", limits.COLUMNS, "drop those that no row uses")
+    limits.require_columns(X.shape[1])
     # The RBF kernel ignores a shift, and loses fewer digits after one.
     shift = is_dense and (standardize or kernel == "rbf" or (linear and center))
     if shift or standardize:

@@ -11,6 +11,11 @@ def require(count: float, what: str, limit: float, advice: str) -> None:
         raise SizeError(f"{count:.0f} {what} are past the limit of {limit:.0f}; {advice}")
 
 
+def require_columns(count: int) -> None:
+    """Refuse an X of this many columns, if they are too many."""
+    require(count, "columns of X", COLUMNS, "drop those that no row uses")
+
+
 # Numbers.
 LARGEST_ENTRY = 1e100  # squares, and sums of squares, must not overflow
 WEIGHT_RANGE = (1e-30, 1e30)  # nor must those sums over a weight

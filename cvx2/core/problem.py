@@ -234,9 +234,7 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
 
     def no_weights(self, columns: int) -> Array:
         """W = 0."""
-        limits.require(
-            self.data.width, "columns of X", limits.COLUMNS, "drop those that no row uses"
-        )
+        limits.require_columns(self.data.width)
         return np.zeros((self.data.width, columns))
 
 

@@ -91,10 +91,11 @@ def _data(
         # A workbook's row has no length of its own, and its first cell may be a whole sentence.
         alone = delimiter is None and filled(row[1:]) == 0
         reason = _not_data(row[:1] if alone else row, header, last)
+        if number < start:
+            reason = "skipped, above the header"
         if delimiter and ("\n" in (joined := "".join(row)) or "\r" in joined):
             _require_closed_quotes(path, number, row, header, delimiter)
-        if reason or number < start:
-            reason = reason if reason and number >= start else "skipped, above the header"
+        if reason is not None:
             skipped.setdefault(reason, []).append(number)
             continue
         if len(row) < width:

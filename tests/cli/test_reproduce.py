@@ -139,7 +139,7 @@ def test_dask_gives_the_same_table(data, capsys):
         (["--datasets", "iris"], "--datasets takes mnist"),
         (["--tables", "talk", "--datasets", "letter"], "no cell matches"),
         (["--jobs", "0"], "--jobs must be"),
-        (["--datasets", "liver"], " on liver: 100/100 splits need at least 250"),
+        (["--datasets", "liver"], "SVM1 on liver: 100/100 splits need at least 250"),
     ],
 )
 def test_bad_usage_is_explained(data, capsys, words, message):

@@ -14,6 +14,10 @@ PAGES = [
     if not {"lessons", "_build"} & set(page.parts) and "python" in dict(blocks(page))
 ]
 WITH_OUTPUT = "testing-a-solver"  # whose text blocks are what its code prints
+ENDINGS = dict.fromkeys(("README", "solver", "beyond"), lambda n: n["solution"].gap <= 1e-6) | {
+    "demos": lambda n: n["ax"].images,
+    WITH_OUTPUT: lambda n: n["failure"].problem.t == 2,
+}
 NUMBER = re.compile(r"\d+\.\d+(?:e-\d+)?")  # whose last digits depend on the machine
 
 
@@ -28,7 +32,9 @@ def test_a_page_runs_as_shown(page, tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(MODELS, "shrinkage", None)  # a page adds this model
-    for name, value in run(page, {}, compare).items():
+    names = run(page, {}, compare)
+    assert page.stem not in ENDINGS or ENDINGS[page.stem](names)
+    for name, value in names.items():
         if name.startswith("test_") and callable(value) and hasattr(value, "hypothesis"):
             value()
 

@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -129,9 +130,8 @@ def _trained(
     )
     try:
         with live_progress() as show:
-            watch = signals.watching(
-                estimator.tol, estimator.time_limit, print if estimator.verbose else show
-            )
+            tell = partial(print, f"[{type(estimator).__name__}]") if estimator.verbose else show
+            watch = signals.watching(estimator.tol, estimator.time_limit, tell)
             estimator.fit(features.X, y, **options, **counter, callback=watch)
     except KeyboardInterrupt:
         if not hasattr(estimator, "transduction_"):

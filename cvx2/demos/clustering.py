@@ -11,6 +11,7 @@ from cvx2.family.clustering.estimator import ConvexClustering
 from cvx2.numerics.arrays import Array
 
 _GOOD = 0.05
+_TITLES = {"Conditional EM": "Logistic loss"}  # a figure has no room to explain an acronym
 
 
 def _error(found: Array, truth: Array) -> float:
@@ -29,7 +30,7 @@ def run(*, size: int = 60, noise: float = 0.06, alpha: float = 0.1, seed: int = 
     models: dict[str, Any] = {
         "k-means": KMeans(2, n_init=10, random_state=seed),
         "Large margin": ConvexClustering(alpha=alpha, random_state=seed),
-        "Logistic loss": ConvexClustering(alpha=alpha, loss="logistic", random_state=seed),
+        "Conditional EM": ConvexClustering(alpha=alpha, loss="logistic", random_state=seed),
     }
 
     claim = "The labelling that is easiest to learn follows the gap between the stripes."
@@ -38,7 +39,7 @@ def run(*, size: int = 60, noise: float = 0.06, alpha: float = 0.1, seed: int = 
     for ax, (name, model) in zip(axes, models.items(), strict=False):
         error = _error(model.fit(X).labels_, stripe)
         plots.decision_regions(model, X, model.labels_, ax=ax)
-        ax.set_title(f"{name}: {error:.0%} wrong")
+        ax.set_title(f"{_TITLES.get(name, name)}: {error:.0%} wrong")
         if name != "k-means":
             checks.append(Check(name, f"under {_GOOD:.0%} wrong", f"{error:.0%}", error < _GOOD))
             facts[f"{name}, relaxed"] = certificate(model.solution_)

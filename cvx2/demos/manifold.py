@@ -55,6 +55,6 @@ def run(
     ]
     facts = {
         "relaxation": certificate(solution),
-        "the projection's error": f"{errors['Linear projection']:.4f}",
+        "PCA's error": f"{errors['Linear projection']:.4f}",
     }
     return Demonstration(claim=claim, checks=checks, facts=facts, figure=figure)

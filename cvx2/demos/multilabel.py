@@ -11,6 +11,11 @@ from cvx2.family.least_squares.estimator import OutputKernelRidge
 from cvx2.family.multilabel.estimator import OutputKernelClassifier
 from cvx2.numerics.arrays import Array
 
+_TITLES = {
+    "CSRL": "Large margin",
+    "LM-K": "Large margin, kernel on labels",
+    "LS-K": "Least squares, kernel on labels",
+}
 _CENTRES, _RADIUS = np.array([[0.0, 0.38], [-0.33, -0.25], [0.33, -0.25]]), 0.56
 _INKS = to_rgba_array([plots.BLUE, plots.ORANGE, plots.COLOURS[3]])[:, :3]
 _SIDE, _GOOD = 160, 0.85
@@ -35,9 +40,9 @@ def run(
     X += checked_noise(noise) * rng.standard_normal(X.shape)
     grid = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, _SIDE)]), axis=-1).reshape(-1, 2)
     models = {
-        "Large margin": OutputKernelClassifier(),
-        "Large margin, kernel on labels": OutputKernelClassifier(output_kernel=(0.5, 0.5)),
-        "Least squares, kernel on labels": OutputKernelRidge(output_kernel=(0.5, 0.5)),
+        "CSRL": OutputKernelClassifier(),
+        "LM-K": OutputKernelClassifier(output_kernel=(0.5, 0.5)),
+        "LS-K": OutputKernelRidge(output_kernel=(0.5, 0.5)),
     }
 
     claim = "Overlapping labels can be learned from kernels on the inputs and on the label sets."
@@ -51,9 +56,9 @@ def run(
         ax.scatter(*X.T, c=_mixed(Y, 0.9), s=16, edgecolors="k", linewidths=0.4)
         for centre in _CENTRES:
             ax.add_patch(Circle(centre, _RADIUS, fill=False, linestyle="--"))
-        ax.set(title=f"{name}\nF1 score {score:.2f} (1 is perfect)", xticks=[], yticks=[])
+        ax.set(title=f"{_TITLES[name]}\nF1 score {score:.2f} (1 is perfect)", xticks=[], yticks=[])
         ax.set(xlim=(-1, 1), ylim=(-1, 1))
-        checks.append(Check(f"{name}: F1", f"above {_GOOD}", f"{score:.3f}", score > _GOOD))
+        checks.append(Check(f"{name}'s micro-F1", f"above {_GOOD}", f"{score:.3f}", score > _GOOD))
         facts[name] = certificate(model.solution_)
     axes[1].set_xlabel("shaded: predicted labels;  dashed: true labels;  dots: training points")
     return Demonstration(claim=claim, checks=checks, facts=facts, figure=figure)

@@ -59,27 +59,26 @@ def run(
     figure.legend(markers, names, loc="outside lower center", ncols=3, frameon=False, fontsize=12)
     plots.latent_kernel(solution, np.char.add("class ", classes.astype(str)), ax=axes[3])
     axes[3].set(title="The convex model's latent kernel N", yticks=[])
-    verdict = (
-        "clearly worse" if errors["LOC2"] > errors["CVX2"] + _LEVEL else "about as good or better"
-    )
+    verdict = "clearly worse" if errors["LOC2"] > errors["CVX2"] + _LEVEL else "little or no worse"
     return Demonstration(
         claim=claim,
         checks=[
             Check(
-                "one layer's error (linear SVM)",
+                "linear SVM's error",
                 f">= {line:.1%}, the best line's",
                 f"{errors['Linear SVM']:.1%}",
                 errors["Linear SVM"] >= line > errors["CVX2"],
             ),
             Check(
-                "the convex model's error",
+                "CVX2's error",
                 f"within {100 * _ALLOWANCE:g} points of {ideal:.1%}, the true rule's",
                 f"{errors['CVX2']:.1%}",
                 errors["CVX2"] <= ideal + _ALLOWANCE,
             ),
         ],
         facts={
-            "local search's error": f"{errors['LOC2']:.1%}, {verdict}",
+            "LOC2's error": f"{errors['LOC2']:.1%}",
+            "local search (LOC2)": f"is {verdict} than the convex model (CVX2)",
             "certificate": certificate(solution),
         },
         figure=figure,

@@ -214,7 +214,9 @@ def test_a_weight_column_is_no_feature_and_can_silence_a_wrong_label(truth, caps
 
 def test_cv_also_chooses_the_smoothness(capsys):
     assert fit("--cv", "2", "--alpha", "0.1", "--verbose") == 0
-    assert "alpha 0.1, smoothness 0.3: accuracy" in capsys.readouterr().out
+    lines = capsys.readouterr().out.splitlines()
+    assert any("alpha 0.1, smoothness 0.3: accuracy" in line for line in lines)
+    assert {line.split()[0] for line in lines if " s  gap " in line} == {"[CVX2ClassifierCV]"}
 
 
 def test_a_model_from_python_labels_a_table_by_its_column_names(truth, capsys):

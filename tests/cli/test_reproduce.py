@@ -1,5 +1,6 @@
 import json
 import shutil
+import warnings
 from pathlib import Path
 
 import joblib
@@ -89,6 +90,15 @@ def test_a_solve_that_stopped_short_stays_on_record(data, tmp_path):
         cells = run_tables([toy(measure)], data, tmp_path / "cells")
         (warning,) = as_json([toy(measure)], cells)["tables"][0]["cells"][0]["warnings"]
         assert warning.startswith("stopped (time_limit)")
+
+
+def test_a_warning_from_another_library_stays_on_record(data, tmp_path):
+    def measure(arrays):
+        warnings.warn("no convergence", stacklevel=1)
+        return one_two_three(arrays)
+
+    cells = run_tables([toy(measure)], data, tmp_path / "cells")
+    assert [cell.warnings for cell in cells.values()] == 2 * [["no convergence"]]
 
 
 @pytest.mark.parametrize("change", ["settings", "data", "damage"])

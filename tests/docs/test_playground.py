@@ -1,5 +1,6 @@
 """The playground, in headless Chromium."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -27,8 +28,10 @@ def browser():
     if DRIVER is None:
         pytest.skip("chromedriver is not installed")
     options = webdriver.ChromeOptions()
-    for word in ("headless", "no-sandbox", "disable-background-networking", "window-size=1300,950"):
+    for word in ("headless", "disable-background-networking", "window-size=1300,950"):
         options.add_argument(f"--{word}")
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium's sandbox refuses root
+        options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
         yield driver
 

@@ -59,7 +59,7 @@ def test_test_labels_never_choose_a_parameter(name):
     """With every test label flipped, the search and the answers are the same, so errors mirror."""
     protocol = Protocol(size=8, n_folds=2, n_splits=2, preprocessing=PREPROCESSING[:2])
     learner = LEARNERS[name]
-    short = [{key: (learner.usual[key], row[1]) for key, row in learner.grids[0].items()}]
+    short = [{key: (learner.usual[key], row[1]) for key, row in g.items()} for g in learner.grids]
     learner = replace(learner, grids=short)
     data = blobs()
     flipped = data["y"].copy()

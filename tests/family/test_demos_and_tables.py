@@ -8,12 +8,18 @@ from cvx2 import InputError, demos, experiments
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"),
-    [("robust", {"size": 30}), ("multilabel", {}), ("manifold", {}), ("clustering", {})],
+    ("name", "settings", "released_names"),
+    [
+        ("robust", {"size": 30}, set()),
+        ("multilabel", {}, {"CSRL", "LM-K", "LS-K's micro-F1"}),
+        ("manifold", {}, {"PCA's error", "Procrustes error"}),
+        ("clustering", {}, {"Conditional EM", "Conditional EM, relaxed"}),
+    ],
 )
-def test_a_demos_claim_holds_and_its_figure_is_written(name, settings, tmp_path):
+def test_a_demos_claim_holds_and_its_figure_is_written(name, settings, released_names, tmp_path):
     shown = demos.run(name, **settings)
     assert shown.holds, shown
+    assert released_names <= {*shown.facts, *(check.name for check in shown.checks)}
     shown.save(tmp_path / "figure.png", dpi=30)
     assert (tmp_path / "figure.png").stat().st_size > 1000
 

@@ -90,6 +90,8 @@ def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
     if method != "admm" and confirms_sparsely(problem):
         # The proof's thin matrices and sparse factors take the place of the search's arrays.
         search, square = max(search, t * (3 * problem.data.width + 3 * FILL)), 3 * r * r
+        if not confirms_sparsely(problem, filled=True):
+            square += t * t
     return 8.0 * (factor + search + square + 3 * public * p)
 
 

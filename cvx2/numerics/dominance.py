@@ -21,13 +21,17 @@ from cvx2.numerics.definite import proves_psd
 from cvx2.numerics.rows import row_norms, squared_norms
 
 FILL = 600  # entries a row of the sparse factors, past which they are incomplete
+_COMPLETE = 1e-3  # the residual of Dv = 1, with no step, below which they count as complete
 _STEPS, _ENOUGH = 60, 1e-9  # of conjugate gradients, and their residual's part of the bracket
 
 
-def proves_dominance(D: Sparse, D_error: Array, B: Array, B_error: Array) -> bool:
+def proves_dominance(
+    D: Sparse, D_error: Array, B: Array, B_error: Array, instead: Callable[[], bool] | None = None
+) -> bool:
     """Whether D - BB' is shown to be PSD, for every D and B within these errors.
 
-    D is symmetric. Its error is a row's sum of magnitudes, and B's is a row's norm.
+    D is symmetric. Its error is a row's sum of magnitudes, and B's is a row's norm. `instead`
+    is another proof, for when D's factors are incomplete: this one is then many times slower.
     """
     lowered = D.diagonal() - SAFETY * (D_error + 2 * UNIT * (np.abs(D.diagonal()) + D_error))
     off = D - sparse.diags_array(D.diagonal())
@@ -38,10 +42,13 @@ def proves_dominance(D: Sparse, D_error: Array, B: Array, B_error: Array) -> boo
         solve = _solver(D)
     except RuntimeError:  # a pivot was 0
         return False
+    ones = np.ones((len(B), 1))
+    if instead is not None and np.abs(D @ solve(ones, np.zeros(len(B))) - 1).max() > _COMPLETE:
+        return instead()
     # A row of a product with D is off by at most this matrix times the other's magnitudes.
     blur = abs(D) * (SAFETY * UNIT * (int(np.diff(D.indptr).max()) + 1))
 
-    v = solve(np.ones((len(B), 1)), np.full(len(B), 1e-12))[:, 0]
+    v = solve(ones, np.full(len(B), 1e-12))[:, 0]
     d = (D @ v - (blur @ v + UNDERFLOW)) / v / SAFETY
     if not (v.min() > 0 and d.min() > 0):
         return False

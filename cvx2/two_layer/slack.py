@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,13 +25,17 @@ if TYPE_CHECKING:
 
 DENSE_ORDER = 700  # up to this many points, a dense eigensolver is quick enough for every bound
 _TALL = 2  # points for each feature, past which the sparse confirmation is the quicker
-_FILLED = 8  # times DENSE_ORDER: below it, a prior's graph leaves the sparse factors nearly full
+_FILLED = 8  # times DENSE_ORDER: up to it, Cholesky is the quicker if the sparse factors fill in
 _SETTLED = 16  # y is left alone if it could fall by no more than this many times the allowance
 
 
-def confirms_sparsely(problem: Problem) -> bool:
-    """Whether a bound is proved through a matrix of the order of X's columns."""
-    least = DENSE_ORDER * (1 if problem.prior is None else _FILLED)
+def confirms_sparsely(problem: Problem, filled: bool = False) -> bool:
+    """Whether a bound is proved through a matrix of the order of X's columns.
+
+    `filled` says that the sparse factors fill in, as they can under a large alpha. A prior's graph
+    always fills them.
+    """
+    least = DENSE_ORDER * (_FILLED if filled or problem.prior is not None else 1)
     return problem.X is not None and problem.t > max(least, _TALL * problem.data.width)
 
 
@@ -181,12 +185,16 @@ class Slack:
         D_error = UNIT * (2 * np.abs(z) + 4 * abs(self.linear).sum(axis=1) + 2 * own) + UNDERFLOW
         D_error += self._prior_error
         D = sparse.diags_array(z) - self.linear
-        return self.value(y) if proves_dominance(D, D_error, B, B_error) else None
+        instead = None if confirms_sparsely(problem, filled=True) else partial(self._cholesky, y)
+        return self.value(y) if proves_dominance(D, D_error, B, B_error, instead) else None
 
     def confirm_densely(self, y: Array) -> float | None:
         """The same by Cholesky, which needs less room to spare. It holds one t x t array."""
+        return self.value(y) if self._cholesky(y) else None
+
+    def _cholesky(self, y: Array) -> bool:
         excess, error = self._less_y(*self.formed(), y)
-        return self.value(y) if proves_psd(np.negative(excess, out=excess), error) else None
+        return proves_psd(np.negative(excess, out=excess), error)
 
     def z(self, y: Array) -> Array:
         """y less the level: the multiplier that goes with M."""

@@ -48,6 +48,24 @@ def test_a_prior_is_confirmed_densely_until_its_sparse_factors_pay(large, first_
     assert_certified(fast.solve(prior, tol=0.1))
 
 
+@pytest.mark.parametrize(
+    ("order", "fill", "densely"), [(50, 1, True), (50, 600, False), (10, 1, False)]
+)
+def test_cholesky_confirms_where_the_sparse_factors_fill_in_and_it_fits(
+    order, fill, densely, monkeypatch
+):
+    Omega = sparse.random_array((150, 150), density=0.03, rng=0) / 20 + sparse.eye_array(150)
+    slack = Slack(PROBLEM, sparse.csr_array(Omega), PROBLEM.Y, sparse.csr_array((150, 150)))
+    y = np.full(150, 1 + np.linalg.eigvalsh(slack.matrix)[-1])
+    formed, form = [], Slack.formed
+    monkeypatch.setattr(Slack, "formed", lambda slack: formed.append(slack) or form(slack))
+    monkeypatch.setattr("cvx2.two_layer.slack.DENSE_ORDER", order)
+    monkeypatch.setattr("cvx2.numerics.dominance.FILL", fill)
+    assert slack.confirm(y + 1e-3) == slack.value(y + 1e-3)
+    assert bool(formed) == densely
+    assert slack.confirm(y - 1e-3) is None
+
+
 def test_memory_grows_with_the_points_and_not_with_their_square(first_phase_only):
     problem = blobs(4000, n=30, alpha=1.0)
     tracemalloc.start()

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from cvx2 import baselines, fast
 from cvx2.core.inputs import fit_inputs
 from cvx2.core.solution import Solution
@@ -27,10 +29,14 @@ _RBF = {"kernel": "rbf", "kernel_gamma": 1.0}
 
 
 class _Relaxation:
-    """`CVX2Classifier`'s transduction, with each solve started from the one before."""
+    """`CVX2Classifier`'s transduction, with each solve started from the last on the same data.
+
+    The multipliers of another kernel are a worse start than none.
+    """
 
     def __init__(self) -> None:
         self.last: Solution | None = None
+        self.data = np.empty(0)
 
     def __call__(
         self,
@@ -49,7 +55,8 @@ class _Relaxation:
         )
         if smoothness:
             problem = problem.replace(affinity=smoothness * neighbour_graph(problem, n_neighbors))
-        self.last = uninterrupted(fast.solve(problem, tol=tol, warm_start=self.last, threads=1))
+        start, self.data = self.last if np.array_equal(Z, self.data) else None, Z
+        self.last = uninterrupted(fast.solve(problem, tol=tol, warm_start=start, threads=1))
         return self.last.labels
 
 

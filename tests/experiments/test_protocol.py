@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cvx2 import CVX2Classifier, InputError, experiments
+from cvx2 import CVX2Classifier, InputError, experiments, fast
 from cvx2.experiments.learners import learners
 from cvx2.experiments.protocol import PREPROCESSING, Learner, Protocol, preprocess
 from cvx2.experiments.splits import plan_splits
@@ -69,6 +69,18 @@ def test_test_labels_never_choose_a_parameter(name):
     assert mirrored.details == honest.details
     assert mirrored.values == pytest.approx([100 - value for value in honest.values])
     assert honest.mean < 50
+
+
+def test_a_solve_starts_from_the_last_only_on_the_same_data(monkeypatch):
+    starts, solve = [], fast.solve
+    monkeypatch.setattr(
+        fast, "solve", lambda p, **o: starts.append(o["warm_start"]) or solve(p, **o)
+    )
+    learner, X = LEARNERS["CVX2-RBF"], np.arange(12.0).reshape(6, 2)
+    label = learner.start()
+    for change in ({}, {"alpha": 1.0}, {"kernel_gamma": 3.0}):
+        label(X, np.array([0, 1, 0, 1, -1, -1]), **learner.usual | change)
+    assert [start is not None for start in starts] == [False, True, False]
 
 
 def test_every_method_sees_the_same_splits_and_no_held_out_label():

@@ -16,6 +16,7 @@ from cvx2.fast.budget import confirmation_work
 from cvx2.fast.search import Search
 from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse
 from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.neighbours import positions
 from cvx2.numerics.rows import row_dots, unit_rows
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.two_layer.slack import DENSE_ORDER, Slack
@@ -66,7 +67,7 @@ class DenseBounder:
             memory = min(self._memory, self._count / (self._count + 3))
             pairs = zip(self._average, new, strict=True)
             Omega, Lambda, P = (memory * old + (1 - memory) * part for old, part in pairs)
-            new = _without_dust(Omega), Lambda, P
+            new = _without_dust(Omega, new[0]), Lambda, P
             # The ascent is boosted too: without new columns it lingers at saddle points.
             size = _NEW_SIZE * min(1.0, self.search.best.bracket.gap) ** 0.5
             kept = without_idle_columns(self._H, len(H), 0.0)[:, : H.shape[1]]
@@ -194,13 +195,18 @@ class TrialBounder(DenseBounder):
             self._confirm()
 
 
-def _without_dust(Omega: Matrix) -> Matrix:
-    """A running average would keep every entry that it ever had."""
+def _without_dust(Omega: Matrix, newest: Matrix) -> Matrix:
+    """A running average would keep every entry that it ever had, so small ones are dropped.
+
+    Those of the newest term stay: a row with a wide support consists of small entries.
+    """
     if is_sparse(Omega):
+        in_use = np.isin(positions(Omega), positions(newest), assume_unique=True)
         counts = np.diff(Omega.indptr)
         own = Omega.indices == np.arange(len(counts)).repeat(counts)
         moved = np.add.reduceat(Omega.data * ~own, Omega.indptr[:-1])
-        Omega.data *= own | (Omega.data >= _DUST * np.minimum(moved, moved.mean()).repeat(counts))
+        large = Omega.data >= _DUST * np.minimum(moved, moved.mean()).repeat(counts)
+        Omega.data *= own | in_use | large
         Omega.eliminate_zeros()
     return Omega
 

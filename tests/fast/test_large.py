@@ -118,3 +118,11 @@ def test_sparse_x_serves_unfactored(large, truth):
 
 def test_a_problem_past_every_switch_is_certified():
     assert_certified(fast.solve(blobs(720, n=150, alpha=1.0), tol=0.3))
+
+
+def test_the_bound_keeps_rising_where_every_support_is_wide(first_phase_only):
+    """Under a kernel near the identity, each multiplier is a tiny share of its row."""
+    rows = np.arange(260)
+    X, y = np.random.default_rng(0).standard_normal((260, 5)), np.where(rows < 130, rows % 2, -1)
+    problem = Problem.from_kernel(np.eye(260) + 1 + 0.01 * X @ X.T, y, alpha=0.3)
+    assert_certified(fast.solve(problem, tol=0.1, callback=lambda row: row.iteration > 20))

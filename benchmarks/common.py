@@ -12,11 +12,11 @@ from cvx2 import NotCertifiedWarning, Problem, Solution, fast
 from cvx2.core.inputs import fit_inputs
 
 
-def sample(t: int, data: Path | None = None, seed: int = 0) -> Problem:
-    """t random rows of a file with arrays X and y, half labelled, with the estimator's defaults.
+def sample(t: int, data: Path | None = None, seed: int = 0, labelled: int = 0) -> Problem:
+    """t random rows of a file with arrays X and y, with the estimator's defaults.
 
-    With no file, they are scikit-learn's digits, odd against even; past its 1,797 rows they
-    repeat, with noise.
+    Half are labelled, unless `labelled` gives a number. With no file, they are scikit-learn's
+    digits, odd against even; past its 1,797 rows they repeat, with noise.
     """
     rng = np.random.default_rng(seed)
     if data is None:
@@ -28,7 +28,7 @@ def sample(t: int, data: Path | None = None, seed: int = 0) -> Problem:
             rows = rng.permutation(len(arrays["y"]))[:t]
             X, y = arrays["X"][rows].astype(float), arrays["y"][rows]
     labels = np.unique(y, return_inverse=True)[1]
-    labels[len(labels) // 2 :] = -1
+    labels[labelled or len(labels) // 2 :] = -1
     return Problem(fit_inputs(X, center=True, scale=True, constant=True)[1], labels)
 
 

@@ -1,6 +1,6 @@
 """Each sibling model's fast solver beside its oracle, in process time on one thread.
 
-    python benchmarks/family.py [--budget SECONDS] [--only NAME ...]
+    python -m benchmarks.family [--budget SECONDS] [--only NAME ...]
 
 Both sides build the problem and certify a gap of 1e-3 at t = 100. The oracle is given every
 chance: of Clarabel and of SCS at several accuracies, its fastest single run that certifies counts.

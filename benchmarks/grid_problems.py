@@ -1,11 +1,13 @@
-"""The regimes of the speed grid, from seeds and scikit-learn's bundled data."""
+"""The regimes of the speed grid."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn import datasets
 
+from benchmarks.common import sample
 from cvx2 import Problem
 from cvx2.core.inputs import fit_inputs
 from cvx2.numerics.arrays import Array
@@ -24,18 +26,34 @@ def problem(data: Data, labelled: float = 0.5, raw: bool = False, **settings: An
     return Problem(X, y, **settings)
 
 
+def blobs(rng: np.random.Generator, t: int, n: int, m: int = 2) -> Data:
+    """m Gaussian clouds in n dimensions, whose centres are about three deviations apart."""
+    y = np.arange(t) % m
+    return 2 * rng.standard_normal((m, n))[y] / n**0.5 + rng.standard_normal((t, n)), y
+
+
+def real_regimes(folder: Path, seed: int = 0) -> Iterator[tuple[str, Problem, float]]:
+    """Samples of the paper's data."""
+    for name, t, labelled, tol in (
+        ("letter", 200, 100, 1e-7),
+        ("mnist", 200, 100, 1e-7),
+        ("mnist", 400, 200, 1e-7),
+        ("coil", 1500, 100, 0.1),
+        ("letter", 3000, 300, 0.1),
+        ("mnist", 10_000, 5000, 0.1),
+    ):
+        found = sample(t, folder / f"{name}.npz", seed, labelled)
+        yield f"{name}, {t:,} points, {labelled:,} labelled", found, tol
+
+
 def regimes(seed: int = 0) -> Iterator[tuple[str, Problem, float]]:
-    """Each regime's name, its problem, and the gap to be certified."""
+    """Each regime's name, problem and gap to be certified, from seeds and scikit-learn's data."""
     rng = np.random.default_rng(seed)
 
     def bundled(name: str, t: int, classes: int | None = 2, standardise: bool = False) -> Data:
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
         rows = rng.permutation(len(y))[:t]
         return X[rows] / (X.std(axis=0) if standardise else 1), y[rows] % (classes or len(y))
-
-    def blobs(t: int, n: int, m: int = 2) -> Data:
-        y = np.arange(t) % m
-        return 2 * rng.standard_normal((m, n))[y] / n**0.5 + rng.standard_normal((t, n)), y
 
     def moons(t: int) -> Data:
         return datasets.make_moons(t, noise=0.15, random_state=int(rng.integers(2**31)))
@@ -46,10 +64,10 @@ def regimes(seed: int = 0) -> Iterator[tuple[str, Problem, float]]:
     yield "all labelled", problem(bundled("digits", 150), 1.0), 1e-6
     yield "a tenth labelled", problem(bundled("digits", 200), 0.1), 1e-4
     yield "a twentieth labelled, 1,500 points", problem(bundled("digits", 1500), 0.05), 0.1
-    yield "1 feature", problem(blobs(100, 1)), 1e-4
+    yield "1 feature", problem(blobs(rng, 100, 1)), 1e-4
     yield "2 features, moons", problem(moons(150)), 1e-4
-    yield "10 features, 2,000 points", problem(blobs(2000, 10)), 0.1
-    yield "300 features", problem(blobs(150, 300)), 1e-6
+    yield "10 features, 2,000 points", problem(blobs(rng, 2000, 10)), 0.1
+    yield "300 features", problem(blobs(rng, 150, 300)), 1e-6
     X, y = bundled("digits", 50)
     yield "every point three times", problem((np.tile(X, (3, 1)), np.tile(y, 3))), 1e-5
     yield (
@@ -66,7 +84,7 @@ def regimes(seed: int = 0) -> Iterator[tuple[str, Problem, float]]:
     yield "usual kernel", problem(moons(300), width=1.0), 1e-2
     yield "wide kernel", problem(bundled("digits", 120), width=0.003), 1e-4
     yield "10 classes", problem(bundled("digits", 150, None)), 1e-5
-    yield "25 classes", problem(blobs(150, 20, 25), 0.7), 1e-3
+    yield "25 classes", problem(blobs(rng, 150, 20, 25), 0.7), 1e-3
     for alpha in (1e-4, 1e-2, 1.0, 1e2):
         data = bundled("wine", 120, None, standardise=True)
         yield f"alpha = {alpha:g}", problem(data, alpha=alpha), 1e-4

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import print_header, print_row, sample, timed
+from benchmarks.grid_problems import blobs, problem
 
 
 def peak_bytes() -> float:
@@ -17,18 +18,20 @@ def peak_bytes() -> float:
     return float(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit)
 
 
-def measure(
-    t: int, data: Path | None, tol: float, threads: int | None
-) -> tuple[float, float, float, float, int]:
+def measure(t: int, args: argparse.Namespace) -> tuple[float, float, float, float, int]:
     """Seconds, the process's peak, its peak before any data, the gap and the rank."""
     before = peak_bytes()
-    seconds, solution = timed(sample(t, data), tol=tol, threads=threads)
+    stated = (
+        problem(blobs(np.random.default_rng(0), t, 60)) if args.clouds else sample(t, args.data)
+    )
+    seconds, solution = timed(stated, tol=args.tol, threads=args.threads)
     return seconds, peak_bytes(), before, solution.gap, solution.rank
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="an .npz with X and y (default: the digits)")
+    parser.add_argument("--clouds", action="store_true", help="two Gaussians that overlap")
     parser.add_argument("--sizes", type=int, nargs="+", default=[250, 500, 1000, 2000, 4000])
     parser.add_argument("--tol", type=float, default=1e-1)
     parser.add_argument("--threads", type=int)
@@ -38,9 +41,7 @@ def main() -> None:
     times, memories = [], []
     for t in args.sizes:
         with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-            seconds, peak, before, gap, rank = pool.submit(
-                measure, t, args.data, args.tol, args.threads
-            ).result()
+            seconds, peak, before, gap, rank = pool.submit(measure, t, args).result()
         print_row(f"{t:,}", f"{seconds:.1f}", f"{peak / 1e6:.0f}", f"{gap:.1e}", rank)
         times.append(seconds)
         memories.append(max(peak - before, 1e6))

@@ -14,7 +14,8 @@ def tiny_problems() -> None:
     runs = [timed(problem, tol=1e-8) for problem in islice(seeded_problems(2013), 500)]
     median = float(np.median([seconds for seconds, _ in runs]))
     worst = max(solution.gap for _, solution in runs)
-    print(f"500 tiny problems to 1e-8: median {median:.3f} s, worst gap {worst:.1e}")
+    short = sum(solution.gap > 1e-8 for _, solution in runs)
+    print(f"500 tiny problems to 1e-8: median {median:.3f} s, {short} short, worst gap {worst:.1e}")
 
 
 def warm_starts(problem: Problem) -> None:

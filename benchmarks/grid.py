@@ -23,7 +23,7 @@ from benchmarks.grid_problems import real_regimes, regimes
 ROOT = Path(__file__).resolve().parents[1]
 # It uses only what every release has.
 WORKER = """
-import json, resource, sys, time, warnings
+import json, sys, time, warnings
 from cvx2 import Problem, fast
 warnings.simplefilter("ignore")
 path, options, runs = sys.argv[1], json.loads(sys.argv[2]), []
@@ -32,8 +32,9 @@ while sum(seconds for seconds, _ in runs) < 2 and len(runs) < 5:
     gap = fast.solve(problem, seed=len(runs), **options).gap
     runs.append((time.perf_counter() - start, gap))
 seconds, gaps = zip(*runs)
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(json.dumps([sum(seconds) / len(runs), max(gaps), peak / 1e3]))
+with open("/proc/self/status") as status:  # getrusage would count the parent's peak too
+    peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+print(json.dumps([sum(seconds) / len(runs), max(gaps), peak * 1024 / 1e6]))
 """
 
 

@@ -72,7 +72,7 @@ if __name__ == "__main__":
             "`check` of a good N, 800 points, given a solution": checks(),
             "`solve_exact`, four units, 20 points": exact_networks(20),
             "`solve_exact`, four units, 40 points": exact_networks(40),
-            "a change in the playground, 60 points": playground_changes(),
+            "training both of the playground's models, 60 points": playground_changes(),
         }.items():
             times = [seconds(call) for call in calls]
             print_row(name, len(times), f"{np.median(times):.1f}", f"{max(times):.1f}")

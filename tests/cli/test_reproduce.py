@@ -1,6 +1,7 @@
 import json
 import shutil
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -99,6 +100,18 @@ def test_a_warning_from_another_library_stays_on_record(data, tmp_path):
 
     cells = run_tables([toy(measure)], data, tmp_path / "cells")
     assert [cell.warnings for cell in cells.values()] == 2 * [["no convergence"]]
+
+
+def test_cells_in_threads_leave_the_shared_warning_filters_alone(data, tmp_path):
+    seen = []
+
+    def measure(arrays):
+        seen.append(list(warnings.filters))
+        return one_two_three(arrays)
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(run_tables, [toy(measure)], data, tmp_path / "cells").result()
+    assert seen == 2 * [warnings.filters]
 
 
 @pytest.mark.parametrize("change", ["settings", "data", "damage"])

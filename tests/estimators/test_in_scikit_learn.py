@@ -139,4 +139,6 @@ def test_the_library_leaves_the_warning_filters_alone():
     sources = {path: path.read_text("utf-8") for path in Path(cvx2.__file__).parent.rglob("*.py")}
     changing = re.compile("catch_warnings|simplefilter|filterwarnings")
     found = [path.name for path, text in sources.items() if changing.search(text)]
-    assert found == ["worker.py"]  # the benchmark's, which is a process of its own
+    # A saved cell has to list every warning, which the experiments' runner records in the main
+    # thread only. The benchmark's worker is a process of its own.
+    assert sorted(found) == ["runner.py", "worker.py"]

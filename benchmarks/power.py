@@ -33,7 +33,11 @@ def wrong_solvers() -> dict[str, Change]:
 
 
 def power(problem: Problem, change: Change) -> float:
-    N = solve_quietly(change(problem), 1e-7).N
+    try:
+        other = change(problem)
+    except InputError:  # the mistake does not apply, as when it ignores an option that is not set
+        return 0.0
+    N = solve_quietly(other, 1e-7).N
     verdict = check(problem, N, tol=1e-5)
     return max(verdict.excess, verdict.violation)
 

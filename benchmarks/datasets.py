@@ -17,7 +17,6 @@ BUNDLED = ("wine", "breast_cancer", "iris")
 class Split(NamedTuple):
     X: Array
     y: Array  # -1 where the label is hidden
-    truth: Array
     new: Array
     new_truth: Array
 
@@ -41,9 +40,9 @@ def split(folder: Path, name: str, seed: int) -> Split:
     """100 labelled, 100 unlabelled and up to 1,000 new rows; 40, 40 and the rest of a small set."""
     if name == "multilabel":
         X, Y = datasets.make_multilabel_classification(1200, random_state=seed)
-        return Split(X[:200], Y[:200], Y[:200], X[200:], Y[200:])
+        return Split(X[:200], Y[:200], X[200:], Y[200:])
     X, y = load(folder, name)
     size, order = 100 if len(y) >= 900 else 40, np.random.default_rng(seed).permutation(len(y))
     train, new = order[: 2 * size], order[2 * size : 2 * size + 1000]
     shown = np.where(np.arange(2 * size) < size, y[train], -1)
-    return Split(X[train], shown, y[train], X[new], y[new])
+    return Split(X[train], shown, X[new], y[new])

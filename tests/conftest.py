@@ -1,8 +1,6 @@
-"""The mark `slow`, and Hypothesis profiles: `quick` is seeded and the default."""
+"""Hypothesis profiles: `quick` is seeded and the default."""
 
 import os
-import re
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,14 +13,6 @@ common = {"deadline": None, "database": None, "suppress_health_check": [HealthCh
 settings.register_profile("quick", max_examples=15, derandomize=True, **common)
 settings.register_profile("thorough", max_examples=250, derandomize=False, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
-
-
-def pytest_collection_modifyitems(items):
-    lines = Path(__file__).with_name("slow.txt").read_text().splitlines()
-    slow = re.compile("|".join(line for line in lines if not line.startswith("#")))
-    for item in items:
-        if slow.search(item.nodeid):
-            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -43,6 +43,7 @@ def test_a_ladder_is_seeded_and_a_name_serves_as_a_path(capsys):
         assert main(words) == 2
 
 
+@pytest.mark.slow
 def test_a_benchmark_judges_stops_reports_and_resumes(capsys):
     counted = "import sys; open('runs.txt', 'a').write('x'); open(sys.argv[2], 'w').write('%s')"
     solvers = ["cvx2", "scs", python("lazy", counted % r"1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1")]

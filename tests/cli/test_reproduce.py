@@ -44,6 +44,7 @@ def reproduce(data, *words):
     return main(["reproduce", "--data", str(data), "--out", str(data.parent / "out"), *words])
 
 
+@pytest.mark.slow
 def test_a_quick_run_writes_both_reports_and_resumes(data, capsys):
     words = ("--quick", "--tables", "talk", "--datasets", "liver")
     assert reproduce(data, *words) == 0

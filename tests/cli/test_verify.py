@@ -51,6 +51,7 @@ def test_a_right_solver_passes_both_tiers(verify):
     assert not Path("cvx2-failures").exists()
 
 
+@pytest.mark.slow
 def test_a_rough_solver_passes_one_tier_and_tol_says_which_counts(verify):
     status, lines = verify(factor=0.9995)
     assert status == 0
@@ -128,6 +129,7 @@ def test_json_and_junit_tell_the_same_story(verify):
     assert read_problem(report["replay"]).gamma in (4, 16)  # as in the suite, so not shrunk
 
 
+@pytest.mark.slow
 def test_a_known_failure_does_not_fail_and_a_saved_one_replays(verify):
     Path("known.txt").write_text("closed-form/two-*\n")
     status, lines = verify("--known-failures", "known.txt", "--times", factor=0.5)
@@ -139,6 +141,7 @@ def test_a_known_failure_does_not_fail_and_a_saved_one_replays(verify):
     assert verify("--cases", "no-such-case")[0] == 2
 
 
+@pytest.mark.slow
 @needs_csdp
 def test_csdp_passes_the_default_suite_with_its_claims(tmp_path):
     assert main(["verify", "--solver", "csdp", "--save-to", str(tmp_path)]) == 0

@@ -116,6 +116,7 @@ def test_saving_over_a_file_keeps_its_permissions():
     assert stat.S_IMODE(path.stat().st_mode) == 0o600 and path.stat().st_size
 
 
+@pytest.mark.slow
 def test_a_users_own_reference_module_is_named_by_the_commands_that_need_ours():
     Path("reference.py").write_text("raise SystemExit('the wrong reference was imported')\n")
     script = (

@@ -10,6 +10,7 @@ from cvx2.demos.shapes import SHAPES
 TWO_LAYER = [*SHAPES, "lemmas", "local-minima", "convergence", "boosting", "digits"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TWO_LAYER)
 def test_a_demo_bears_out_its_claim_and_draws_it(name, tmp_path, capsys, monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)

@@ -69,6 +69,7 @@ def test_folds_that_stop_short_are_reported():
     assert "2 of 2 cross-validation solves" in str(caught[0].message)
 
 
+@pytest.mark.slow
 def test_folds_run_on_a_dask_cluster_with_the_same_result(solves):
     distributed = pytest.importorskip("distributed")
     points, y = xor(20)

@@ -152,6 +152,7 @@ def test_a_pickle_is_never_loaded():
         read_kernel("N.npy", PAIR)
 
 
+@pytest.mark.slow
 def test_the_exit_status_of_check_is_its_outcome(capsys):
     PROBLEM.save("p.npz")
     np.savetxt("best.csv", BEST, delimiter=",")
@@ -168,6 +169,7 @@ def test_the_exit_status_of_check_is_its_outcome(capsys):
     assert main(["check", "p.npz", "missing.npy"]) == main(["check", "p.npz"]) == 2
 
 
+@pytest.mark.slow
 @needs_csdp
 @pytest.mark.parametrize(
     "name", ["iris-20", "three-classes-k2-12", "binding-8", "zero-features-5", "singular-kernel-10"]

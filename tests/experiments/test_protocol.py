@@ -54,6 +54,7 @@ def test_too_few_rows_are_refused():
         plan_splits(np.arange(249)[:, None], 100, 5, 10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEARNERS)
 def test_test_labels_never_choose_a_parameter(name):
     """With every test label flipped, the search and the answers are the same, so errors mirror."""

@@ -146,15 +146,18 @@ def test_a_bad_setting_is_named(setting):
         ConvexClustering(**setting).fit(stripes(8)[0])
 
 
+@pytest.mark.slow
 def test_an_iterate_that_leaves_the_logistic_domain_ends_the_rounds():
     results = trials.sibling(99, "column", "clustering, logistic")
     assert results and not any(each.false_bounds or each.false_verdicts for each in results)
 
 
+@pytest.mark.slow
 def test_scikit_learns_checks():
     support.assert_passes_scikit_learns_checks(ConvexClustering(tol=0.1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("centred", "alpha"), [(False, 1.0), (True, 1e4)])
 def test_the_logistic_loss_is_solved_on_unscaled_columns(centred, alpha):
     X = load_wine().data[np.random.default_rng(0).permutation(178)[:60]]

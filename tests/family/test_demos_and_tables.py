@@ -7,6 +7,7 @@ from sklearn.datasets import make_multilabel_classification, make_regression
 from cvx2 import InputError, demos, experiments
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings", "released_names"),
     [

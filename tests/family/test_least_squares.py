@@ -65,6 +65,7 @@ def test_bad_candidates_and_too_many_outputs_are_refused():
         LeastSquaresProblem(np.ones((5001, 1)), np.arange(5001), output_kernel="rbf")
 
 
+@pytest.mark.slow
 def test_scikit_learns_checks():
     support.assert_passes_scikit_learns_checks(OutputKernelRidge())
 

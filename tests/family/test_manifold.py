@@ -105,6 +105,7 @@ def test_too_many_edges_are_refused():
         ManifoldProblem(np.arange(200.0)[:, None], n_neighbors=100)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the neighbour graph")
 def test_scikit_learns_checks():
     support.assert_passes_scikit_learns_checks(PartitionEmbedding(n_neighbors=4))

@@ -125,6 +125,7 @@ def test_soft_labels_and_too_many_atoms_are_refused():
         MultilabelProblem(np.ones((2000, 1)), Y, output_kernel=(0.5, 0.5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"output_kernel": (0.5, 0.5), "kernel": "rbf"}])
 def test_scikit_learns_checks(settings):
     support.assert_passes_scikit_learns_checks(OutputKernelClassifier(**settings))

@@ -71,6 +71,7 @@ def test_bad_or_oversized_kernels_are_refused():
         MultipleKernelProblem(np.broadcast_to(0.0, (60, 1000, 1000)), np.ones(1000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [MultipleKernelRegressor, MultipleKernelClassifier])
 def test_scikit_learns_checks(kind):
     support.assert_passes_scikit_learns_checks(kind())

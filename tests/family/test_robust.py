@@ -162,6 +162,7 @@ def test_too_many_points_are_refused():
         RobustRegressor().fit(*plane(1501))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [RobustRegressor(tol=0.3), baselines.LocalRobustRegressor(), baselines.LeastTrimmedSquares()],

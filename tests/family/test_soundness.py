@@ -177,6 +177,7 @@ def test_clustering(case):
         assert is_psd((J + J.T) / 2 - np.diag(y + least))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", regimes.SIBLINGS)
 @few
 @given(support.seeds, support.scalings)

@@ -124,6 +124,7 @@ def test_an_rbf_kernel_separates_rings(kind):
     assert kind(kernel="rbf").fit(X[:60], y[:60]).score(X[60:], y[60:]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ESTIMATORS)
 def test_scikit_learns_checks(kind):
     support.assert_passes_scikit_learns_checks(kind())

@@ -27,6 +27,7 @@ def test_auto_reaches_1e_7_and_overlaps_the_oracle(problem):
     assert_overlap(solution, oracle.solve(problem))
 
 
+@pytest.mark.slow
 @any_gap
 def test_the_oracle_is_sharp_enough_for_the_overlap_to_mean_something():
     gaps = []
@@ -50,6 +51,7 @@ def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
     assert_overlap(solution, oracle.solve(problem))
 
 
+@pytest.mark.slow
 @any_gap
 def test_the_first_phase_alone_closes_in_on_the_oracle(first_phase_only, monkeypatch):
     monkeypatch.setattr(handover, "FEW_POINTS", 0)
@@ -62,6 +64,7 @@ def test_the_first_phase_alone_closes_in_on_the_oracle(first_phase_only, monkeyp
     assert np.mean(np.array(gaps) <= 1e-3) >= 0.8
 
 
+@pytest.mark.slow
 @any_gap
 def test_admm_gives_a_valid_bracket_wherever_it_stops_and_soon_a_narrow_one():
     gaps = []

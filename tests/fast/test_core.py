@@ -51,6 +51,7 @@ def test_n_is_thin_where_that_is_as_good():
     assert solution.primal.H.shape[1] < 80 / 3
 
 
+@pytest.mark.slow
 def test_nearly_equal_codes_do_not_stall_the_last_steps(monkeypatch):
     monkeypatch.setattr(core, "_MOST", 0.0)
     assert_certified(fast.solve(blobs(120, n=30), tol=5e-8, seed=1))

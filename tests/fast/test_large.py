@@ -66,6 +66,7 @@ def test_cholesky_confirms_where_the_sparse_factors_fill_in_and_it_fits(
     assert slack.confirm(y - 1e-3) is None
 
 
+@pytest.mark.slow
 def test_memory_grows_with_the_points_and_not_with_their_square(first_phase_only):
     problem = blobs(4000, n=30, alpha=1.0)
     tracemalloc.start()
@@ -76,6 +77,7 @@ def test_memory_grows_with_the_points_and_not_with_their_square(first_phase_only
     assert peak < min(budget.first_phase_bytes(problem, "auto", 4000), 8 * 4000**2)
 
 
+@pytest.mark.slow
 def test_the_number_of_threads_changes_no_result():
     problem = blobs(900, n=20, alpha=1.0)
     one, three = (fast.solve(problem, tol=0.3, threads=count) for count in (1, 3))
@@ -116,6 +118,7 @@ def test_sparse_x_serves_unfactored(large, truth):
     assert_overlap(solution, truth)
 
 
+@pytest.mark.slow
 def test_a_problem_past_every_switch_is_certified():
     assert_certified(fast.solve(blobs(720, n=150, alpha=1.0), tol=0.3))
 

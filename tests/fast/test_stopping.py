@@ -152,6 +152,7 @@ def test_a_solved_problem_needs_no_more_work(truth):
     assert len(fast.solve(PROBLEM, tol=1e-6, warm_start=truth).history) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [False, True])
 @pytest.mark.parametrize("change", ["alpha", "points", "labels"])
 def test_a_warm_start_saves_rounds_and_changes_no_answer(change, kernel):

@@ -1,101 +1,50 @@
-"""What a release promises, measured from the cvx2 that is imported.
+"""Record what the cvx2 that is imported stores: pickled estimators, and a file of each format.
 
 To pin a release, run this file with that release first on the path:
 
-    PYTHONPATH=/path/to/release python tests/released/record.py NAME
+    PYTHONPATH=/path/to/release python tests/released/record.py COMMIT
 """
 
-import argparse
+import contextlib
 import gzip
-import inspect
+import io
 import json
 import pickle
 import re
+import shutil
 import sys
-from enum import Enum
-from importlib import import_module
+import tempfile
 from pathlib import Path
-from pkgutil import resolve_name
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 
 import cvx2
-from cvx2 import baselines, checking, cli, family, fast, rounding, testing
+from cvx2 import baselines, experiments, family
+from cvx2.cli import COMMANDS, main
+from cvx2.estimators import WithUnlabelled
+from cvx2.experiments.runner import save_data
+from cvx2.testing.sampling import MODELS, sibling
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
-METHODS = ("predict", "decision_function", "predict_proba", "prototypes", "codes")
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+METHODS = ("predict", "decision_function", "predict_proba", "transform", "prototypes", "codes")
 RNG = np.random.default_rng(0)
 X, NEW = RNG.standard_normal((12, 3)), RNG.standard_normal((5, 3))
 CLASSES, REALS, LABELS = np.arange(12) % 2, X @ [1, -1, 2], RNG.integers(2, size=(12, 3))
 PARTLY = np.where(np.arange(12) < 9, CLASSES, -1)
+FITS = {
+    "linear": "",
+    "options": "--kernel rbf --loss softmax --smoothness 0.3 --class-weight balanced",
+}
 
 
-def documented(page):
-    """The dotted names in the page's table of Python names, and the family's and reference's."""
-    names, module = [f"cvx2.family.{name}" for name in family.__all__], None
-    for line in page.split("## Python")[1].split("## Commands")[0].splitlines():
-        if len(cells := line.split("|")) > 3 and "`" in cells[2]:
-            module = cells[1].strip(" `") or module
-            names += [f"{module}.{name}" for name in re.findall(r"`([\w.]+)`", cells[2])]
-    return sorted(set(names) - {"cvx2.ValueError"})
-
-
-def public(thing):
-    """Its attributes, less those that come from another library's base class."""
-    kind = thing if inspect.isclass(thing) else type(thing)
-    foreign = [base for base in kind.__mro__ if not base.__module__.startswith(("cvx2", "refer"))]
-    inherited = {name for base in foreign for name in dir(base)}
-    return sorted(n for n in dir(thing) if not n.startswith("_") and n not in inherited)
-
-
-def parameters(function):
+def estimators():
+    rivals, square = family.baselines, {"output_kernel": (0.5, 0.5)}
     return [
-        [name, item.kind.name, None if item.default is item.empty else repr(item.default)]
-        for name, item in inspect.signature(function).parameters.items()
-    ]
-
-
-def describe(thing):
-    if inspect.ismodule(thing):
-        own = {n: v for n, v in vars(thing).items() if not n.startswith("_") and callable(v)}
-        return {n: describe(v) for n, v in own.items() if v.__module__ == thing.__name__}
-    if inspect.isclass(thing) and issubclass(thing, Enum):
-        return {member.name: member.value for member in thing}
-    if inspect.isclass(thing):
-        members = {name: getattr(thing, name) for name in public(thing)}
-        found = {n: parameters(v) if callable(v) else {} for n, v in members.items()}
-        if issubclass(thing, BaseException):
-            return found | {base.__name__: {} for base in thing.__mro__}
-        return found | {"()": parameters(thing)}
-    if callable(thing):
-        return parameters(thing)
-    return {str(key): {} for key in thing} if isinstance(thing, dict | tuple) else repr(thing)
-
-
-def flags(command):
-    parser = argparse.ArgumentParser()
-    import_module(f"cvx2.cli.{command}").configure(parser)
-    return {
-        name: {"nargs": action.nargs, "default": str(action.default)}
-        | {f"choice {choice}": {} for choice in action.choices or ()}
-        for action in parser._actions
-        for name in action.option_strings or [action.dest]
-    }
-
-
-def fitted():
-    """Each estimator, fitted on each kind of input, with rows to predict."""
-    wide = sparse.random_array((17, 40), density=0.2, rng=0, format="csr")
-    inputs = {
-        "dense": ({}, X, NEW),
-        "rbf": ({"kernel": "rbf"}, X, NEW),
-        "precomputed": ({"kernel": "precomputed"}, X @ X.T, NEW @ X.T),
-        "sparse": ({"center": False}, wide[:12], wide[12:]),
-    }
-    square = {"output_kernel": (0.5, 0.5)}
-    estimators = [
         (cvx2.CVX2Classifier(), PARTLY),
+        (cvx2.CVX2Classifier(loss="softmax", smoothness=0.3, class_weight="balanced"), PARTLY),
         (cvx2.CVX2ClassifierCV(alphas=[1, 0.1], cv=2), PARTLY),
         (cvx2.LOC2Classifier(n_starts=1), PARTLY),
         *((getattr(baselines, n)(), PARTLY) for n in baselines.__all__ if n != "LOC2Classifier"),
@@ -104,19 +53,39 @@ def fitted():
         (family.MultipleKernelClassifier(), CLASSES),
         (family.MultipleKernelRegressor(), REALS),
         (family.RobustRegressor(), REALS),
-        (family.baselines.LocalRobustRegressor(), REALS),
-        (family.baselines.LeastTrimmedSquares(), REALS),
+        (rivals.LocalRobustRegressor(), REALS),
+        (rivals.LeastTrimmedSquares(), REALS),
+        *((kind(), LABELS) for kind in (rivals.M3LClassifier, rivals.PairRankClassifier)),
+        (rivals.OneAgainstRestSVM(), LABELS),
         *((family.OutputKernelClassifier(**extra), LABELS) for extra in ({}, square)),
+        (family.OutputKernelClassifier(threshold="count"), LABELS),
         *((family.OutputKernelRidge(output_kernel=eta), LABELS) for eta in ("linear", "rbf")),
         (family.PartitionEmbedding(), None),
         *((family.ConvexClustering(loss=loss), None) for loss in ("hinge", "logistic")),
     ]
-    for estimator, y in estimators:
+
+
+def fitted(folder):
+    """Each estimator, fitted on each kind of input, with rows to predict."""
+    wide = sparse.random_array((17, 40), density=0.2, rng=0, format="csr")
+    inputs = {
+        "dense": ({}, X, NEW),
+        "rbf": ({"kernel": "rbf"}, X, NEW),
+        "precomputed": ({"kernel": "precomputed"}, X @ X.T, NEW @ X.T),
+        "sparse": ({"center": False}, wide[:12], wide[12:]),
+    }
+    for estimator, y in estimators():
         for form, (settings, rows, new) in inputs.items():
             defaults = estimator.get_params()
             if settings.keys() <= defaults.keys() and (form == "dense" or "degree" in defaults):
-                model = type(estimator)(**defaults | settings)
+                model = clone(estimator).set_params(**settings)
                 yield f"{estimator!r} on {form}", model.fit(rows, y), new
+    named = cvx2.CVX2Classifier(standardize=True).fit(pd.DataFrame(X, columns=[*"abc"]), PARTLY)
+    named.save(folder / "model-python.npz")
+    yield "on a DataFrame", named, NEW
+    yield "loaded", cvx2.CVX2Classifier.load(folder / "model-python.npz"), NEW
+    yield "rounded", cvx2.CVX2Classifier().fit(X, PARTLY).round(), NEW
+    yield "wrapped", WithUnlabelled(cvx2.CVX2Classifier(), NEW).fit(X, CLASSES), NEW
 
 
 def outputs(model, new):
@@ -124,37 +93,79 @@ def outputs(model, new):
     return found | {n: v for n, v in vars(model).items() if n.endswith("_") and np.ndim(v)}
 
 
-def examples(models):
-    """An instance of each class whose attributes are set only when it is made."""
-    problem = cvx2.Problem(X, PARTLY)
-    solution = fast.solve(problem)
-    found = [problem, solution, solution.recheck(), solution.history[0], *models]
-    found += [checking.check(problem, solution.N), checking.prove(solution)]
-    found += [rounding.round_solution(solution), testing.instances.load("xor-4")]
-    named = {type(each).__name__: each for each in found}
-    for model in models:
-        if (solution := getattr(model, "solution_", None)) and hasattr(solution.problem, "floor"):
-            kind = type(solution.problem).__name__
-            named |= {kind: solution.problem, f"{kind}'s solution": solution}
-    return named
+def toy_table():
+    method = experiments.Method(name="ours", measure=two_values, settings={})
+    return experiments.Table(name="toy", title="A toy", datasets=["letter"], methods=[method])
 
 
-def surface(names, models):
-    return {
-        "names": {name: describe(resolve_name(name)) for name in names},
-        "attributes": {
-            kind: {name: {} for name in public(each)} for kind, each in examples(models).items()
-        },
-        "commands": {command: flags(command) for command in cli.COMMANDS},
-    }
+def two_values(data):
+    return experiments.Measurement([1.0, 2.0])
+
+
+def command(words):
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert main(words.split()) == 0
+    return printed.getvalue()
+
+
+def documented_names():
+    """The dotted names in the manual's table of Python names, and the family's."""
+    page = (Path(cvx2.__file__).parents[1] / "docs" / "reference" / "api.md").read_text()
+    names, module = [f"cvx2.family.{name}" for name in family.__all__], None
+    for line in page.split("## Python")[1].split("## Commands")[0].splitlines():
+        if len(cells := line.split("|")) > 3 and "`" in cells[2]:
+            module = cells[1].strip(" `") or module
+            names += [f"{module}.{name}" for name in re.findall(r"`([\w.]+)`", cells[2])]
+    return sorted(set(names) - {"cvx2.ValueError"})
+
+
+def flags(name):
+    with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
+        main([name, "--help"])
+    return sorted(set(re.findall(r"(?<=\[)--[\w-]+|(?<=  )--[\w-]+", printed.getvalue())))
+
+
+def write_files(scratch):
+    """Into the working folder."""
+    manual = {"names": documented_names(), "flags": {name: flags(name) for name in COMMANDS}}
+    Path("manual.json").write_text(json.dumps(manual) + "\n")
+    plain = cvx2.Problem(X[:6], PARTLY[5:11], k=2)
+    options = plain.replace(loss="softmax", sample_weight=np.arange(1, 7), affinity=1 - np.eye(6))
+    problems = {"plain": plain, "options": options.replace(class_weight=[1, 2])}
+    for name, problem in problems.items():
+        for suffix in ("npz", "mat", "json"):
+            problem.save(f"problem-{name}.{suffix}")
+    problems |= {model: sibling(model, X[:6], np.arange(6) % 3, 1.0) for model in MODELS[1:]}
+    for name, problem in problems.items():
+        cvx2.solve(problem, tol=1e-4).save(f"solution-{name}.npz")
+    command("export xor-4 xor-4.dat-s")
+    Path("instances.json").write_text(command("instances xor-4 --json"))
+    Path("verify.json").write_text(command("verify --solver csdp --cases library/xor-4 --json"))
+    command(f"bench xor-4 --solver cvx2 --out {scratch}")
+    shutil.copy(scratch / "report.json", "bench.json")
+    shutil.copy(next((scratch / "runs").iterdir()), "run.json")
+
+    table = pd.DataFrame({"a": X[:, 0].round(2), "b": (40 * X[:, 1] + 300).round(1)})
+    table["colour"] = np.array(["red", "Red", "blue", "", "None", "green"] * 2)
+    table["label"] = np.array(["no", "yes", ""])[PARTLY]
+    table.loc[3, "a"] = np.nan
+    table.to_csv("table.csv", index=False)
+    for name, more in FITS.items():
+        command(f"fit table.csv --label label --out {scratch}/o --model model-{name}.npz {more}")
+        command(f"predict model-{name}.npz table.csv --out predicted-{name}.csv")
+
+    save_data(".", "letter", X, CLASSES)
+    cells = experiments.run_tables([toy_table()], ".", "cells")
+    cvx2.core.files.write_json("results.json", experiments.report.as_json([toy_table()], cells))
 
 
 if __name__ == "__main__":
-    page = next((Path(cvx2.__file__).parents[1] / "docs").rglob("api.md")).read_text()
-    saved = {name: (model, new, outputs(model, new)) for name, model, new in fitted()}
-    found = surface(documented(page), [model for model, _, _ in saved.values()])
-    (FIXTURES / f"surface-{sys.argv[1]}.json").write_text(json.dumps(found) + "\n")
-    pickles = {name: pickle.dumps(entry) for name, entry in saved.items()}
+    (folder := FIXTURES / sys.argv[1]).mkdir(exist_ok=True)
+    with contextlib.chdir(folder), tempfile.TemporaryDirectory() as scratch:
+        write_files(Path(scratch))
+    pickles = {
+        name: pickle.dumps((model, new, outputs(model, new))) for name, model, new in fitted(folder)
+    }
     (FIXTURES / f"estimators-{sys.argv[1]}.pkl.gz").write_bytes(
         gzip.compress(pickle.dumps(pickles))
     )

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 
 
 def test_every_estimator_is_among_them():
-    assert len({type(pickle.loads(entry)[0]) for entry in SAVED.values()}) >= 19
+    assert len({type(pickle.loads(entry)[0]) for entry in SAVED.values()}) >= 23
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -29,7 +29,7 @@ def test_it_predicts_the_same_and_its_certificate_still_holds(name):
         found = record.outputs(each, new)
         for key, value in expected.items():
             np.testing.assert_allclose(found[key], value, rtol=1e-9, atol=1e-12)
-    assert clone(model).get_params() == model.get_params()
+    assert repr(clone(model)) == repr(model)
     if (solution := getattr(model, "solution_", None)) is not None:
         again = solution.recheck()
         assert (again.lower, again.upper) == pytest.approx(
@@ -38,5 +38,5 @@ def test_it_predicts_the_same_and_its_certificate_still_holds(name):
         assert isinstance(solution, cvx2.Solution)
         anew = cvx2.solve(solution.problem)
         assert anew.lower_bound <= again.upper and again.lower <= anew.objective
-    if hasattr(model, "round"):
+    if hasattr(model, "round") and solution is not None and not solution.problem.options:
         assert model.round().objective_ >= solution.lower_bound

@@ -17,6 +17,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("solver", "tol"), [(fast, 1e-6), (oracle, 1e-3)])
 def test_fast_and_the_oracle_pass(solver, tol, tmp_path):
     trials = check_solver(lambda problem: solver.solve(problem, tol=tol).N, tol=tol, kernels=True)
@@ -27,6 +28,7 @@ def test_fast_and_the_oracle_pass(solver, tol, tmp_path):
     assert not list(tmp_path.glob("cvx2-*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("solve", "fault", "points"), WRONG_SOLVERS)
 def test_a_wrong_solver_is_caught_and_its_shrunk_problem_replays(solve, fault, points):
     # A subset of the default cases, to save time: what it catches, the default does.

@@ -48,6 +48,7 @@ def test_an_objective_that_is_a_hundredth_off_fails(factor):
     assert {trial.fault for trial in failure(solve).trials} == {"false claim"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("slip", "words"), home_made.SLIPS, ids=lambda x: str(x)[:40])
 def test_the_mistake_of_a_home_made_solver_is_named(slip, words):
     cases = ["two-points*", "xor-4", "*-low-6", "classes-*", "orthogonal-6", "conflict-6", "k5-12"]
@@ -55,6 +56,7 @@ def test_the_mistake_of_a_home_made_solver_is_named(slip, words):
     assert words in error.explanations[0].text and error.explanations[0].text in str(error)
 
 
+@pytest.mark.slow
 def test_a_solver_with_no_slip_passes_and_a_rough_one_gets_no_explanation():
     assert len(check_solver(home_made.solve, **QUICK)) > 15
     error = failure(lambda p: 0.9 * solved(p) + 0.1 * p.k * np.eye(p.t), cases="*-6")

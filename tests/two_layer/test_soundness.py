@@ -175,6 +175,7 @@ def test_the_code_of_the_bounds_cannot_reach_a_factor(module):
     assert "cvx2.numerics.data" in reached and "cvx2.numerics.factors" not in reached
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("regime", ["plain", "cell", "mixed"])
 def test_the_sparse_confirmation_does_not_lie_at_its_edge(regime):
     results = trials.sparsely_confirmed(1, regime)

@@ -18,6 +18,10 @@ for solver in ("CLARABEL", "SCS"):
     solution = cvx2.oracle.solve(instance.problem, solver=solver, tol=1e-4)
     assert solution.status == "optimal" and solution.lower_bound <= instance.optimum.upper
 instance.problem.save("problem.npz")
+with open("table.csv", "w") as table:  # 17 digits a cell, as NumPy stores long strings apart
+    print("a,b,y", file=table)
+    for (a, b), label in zip(X.tolist(), y):
+        print(a, b, ["no", "yes", ""][label], sep=",", file=table)
 """
 
 
@@ -40,6 +44,10 @@ def main() -> None:
         run("python", "-c", "\n".join([*examples, ORACLE]))
         run("cvx2", "solve", "problem.npz")
         run("cvx2", "demo", "lemmas")
+        run("cvx2", "fit", "table.csv", "--label", "y", "--out", "out.csv", "--model", "model.npz")
+        run("cvx2", "predict", "model.npz", "table.csv", "--out", "again.csv")
+        solver = f"{Path(folder, 'env', 'bin', 'cvx2')} solve {{problem}} --tol 1e-5 --out {{out}}"
+        run("cvx2", "verify", "--solver", solver, "--out-format", "npz", "--cases", "library/xor-4")
 
 
 if __name__ == "__main__":

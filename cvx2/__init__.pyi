@@ -17,6 +17,7 @@ from .checking import check as check
 from .core.errors import InputError as InputError
 from .core.errors import NotCertifiedWarning as NotCertifiedWarning
 from .core.errors import SizeError as SizeError
+from .core.solution import Interrupted as Interrupted
 from .core.solution import Solution as Solution
 from .core.solving import solve as solve
 from .core.status import Progress as Progress

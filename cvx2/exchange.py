@@ -101,7 +101,8 @@ def _format_of(path: PathLike, known: tuple[str, ...], verb: str) -> str:
 
 def _npy(path: PathLike) -> Array:
     try:
-        return np.lib.format.open_memmap(path, mode="r")  # its shape is checked before it is read
+        # Mapping checks its shape against its size. The copy lets Windows delete the file.
+        return np.array(np.lib.format.open_memmap(path, mode="r"))
     except ValueError as error:
         raise InputError(
             f"it is not a whole .npy file of numbers ({error}); write it with numpy.save"

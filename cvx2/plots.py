@@ -76,7 +76,7 @@ def decision_regions(
         assert labels is not None
         n = int(np.searchsorted(classes, name))
         style: dict[str, Any] = {"marker": _MARKERS[n % len(_MARKERS)], "color": colours[n]}
-        style |= {"s": 34, "edgecolors": "white", "linewidths": 0.6, "label": _literal(name)}
+        style |= {"s": 34, "edgecolors": "white", "linewidths": 0.6, "label": literal(name)}
         ax.scatter(*points[labels.codes == code].T, **style)
     return ax
 
@@ -105,7 +105,7 @@ def latent_kernel(
         ax.axhline(end, color="white", linewidth=0.8)
         ax.axvline(end, color="white", linewidth=0.8)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_ticks(ends - counts / 2, [_literal(name) for name in names])
+        axis.set_ticks(ends - counts / 2, [literal(name) for name in names])
     ax.tick_params(length=0)
     return ax
 
@@ -235,9 +235,10 @@ def _class_colours(count: int) -> Array:
     return colormaps["turbo"](np.linspace(0, 1, count))
 
 
-def _literal(name: Any) -> str:
-    """Matplotlib would read the text between two dollar signs as mathematics."""
-    return str(name).replace("$", r"\$")
+def literal(name: Any) -> str:
+    """Matplotlib reads dollar signs as mathematics, and hides a label that starts with _."""
+    text = str(name).replace("$", r"\$")
+    return "\N{ZERO WIDTH SPACE}" + text if text.startswith("_") else text
 
 
 def _by_likeness(H: Array, rows: Array) -> Array:

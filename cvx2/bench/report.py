@@ -11,25 +11,35 @@ from tabulate import tabulate
 
 from cvx2 import plots
 from cvx2.bench.runs import TIERS, VERSION, Result
-from cvx2.core.files import atomic_write, write_json
+from cvx2.core.files import atomic_write, write_bytes, write_each, write_json
 from cvx2.numerics.arrays import Array
 
+FILES = ("report.md", "report.json", "profile.png")
 SHIFT = 1.0  # seconds; it keeps the quickest runs from deciding the mean
 
 
-def write(results: Sequence[Result], limit: float, folder: Path) -> str:
-    """Write report.md, report.json and profile.png, and return the first."""
+def write(results: Sequence[Result], limit: float, folder: Path) -> None:
+    """Write the FILES."""
+    text, data, picture = (folder / name for name in FILES)
+    page = f"{markdown(results, limit)}\n\n![Performance profiles]({picture.name})\n"
+    content = {"format": "cvx2.bench", "version": VERSION, "time_limit": limit}
+
+    def draw() -> None:
+        with atomic_write(picture) as stream:
+            _profiles(_by_solver(results)).savefig(stream, format="png", dpi=110)
+
+    write_each(
+        lambda: write_json(data, content | {"runs": list(map(asdict, results))}),
+        lambda: write_bytes(text, page.encode()),
+        draw,
+    )
+
+
+def _by_solver(results: Sequence[Result]) -> dict[str, list[Result]]:
     solvers: dict[str, list[Result]] = {}
     for result in results:
         solvers.setdefault(result.solver, []).append(result)
-    text = _markdown(solvers, limit)
-    content = {"format": "cvx2.bench", "version": VERSION, "time_limit": limit}
-    write_json(folder / "report.json", content | {"runs": list(map(asdict, results))})
-    with atomic_write(folder / "report.md") as stream:
-        stream.write(f"{text}\n\n![Performance profiles](profile.png)\n".encode())
-    with atomic_write(folder / "profile.png") as stream:
-        _profiles(solvers).savefig(stream, format="png", dpi=110)
-    return text
+    return solvers
 
 
 def times(runs: Sequence[Result], tier: float, failure: float) -> Array:
@@ -41,7 +51,9 @@ def shifted_geometric_mean(seconds: Array) -> float:
     return float(np.exp(np.log(seconds + SHIFT).mean()) - SHIFT)
 
 
-def _markdown(solvers: dict[str, list[Result]], limit: float) -> str:
+def markdown(results: Sequence[Result], limit: float) -> str:
+    """A summary of each solver, and then every run."""
+    solvers = {_literal(name): runs for name, runs in _by_solver(results).items()}
     names = [re.sub(r"e-0", "e-", f"{tier:.0e}") for tier in TIERS]
     headings = ["Solver", *(f"Solved to {name}" for name in names), "Median error", "Worst error"]
     headings += [f"Mean seconds to {name}" for name in names]
@@ -54,7 +66,7 @@ def _markdown(solvers: dict[str, list[Result]], limit: float) -> str:
             row + [f"{shifted_geometric_mean(times(runs, x, limit)):.2f}" for x in TIERS]
         )
     each = [
-        [re.sub(r"([^\w./ -])", r"\\\1", runs[0].problem), runs[0].t, *map(_cell, runs)]
+        [_literal(runs[0].problem), runs[0].t, *map(_cell, runs)]
         for runs in zip(*solvers.values(), strict=True)
     ]
     legend = (
@@ -65,6 +77,11 @@ def _markdown(solvers: dict[str, list[Result]], limit: float) -> str:
     tables = (summary, headings), (each, ["Problem", "t", *solvers])
     first, second = (tabulate(rows, top, "github", disable_numparse=True) for rows, top in tables)
     return f"{first}\n\n{legend}\n\n{second}"
+
+
+def _literal(name: str) -> str:
+    """Markdown that shows the name as it is. A backslash makes any ASCII punctuation plain."""
+    return re.sub(r"([][\\`*_<>|$&~!#@:])", r"\\\1", " ".join(name.split()))
 
 
 def _cell(run: Result) -> str:
@@ -81,7 +98,9 @@ def _profiles(solvers: dict[str, list[Result]]) -> Figure:
         for n, (name, row) in enumerate(zip(solvers, ratios, strict=True)):
             steps = np.unique([1.0, *row[np.isfinite(row)], end])
             shares = (row <= steps[:, None]).mean(axis=1)
-            ax.step(steps, shares, where="post", label=name, color=plots.COLOURS[n % 8])
+            ax.step(
+                steps, shares, where="post", label=plots.literal(name), color=plots.COLOURS[n % 8]
+            )
         ax.set(xscale="log", xlim=(1, end), ylim=(0, 1.03), title=f"To an error of {tier:g}")
         ax.set_xlabel("time, as a multiple of the quickest solver's")
     figure.axes[0].set_ylabel("share of the problems solved")

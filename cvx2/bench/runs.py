@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from cvx2.bench.entrants import Entrant
-from cvx2.checking.judging import Standards
-from cvx2.core.files import write_json
+from cvx2.checking.verdict import Standards
+from cvx2.core.files import keep_record
 from cvx2.testing import instances
 from cvx2.testing.cases import Case
 from cvx2.testing.shrinking import as_code
@@ -52,7 +52,7 @@ def results(entrants: Sequence[Entrant], names: Sequence[str], folder: Path) -> 
             path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
             if (result := read_result(path)) is None:
                 result = _measured(entrant, case())
-                write_json(path, {"format": "cvx2.run", "version": VERSION} | asdict(result))
+                keep_record(path, {"format": "cvx2.run", "version": VERSION} | asdict(result))
             yield result
 
 

@@ -65,7 +65,7 @@ def as_answer(problem: BaseProblem[Any, Any], given: Any, **claims: Any) -> Answ
 def of_solution(solution: Solution[Any, Any, Any]) -> dict[str, Any]:
     """A solution's objective and multipliers are only as good as its own gap, so are no claims."""
     name = point_name(solution.problem)
-    return {name: getattr(solution, name), "lower_bound": solution.lower_bound}
+    return {name: getattr(solution, name), "lower_bound": solution.as_stated().lower_bound}
 
 
 def _from_mapping(problem: BaseProblem[Any, Any], given: Mapping[str, Any]) -> Answer:

@@ -26,7 +26,7 @@ def judged(
         return 1.0 if np.isnan(high - low) else min(1.0, Bracket(low, high, problem.floor).gap)
 
     if (value := answer.objective) is not None:
-        off = max(above(value, verdict.objective), above(verdict.objective_lower, value))
+        off = max(above(value, verdict.objective_upper), above(verdict.objective_lower, value))
         text = f"the objective is given as {value:.8g}, but is {verdict.objective:.8g}"
         yield "objective", Claim(text, off)
     if (value := answer.lower_bound) is not None:

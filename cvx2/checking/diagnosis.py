@@ -10,8 +10,9 @@ from scipy.optimize import minimize_scalar
 
 from cvx2.checking import measuring, wrong_axis
 from cvx2.checking.answer import Answer, as_answer
-from cvx2.checking.judging import FEAS_TOL, FeasTol, Optimum, Standards, check, judge, solve_quietly
+from cvx2.checking.judging import Optimum, check, judge, solve_quietly
 from cvx2.checking.mistakes import CATALOGUE, WEIGHTS, Mistake, scaled
+from cvx2.checking.verdict import FEAS_TOL, FeasTol, Standards
 from cvx2.core.backend import BackendError
 from cvx2.core.errors import InputError
 from cvx2.core.status import Monitor

@@ -7,13 +7,13 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from cvx2.checking.rational import ExactProblem
+from cvx2.checking.rational import ExactProblem, fits
 from cvx2.checking.verdict import Outcome
 from cvx2.core import limits
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, SizeError
 from cvx2.core.solution import Solution
 from cvx2.core.validation import positive_number
-from cvx2.numerics.arrays import EPS, without_empty_columns
+from cvx2.numerics.arrays import EPS
 from cvx2.two_layer.bounds import sparse_dual
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 from cvx2.two_layer.slack import Slack
@@ -83,11 +83,11 @@ def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
         raise InputError(f"an exact proof needs a cvx2.Solution of problem (20), got {given}")
     tol = positive_number("tol", solution.tol if tol is None else tol)
     problem = solution.problem
-    width = problem.t if problem.X is None else len(without_empty_columns(problem.X)[1])
-    entries = max(problem.t * width, *(np.size(part) for part in solution.primal))
-    advice = "an exact proof is limited to that size; use solution.recheck()"
-    limits.require(problem.t, "points", limits.PROVED_POINTS, advice)
-    limits.require(entries, "entries of a matrix", limits.PROVED_ENTRIES, advice)
+    if not fits(problem) or max(map(np.size, solution.primal)) > limits.PROVED_ENTRIES:
+        raise SizeError(
+            f"an exact proof is limited to {limits.PROVED_POINTS} points, and to "
+            f"{limits.PROVED_ENTRIES} entries of a matrix; use solution.recheck()"
+        )
     primal, dual = problem.witnesses(solution.primal, solution.dual)
     if any(part.size and abs(part).max() > limits.LARGEST_ENTRY for part in (*primal, *dual)):
         raise InputError(f"the solution's witnesses have entries beyond {limits.LARGEST_ENTRY:g}")
@@ -98,7 +98,7 @@ def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
         lower_bound=lower,
         objective=upper,
         kernel_shift=data.shift,
-        faults=(*_infeasibilities(solution), *_false_claims(solution, lower, upper)),
+        faults=(*_infeasibilities(solution), *_false_claims(solution.as_stated(), lower, upper)),
         tol=tol,
         relaxed=solution.relaxed,
     )

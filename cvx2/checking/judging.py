@@ -2,42 +2,23 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from cvx2.checking import claims, measuring
 from cvx2.checking.answer import Answer, as_answer
-from cvx2.checking.verdict import Outcome, Term, Verdict
+from cvx2.checking.verdict import FEAS_TOL, FeasTol, Outcome, Standards, Term, Verdict
 from cvx2.core.problem import BaseProblem
 from cvx2.core.solution import require_same_problem
-from cvx2.core.solving import AnySolution, run, uninterrupted
+from cvx2.core.solving import AnySolution, run
 from cvx2.core.status import Monitor, Status
-from cvx2.core.validation import positive_number
 from cvx2.numerics.bracket import Bracket
 from cvx2.two_layer.problem import Problem
 
-FEAS_TOL = 1e-6
 TIGHTEST = 1e-9  # no solve is asked for more
 _CHEAP_POINTS = 400  # up to here, digits beyond those that tol needs cost little
-
-FeasTol: TypeAlias = float | Literal["tier"]
-
-
-@dataclass(frozen=True)
-class Standards:
-    """What an answer is held to."""
-
-    tol: float
-    feas_tol: float
-    tiered: bool
-    accuracy: float  # of our own bounds
-
-    @classmethod
-    def of(cls, tol: float, feas_tol: FeasTol, accuracy: float | None = None) -> Self:
-        """From a user's options."""
-        tol, tiered = positive_number("tol", tol), isinstance(feas_tol, str) and feas_tol == "tier"
-        feas_tol = tol if tiered else positive_number('feas_tol, unless it is "tier",', feas_tol)
-        return cls(tol, feas_tol, tiered, accuracy or tol / 1e3)
 
 
 class Optimum(NamedTuple):
@@ -86,6 +67,7 @@ def check(
         Judge it for the paper's additional relaxation: no N >= 0, and diag N <= k.
     """
     monitor = Monitor(tol, time_limit)
+    tol = monitor.tol
     answer = as_answer(problem, N, objective=objective, lower_bound=lower_bound, dual=dual)
     cheap = problem.t <= _CHEAP_POINTS
     standards = Standards.of(tol, feas_tol, tol / (1e3 if cheap else 10))
@@ -96,7 +78,7 @@ def check(
 
     if solution is not None:
         require_same_problem(problem, solution)
-        bracket = replace(solution, problem=target, relaxed=False).recheck()
+        bracket = replace(solution.as_stated(), problem=target, relaxed=False).recheck()
         return verdict_from(Optimum(bracket, solution.primal))
     # A lower bound is held to feas_tol, and only as tight an optimum can disprove it.
     aim = tol if answer.lower_bound is None or not cheap else min(tol, standards.feas_tol)
@@ -117,21 +99,17 @@ def judge(
 ) -> Verdict:
     """The verdict on a validated answer."""
     tol, upper = standards.tol, optimum.bracket.upper
-    if isinstance(problem, Problem):
-        # Further digits of an F far above the optimum are slow, and change no verdict.
-        rough = problem.t > _CHEAP_POINTS and answer.objective is None
-        fields, point = measuring.measure_kernel(
-            problem,
-            answer.point,
-            tol,
-            standards.accuracy,
-            out_of_time,
-            upper if rough else math.inf,
-        )
-        ours, best = (measuring.terms(problem, each) for each in (point, optimum.point))
-        fields["terms"] = {name: Term(ours[name], best[name]) for name in ours}
-    else:
-        fields = measuring.measure_primal(problem, answer.point)
+    with np.errstate(all="ignore"):  # whatever overflows gives no bound
+        if isinstance(problem, Problem):
+            # Further digits of an F far above the optimum are slow, and change no verdict.
+            rough = problem.t > _CHEAP_POINTS and answer.objective is None
+            fields, point = measuring.measure_kernel(
+                problem, answer.point, standards, out_of_time, upper if rough else math.inf
+            )
+            ours, best = (measuring.terms(problem, each) for each in (point, optimum.point))
+            fields["terms"] = {name: Term(ours[name], best[name]) for name in ours}
+        else:
+            fields = measuring.measure_primal(problem, answer.point)
     verdict = Verdict(
         **fields,
         lower_bound=optimum.bracket.lower,
@@ -146,5 +124,5 @@ def judge(
 
 
 def solve_quietly(problem: Any, tol: float, time_limit: float | None = None) -> AnySolution:
-    """A solve whose bracket speaks for itself: no warning, and Ctrl-C is passed on."""
-    return uninterrupted(run(problem, Monitor(max(tol, TIGHTEST), time_limit, warning=None)))
+    """A solve whose bracket speaks for itself, with no warning."""
+    return run(problem, Monitor(max(tol, TIGHTEST), time_limit, warning=None))

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvx2.checking.verdict import Outcome
 from cvx2.core.errors import InputError
-from cvx2.core.validation import positive_number, real_array
+from cvx2.core.validation import positive_integer, positive_number, real_array
 from cvx2.numerics.arrays import EPS, Array, dense
 from cvx2.numerics.ball import Ball
 from cvx2.numerics.bracket import Bracket
@@ -51,6 +51,7 @@ def check_minimisers(
     """
     if E is None and B is None:
         raise InputError("give E, B or both")
+    tol = positive_number("tol", tol)
     at = evaluate_as_given(problem, N, tol, tol / 100)
     (H, *weights), t = at.point, problem.t
     given = {"E": (E, problem.data.width), "B": (B, problem.n_classes)}
@@ -99,11 +100,8 @@ def check_m_step(
     That is the minimiser of -<Gamma, N - M> + |N - M|^2/(2 mu) over M >= 0 with diagonal k.
     """
     N = matrix("N", N, 2 * np.shape(N)[:1])
-    Gamma, M, mu = (
-        matrix("Gamma", Gamma, N.shape),
-        matrix("M", M, N.shape),
-        positive_number("mu", mu),
-    )
+    Gamma, M = matrix("Gamma", Gamma, N.shape), matrix("M", M, N.shape)
+    mu, k, tol = positive_number("mu", mu), positive_integer("k", k), positive_number("tol", tol)
 
     def admissible(A: Array) -> Array:
         return np.where(np.eye(len(A)), k, A.clip(0))
@@ -112,7 +110,7 @@ def check_m_step(
         return float(np.abs(M - A).max() / k)
 
     right = admissible(N - mu * Gamma)
-    if error(right) <= positive_number("tol", tol) + 4 * EPS * np.abs(right).max():
+    if error(right) <= tol + 4 * EPS * np.abs(right).max():
         return Finding(Outcome.OPTIMAL, "M is the projection of N - mu Gamma", error(right))
     slips = {
         "Gamma has the wrong sign": admissible(N + mu * Gamma),

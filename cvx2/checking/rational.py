@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from cvx2.core import limits
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, without_empty_columns
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.witness import Dual, Primal
@@ -18,6 +19,12 @@ from cvx2.two_layer.witness import Dual, Primal
 _BITS = 400  # a witness is cut this far below its largest entry, to keep the integers short
 _PLACES = 120  # binary places in the test of definiteness
 _DIGITS, _DECIMAL_ERROR = 90, Fraction(1, 10**80)  # of a softmax's logarithms, and a row's error
+
+
+def fits(problem: Problem) -> bool:
+    """Whether the problem is within the limits of an exact proof."""
+    width = problem.t if problem.X is None else len(without_empty_columns(problem.X)[1])
+    return problem.t <= limits.PROVED_POINTS and problem.t * width <= limits.PROVED_ENTRIES
 
 
 def exact(A: Matrix) -> Array:

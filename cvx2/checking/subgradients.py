@@ -14,6 +14,7 @@ from cvx2.checking.parts import Finding, matrix
 from cvx2.checking.verdict import Outcome
 from cvx2.core import backend, limits
 from cvx2.core.status import Monitor
+from cvx2.core.validation import positive_number
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import UNIT, Ball
 from cvx2.numerics.definite import top_eigenvalue_above
@@ -33,6 +34,7 @@ def check_subgradient(problem: Problem, N: Any, G: Any, *, tol: float = 1e-6) ->
     If not, `direction` is a step D for which N + D is PSD and breaks that. Where F is smooth, an
     error of e in G breaks it by about e^2.
     """
+    tol = positive_number("tol", tol)
     at = evaluate_as_given(problem, N, tol, 1e-13)
     G = matrix("G", G, (problem.t, problem.t))
     G, H, k, here = (G + G.T) / 2, at.point.H, problem.k, at.bracket

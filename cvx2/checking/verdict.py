@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
+from cvx2.core.validation import positive_number
 from cvx2.numerics.bracket import Bracket
+
+FEAS_TOL = 1e-6
+FeasTol: TypeAlias = float | Literal["tier"]
 
 _BROKEN = {
     "symmetric": "N = N'",
@@ -16,6 +21,23 @@ _BROKEN = {
 }
 _FEW_DIGITS = 6
 _NEAR_MISS = 1e-2  # a larger violation is a mistake, and no matter of tolerances
+
+
+@dataclass(frozen=True)
+class Standards:
+    """What an answer is held to."""
+
+    tol: float
+    feas_tol: float
+    tiered: bool
+    accuracy: float  # of our own bounds
+
+    @classmethod
+    def of(cls, tol: float, feas_tol: FeasTol, accuracy: float | None = None) -> Self:
+        """From a user's options."""
+        tol, tiered = positive_number("tol", tol), isinstance(feas_tol, str) and feas_tol == "tier"
+        feas_tol = tol if tiered else positive_number('feas_tol, unless it is "tier",', feas_tol)
+        return cls(tol, feas_tol, tiered, accuracy or tol / 1e3)
 
 
 class Outcome(StrEnum):
@@ -51,8 +73,10 @@ class Verdict:
     # eigenvalue), "nonnegative" and "diagonal". A sibling has only "constraints".
     violations: dict[str, float]
     repair_distance: float  # the largest change of an entry that making N feasible took
-    objective: float  # F at the repaired N, from above
-    objective_lower: float  # below F, at the repaired N and at N as given
+    distance: float  # from N to the matrix that `objective` is proved for; 0 if that is N itself
+    objective: float  # above F there, and above F(N) if N is exactly feasible
+    objective_lower: float  # below F, both there and at N as given
+    objective_upper: float  # above F, likewise: what a claimed objective is held against
     lower_bound: float  # on the optimum
     upper_bound: float  # on the optimum
     tol: float  # relative
@@ -69,6 +93,7 @@ class Verdict:
 
     def at(self, tol: float) -> "Verdict":
         """The same evidence, judged at another tolerance."""
+        tol = positive_number("tol", tol)
         return replace(self, tol=tol, feas_tol=tol if self.tiered else self.feas_tol)
 
     @property
@@ -102,8 +127,9 @@ class Verdict:
 
     @property
     def optimal(self) -> bool:
-        """Proved: N is feasible and `gap` is at most tol, and no claim is disproved."""
-        return self.feasible and self.gap <= self.tol and not self.false_claims
+        """Proved: `gap` is at most tol within feas_tol of a feasible N, and no claim is false."""
+        near = self.feasible and self.distance <= self.feas_tol * self.k
+        return near and self.gap <= self.tol and not self.false_claims
 
     @property
     def fault(self) -> str | None:
@@ -129,8 +155,10 @@ class Verdict:
     def reason(self) -> str:
         """The outcome's grounds, in a line."""
         point, value = ("N", "F(N)") if self.places else ("the point", "its objective")
-        if self.optimal:
-            return f"{value} is within {self.gap:.2e} of the optimum (tol = {self.tol:g})"
+        where = f", once {point} is moved by {self.distance:.1e}" if self.distance else ""
+        if self.fault is None and self.gap <= self.tol:
+            found = f"{value} is within {self.gap:.2e} of the optimum (tol = {self.tol:g}){where}"
+            return found if self.optimal else f"{found}, which feas_tol does not allow"
         if self.fault is None:
             return (
                 f"{point} is off by between {self.excess:.2e} and {self.gap:.2e}, and tol = "
@@ -158,8 +186,9 @@ class Verdict:
         text = f"it breaks {broken} ({scale}feas_tol = {self.feas_tol:g})"
         if self.gap > self.tol or self.violation > _NEAR_MISS:
             return text
-        enough = 10.0 ** np.ceil(np.log10(self.violation))
-        ways = f"feas_tol = {enough:g}" + (' or "tier"' if self.violation <= self.tol else "")
+        needed = max(self.violation, self.repair_distance / self.k)
+        enough = 10.0 ** np.ceil(np.log10(needed))
+        ways = f"feas_tol = {enough:g}" + (' or "tier"' if needed <= self.tol else "")
         text += f"; repaired, it is within {self.gap:.1e} of the optimum"
         return text if self.false_claims else f"{text}, so {ways} passes it"
 

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from cvx2 import __version__
+from cvx2.cli.signals import handled
 from cvx2.cli.streams import lasting_streams
 from cvx2.core.backend import ShadowedError
 from cvx2.core.errors import Exit, InputError
@@ -62,7 +63,8 @@ def _run(words: list[str]) -> int:
                 command = import_module(f"cvx2.cli.{name}")
                 command.configure(subparser)
         args = parser.parse_args(words)
-        return int(command.run(args))
+        with handled() as args.signals:
+            return int(command.run(args))
     except (InputError, OSError, ShadowedError) as error:
         _one_line("error", error)
         return Exit.BAD_INPUT

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cvx2.bench import report, runs
 from cvx2.bench.entrants import BUILT_IN, entrant
+from cvx2.cli.console import require_outputs
 from cvx2.cli.solver_options import add_formats
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import FIRST_MODEL
@@ -41,10 +42,17 @@ def run(args: argparse.Namespace) -> Exit:
     patterns = [word for word in args.problems if word not in names]
     if patterns or args.ladder or not names:
         names += instances.select(patterns, args.ladder, args.seed, args.max_points, FIRST_MODEL)
+    args.out.mkdir(parents=True, exist_ok=True)
+    inputs = [*map(Path, names), *(path for each in entrants for path in each.program.files)]
+    for name in report.FILES:
+        require_outputs({"--out": args.out / name}, inputs)
     results = []
     for result in runs.results(entrants, names, args.out / "runs"):
         results.append(result)
         count = f"[{len(results)}/{len(entrants) * len(names)}]"
         print(count, f"{result.solver} on {result.problem}: {result}", file=sys.stderr, flush=True)
-    print(report.write(results, limit, args.out))
+    try:
+        report.write(results, limit, args.out)
+    finally:
+        print(report.markdown(results, limit))
     return Exit.SUCCESS

@@ -10,7 +10,7 @@ from typing import Any
 
 from cvx2.checking import Outcome, Proof, Verdict, check, prove
 from cvx2.checking.diagnosis import Explanation, explain
-from cvx2.checking.judging import Standards
+from cvx2.checking.verdict import Standards
 from cvx2.cli.console import print_fields
 from cvx2.cli.solver_options import add_standards
 from cvx2.core.errors import Exit, InputError

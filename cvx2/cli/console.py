@@ -29,11 +29,10 @@ def print_fields(fields: Mapping[str, str]) -> None:
 
 def report(fields: dict[str, str]) -> None:
     """Print users' words on any terminal, with no control character among them."""
-    encoding, width = sys.stdout.encoding or "utf-8", len("cross-validated")
+    width = len("cross-validated")
 
     def shown(text: str) -> str:
-        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-        return text.encode(encoding, "backslashreplace").decode(encoding)
+        return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
     print_fields({name.ljust(width): shown(text) for name, text in fields.items()})
     sys.stdout.flush()

@@ -1,12 +1,13 @@
 """`cvx2 demo`: run a demonstration and save its figure."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from cvx2 import demos
 from cvx2.cli.console import print_fields
 from cvx2.core.errors import Exit, InputError
-from cvx2.core.files import require_writable
+from cvx2.core.files import require_writable, write_each
 
 _FOLDER = Path("demo-output")
 
@@ -43,18 +44,21 @@ def run(args: argparse.Namespace) -> Exit:
         raise InputError("only --seed suits every demo; name one demo to set the others")
     folder = args.out or _FOLDER
     folder.mkdir(parents=True, exist_ok=True)
-    held = True
-    for name in names:
+    held = []
+
+    def show(name: str) -> None:
         path = folder / f"{name}.{args.format}"
         require_writable(path)
         result = demos.run(name, **given)
+        held.append(result.holds)
         settings = demos.parameters(name) | given
         print(f"{name} ({', '.join(f'{key} {value}' for key, value in settings.items())})")
         print(result, end="\n\n")
-        result.save(path, wide=args.wide)
-        if result.frames:
-            result.save(animation := path.with_suffix(".gif"), wide=args.wide)
-            print(f"animation: {animation}")
-        print(f"figure: {path}", end="\n\n" if name != names[-1] else "\n", flush=True)
-        held &= result.holds
-    return Exit.SUCCESS if held else Exit.UNDECIDED
+        paths = {"animation": path.with_suffix(".gif")} if result.frames else {}
+        paths["figure"] = path
+        write_each(*(partial(result.save, each, wide=args.wide) for each in paths.values()))
+        lines = "\n".join(f"{kind}: {each}" for kind, each in paths.items())
+        print(lines, end="\n\n" if name != names[-1] else "\n", flush=True)
+
+    write_each(*(partial(show, name) for name in names))
+    return Exit.SUCCESS if all(held) else Exit.UNDECIDED

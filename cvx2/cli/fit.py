@@ -12,10 +12,11 @@ import numpy as np
 from cvx2.cli.accuracy import cross_validated, fold_counter
 from cvx2.cli.console import live_progress, report, require_outputs
 from cvx2.cli.model_options import add_model_options, estimator_for, stand_in
-from cvx2.cli.signals import Signals, handled
+from cvx2.cli.signals import Signals
 from cvx2.cli.table_options import add_table_options, describe, open_table, tally, write_labels
 from cvx2.core import limits
 from cvx2.core.errors import Exit, InputError, SizeError
+from cvx2.core.files import write_each
 from cvx2.core.status import Status
 from cvx2.core.validation import positive_integer
 from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
@@ -84,28 +85,32 @@ def run(args: argparse.Namespace) -> Exit:
     partly = len(labelled) < len(y) and args.max_unlabelled > 0
     estimator = estimator_for(args, targets.classes, folds, partly, features.standardize)
     report({"training on": _training_set(targets.codes, y, args.max_unlabelled)})
-    with handled() as signals:
-        estimator = _trained(estimator, features, y, weights, signals)
-        solution, schema = estimator.solution_, features.schema
-        model = replace(
-            estimator.model_file(),
-            classes=[targets.classes[code] for code in estimator.classes_],
-            columns=schema.columns,
-            missing=schema.missing,
-            indices=schema.indices,
-            label=Label(table.names[label], targets.marker, args.keep),
-        )
-        model.parameters["unlabelled"] = None  # -1 stood among class numbers
-        if args.model is not None:
-            model.save(args.model)
-        scores = model.predictor.scores(features.X)
-        if model.training["smoothness"]:  # the prior has joined these rows to their neighbours
-            scores[estimator.train_indices_] = solution.scores
-        codes = write_labels(args.out, table, model, scores)
+    signals = args.signals
+    estimator = _trained(estimator, features, y, weights, signals)
+    solution, schema = estimator.solution_, features.schema
+    model = replace(
+        estimator.model_file(),
+        classes=[targets.classes[code] for code in estimator.classes_],
+        columns=schema.columns,
+        missing=schema.missing,
+        indices=schema.indices,
+        label=Label(table.names[label], targets.marker, args.keep),
+    )
+    model.parameters["unlabelled"] = None  # -1 stood among class numbers
+    scores = model.predictor.scores(features.X)
+    if model.training["smoothness"]:  # the prior has joined these rows to their neighbours
+        scores[estimator.train_indices_] = solution.scores
     shown = ("alpha", "beta", "gamma", "smoothness")
     settings = [f"{name} {model.training[name]:g}" for name in shown if model.training[name]]
     settings += [args.loss] * (args.loss != "hinge")
-    report({"model": ", ".join([f"{args.kernel} kernel", *settings])} | solution.summary())
+    try:
+        write_each(
+            lambda: write_labels(args.out, table, model, scores),
+            lambda: model.save(args.model) if args.model else None,
+        )
+    finally:
+        report({"model": ", ".join([f"{args.kernel} kernel", *settings])} | solution.summary())
+    signals.saving, codes = False, scores.argmax(axis=1)
     if isinstance(estimator, CVX2ClassifierCV) and signals.first is None:
         report(cross_validated(estimator, features, targets.classes, y, tests))
     else:

@@ -2,12 +2,13 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
 from tabulate import tabulate
 
 from cvx2.core.errors import Exit, InputError
-from cvx2.core.files import atomic_write
+from cvx2.core.files import write_bytes, write_each
 from cvx2.exchange import PROBLEM_FORMATS, write_problem
 from cvx2.testing import instances
 from cvx2.two_layer.problem import Problem
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> Exit:
         args.out.mkdir(parents=True, exist_ok=True)
     elif args.format != "npz":
         raise InputError("--format is that of the files; name their folder with --out")
-    rows = []
+    rows, writers = [], []
     for name in names:
         _, note, problem, _, optimum = instances.load(name)
         sizes = {"t": problem.t}
@@ -44,12 +45,12 @@ def run(args: argparse.Namespace) -> Exit:
         bounds = {"lower": optimum.lower, "upper": optimum.upper, "note": note}
         rows.append({"name": name, "model": problem.model} | sizes | bounds)
         if args.out is not None:
-            write_problem(problem, args.out / f"{name}.{args.format}")
+            writers.append(partial(write_problem, problem, args.out / f"{name}.{args.format}"))
     index = json.dumps({"format": "cvx2.instances", "version": INDEX_VERSION, "instances": rows})
     if args.out is not None:
-        with atomic_write(args.out / "index.json") as stream:
-            stream.write(index.encode() + b"\n")
+        writers.append(partial(write_bytes, args.out / "index.json", index.encode() + b"\n"))
     headings = ("name", "model", "t", "labelled", "features", "classes", "lower", "upper")
     table = [[row.get(heading) for heading in headings] for row in rows]
     print(index if args.json else tabulate(table, headings, "plain", floatfmt=".10g"))
+    write_each(*writers)
     return Exit.SUCCESS

@@ -39,7 +39,9 @@ def run(args: argparse.Namespace) -> Exit:
         table.column(args.label, "--label")
         model = replace(model, label=(model.label or Label(""))._replace(name=args.label))
     scores = model.predictor.scores(schema.encode(table, args.decimal, args.shift_indices))
-    codes = write_labels(args.out, table, model, scores)
+    codes = scores.argmax(axis=1)
     found = {"predicted": tally(model.classes, codes)} | against_labels(table, model, codes)
-    report(describe(table) | found | {"wrote": str(args.out)})
+    report(describe(table) | found)
+    write_labels(args.out, table, model, scores)
+    report({"wrote": str(args.out)})
     return Exit.SUCCESS

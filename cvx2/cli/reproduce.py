@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cvx2 import experiments
 from cvx2.core.errors import Exit, InputError
-from cvx2.core.files import atomic_write, require_writable, write_json
+from cvx2.core.files import require_writable, write_bytes, write_each, write_json
 from cvx2.experiments import Table, report
 from cvx2.experiments.fetching import bundled
 from cvx2.experiments.runner import Cell, data_path, save_data
@@ -68,10 +68,13 @@ def run(args: argparse.Namespace) -> Exit:
         tables, args.data, args.out / "cells", n_jobs=args.jobs, on_cell=show
     )
     text = report.markdown(tables, cells)
-    with atomic_write(text_path) as stream:
-        stream.write(text.encode())
-    write_json(json_path, report.as_json(tables, cells))
-    print(text, end="")
+    try:
+        write_each(
+            lambda: write_bytes(text_path, text.encode()),
+            lambda: write_json(json_path, report.as_json(tables, cells)),
+        )
+    finally:
+        print(text, end="")
     _say(f"wrote {text_path} and {json_path}")
     return Exit.SUCCESS
 

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and SIGHUP end a solve, and never the saving of its result."""
+"""Ctrl-C, SIGTERM and SIGHUP end a command, but never the saving of its result."""
 
 import signal
 import threading

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from cvx2 import fast
 from cvx2.cli.console import live_progress, print_fields, require_outputs
-from cvx2.cli.signals import handled
 from cvx2.core.errors import Exit
-from cvx2.core.solving import solve
+from cvx2.core.solution import Interrupted
+from cvx2.core.solving import AnySolution, solve
 from cvx2.core.status import Status
 from cvx2.testing.instances import open_problem
 
@@ -41,21 +41,25 @@ def run(args: argparse.Namespace) -> Exit:
     defaults = signature(fast.solve).parameters
     options = {name: value for name, value in options.items() if value != defaults[name].default}
     require_outputs({"--out": args.out}, [args.problem])
-    with handled() as signals, live_progress() as show:
-        solution = solve(
-            problem,
-            tol=args.tol,
-            time_limit=args.time_limit,
-            callback=signals.watching(args.tol, args.time_limit, show),
-            threads=args.threads,
-            **options,
-        )
-        signals.saving = True
+    try:
+        with live_progress() as show:
+            watch = args.signals.watching(args.tol, args.time_limit, show)
+            bounds = {"tol": args.tol, "time_limit": args.time_limit, "threads": args.threads}
+            solution = solve(problem, callback=watch, **bounds, **options)
+            args.signals.saving = True
+    except Interrupted as press:
+        solution = press.solution
+    try:
         if args.out is not None:
             solution.save(args.out)
+    finally:
+        _print(solution, args)
+    return Exit.SUCCESS if solution.status is Status.OPTIMAL else Exit.UNDECIDED
+
+
+def _print(solution: AnySolution, args: argparse.Namespace) -> None:
     if args.json:
         keys = ("objective", "lower_bound", "gap", "status", "rank", "seconds")
         print(json.dumps({key: getattr(solution, key) for key in keys if hasattr(solution, key)}))
     else:
         print_fields(solution.summary())
-    return Exit.SUCCESS if solution.status is Status.OPTIMAL else Exit.UNDECIDED

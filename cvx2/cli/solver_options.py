@@ -2,7 +2,7 @@
 
 import argparse
 
-from cvx2.checking.judging import FEAS_TOL
+from cvx2.checking.verdict import FEAS_TOL
 from cvx2.exchange import KERNEL_FORMATS, PROBLEM_FORMATS
 from cvx2.testing.program import ANSWER_FORMATS
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from numpy import format_float_scientific
 
 from cvx2.checking import Outcome
-from cvx2.checking.judging import Standards
+from cvx2.checking.verdict import Standards
 from cvx2.cli.console import require_outputs
 from cvx2.cli.solver_options import add_formats, add_standards
 from cvx2.core.errors import Exit
-from cvx2.core.files import FIRST_MODEL, atomic_write
+from cvx2.core.files import FIRST_MODEL, write_bytes
 from cvx2.core.interchange import reading
 from cvx2.core.validation import positive_number
 from cvx2.testing import cases, conformance, reports
@@ -65,9 +65,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Exit:
     tol = positive_number("--tol", args.tol)
     tiers = sorted({*TIERS, tol}, reverse=True)
-    require_outputs({"--junit": args.junit}, [*map(Path, args.replay)])
     timeout = positive_number("--timeout", args.timeout)
     program = Program.of(args.solver, args.format, args.out_format, timeout)
+    inputs = [*map(Path, args.replay), *program.files, *filter(None, [args.known_failures])]
+    require_outputs({"--junit": args.junit}, inputs)
     standards = Standards.of(tol, args.feas_tol, tiers[-1] / 1e3)
     solve = (lambda problem: program(problem).without_claims()) if args.no_claims else program
     examiner = Examiner(solve, standards, relaxed=args.relaxed)  # the program keeps the time
@@ -97,13 +98,14 @@ def run(args: argparse.Namespace) -> Exit:
     if failures := [trial for trial in counted if trial.fault]:
         steps = {"shrink": not args.no_shrink, "diagnose": not args.no_diagnose}
         found = postmortem(examiner, failures, args.save_to, suffix=program.takes, **steps)
-    if args.junit is not None:
-        with atomic_write(args.junit) as stream:
-            stream.write(reports.as_junit(trials, found))
-    if args.json:
-        print(json.dumps(reports.as_json(trials, tiers, tol, found)))
-    elif found is not None:
-        print(f"\n{found.text}")
+    try:
+        if args.junit is not None:
+            write_bytes(args.junit, reports.as_junit(trials, found))
+    finally:
+        if args.json:
+            print(json.dumps(reports.as_json(trials, tiers, tol, found)))
+        elif found is not None:
+            print(f"\n{found.text}")
     if failures:
         return Exit.WRONG
     return Exit.SUCCESS if all(trial.verdict for trial in counted) else Exit.UNDECIDED

@@ -10,7 +10,7 @@ import tokenize
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from difflib import get_close_matches
 from pathlib import Path
@@ -65,13 +65,13 @@ def require_writable(path: PathLike) -> None:
 def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of `path` only once it is complete."""
     require_writable(path)
-    if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must not be replaced
-        with open(path, "wb") as stream:
-            yield stream
-        return
     target = Path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
+        if Path(path).exists() and not Path(path).is_file():  # a device or a pipe is not replaced
+            with open(path, "wb") as stream:
+                yield stream
+            return
         with draft.open("xb") as stream:
             if target.exists():  # before any content, which may be private
                 shutil.copymode(target, draft)
@@ -79,14 +79,42 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    """A whole file, atomically."""
+    with atomic_write(path) as stream:
+        stream.write(content)
+
+
+def write_each(*writers: Callable[[], object]) -> None:
+    """Call every writer, even after one fails, and then name each file that was not written."""
+    failures = []
+    for writer in writers:
+        try:
+            writer()
+        except (OSError, InputError) as error:
+            failures.append(error)
+    if failures:
+        raise OSError("; ".join(map(str, failures))) from failures[0]
+
+
+def keep_record(path: PathLike, content: Mapping[str, Any]) -> None:
+    """Save a finished run for a rerun to find. Failing to is no reason to lose the run."""
+    try:
+        write_json(path, content)
+    except (OSError, InputError) as error:
+        warnings.warn(f"{error}; a rerun will have to repeat this run", stacklevel=2)
 
 
 def write_json(path: PathLike, content: Mapping[str, Any]) -> None:
     """A report or a record, atomically."""
-    with atomic_write(path) as stream:
-        stream.write(json.dumps(content, indent=1).encode() + b"\n")
+    write_bytes(path, json.dumps(content, indent=1).encode() + b"\n")
 
 
 def version_for(fields: Mapping[str, Any]) -> int:
@@ -121,7 +149,9 @@ def _saved(kind: str, version: int, fields: Mapping[str, Any]) -> dict[str, Any]
     for name, value in saved.items():
         if not is_sparse(value) and np.asarray(value).dtype.hasobject:
             raise InputError(f"cannot save {name!r}: it holds Python objects, not numbers or text")
-    return {"format": f"cvx2.{kind}", "version": version} | saved
+    # A .mat file that is cut between two variables is valid, so it must end in a required one.
+    options = {name: saved[name] for name in OPTIONS if name in saved}
+    return {"format": f"cvx2.{kind}", "version": version} | options | saved
 
 
 class Archive:
@@ -223,6 +253,9 @@ def open_fields(path: PathLike) -> Archive:
     with interchange.reading(path, "a problem"):
         if not isinstance(fields := reader(path), dict):
             raise InputError("it must be an object with the fields X (or K) and y")
+        bare = "n_classes" in fields and version_for(fields) == 1
+        if bare and reader is interchange.READERS[".mat"] and np.any(fields.get("version") == 2):
+            raise InputError("it says version 2 and has no option, so it was cut; save it again")
         return Archive({n: v if is_sparse(v) else np.asarray(v) for n, v in fields.items()})
 
 

@@ -4,8 +4,8 @@ import math
 from typing import Any, Generic
 
 from cvx2.core.problem import BaseProblem, DualT, PrimalT
-from cvx2.core.solution import Solution
-from cvx2.core.status import Ending, Monitor
+from cvx2.core.solution import Interrupted, Solution
+from cvx2.core.status import Ending, Monitor, Status
 from cvx2.core.witness import is_finite
 from cvx2.numerics.bracket import Bracket
 
@@ -93,3 +93,8 @@ class Incumbent(Generic[PrimalT, DualT]):
             method=self.method,
             history=tuple(monitor.history),
         )
+
+    def interrupted(self) -> Interrupted:
+        """What to raise after Ctrl-C."""
+        self.monitor.reason, self.monitor.pressed = Status.INTERRUPTED, True
+        return Interrupted(self.solution(Ending(Status.INTERRUPTED)))

@@ -90,6 +90,8 @@ def solve(
         At once, if the problem is past `max_size`.
     BackendError
         If the solver failed in every run.
+    Interrupted
+        After Ctrl-C, with the best point so far.
     """
     monitor = Monitor(tol, time_limit)
     best = Incumbent(problem, monitor)
@@ -112,7 +114,7 @@ def solve(
             if best.record(best.method) or outcomes[-1] is Status.TIME_LIMIT:
                 break
     except KeyboardInterrupt:
-        outcomes.append(Status.INTERRUPTED)
+        raise best.interrupted() from None
     if not outcomes:
         raise failure
     return best.solution(Ending(outcomes[-1]))

@@ -18,6 +18,7 @@ from cvx2.core.scaling import scaling_fault
 from cvx2.core.validation import real_matrix, require_entries, shape_of
 from cvx2.core.witness import shaped_like
 from cvx2.numerics.arrays import Array, Matrix, dense, frozen
+from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.data import Data, Features, Kernel
 
 PrimalT = TypeVar("PrimalT")
@@ -56,7 +57,7 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
         """A primal and a dual witness that take no solving."""
 
     def feasible(self, primal: PrimalT) -> PrimalT:
-        """A feasible point near `primal`."""
+        """A feasible point near `primal`: itself if it is feasible, or else see `is_feasible`."""
         return primal
 
     @abstractmethod
@@ -82,6 +83,17 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
     def objective_below(self, point: PrimalT, /) -> float:
         """`objective`, rounded down. Without it, `check` cannot prove that a point is too high."""
         return -math.inf
+
+    def is_feasible(self, primal: PrimalT, /) -> bool | None:
+        """Whether a point that `feasible` moved met the constraints exactly. None is unknown."""
+        return False
+
+    def unrepaired(self, primal: PrimalT, point: PrimalT, /) -> Bracket | None:
+        """The objective's formula at `primal`, which `feasible` moved to `point`.
+
+        The bounds must hold if `primal` is feasible. They keep the repair from deciding a verdict.
+        """
+        return None
 
     def witnesses(self, primal: PrimalT, dual: DualT) -> tuple[PrimalT, DualT]:
         """Copies for a solution, checked to be finite and shaped like the trivial ones."""

@@ -1,8 +1,8 @@
 """What every solver of every model returns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from tabulate import tabulate
@@ -21,7 +21,8 @@ ProblemT = TypeVar("ProblemT", bound=BaseProblem[Any, Any], covariant=True)
 
 _SCALARS: dict[str, Any] = dict.fromkeys(("objective", "lower_bound", "tol", "seconds"), float)
 _SCALARS |= {"status": Status, "method": str, "relaxed": bool}
-_HISTORY = tuple(field.name for field in fields(Progress))
+_HISTORY = tuple(item.name for item in fields(Progress))
+_STATED = ("lower_bound", "objective", "status", "history")  # what a file only says
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,7 +41,7 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
     tol: float  # the gap that was asked for
     seconds: float
     method: str
-    history: tuple[Progress, ...] = ()
+    history: tuple[Progress, ...] = field(default_factory=tuple)
     relaxed: bool = False  # True if the bounds are those of `problem.relaxation()`
 
     def __post_init__(self) -> None:
@@ -48,12 +49,24 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
             frozen(part)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        """Set the stored bounds aside. They are rechecked when one of them is first read."""
+        stated = state.get("_stated") or {name: state[name] for name in _STATED}
+        vars(self).update({n: v for n, v in state.items() if n not in _STATED}, _stated=stated)
         self.__post_init__()
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _STATED or "_stated" not in vars(self):
+            return object.__getattribute__(self, name)
+        vars(self).update(_proved(self.as_stated(), self.recheck()))
+        return vars(self)[name]
+
+    def as_stated(self) -> Self:
+        """A loaded solution with the numbers of its file, true or not. Any other is itself."""
+        return replace(self, **vars(self)["_stated"]) if "_stated" in vars(self) else self
 
     @property
     def bracket(self) -> Bracket:
-        """Both bounds, as they are stored."""
+        """Both bounds."""
         return Bracket(self.lower_bound, self.objective, self.problem.floor)
 
     @property
@@ -124,7 +137,7 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
 
     @classmethod
     def load(cls, path: PathLike) -> "Solution[Any, Any, Any]":
-        """Read a saved solution. Its bounds are the file's word until `recheck` confirms them."""
+        """Read a saved solution. It shows only the bounds and status that its witnesses prove."""
         with files.read_archive(path, "solution", files.LATEST) as archive:
             return cls.from_archive(archive)
 
@@ -140,7 +153,29 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
         columns = [archive.array(f"history.{name}").tolist() for name in _HISTORY]
         history = tuple(Progress(*row) for row in zip(*columns, strict=True))
         scalars = {name: kind(archive.scalar(name)) for name, kind in _SCALARS.items()}
-        return Solution(problem=problem, primal=primal, dual=dual, history=history, **scalars)
+        solution = Solution.__new__(Solution)
+        solution.__setstate__(
+            scalars | dict(problem=problem, primal=primal, dual=dual, history=history)
+        )
+        return solution
+
+
+def _proved(stated: Solution[Any, Any, Any], proof: Bracket) -> dict[str, Any]:
+    """The stored bounds, status and history, with none claiming more than the proof."""
+
+    def weakened(row: Progress | Solution[Any, Any, Any]) -> Bracket:
+        lower, upper = np.fmin(row.lower_bound, proof.lower), np.fmax(row.objective, proof.upper)
+        return Bracket(float(lower), float(upper), proof.floor)
+
+    def true_row(row: Progress) -> Progress:
+        found = weakened(row)
+        return replace(row, lower_bound=found.lower, objective=found.upper, gap=found.gap)
+
+    bracket, status = weakened(stated), stated.status
+    if status is Status.OPTIMAL and not bracket.gap <= stated.tol:
+        status = Status.INACCURATE
+    bounds = {"lower_bound": bracket.lower, "objective": bracket.upper}
+    return bounds | {"status": status, "history": tuple(map(true_row, stated.history))}
 
 
 def require_same_problem(problem: BaseProblem[Any, Any], solution: object) -> None:
@@ -152,3 +187,11 @@ def require_same_problem(problem: BaseProblem[Any, Any], solution: object) -> No
         value, given = ours.get(name, ()), theirs.get(name, ())
         if np.shape(value) != np.shape(given) or np.sum(value != given):
             raise InputError(f"the solution is of another problem: its {name} differs")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a solve. `solution` is its best point, with its true gap."""
+
+    def __init__(self, solution: Solution[Any, Any, Any]) -> None:
+        super().__init__(solution)
+        self.solution = solution

@@ -36,9 +36,10 @@ def solve(
 ) -> Solution[Any, PrimalT, DualT]:
     """Solve any model's problem to a certified relative gap of `tol`.
 
-    `callback(progress)` stops the solve by returning True, as Ctrl-C does. A solve that stops
-    early returns its best point and its true gap, with a `NotCertifiedWarning`. `options` go to
-    the model's solver. Those of problem (20), and `threads`, are listed under `cvx2.fast.solve`.
+    `callback(progress)` stops the solve by returning True. A solve that stops early returns its
+    best point and its true gap, with a `NotCertifiedWarning`. Ctrl-C raises `Interrupted`, which
+    holds that point. `options` go to the model's solver. Those of problem (20), and `threads`,
+    are listed under `cvx2.fast.solve`.
     """
     return run(problem, Monitor(tol, time_limit, callback), threads, **options)
 
@@ -48,21 +49,27 @@ def run(
 ) -> AnySolution:
     """`solve`, under a monitor that may have another kind of warning, or none."""
     threads = None if threads is None else positive_integer("threads", threads)
-    best, ending = Incumbent(problem, monitor), Ending(Status.STALLED)
+    best = Incumbent(problem, monitor)
     iterations = steps(problem, best, **options)
     with cores(threads), np.errstate(all="ignore"):  # the certificate refuses what overflowed
         best.start()
         try:
-            while monitor.reason is None:
-                best.record(next(iterations))
-        except StopIteration as end:
-            ending = end.value
+            return best.solution(_iterate(iterations, best))
         except KeyboardInterrupt:
-            monitor.reason = Status.INTERRUPTED
-        except np.linalg.LinAlgError:  # an iterate overflowed; the best one before it stands
-            pass
+            raise best.interrupted() from None
+
+
+def _iterate(iterations: Steps, best: Best) -> Ending:
+    try:
+        while best.monitor.reason is None:
+            best.record(next(iterations))
+    except StopIteration as end:
+        return end.value
+    except np.linalg.LinAlgError:  # an iterate overflowed; the best one before it stands
+        pass
+    finally:
         iterations.close()  # a solver that was stopped may have a last bound to offer
-    return best.solution(ending)
+    return Ending(Status.STALLED)
 
 
 @singledispatch
@@ -109,10 +116,3 @@ def _offered(candidates: Candidates, best: Best) -> Steps:
             best.offer(*candidate)
         if candidate is not None or best.monitor.remaining <= 0:
             yield "fast"
-
-
-def uninterrupted(solution: AnySolution) -> AnySolution:
-    """Raise Ctrl-C again if it ended this solve, so that it also stops the caller's loop."""
-    if solution.status is Status.INTERRUPTED:
-        raise KeyboardInterrupt
-    return solution

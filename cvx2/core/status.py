@@ -17,7 +17,9 @@ class Status(StrEnum):
     """Why a solver stopped. Whatever the status, both bounds are valid."""
 
     OPTIMAL = "optimal"  # exactly when the certified gap is at most tol
-    INACCURATE = "inaccurate"  # a general solver claimed more than the certificate shows
+    INACCURATE = (
+        "inaccurate"  # a general solver, or a saved file, claimed more than the certificate shows
+    )
     TIME_LIMIT = "time_limit"
     ITERATION_LIMIT = "iteration_limit"
     STALLED = "stalled"  # further steps no longer close the gap
@@ -114,6 +116,7 @@ class Monitor:
             raise InputError(f"callback must be a function of one Progress, got {callback!r}")
         self.history: list[Progress] = []
         self.reason: Status | None = None  # set once the solver has to stop
+        self.pressed = False  # Ctrl-C, which is raised and so needs no warning
         self._callback, self._warning = callback, warning
         self._start = time.perf_counter()
 
@@ -166,7 +169,7 @@ class Monitor:
         status = otherwise if self.reason is Status.OPTIMAL else self.reason or otherwise
         if fault is not None and status not in (Status.TIME_LIMIT, Status.INTERRUPTED):
             status, advice = Status.ILL_SCALED, fault
-        if self._warning is not None:
+        if self._warning is not None and not self.pressed:
             warn(
                 f"stopped ({status}) at a certified gap of {bracket.gap:.2e}, above tol = "
                 f"{self.tol:g}; the best point found is returned: {advice or _ADVICE[status]}",

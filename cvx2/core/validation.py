@@ -1,6 +1,7 @@
 """Checks on users' numbers and arrays, for every model."""
 
-import sys
+import math
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,19 +12,13 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError, SizeError
 from cvx2.numerics.arrays import Array, Matrix, is_sparse
 
-_LARGEST = sys.float_info.max
-
 
 def positive_number(name: str, value: Any) -> float:
     """`value` as a float, if it is a finite number above zero."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or value <= 0
-        or not value <= _LARGEST
-    ):
-        raise InputError(f"{name} must be a finite number above 0, got {value!r}")
-    return float(value)
+    with suppress(OverflowError):
+        if isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf:
+            return float(value)
+    raise InputError(f"{name} must be a finite number above 0, got {value!r}")
 
 
 def positive_integer(name: str, value: Any) -> int:
@@ -31,7 +26,7 @@ def positive_integer(name: str, value: Any) -> int:
     whole = isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer())
     if isinstance(value, bool) or not whole or value < 1:
         raise InputError(f"{name} must be a positive integer, got {value!r}")
-    if value > int(limits.LARGEST_ENTRY):
+    if int(value) > int(limits.LARGEST_ENTRY):
         raise InputError(f"{name} is beyond {limits.LARGEST_ENTRY:g}; use a smaller number")
     return int(value)
 
@@ -101,7 +96,7 @@ def choice(name: str, value: Any, options: tuple[str, ...]) -> str:
     """`value`, if it is one of the options."""
     if not (isinstance(value, str) and value in options):
         raise InputError(f"{name} must be one of {options}, got {value!r}")
-    return value
+    return str(value)
 
 
 def targets(y: Any, t: int) -> Array:

@@ -18,7 +18,6 @@ from cvx2.core.errors import InputError, SizeError
 from cvx2.core.files import atomic_write
 from cvx2.core.interchange import PathLike
 from cvx2.core.solution import Solution
-from cvx2.core.solving import uninterrupted
 from cvx2.core.validation import choice, positive_number
 from cvx2.two_layer.problem import Problem
 
@@ -119,7 +118,7 @@ def checked_noise(noise: Any) -> float:
 
 
 def solve(problem: Problem, solver: str, *, tol: float, seed: int) -> Solution:
-    """Solve (20) with one of SOLVERS. Ctrl-C ends the demo, and not just the solve."""
+    """Solve (20) with one of SOLVERS."""
     if choice("solver", solver, SOLVERS) == "oracle":
         from cvx2 import oracle
 
@@ -131,7 +130,7 @@ def solve(problem: Problem, solver: str, *, tol: float, seed: int) -> Solution:
             ) from error
     else:
         solution = fast.solve(problem, tol=tol, method=solver, seed=seed)
-    return uninterrupted(solution)
+    return solution
 
 
 def certificate(solution: Solution) -> str:

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from cvx2 import fast, plots
 from cvx2.core.errors import collected_warnings
 from cvx2.core.solution import Solution
-from cvx2.core.solving import uninterrupted
 from cvx2.core.status import Progress
 from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide
 from cvx2.demos.shapes import SHAPES
@@ -36,10 +35,8 @@ def run(
         primal, dual = problem.trivial()
         start = replace(fast.solve(problem, time_limit=0), primal=primal, dual=dual)
     seen: list[Progress] = []
-    solution = uninterrupted(
-        fast.solve(
-            problem, tol=_TOL, method="admm", seed=seed, warm_start=start, callback=seen.append
-        )
+    solution = fast.solve(
+        problem, tol=_TOL, method="admm", seed=seed, warm_start=start, callback=seen.append
     )
 
     figure = slide(_CLAIM, [13.0], height=6.4)[0]

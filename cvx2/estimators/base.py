@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from cvx2.core.errors import InputError, warn
 from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
 from cvx2.core.problem import BaseProblem, KernelProblem
-from cvx2.core.solving import AnySolution, run, uninterrupted
+from cvx2.core.solving import AnySolution, run
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.units import mixed_units
 from cvx2.estimators.callers import question_scorer, question_wrapper
@@ -79,14 +79,9 @@ class SolvingEstimator(Estimator):
         self._inputs, Z = fit_inputs(X, explicit=not wide, **self._input_settings())
         return (kind if self._inputs.explicit else kind.from_kernel)(Z, *args, **settings)
 
-    def _best_point(
-        self, problem: Any, callback: Callback | None = None, **options: Any
-    ) -> AnySolution:
+    def _solve(self, problem: Any, callback: Callback | None = None, **options: Any) -> AnySolution:
         monitor = Monitor(self.tol, self.time_limit, callback, ConvergenceWarning)
         return run(problem, monitor, **options)
-
-    def _solve(self, problem: Any, **options: Any) -> AnySolution:
-        return uninterrupted(self._best_point(problem, **options))
 
     def _responses(self, X: Any) -> Array:
         X = self._new_rows(X)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
 from cvx2.core.interchange import PathLike
-from cvx2.core.solving import uninterrupted
+from cvx2.core.solution import Interrupted
 from cvx2.core.status import Callback
 from cvx2.core.validation import positive_integer
 from cvx2.estimators.base import SolvingEstimator
@@ -23,7 +23,7 @@ from cvx2.estimators.two_layer import Training, TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import round_solution
 from cvx2.two_layer.prediction import Neighbours, Predictor
-from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
 TOL = 0.1  # predictions have settled by this relative gap
 _CARRIED = (
@@ -70,7 +70,15 @@ class RelaxedClassifier(
         if smoothness:
             graph = neighbour_graph(problem, self.n_neighbors)
             problem = problem.replace(affinity=smoothness * graph)
-        self.solution_ = self._best_point(problem, seed=training.seed, callback=callback)
+        try:
+            solution = self._solve(problem, seed=training.seed, callback=callback)
+        except Interrupted as press:  # Ctrl-C leaves a fitted model
+            self._keep(training, press.solution, smoothness)
+            raise
+        self._keep(training, solution, smoothness)
+
+    def _keep(self, training: Training, solution: TwoLayerSolution, smoothness: float) -> None:
+        self.solution_, problem = solution, solution.problem
         self._say(repr(self.solution_))
         self._seed, self._smoothness, self._file = training.seed, smoothness, None
         near = Neighbours.of(problem, int(self.n_neighbors)) if smoothness else None
@@ -80,7 +88,6 @@ class RelaxedClassifier(
         named = hasattr(self, "feature_names_in_")
         self._means = np.asarray(training.X.mean(axis=0), dtype=float).ravel() if named else None
         self._finish(training, self.solution_.labels)
-        uninterrupted(self.solution_)  # only now, so that Ctrl-C leaves a fitted model
 
     def predictor(self) -> Predictor:
         """All that prediction needs of the fitted model."""

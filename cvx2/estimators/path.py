@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from joblib.parallel import get_active_backend
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import PredefinedSplit, check_cv
@@ -25,6 +24,7 @@ from cvx2.estimators.parameters import parameters
 from cvx2.estimators.two_layer import Training
 from cvx2.estimators.walk import Outcome, Step, Walk
 from cvx2.numerics.arrays import Array
+from cvx2.numerics.threads import as_finished
 
 ALPHAS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 _USUAL_ALPHA = 0.1  # ties go to the value nearest to this
@@ -127,8 +127,7 @@ class CVX2ClassifierCV(RelaxedClassifier):
 
     def _walked(self, walk: Walk, folds: list[tuple[Array, Array]]) -> Iterable[list[Outcome]]:
         """Each fold's outcomes, as they come if joblib's backend can hand them over singly."""
-        lazy = get_active_backend()[0].supports_return_generator
-        parallel = Parallel(self.n_jobs, return_as="generator" if lazy else "list")
+        parallel = Parallel(self.n_jobs, return_as=as_finished("generator"))
         return parallel(delayed(walk)(train, test) for train, test in folds)
 
     def _choose(

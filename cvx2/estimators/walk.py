@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from cvx2.core.solving import run, uninterrupted
+from cvx2.core.solving import run
 from cvx2.core.status import Monitor
 from cvx2.estimators.base import decisions
 from cvx2.estimators.two_layer import Training
@@ -75,9 +75,7 @@ class Walk:
             monitor = Monitor(self.tol, self.time_limit, warning=None)  # the caller warns, once
             affinity = None if self.graph is None else step.smoothness * self.graph
             fold = problem.replace(y=y, affinity=affinity, **step.weights)
-            solution = uninterrupted(
-                run(fold, monitor, warm_start=solution, seed=self.training.seed)
-            )
+            solution = run(fold, monitor, warm_start=solution, seed=self.training.seed)
             scores = solution.scores[test]
             if self.graph is None:
                 responses = problem.data.matrix[test] @ solution.primal.W

@@ -1,6 +1,9 @@
 """The experiments' data sets that OpenML has, and stand-ins that come with scikit-learn."""
 
+import socket
+import zlib
 from collections.abc import Callable
+from http.client import HTTPException
 from typing import Any
 
 import numpy as np
@@ -11,6 +14,7 @@ from cvx2.experiments import tasks
 from cvx2.experiments.tasks import Pair
 from cvx2.numerics.arrays import Array
 
+_SILENCE = 60.0  # seconds with no byte, after which a download is given up
 _CIFAR_NUMBERS = {"8": "bicycle", "41": "lawn_mower", "48": "motorcycle", "85": "tank"}
 _HOUSING_ORDER = [7, 6, 1, 2, 3, 4, 5, 0]  # from StatLib's to longitude first
 
@@ -50,11 +54,15 @@ OPENML: dict[str, tuple[dict[str, Any], Callable[[Array, Array], Pair]]] = {
 def fetched(name: str) -> Pair:
     """One data set from OpenML, through scikit-learn's cache. Its shape must be the known one."""
     arguments, task = OPENML[name]
+    usual = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(usual or _SILENCE)  # `fetch_openml` has no time-out of its own
     try:
         # This parser needs no pandas.
         X, y = task(*fetch_openml(**arguments, return_X_y=True, as_frame=False, parser="liac-arff"))
-    except (OSError, ValueError, LookupError) as error:
+    except (OSError, ValueError, LookupError, EOFError, HTTPException, zlib.error) as error:
         raise InputError(f"cannot get it from OpenML ({error}); check the connection") from error
+    finally:
+        socket.setdefaulttimeout(usual)
     if X.shape != tasks.SHAPES[name] or len(np.unique(y)) < 2:
         raise InputError(
             f"OpenML's copy has shape {X.shape}, not {tasks.SHAPES[name]}, or one target"

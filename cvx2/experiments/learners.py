@@ -10,7 +10,6 @@ import numpy as np
 from cvx2 import baselines, fast
 from cvx2.core.inputs import fit_inputs
 from cvx2.core.solution import Solution
-from cvx2.core.solving import uninterrupted
 from cvx2.estimators.convex import TOL, suitable_gamma
 from cvx2.estimators.graph import neighbour_graph
 from cvx2.experiments.protocol import Labeller, Learner
@@ -56,7 +55,7 @@ class _Relaxation:
         if smoothness:
             problem = problem.replace(affinity=smoothness * neighbour_graph(problem, n_neighbors))
         start, self.data = self.last if np.array_equal(Z, self.data) else None, Z
-        self.last = uninterrupted(fast.solve(problem, tol=tol, warm_start=start, threads=1))
+        self.last = fast.solve(problem, tol=tol, warm_start=start, threads=1)
         return self.last.labels
 
 

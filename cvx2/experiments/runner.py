@@ -16,12 +16,12 @@ from joblib import Parallel, delayed
 from scipy import sparse
 
 from cvx2.core.errors import InputError, collected_warnings
-from cvx2.core.files import read_archive, write_archive, write_json
+from cvx2.core.files import keep_record, read_archive, write_archive
 from cvx2.core.interchange import PathLike
 from cvx2.core.validation import real_array, real_matrix
 from cvx2.experiments.table import Data, Measurement, Method, Table
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.threads import one_thread
+from cvx2.numerics.threads import as_finished, one_thread
 
 CELL_VERSION = 1
 DATA_VERSION = 1
@@ -99,7 +99,7 @@ def run_tables(
         if (saved := _saved(job)) is not None:
             record(saved)
     waiting = [job for job in jobs.values() if job.key not in cells]
-    parallel = Parallel(n_jobs=n_jobs, return_as="generator_unordered", batch_size=1)
+    parallel = Parallel(n_jobs=n_jobs, return_as=as_finished("generator_unordered"), batch_size=1)
     for cell in parallel(delayed(_measure)(job.key, job.method, job.data) for job in waiting):
         _save(jobs[cell.key], cell)
         record(cell)
@@ -164,7 +164,7 @@ def _save(job: _Job, cell: Cell) -> None:
         "seconds": cell.seconds,
         "warnings": list(cell.warnings),
     }
-    write_json(job.path, content)
+    keep_record(job.path, content)
 
 
 def _saved(job: _Job) -> Cell | None:

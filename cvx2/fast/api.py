@@ -7,6 +7,7 @@ import numpy as np
 
 from cvx2.core import limits, solving
 from cvx2.core.errors import InputError
+from cvx2.core.solution import Interrupted
 from cvx2.core.solving import Steps
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import choice, positive_number
@@ -39,8 +40,8 @@ def solve(
 ) -> TwoLayerSolution:
     """Solve problem (20) to a certified relative gap of `tol`.
 
-    A solve that ends sooner, Ctrl-C included, returns its best point and its true gap, with a
-    `NotCertifiedWarning` and a status that says why.
+    A solve that ends sooner returns its best point and its true gap, with a `NotCertifiedWarning`
+    and a status that says why. Ctrl-C raises `cvx2.Interrupted`, whose `solution` is that point.
 
     Parameters
     ----------
@@ -85,7 +86,10 @@ def solve_relaxed(
     """
     options = {"warm_start": warm_start, "seed": seed, "max_memory": max_memory}
     monitor = Monitor(tol, time_limit, callback)
-    solution = solving.run(_two_layer(problem).relaxation(), monitor, threads, **options)
+    try:
+        solution = solving.run(_two_layer(problem).relaxation(), monitor, threads, **options)
+    except Interrupted as press:
+        raise Interrupted(replace(press.solution, problem=problem, relaxed=True)) from None
     return replace(solution, problem=problem, relaxed=True)
 
 

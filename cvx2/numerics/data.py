@@ -11,7 +11,15 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array, Matrix, Sparse, dense, is_sparse, row_blocks
+from cvx2.numerics.arrays import (
+    Array,
+    Matrix,
+    Sparse,
+    dense,
+    is_sparse,
+    row_blocks,
+    without_empty_columns,
+)
 from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball, Operand, ball
 from cvx2.numerics.rows import squared_norms
 
@@ -117,7 +125,9 @@ class Features(Data):
         return gram, float(spread @ (2 * norms + spread) + _terms(A) * UNIT * (norms @ norms))
 
     def kernel(self) -> Ball:
-        return self.responses(self.matrix.T)
+        X = self.matrix
+        X = dense(without_empty_columns(X)[0]) if is_sparse(X) else X
+        return Ball(X) @ X.T
 
     def squared_distances(self, i: Array, j: Array) -> Ball:
         differences = Ball(self.matrix[i]) - self.matrix[j]

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
@@ -11,6 +13,8 @@ from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT
 from cvx2.numerics.spectral import top_eigenpairs
 
 _ATTEMPTS = 12  # the margin grows fourfold in each
+_EXACT_ORDERS = (8, 16, 32, 64, 128, 256)  # of the leading blocks that are eliminated exactly
+_EXACT_WORK = 1e12  # products of integers, each counted by its bits squared: a second or two
 
 
 def is_positive_definite(S: Array) -> bool:
@@ -71,3 +75,40 @@ def top_eigenvalue_above(S: Array, error: float, estimate: float | None = None) 
             return bound
         margin *= 4
     return math.inf if estimate is None else top_eigenvalue_above(S, error)
+
+
+def is_exactly_psd(S: Array) -> bool | None:
+    """Whether these very doubles form a symmetric PSD matrix. None if it takes too long to tell.
+
+    A rounded matrix of low rank is seldom PSD, and that shows in a block little larger than its
+    rank. A structured one is often exactly singular, through zero rows and repeated ones.
+    """
+    if not np.array_equal(S, S.T):
+        return False
+    distinct = np.sort(np.unique(S, axis=0, return_index=True)[1])
+    used = distinct[S[distinct].any(axis=1)]
+    S = S[np.ix_(used, used)]
+    if not S.size or proves_psd(S.copy(), 0.0):
+        return True
+    for order in _EXACT_ORDERS:
+        found = _eliminates(S[:order, :order])
+        if not found or order >= len(S):
+            return found
+    return None
+
+
+def _eliminates(S: Array) -> bool | None:
+    """Bareiss's elimination: in integers, each step leaves a multiple of the Schur complement."""
+    entries: Any = np.frompyfunc(Fraction, 1, 1)(S)
+    B: Any = np.frompyfunc(int, 1, 1)(entries * max(entry.denominator for entry in entries.flat))
+    previous, work = 1, 0
+    while len(B):
+        pivot, row = B[0, 0], B[0, 1:]
+        if B.diagonal().min() < 0 or (pivot == 0 and row.any()):
+            return False
+        B = B[1:, 1:]
+        if (work := work + B.size * pivot.bit_length() ** 2) > _EXACT_WORK:
+            return None
+        if pivot:
+            B, previous = (B * pivot - np.outer(row, row)) // previous, pivot
+    return True

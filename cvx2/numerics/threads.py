@@ -89,3 +89,10 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     for other in others:
         other.result()
     return [results[index] for index in range(len(items))]
+
+
+def as_finished(order: str) -> str:
+    """joblib's `return_as`: that kind of generator, if its backend can hand results over singly."""
+    from joblib.parallel import get_active_backend
+
+    return order if get_active_backend()[0].supports_return_generator else "list"

@@ -7,7 +7,7 @@ import numpy as np
 
 from cvx2 import fast  # noqa: F401  (registers the solver)
 from cvx2.core import limits
-from cvx2.core.solving import run, uninterrupted
+from cvx2.core.solving import run
 from cvx2.core.status import Monitor, Status
 from cvx2.core.validation import positive_integer
 from cvx2.numerics.arrays import Array
@@ -122,12 +122,14 @@ def solve_exact(
     h, monitor = validated_units(problem, n_units), Monitor(tol, time_limit)
     rounding = "the search is exponential; use round_solution"
     limits.require(problem.t, "points of an exact search", limits.EXACT_POINTS, rounding)
+    # With so many units the count of codes is no smaller, and could take minutes to form.
+    limits.require(h, "units, and so codes of a point,", limits.EXACT_CODES, rounding)
     limits.require(math.comb(h, problem.k), "codes of a point", limits.EXACT_CODES, rounding)
     fitting = limits.EXACT_ENTRIES // (problem.t * (h + problem.n_classes))
     most = min(positive_integer("max_nodes", max_nodes), fitting)
 
     half = Monitor(1e-2, max(0.0, monitor.remaining / 2), warning=None)
-    relaxed = uninterrupted(run(problem, half, seed=seed))
+    relaxed = run(problem, half, seed=seed)
     start = round_solution(relaxed, n_units=h, tol=_WEIGHTS * monitor.tol, seed=seed)
     search, ending = _Search(start, monitor.tol, np.random.default_rng(seed)), Status.STALLED
     with one_thread():

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cvx2.checking.diagnosis import Explanation
-from cvx2.checking.judging import FEAS_TOL, FeasTol, Standards
-from cvx2.checking.verdict import Outcome
+from cvx2.checking.verdict import FEAS_TOL, FeasTol, Outcome, Standards
 from cvx2.core.errors import InputError, NotCertifiedWarning
 from cvx2.core.files import FIRST_MODEL
 from cvx2.core.interchange import PathLike

@@ -60,7 +60,8 @@ def postmortem(
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
         for path in paths:
-            write_problem(trial.problem, path)
+            if not path.exists():  # it may be the very file that is being replayed
+                write_problem(trial.problem, path)
         lines += _logs(failures, Path(folder))
         lines.append(f"saved for replay in {' and '.join(map(str, paths))}")
     except (OSError, InputError) as error:

@@ -9,8 +9,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Self
@@ -77,6 +77,12 @@ class Program:
             )
         return cls(words, takes, gives or ANSWER_FORMATS[takes], timeout, adapter)
 
+    @property
+    def files(self) -> list[Path]:
+        """The executable, and any of its arguments that are files, such as a script."""
+        words = [shutil.which(self.words[0]) or "", *self.words[1:]]
+        return [Path(word) for word in words if os.path.isfile(word)]
+
     def __call__(self, problem: BaseProblem[Any, Any]) -> Answer:
         with tempfile.TemporaryDirectory(prefix="cvx2-") as folder, tempfile.TemporaryFile() as log:
             try:
@@ -94,7 +100,9 @@ class Program:
         for name, text in (self.adapter or {}).items():
             files[name] = Path(folder, name)
             files[name].write_text(text)
-        words = [_PLACES.sub(lambda found: str(files[found[1]]), word) for word in self.words]
+        # An adapter runs in the folder, and gets bare names: DSDP keeps 40 characters of a path.
+        paths = {key: str(p) if self.adapter is None else p.name for key, p in files.items()}
+        words = [_PLACES.sub(lambda found: paths[found[1]], word) for word in self.words]
         status, seconds = self._run(words, None if self.adapter is None else folder, log)
         if status and (self.adapter is None or not files["out"].is_file()):
             how = f"exit status {status}" if status > 0 else signal.strsignal(-status)
@@ -110,25 +118,23 @@ class Program:
 
     def _run(self, words: list[str], folder: str | None, log: IO[bytes]) -> tuple[int, float]:
         """Output goes to a file: a pipe would stay open as long as any grandchild lived."""
-        start, empty = time.perf_counter(), subprocess.DEVNULL
-        try:
-            child = subprocess.Popen(
-                words, cwd=folder, stdin=empty, stdout=log, stderr=log, start_new_session=True
-            )
-        except OSError as error:
-            raise Mishap(CRASHED, f"it could not be started: {error.strerror}") from error
-        # `wait` with a time-out polls, which would add up to 50 ms to the time.
-        timer = threading.Timer(min(self.timeout, threading.TIMEOUT_MAX), child.kill)
-        timer.start()
-        try:
-            status, seconds = child.wait(), time.perf_counter() - start
-        finally:
-            timer.cancel()
-            if hasattr(os, "killpg"):  # its own process group: whatever it started goes too
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(child.pid, signal.SIGKILL)
-            child.kill()
-            child.wait()
+        with _process_group() as group:
+            start, empty = time.perf_counter(), subprocess.DEVNULL
+            try:
+                child = subprocess.Popen(
+                    words, cwd=folder, stdin=empty, stdout=log, stderr=log, process_group=group
+                )
+            except OSError as error:
+                raise Mishap(CRASHED, f"it could not be started: {error.strerror}") from error
+            # `wait` with a time-out polls, which would add up to 50 ms to the time.
+            timer = threading.Timer(min(self.timeout, threading.TIMEOUT_MAX), child.kill)
+            try:
+                timer.start()
+                status, seconds = child.wait(), time.perf_counter() - start
+            finally:
+                timer.cancel()
+                child.kill()
+                child.wait()
         if seconds >= self.timeout:
             raise Mishap(TIMED_OUT, f"it was stopped after {self.timeout:g} s")
         return status, seconds
@@ -139,6 +145,23 @@ class Program:
         if others := set(files["out"].parent.iterdir()) - set(files.values()):
             return f" ({files['out'].name}), but left {min(others).name}; see --out-format"
         return ""
+
+
+@contextmanager
+def _process_group() -> Iterator[int | None]:
+    """A new process group that is killed after the block, however this process ends.
+
+    Its leader waits for a pipe from this process to close, which even SIGKILL brings about.
+    """
+    if os.name != "posix":
+        yield None
+        return
+    guard = ["/bin/sh", "-c", "read line; kill -s KILL 0"]
+    with subprocess.Popen(guard, stdin=subprocess.PIPE, process_group=0) as leader:
+        try:
+            yield leader.pid
+        finally:
+            os.killpg(leader.pid, signal.SIGKILL)  # at once, before the folder is removed
 
 
 def _words(command: str) -> list[str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from cvx2.checking.answer import Answer, as_answer, of_solution, point_name
-from cvx2.checking.judging import Optimum, Standards, judge, solve_quietly
-from cvx2.checking.verdict import Outcome, Verdict
+from cvx2.checking.judging import Optimum, judge, solve_quietly
+from cvx2.checking.verdict import Outcome, Standards, Verdict
 from cvx2.core.errors import InputError, collected_warnings
 from cvx2.core.solution import Solution
 from cvx2.testing.cases import Case

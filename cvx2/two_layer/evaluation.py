@@ -172,8 +172,9 @@ def evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evalu
             f"N has the eigenvalue {values[0]:.3g}, and F is infinite unless N is PSD; "
             "cvx2.check repairs N first, and finite differences need an N of full rank"
         )
-    bracket = (at := evaluate(problem, psd_factor(N), min(tol, aim))).bracket
-    monitor.conclude(bracket, Status.STALLED, fault=problem.scaling_fault(bracket.upper, tol))
+    bracket = (at := evaluate(problem, psd_factor(N), min(monitor.tol, float(aim)))).bracket
+    fault = problem.scaling_fault(bracket.upper, monitor.tol)
+    monitor.conclude(bracket, Status.STALLED, fault=fault)
     return at
 
 

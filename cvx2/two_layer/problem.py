@@ -302,9 +302,8 @@ def _validated_labels(labels: Any, t: int, n_classes: Any) -> tuple[Array, int]:
         raise InputError(f"n_classes must be at least {least} for this y, got {m}")
     limits.require(m, "classes", limits.CLASSES, meaning)
     if n_classes is None and set(np.unique(y)) == {-1, 1}:
-        warnings.warn(
-            "y holds only -1 and 1, and -1 means unlabelled. For two classes use 0 and 1; "
-            "if one labelled class is what you meant, pass n_classes to silence this",
-            stacklevel=3,
+        raise InputError(
+            "y holds only -1 and 1, and -1 means unlabelled. For two classes, pass (y + 1) // 2; "
+            "if only class 1 has labels, give n_classes=2"
         )
     return y.astype(np.int64), m

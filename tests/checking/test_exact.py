@@ -133,7 +133,7 @@ def test_the_command_proves_rejects_or_leaves_undecided(tmp_path, capsys):
 
 
 def test_what_cannot_be_proved_is_refused():
-    with pytest.raises(SizeError, match="201 points are past the limit of 200"):
+    with pytest.raises(SizeError, match="limited to 200 points"):
         prove(replace(SOLUTION, problem=Problem(np.ones((201, 1)), np.arange(201) % 2)))
     with pytest.raises(InputError, match=r"needs a cvx2\.Solution"):
         prove(SOLUTION.N)

@@ -3,12 +3,14 @@
 import json
 import shlex
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cvx2
+from cvx2.bench.entrants import entrant
 from cvx2.bench.report import shifted_geometric_mean
 from cvx2.bench.runs import Result, read_result
 from cvx2.cli import main
@@ -70,3 +72,23 @@ def test_the_mean_is_geometric_after_the_shift():
 def test_a_saved_run_of_version_1_still_opens():
     saved = read_result(Path(__file__).parents[1] / "fixtures" / "run-v1.json")
     assert saved == Result("csdp", "xor-4", 4, 0.01, 2e-9)
+
+
+def test_names_are_plain_text_and_a_changed_program_is_run_again(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("N.npy", np.eye(4))
+    words = ["bench", "xor-4", "--out", "."]
+    for name in ("a|b", "<b>x", "v$1_$2", "_mine"):
+        Path(name).write_text('#!/bin/sh\ncp N.npy "$2"\n')
+        Path(name).chmod(0o755)
+        words += ["--solver", f"'./{name}' {{problem}} {{out}}"]
+    assert main(words) == 0 and Path("profile.png").exists()
+    page = Path("report.md").read_text()
+    assert all(f"| {name} " in page for name in (r"a\|b", r"\<b\>x", r"v\$1\_\$2", r"\_mine"))
+    Path("_mine").write_text("#!/bin/sh\nfalse\n")
+    assert main(words) == 0 and len(list(Path("runs").iterdir())) == 5
+
+
+@pytest.mark.parametrize("name", ["scs", "clarabel"])
+def test_a_saved_run_is_keyed_on_the_solvers_own_version(name):
+    assert version(name) in entrant(name, 1.0, "npz", None).identity.split()

@@ -1,6 +1,9 @@
 """A signal, a reader that has gone or a bad output path loses no work."""
 
+import errno
+import io
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -18,6 +21,7 @@ from tests.estimators.data import xor
 X, Y = xor(30)
 FIT = ["fit", "t.csv", "--label", "y", "--out", "out.csv", "--model", "m.npz"]
 SOLVE = ["solve", "p.npz", "--out", "s.npz"]
+VERIFY = ["verify", "--solver", "true {problem} {out}", "--cases", "library/xor-4", "--no-shrink"]
 SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
 
@@ -85,3 +89,73 @@ def test_an_output_that_cannot_be_written_is_found_first(monkeypatch, capsys, ta
     Path("s.npz").symlink_to(target)
     monkeypatch.setattr("cvx2.cli.solve.solve", None)
     assert main(SOLVE) == 2 and "cannot write" in capsys.readouterr().err
+
+
+def failing(monkeypatch, name):
+    """A disk that fills up while this file is written."""
+    replace = Path.replace
+
+    def full(draft, target):
+        if target.name == name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", full)
+
+
+@pytest.mark.parametrize(
+    ("words", "lost", "kept", "shown"),
+    [
+        (SOLVE, "s.npz", "p.npz", "lower bound"),
+        (FIT, "m.npz", "out.csv", "lower bound"),
+        (FIT, "out.csv", "m.npz", "lower bound"),
+        (
+            ["bench", "xor-4", "--solver", "cvx2", "--out", "."],
+            "report.json",
+            "profile.png",
+            "1 of 1",
+        ),
+        (["instances", "xor-4", "--out", "."], "xor-4.npz", "index.json", "two-layer"),
+        ([*VERIFY, "--junit", "r.xml"], "r.xml", "cvx2-failures", "worst failure"),
+    ],
+)
+def test_one_failed_output_loses_no_other(monkeypatch, capsys, words, lost, kept, shown):
+    failing(monkeypatch, lost)
+    assert main(words) == 2 and Path(kept).exists() and not Path(lost).exists()
+    assert shown in (said := capsys.readouterr()).out and lost in said.err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [*VERIFY, "--known-failures", "report.json", "--junit", "report.json"],
+        ["verify", "--solver", "sh report.json {problem} {out}", "--junit", "report.json"],
+        ["bench", "report.json", "--out", "."],
+    ],
+)
+def test_no_output_overwrites_an_input(words, capsys):
+    cvx2.Problem(X, Y).save("report.json")
+    before = Path("report.json").read_bytes()
+    assert main(words) == 2 and "would overwrite" in capsys.readouterr().err
+    assert Path("report.json").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("words", "number"),
+    [("bench xor-4", signal.SIGTERM), ("verify --cases library/xor-4", signal.SIGKILL)],
+)
+def test_a_signal_ends_the_solver_that_a_command_started(words, number):
+    os.mkfifo("alive")
+    solver = "sh -c 'sleep 600 > alive; true' {problem} {out}"
+    command = [sys.executable, "-m", "cvx2", *words.split(), "--solver", solver]
+    parent = subprocess.Popen(command, env=os.environ | {"TMPDIR": os.getcwd()})
+    with parent, open("alive") as pipe:  # it opens when the solver starts, and ends when that does
+        parent.send_signal(number)
+        assert select.select([pipe], [], [], 60)[0] and not pipe.read()
+    assert number == signal.SIGKILL or not list(Path().glob("cvx2-*"))
+
+
+def test_a_message_outside_the_streams_encoding_is_escaped(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    solver = "sh -c 'echo \N{GREEK SMALL LETTER ALPHA}; false' {problem} {out}"
+    assert main([*VERIFY, "--solver", solver]) == 1 and rb"\u03b1" in sys.stdout.buffer.getvalue()

@@ -186,3 +186,8 @@ def test_a_bad_file_is_refused_before_any_work(data, capsys, arrays, message):
     assert reproduce(data, "--quick", "--datasets", "letter", "liver") == 2
     assert message in capsys.readouterr().err
     assert not (data.parent / "out" / "cells").exists()
+
+
+def test_a_backend_that_cannot_hand_over_single_results_works_too(data, tmp_path):
+    with joblib.parallel_config(backend="multiprocessing"):
+        assert len(run_tables([toy(one_two_three)], data, tmp_path / "cells")) == 2

@@ -66,6 +66,20 @@ def test_every_truncation_is_refused(tmp_path):
             Problem.load(tmp_path / "cut.npz")
 
 
+def test_a_mat_file_that_is_cut_anywhere_is_refused(tmp_path):
+    path = tmp_path / "p.mat"
+    blobs(3, loss="softmax", sample_weight=[1, 2, 3], class_weight=[1, 2]).save(path)
+    whole, old = path.read_bytes(), (FIXTURES / "bf8c3a9" / "problem-options.mat").read_bytes()
+    before_the_options = old[: old.index(b"loss") - 44]
+    for cut in (before_the_options, *(whole[:length] for length in range(0, len(whole), 4))):
+        path.write_bytes(cut)
+        with pytest.raises(InputError):
+            Problem.load(path)
+    path.write_bytes(before_the_options)
+    with pytest.raises(InputError, match="it was cut"):
+        Problem.load(path)
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [

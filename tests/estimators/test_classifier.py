@@ -137,7 +137,7 @@ def test_ctrl_c_is_not_swallowed(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("cvx2.core.status.Monitor.record", interrupt)
-    with pytest.warns(ConvergenceWarning), pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt):
         CVX2Classifier(tol=1e-9).fit(X, Y)
 
 

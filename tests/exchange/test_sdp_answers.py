@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import cvxpy as cp
+import numpy as np
 import pytest
 
 from cvx2 import InputError, check
@@ -87,3 +88,33 @@ def test_a_windows_path_survives_in_a_solvers_command(path):
     word = f'"{path}"' if " " in path else path
     program = Program.of(f'"{sys.executable}" {word} {{problem}} {{out}}', "npz", None, 1)
     assert program.words[1:] == [path, "{problem}", "{out}"]
+
+
+@pytest.mark.parametrize(("phase", "wrong"), [("noINFO", False), ("pFEAS", False), ("pdINF", True)])
+def test_only_some_of_sdpas_phases_claim_that_there_is_no_optimum(phase, wrong):
+    Path("param.sdpa").write_text(ADAPTERS["sdpa"][1]["param.sdpa"])
+    run("sdpa", "-ds", "p.dat-s", "-o", "p.out", "-p", "param.sdpa")
+    text = re.sub(r"(phase\.value\s*=\s*)\S+", rf"\g<1>{phase}", Path("p.out").read_text())
+    Path("p.out").write_text(text)
+    assert check(PROBLEM, read_answer("p.out", PROBLEM), feas_tol="tier").wrong == wrong
+
+
+def test_an_answer_that_is_cut_among_its_losses_is_refused():
+    run("csdp", "p.dat-s", "p.sol")
+    Path("p.sol").write_text(Path("p.sol").read_text().partition("\n2 2 5 5 ")[0])
+    with pytest.raises(InputError, match="ends before"):
+        read_answer("p.sol", PROBLEM)
+
+
+def test_dsdp_works_under_a_long_temporary_path(tmp_path, monkeypatch):
+    (long := tmp_path / ("x" * 60)).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(long))
+    assert Program.of("dsdp", "npz", None, 60)(PROBLEM).point.shape == (12, 12)
+
+
+def test_no_answer_keeps_its_file_mapped():
+    np.save("N.npy", np.full((12, 12), np.nan))
+    with pytest.raises(InputError) as caught:
+        read_answer("N.npy", PROBLEM)
+    held = [value for entry in caught.traceback for value in entry.locals.values()]
+    assert not any(isinstance(value, np.memmap) for value in held)

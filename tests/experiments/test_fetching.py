@@ -1,12 +1,15 @@
 """`cvx2 data` against stand-ins for OpenML, and a trial run with no data at all."""
 
 import json
+import socket
+import zlib
+from http.client import IncompleteRead
 from urllib.error import URLError
 
 import numpy as np
 import pytest
 
-from cvx2 import experiments
+from cvx2 import InputError, experiments
 from cvx2.cli import main
 from cvx2.experiments import fetching, sources, tasks
 from cvx2.experiments.runner import load_data
@@ -87,3 +90,15 @@ def test_a_trial_run_needs_no_data(experiment, method, low, high, tmp_path):
     means = [cell["mean"] for table in report["tables"] for cell in table["cells"]]
     assert low <= min(means) and max(means) < high
     assert main(["reproduce", experiment]) == 2
+
+
+@pytest.mark.parametrize("cut", [EOFError(), IncompleteRead(b""), zlib.error(), TimeoutError()])
+def test_a_cut_or_silent_download_is_named(monkeypatch, cut):
+    def download(**_):
+        assert socket.getdefaulttimeout() == 60
+        raise cut
+
+    monkeypatch.setattr(fetching, "fetch_openml", download)
+    with pytest.raises(InputError, match="cannot get it from OpenML"):
+        fetching.fetched("letter")
+    assert socket.getdefaulttimeout() is None

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks import trials
 from cvx2 import InputError, family
 from cvx2.core.incumbent import Incumbent
 from cvx2.core.status import Monitor
@@ -16,6 +15,7 @@ from cvx2.family.clustering import ClusteringDual, Factors, barrier
 from reference.family import clustering as reference
 from tests.family import support
 from tests.family.support import generators, points, value, weights
+from tests.soak import trials
 
 KINDS = {"hinge": MulticlassProblem, "logistic": LogisticProblem}
 losses = st.sampled_from(list(KINDS))

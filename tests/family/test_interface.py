@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 import cvx2
-from cvx2 import InputError, NotCertifiedWarning, SizeError, family
+from cvx2 import InputError, Interrupted, NotCertifiedWarning, SizeError, family
 
 RNG = np.random.default_rng(0)
 X, REAL = RNG.normal(size=(8, 2)), RNG.normal(size=8)
@@ -45,7 +45,6 @@ def stop(progress):
     [
         ({"time_limit": 0}, "time_limit"),
         ({"callback": lambda progress: True}, "interrupted"),
-        ({"callback": stop}, "interrupted"),
     ],
 )
 def test_a_solve_cut_short_says_why_and_keeps_true_bounds(kind, options, status):
@@ -55,6 +54,14 @@ def test_a_solve_cut_short_says_why_and_keeps_true_bounds(kind, options, status)
     assert early.status == status
     assert early.lower_bound <= family.solve(problem).lower_bound <= early.objective
     assert early.recheck().gap == pytest.approx(early.gap)
+
+
+@every_kind
+def test_ctrl_c_is_raised_with_the_best_point(kind):
+    with pytest.raises(Interrupted) as press:
+        family.solve(make(kind), callback=stop)
+    early = press.value.solution
+    assert early.status == "interrupted" and early.recheck().gap == pytest.approx(early.gap)
 
 
 def test_a_tolerance_below_rounding_error_stalls():

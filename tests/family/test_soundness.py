@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks import regimes, trials
 from cvx2 import NotCertifiedWarning, family
 from cvx2.checking.rational import exact
 from cvx2.numerics import margins
 from cvx2.numerics.definite import top_eigenvalue_above
 from tests.numerics import support
 from tests.numerics.support import entropy, is_psd, log, log_sum_exp, shaken
+from tests.soak import regimes, trials
 
 any_gap = pytest.mark.filterwarnings("ignore::cvx2.NotCertifiedWarning")  # any witness serves
 few = settings(max_examples=max(3, settings().max_examples // 8))

@@ -1,12 +1,13 @@
 """Statuses, limits, history, seeds and warm starts."""
 
+import pickle
 from functools import partial
 from itertools import count, pairwise
 
 import numpy as np
 import pytest
 
-from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError, Status, fast
+from cvx2 import InputError, Interrupted, NotCertifiedWarning, Problem, SizeError, Status, fast
 from cvx2.fast import budget, schedule
 from cvx2.fast.second_phase import newton
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
@@ -64,9 +65,25 @@ def test_ctrl_c_inside_a_step_keeps_the_best_point(monkeypatch, truth):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(newton, "step", interrupt)
-    solution = stopped(Status.INTERRUPTED, tol=1e-7)
-    assert solution.gap < 0.2
+    with pytest.raises(Interrupted) as press:
+        fast.solve(PROBLEM, tol=1e-7)
+    solution = pickle.loads(pickle.dumps(press.value)).solution  # as from a joblib worker
+    assert solution.status == "interrupted" and solution.gap < 0.2
+    assert_certified(solution)
     assert_overlap(solution, truth)
+
+
+@pytest.mark.parametrize("solve", [fast.solve, fast.solve_relaxed])
+def test_a_press_in_the_last_iteration_is_not_lost(solve):
+    def press(progress):
+        if progress.gap <= 0.1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(Interrupted) as caught:
+        solve(PROBLEM, tol=0.1, callback=press)
+    solution = caught.value.solution
+    assert solution.status == "optimal" and solution.problem is PROBLEM
+    assert solution.relaxed == (solve is fast.solve_relaxed)
 
 
 @pytest.mark.parametrize("method", fast.METHODS)

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from benchmarks import regimes
 from cvx2 import InputError
 from cvx2.checking.rational import exact
 from cvx2.core.repair import validated_kernel
@@ -18,6 +17,7 @@ from cvx2.numerics.ball import Ball
 from cvx2.numerics.data import Features, Kernel, kernel_radius
 from cvx2.numerics.definite import proves_psd, top_eigenvalue_above
 from tests.numerics.support import generators, is_psd, scalings
+from tests.soak import regimes
 
 
 def scattered(rng, *shape):

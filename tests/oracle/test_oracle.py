@@ -10,7 +10,7 @@ import pytest
 from cvxpy.reductions.solvers.solving_chain import SolvingChain
 from scipy import sparse
 
-from cvx2 import InputError, NotCertifiedWarning, Problem, SizeError, Status, oracle
+from cvx2 import InputError, Interrupted, NotCertifiedWarning, Problem, SizeError, Status, oracle
 from cvx2.core import limits
 from cvx2.testing import instances
 from cvx2.testing.sampling import seeded_problems
@@ -109,8 +109,9 @@ def test_ctrl_c_keeps_the_best_point_so_far(runs):
             raise KeyboardInterrupt
 
     runs.fail = interrupt
-    with pytest.warns(NotCertifiedWarning):
-        solution = oracle.solve(PROBLEM, tol=1e-15)
+    with pytest.raises(Interrupted) as press:
+        oracle.solve(PROBLEM, tol=1e-15)
+    solution = press.value.solution
     assert solution.status is Status.INTERRUPTED
     assert solution.gap < 1e-4
 

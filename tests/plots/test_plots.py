@@ -77,3 +77,9 @@ def test_bad_input_is_explained(model, ax):
     for message, call in calls.items():
         with pytest.raises(InputError, match=message):
             call()
+
+
+def test_a_class_that_starts_with_an_underscore_is_in_the_legend():
+    X, y = np.eye(2), np.array(["_other", "cat"])
+    ax = plots.decision_regions(lambda rows: y[(rows[:, 0] > 0.5) * 1], X, y, resolution=9)
+    assert [text.get_text().strip("\u200b") for text in ax.legend().get_texts()] == [*y]

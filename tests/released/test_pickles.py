@@ -15,7 +15,9 @@ SAVED = {
     for path in sorted(record.FIXTURES.glob("estimators-*.pkl.gz"))
     for name, entry in pickle.loads(gzip.decompress(path.read_bytes())).items()
 }
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.InconsistentVersionWarning", "ignore:X does not have valid feature"
+)
 
 
 def test_every_estimator_is_among_them():
@@ -28,7 +30,10 @@ def test_it_predicts_the_same_and_its_certificate_still_holds(name):
     for each in (model, pickle.loads(pickle.dumps(model))):
         found = record.outputs(each, new)
         for key, value in expected.items():
-            np.testing.assert_allclose(found[key], value, rtol=1e-9, atol=1e-12)
+            if np.asarray(value).dtype.kind in "OU":
+                np.testing.assert_array_equal(found[key], value)
+            else:
+                np.testing.assert_allclose(found[key], value, rtol=1e-9, atol=1e-12)
     assert repr(clone(model)) == repr(model)
     if (solution := getattr(model, "solution_", None)) is not None:
         again = solution.recheck()

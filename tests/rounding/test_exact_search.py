@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from cvx2 import NotCertifiedWarning, Problem, SizeError, fast
 from cvx2.numerics.factors import factor
@@ -105,3 +106,15 @@ def test_a_search_that_could_never_end_is_refused():
         solve_exact(PROBLEM.replace(k=5), n_units=20)
     with pytest.raises(SizeError, match="round_solution"):
         solve_exact(Problem(np.zeros((501, 1)), np.arange(501) % 2))
+
+
+def test_a_sparse_X_gives_the_network_of_the_dense_one():
+    X, y = np.array([[1, 1, 0], [-1, -1, 0], [1, -1, 0], [-1, 1.0, 0]]), [0, 0, 1, 1]
+    one, other = (solve_exact(Problem(form(X), y), n_units=2) for form in (np.array, csr_array))
+    assert other.status == "optimal" and other.objective == pytest.approx(one.objective, rel=2e-3)
+
+
+@pytest.mark.parametrize("k", [1000, 10**6, 10**50])
+def test_a_huge_k_is_refused_before_its_codes_are_counted(k):
+    with pytest.raises(SizeError, match="codes of a point"):
+        solve_exact(Problem([[0], [1]], [0, 1], k=k))

@@ -113,9 +113,11 @@ def test_there_are_at_least_two_classes():
     assert Problem(X, [0, 0, -1]).n_classes == 2
 
 
-def test_plus_and_minus_one_labels_draw_a_warning():
-    with pytest.warns(UserWarning, match="-1 means unlabelled"):
+def test_plus_and_minus_one_labels_are_refused_with_both_ways_out(tmp_path):
+    with pytest.raises(InputError, match=r"\(y \+ 1\) // 2.*n_classes=2"):
         Problem(X, [1, -1, 1])
+    Problem(X, [1, -1, 1], n_classes=2).save(tmp_path / "p.npz")
+    assert Problem.load(tmp_path / "p.npz").labelled.tolist() == [0, 2]
 
 
 def test_the_fast_path_imports_neither_cvxpy_nor_sklearn():

@@ -1,6 +1,7 @@
 """The bounds and verdicts of (20) on badly scaled data."""
 
 import ast
+import pickle
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,13 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from benchmarks import regimes, soak, trials
 from cvx2 import NotCertifiedWarning, Problem, Solution, certificate, check, fast, oracle
 from cvx2.checking import objective, prove
 from cvx2.checking.rational import ExactProblem, exact
 from cvx2.two_layer.slack import Slack
 from cvx2.two_layer.witness import Dual, Primal
 from tests.numerics.support import generators, noise_levels, scalings, seeds, shaken
+from tests.soak import bounds as soak
+from tests.soak import regimes, trials
 
 FORMS = ("dense", "sparse", "kernel")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -139,12 +141,15 @@ def test_the_advice_names_a_long_point_and_its_cell():
 
 
 @pytest.mark.parametrize("name", ["features", "kernel"])
-def test_a_saved_false_bracket_loads_and_recheck_gives_a_true_one(name):
-    saved = Solution.load(FIXTURES / f"false-bracket-{name}-v1.npz")
-    optimum, again = fast.solve(saved.problem, tol=1e-6), saved.recheck()
-    assert saved.status == "optimal" and saved.lower_bound > 1.1 * optimum.objective
-    assert again.lower <= optimum.objective and optimum.lower_bound <= again.upper
-    assert prove(saved).faults
+def test_a_saved_false_bracket_loads_as_the_true_one(name):
+    loaded = Solution.load(FIXTURES / f"false-bracket-{name}-v1.npz")
+    stated, optimum = loaded.as_stated(), fast.solve(loaded.problem, tol=1e-6)
+    assert stated.status == "optimal" and stated.lower_bound > 1.1 * optimum.objective
+    for saved in (loaded, pickle.loads(pickle.dumps(stated))):
+        assert saved.status == "inaccurate" and len(saved.history) == len(stated.history)
+        for row in (saved, *saved.history):
+            assert row.lower_bound <= optimum.objective and optimum.lower_bound <= row.objective
+        assert prove(saved).faults
 
 
 def imports(module, seen):

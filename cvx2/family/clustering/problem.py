@@ -1,17 +1,17 @@
 """Convex clustering: the relaxation and its certificate."""
 
 import math
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
-from cvx2.core.validation import choice, positive_integer, weight
+from cvx2.core.validation import choice, positive_integer, positive_number, weight
 from cvx2.numerics import margins
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import UNIT, Ball, total_above
+from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.definite import top_eigenvalue_above
 from cvx2.numerics.rows import row_dots, unit_rows
 from cvx2.numerics.separation import best_separation, long_points
@@ -61,10 +61,10 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         k = positive_integer("n_clusters", n_clusters)
         if not 2 <= k <= self.t:
             raise InputError(f"n_clusters must be from 2 to n_samples={self.t}, got {k}")
-        if not (isinstance(balance, Real) and 0 < float(balance) < 1):
+        if not (balance := positive_number("balance", balance)) < 1:
             raise InputError(f"balance must be a number above 0 and below 1, got {balance!r}")
         self.set_fields(n_clusters=k, loss=choice("loss", loss, ("hinge", "logistic")))
-        self.set_fields(alpha=weight("alpha", alpha), balance=float(balance))
+        self.set_fields(alpha=weight("alpha", alpha), balance=balance)
         if loss == "logistic":  # its optimum can be negative, or 0
             self.set_fields(floor=1.0, least=-math.inf)
         self.set_fields(lo=max(1.0, (1 - balance) * self.t / k), hi=(1 + balance) * self.t / k)
@@ -85,11 +85,14 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         return x, max(0.0, (over + x * (t - hi)) / (hi - 1))
 
     def feasible(self, primal: Factors) -> Factors:
-        V, W = unit_rows(primal.V), primal.W
+        V, W = primal
+        rounding = (V.shape[1] + 4) * UNIT
+        if not np.abs(row_dots(V, V) - 1).max() <= rounding:
+            V = unit_rows(V)
         N = V @ V.T
         negative, sums = -N.min(), N.sum(axis=1)
         over, under = sums.max() - self.hi, self.lo - sums.min()
-        if max(negative, over / self.t, under / self.t) <= _ROUNDING:
+        if max(negative, over / self.t, under / self.t) <= max(_ROUNDING, 2 * rounding):
             return Factors(V, W)
         x, y = self._mixture(negative, over, under)
         added = [math.sqrt(x) * np.ones((self.t, int(x > 0)))]
@@ -144,6 +147,9 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         else:
             losses = margins.log_sum_exp((leads - _log(N.sum(axis=1).upper)).lower)
         return float((self.data.weight_norm(W, responses) * self.alpha / 2 + losses.sum()).lower)
+
+    def unrepaired(self, primal: Factors, point: Factors) -> Bracket:
+        return Bracket(self.objective_below(primal), self.objective(primal))
 
     def slope(self, O: Array, E: Array, w: Array) -> tuple[Array, float]:
         """J, the coefficient of N in the Lagrangian, and its error in the 2-norm."""

@@ -16,7 +16,8 @@ from cvx2.family.manifold import graph
 from cvx2.numerics.arrays import Array, row_blocks
 from cvx2.numerics.ball import UNIT, Ball
 from cvx2.numerics.barrier import log_det
-from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
+from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.definite import cholesky_room, is_exactly_psd, proves_psd, top_eigenvalue_above
 from cvx2.numerics.spectral import psd_factor, top_eigenpairs
 
 _ATTEMPTS = 6  # to raise z, each time with four times the room
@@ -39,6 +40,7 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
     edges: Array
     d: Array
     unit: float
+    n_neighbors: int
 
     def __init__(
         self, X: Any, *, n_neighbors: int = 7, alpha: float = 1e-4, join: bool = False
@@ -53,7 +55,7 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
             distances = (half + half.T).clip(0)
         else:
             distances = squareform(pdist(self.X, "sqeuclidean"))
-        edges = graph.neighbour_edges(distances, int(n_neighbors))
+        edges = graph.neighbour_edges(distances, self.n_neighbors)
         if (count := graph.components(edges, self.t)[0]) > 1:
             fault = f"the neighbour graph is disconnected, with {count} components"
             if not join:
@@ -113,14 +115,25 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         return (G + G.T) / 2
 
     def objective(self, G: Array) -> float:
-        return float(self._value(G).upper)
+        """At G itself or, if that is more, after the least shift that is proved to make G PSD."""
+        e = max(0.0, top_eigenvalue_above(-G, 0.0, 0.0))
+        return float(np.maximum(self._value(G).upper, self._value(G, e).upper))
 
     def objective_below(self, G: Array) -> float:
         return float(self._value(G).lower)
 
-    def _value(self, G: Array) -> Ball:
-        """At G + eI, centred, where e is the least shift that is proved to make G PSD."""
-        (i, j), t, e = self.edges.T, self.t, max(0.0, top_eigenvalue_above(-G, 0.0, 0.0))
+    def is_feasible(self, G: Array) -> bool | None:
+        """With G1 = 0, G is PSD exactly when it is without its last row and column."""
+        symmetric = np.array_equal(G, G.T)
+        return symmetric and not any(map(math.fsum, G)) and is_exactly_psd(G[:-1, :-1])
+
+    def unrepaired(self, G: Array, point: Array) -> Bracket:
+        value = self._value((G + G.T) / 2)
+        return Bracket(float(value.lower), float(value.upper))
+
+    def _value(self, G: Array, e: float = 0.0) -> Ball:
+        """At G + eI, centred."""
+        (i, j), t = self.edges.T, self.t
         residuals = (Ball(G[i, i]) - G[i, j]) + (Ball(G[j, j]) - G[i, j]) + 2 * e - self._exact_d
         trace = Ball(G.diagonal()).sum() - Ball(G).sum() / t + Ball(e) * (t - 1)
         return (residuals * residuals).sum() / 2 - trace * self.alpha

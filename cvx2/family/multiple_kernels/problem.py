@@ -12,6 +12,7 @@ from cvx2.core.scaling import scaling_fault
 from cvx2.core.validation import choice, require_entries, shape_of, signs, targets, weight
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import Ball, total_above
+from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.data import Kernel
 
 
@@ -84,6 +85,9 @@ class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-ker
 
     def objective_below(self, primal: Combination) -> float:
         return float(self._value(primal, up=False).lower)
+
+    def unrepaired(self, primal: Combination, point: Combination) -> Bracket:
+        return Bracket(self.objective_below(primal), self.objective(primal))
 
     def _value(self, primal: Combination, *, up: bool) -> Ball:
         (mu, c), y = primal, self.y

@@ -13,7 +13,12 @@ from cvx2.core.validation import targets, weight
 from cvx2.numerics.arrays import EPS, Array
 from cvx2.numerics.ball import UNIT, Ball, total_above
 from cvx2.numerics.bracket import Bracket
-from cvx2.numerics.definite import is_positive_definite, proves_psd, top_eigenvalue_above
+from cvx2.numerics.definite import (
+    is_exactly_psd,
+    is_positive_definite,
+    proves_psd,
+    top_eigenvalue_above,
+)
 from cvx2.numerics.spectral import psd_factor
 
 
@@ -49,11 +54,11 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
 
     @property
     def _margin(self) -> float:
-        """A feasible M has no eigenvalue below this, apart from its rows of zeros."""
+        """A result of `feasible` has no eigenvalue below this, apart from its rows of zeros."""
         return self.t * EPS
 
-    def _is_feasible(self, M: Array) -> bool:
-        """Whether that is proved. A row of zeros is a plain outlier."""
+    def _is_inside(self, M: Array) -> bool:
+        """Whether M is proved feasible with that margin. A row of zeros is a plain outlier."""
         used = M.any(axis=1)
         block = M[np.ix_(used, used)]
         if not used.any() or not np.array_equal(M, M.T):
@@ -63,7 +68,7 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         return bool(within) and proves_psd(block, self._margin)
 
     def feasible(self, M: Array) -> Array:
-        if self._is_feasible(M):
+        if self._is_inside(M):
             return M
         used = np.ix_(*2 * [M.diagonal() > 0])
         block, M = (M + M.T)[used] / 2, np.zeros(M.shape)
@@ -81,30 +86,47 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         return M
 
     def objective(self, M: Array) -> float:
-        return self._value(M).upper
+        return self._value(M, self._z(M), self._margin).upper if self._is_inside(M) else math.inf
 
     def objective_below(self, M: Array) -> float:
-        return self._value(M).lower
+        return self._value(M, self._z(M), 0.0).lower
 
-    def _value(self, M: Array) -> Bracket:
-        """For any z, with r = b - Bz:  b'B^-1 b = (b + r)'z + r'B^-1 r.
+    def is_feasible(self, M: Array) -> bool | None:
+        """`fsum` rounds once, so its sign is exact."""
+        excess = max(math.fsum([*row, -1.0]) for row in (*M, M.diagonal()))
+        return excess <= 0 <= min(map(math.fsum, M)) and is_exactly_psd(M)
 
-        B = D(p) + (2/alpha) K o M is at least D(p) + (2/alpha) `_margin` D(diag K).
+    def unrepaired(self, M: Array, point: Array) -> Bracket:
+        """Where B is singular or indefinite, only the repaired point gives a good z."""
+        one, other = (self._value(M, self._z(each), 0.0) for each in (M, point))
+        return Bracket(np.fmax(one.lower, other.lower), np.fmin(one.upper, other.upper))
+
+    def _z(self, M: Array) -> Array:
+        """B^-1 b on the rows that are not zero, or 0 if B is not definite there."""
+        p, used, z = M.sum(axis=1), M.any(axis=1), np.zeros(self.t)
+        B = np.diag(p) + self.kernel.mid / (self.alpha / 2) * M
+        if used.any():
+            _, solved, failed = dposv(B[np.ix_(used, used)], (p * self.y)[used])
+            z[used] = 0.0 if failed else solved
+        return z
+
+    def _value(self, M: Array, z: Array, margin: float) -> Bracket:
+        """For any z, with b = p o y and r = b - Bz:  b'B^-1 b = (b + r)'z + r'B^-1 r.
+
+        B = D(p) + (2/alpha) K o M is at least D(p) + (2/alpha) margin D(diag K), if no eigenvalue
+        of M is below `margin`, apart from its rows of zeros.
         """
-        if not self._is_feasible(M):
-            return Bracket(-math.inf, math.inf)
         used = np.flatnonzero(M.any(axis=1))
         if not used.size:
             return Bracket(float(self.t), float(self.t))
         K, M = self.kernel[np.ix_(used, used)] / (self.alpha / 2), M[np.ix_(used, used)]
-        p, G = Ball(M).sum(axis=1), K * M
+        p, z = Ball(M).sum(axis=1), z[used]
         b = p * self.y[used]
-        _, z, info = dposv(np.diag(p.mid) + G.mid, b.mid)
-        r = b - p * z - G @ z
-        least = (p + K[np.diag_indices(len(M))] * self._margin).lower
+        r = b - p * z - (K * M) @ z
+        least = (p + K[np.diag_indices(len(M))] * margin).lower
         rest = (r * r).upper / least * (1 + EPS)
         value = self.t - p.sum() + ((b + r) * z).sum()
-        upper = (value + total_above(rest)).upper if info == 0 and least.min() > 0 else math.inf
+        upper = (value + total_above(rest)).upper if least.min() > 0 else math.inf
         return Bracket(float(value.lower), float(upper))
 
     def bound(self, dual: RobustDual) -> float:

@@ -14,6 +14,9 @@ from cvx2.two_layer.sdp.form import ConicForm, conic_form
 from cvx2.two_layer.witness import Dual
 
 _NUMBER = re.compile(r"[-+]?(?:\d[\d.]*(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+# The phases in which SDPA claims that there is no optimum. Its noINFO claims nothing.
+_NO_OPTIMUM = dict.fromkeys(("pdINF", "pFEAS_dINF", "pINF_dFEAS"), "infeasible")
+_NO_OPTIMUM |= dict.fromkeys(("pUNBD", "dUNBD"), "unbounded")
 
 
 class SdpAnswer(NamedTuple):
@@ -31,7 +34,7 @@ def read(path: PathLike, problem: Problem) -> dict[str, Any]:
     if "phase.value" in text or "yMat" in text:
         answer, fields = _sdpa(text, form)
     else:
-        answer = _csdp(text, form)
+        answer = _csdp(text, form, problem.t)
     if not all(np.isfinite(part).all() for part in answer):
         raise InputError("it holds NaN or infinity; the solver may have diverged or failed")
     return {
@@ -76,7 +79,7 @@ def _multipliers(problem: Problem, y: Array) -> Dual:
     return Dual(Omega, Lambda, P + P.T, problem.level.mid - diagonal)
 
 
-def _csdp(text: str, form: ConicForm) -> SdpAnswer:
+def _csdp(text: str, form: ConicForm, t: int) -> SdpAnswer:
     """The first line is -y. Each other is `matrix block row column value`: 1 is z, and 2 is x."""
     first, *others = text.strip().splitlines() or [""]
     if len(y := first.split()) != len(form.b):
@@ -85,8 +88,10 @@ def _csdp(text: str, form: ConicForm) -> SdpAnswer:
             "constraints; pass the solution file that the solver wrote for that export"
         )
     lines = np.loadtxt(others, ndmin=2) if others else np.empty((0, 5))
-    if lines.shape[1] != 5 or not (lines[:, :2] == 2).all(axis=1).any():
-        raise InputError("it ends before the second block of X; run the solver again")
+    # The losses come first in that block, so a file that has a slack has all of the objective.
+    losses = form.nonnegative - len(form.b) + t
+    if lines.shape[1] != 5 or not (lines[:, :3] >= [2, 2, losses + 1]).all(axis=1).any():
+        raise InputError("it ends before the last entries of X; run the solver again")
     n, places = form.order, lines[:, 2:4]
     sizes = np.where(lines[:, 1:2] == 1, n, form.nonnegative)
     if not ((places >= 1) & (places <= sizes) & (places == np.round(places))).all():
@@ -115,6 +120,6 @@ def _sdpa(text: str, form: ConicForm) -> tuple[SdpAnswer, dict[str, Any]]:
     if found := re.search(r"^objValDual\s*=\s*(\S+)", text, re.MULTILINE):
         fields["objective"] = -float(found[1])
     if found := re.search(r"^phase\.value\s*=\s*(\S+)", text, re.MULTILINE):
-        word = "infeasible" if "INF" in found[1] else "unbounded" if "UNBD" in found[1] else None
+        word = _NO_OPTIMUM.get(found[1])
         fields["status"] = f"{found[1]} ({word})" if word else found[1]
     return SdpAnswer(x, -y, z), fields

@@ -1,6 +1,6 @@
 """Count false bounds, false verdicts and open gaps over many badly scaled problems.
 
-    python -m benchmarks.soak LOG [--two-layer N] [--options N] [--sparse N] [--siblings N]
+    python -m tests.soak.bounds LOG [--two-layer N] [--options N] [--sparse N] [--siblings N]
 
 A trial's number is its seed. Each finished trial is a line of LOG, and is not run again, so the
 same command resumes a soak, and a larger count extends it. The exit status is 1 if any claim
@@ -14,10 +14,10 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from benchmarks import trials
 from benchmarks.common import print_header, print_row
-from benchmarks.regimes import REGIMES, SIBLINGS
-from benchmarks.trials import Result
+from tests.soak import trials
+from tests.soak.regimes import REGIMES, SIBLINGS
+from tests.soak.trials import Result
 
 Trial = tuple[str, int]
 

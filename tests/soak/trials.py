@@ -9,12 +9,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks import regimes
 from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
 from cvx2.checking import prove
 from cvx2.numerics.bracket import Bracket
 from cvx2.testing.sampling import with_options
 from cvx2.two_layer.slack import Slack
+from tests.soak import regimes
 
 TOL = 1e-6
 _MOST_ITERATIONS = 300  # and no time limit, so that a seed fixes the result

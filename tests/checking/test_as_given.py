@@ -12,7 +12,6 @@ from cvx2 import Problem, check, family
 from cvx2.checking import as_given
 from cvx2.checking.rational import exact
 from cvx2.numerics.definite import is_exactly_psd
-from cvx2.testing import instances
 from tests.numerics.support import generators
 from tests.soak import verdicts
 from tests.soak.exact import is_psd
@@ -45,12 +44,9 @@ def test_a_verdict_says_when_it_holds_for_a_point_nearby():
 
 
 def test_optimal_never_rests_on_a_point_beyond_feas_tol():
-    _, _, problem, solution, _ = instances.load("three-classes-k2-12")
-    noise = np.random.default_rng(0).standard_normal((12, 12))
-    N = solution.N + 1e-6 * (noise + noise.T)
-    feas_tol = 1.0001 * check(problem, N, solution=solution).violation
-    verdict = check(problem, N, solution=solution, feas_tol=feas_tol)
-    assert verdict.optimal and verdict.distance <= feas_tol * problem.k < verdict.repair_distance
+    problem = Problem(np.zeros((3, 1)), [0, 1, 2], gamma=16)  # whose optimum is the identity
+    verdict = check(problem, np.eye(3) + 9e-7 * np.array([[0, -1, 1], [-1, 0, 0], [0, 0, 0]]))
+    assert verdict.optimal and verdict.distance <= verdict.feas_tol < verdict.repair_distance
     assert not replace(verdict, distance=verdict.repair_distance).optimal
 
 

@@ -13,12 +13,12 @@ from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import accuracy_score, f1_score, log_loss
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 from benchmarks.common import print_header, print_row
 from benchmarks.datasets import BUNDLED, SHAPES_AND_PAPER, Split, split
 from cvx2 import CVX2Classifier, CVX2ClassifierCV, LOC2Classifier
-from cvx2.core.errors import collected_warnings
 from cvx2.core.inputs import fit_inputs
 from cvx2.estimators.comparison import RBF_WIDTHS, SVM_COSTS
 from cvx2.experiments.paper import PAPER_SETS
@@ -58,15 +58,14 @@ def defaults(data: Split) -> Column:
 
 def tables(data: Split) -> Column:
     models = {
-        "`CVX2Classifier`, not standardised": CVX2Classifier(),
-        "`CVX2Classifier`": CVX2Classifier(standardize=True),
-        "`CVX2ClassifierCV`": CVX2ClassifierCV(standardize=True),
+        "`CVX2Classifier`": CVX2Classifier(),
+        "`CVX2ClassifierCV`": CVX2ClassifierCV(),
+        '`kernel="auto"`': CVX2Classifier(kernel="auto"),
     }
-    with collected_warnings():  # the first model is told to standardise
-        column = {
-            name: error(model.fit(data.X, data.y), data.new, data.new_truth)
-            for name, model in models.items()
-        }
+    column = {
+        name: error(model.fit(data.X, data.y), data.new, data.new_truth)
+        for name, model in models.items()
+    }
     linear = supervised(LogisticRegression(), data, standardize=True)
     return column | {"logistic regression": error(*linear, data.new_truth)}
 
@@ -76,8 +75,10 @@ def probabilities(data: Split) -> Column:
     search = GridSearchCV(LogisticRegression(max_iter=2000), costs, scoring="neg_log_loss")
     linear, new = supervised(search, data)
     ours = CVX2Classifier(loss="softmax").fit(data.X, data.y)
+    chosen = CVX2Classifier(loss="softmax", kernel="auto").fit(data.X, data.y)
     return {
         '`loss="softmax"`': log_loss(data.new_truth, ours.predict_proba(data.new)),
+        'and `kernel="auto"`': log_loss(data.new_truth, chosen.predict_proba(data.new)),
         "logistic regression": log_loss(data.new_truth, linear.predict_proba(new)),
     }
 
@@ -97,8 +98,8 @@ def networks(data: Split) -> Column:
 def threshold(data: Split) -> Column:
     models = {
         "the defaults": OutputKernelClassifier(),
-        "`alpha=0.01`": OutputKernelClassifier(alpha=0.01),
-        '`threshold="count"`': OutputKernelClassifier(threshold="count"),
+        '`threshold="learned"`': OutputKernelClassifier(threshold="learned"),
+        "logistic regression": OneVsRestClassifier(LogisticRegression(max_iter=2000)),
         "`RidgeClassifier`": RidgeClassifier(),
     }
     column, truth = {}, data.new_truth
@@ -114,9 +115,9 @@ def threshold(data: Split) -> Column:
 TABLES: dict[Callable[[Split], Column], tuple[Sequence[str], int, int]] = {
     defaults: (SHAPES_AND_PAPER, 10, 1),
     tables: ((*BUNDLED, "liver"), 10, 1),
-    probabilities: (PAPER_SETS, 10, 3),
+    probabilities: (("digits", *PAPER_SETS), 10, 3),
     networks: (SHAPES_AND_PAPER, 3, 1),
-    threshold: (("multilabel",), 5, 1),
+    threshold: (("6 labels", "20 labels"), 5, 1),
 }
 
 

@@ -29,7 +29,7 @@ def load(folder: Path, name: str) -> tuple[Array, Array]:
         X, y = corners + 0.25 * rng.standard_normal(corners.shape), corners.prod(axis=1)
     elif name == "rings":
         X, y = datasets.make_circles(12_000, noise=0.05, factor=0.5, random_state=0)
-    elif name in BUNDLED:
+    elif name in (*BUNDLED, "digits"):
         X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
     else:
         X, y = load_data(folder, name, ("X", "y")).values()
@@ -38,8 +38,9 @@ def load(folder: Path, name: str) -> tuple[Array, Array]:
 
 def split(folder: Path, name: str, seed: int) -> Split:
     """100 labelled, 100 unlabelled and up to 1,000 new rows; 40, 40 and the rest of a small set."""
-    if name == "multilabel":
-        X, Y = datasets.make_multilabel_classification(1200, random_state=seed)
+    if name.endswith(" labels"):
+        sizes = {"n_classes": int(name.split()[0]), "n_labels": 3, "allow_unlabeled": False}
+        X, Y = datasets.make_multilabel_classification(1200, **sizes, random_state=seed)
         return Split(X[:200], Y[:200], X[200:], Y[200:])
     X, y = load(folder, name)
     size, order = 100 if len(y) >= 900 else 40, np.random.default_rng(seed).permutation(len(y))

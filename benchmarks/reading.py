@@ -1,21 +1,29 @@
-"""How reading grows with a table's length: python -m benchmarks.reading [ROWS]
+"""How reading grows with a table's size: python -m benchmarks.reading [ROWS]
 
 For each format, the time and the peak memory from the file to its features, at ROWS and at ten
-times as many.
+times as many. Then the same for whole commands and estimators, at 3,000 and 30,000 columns.
 """
 
 import gzip
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
+from collections.abc import Callable
+from contextlib import chdir, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 from openpyxl import Workbook
 
 from benchmarks.common import print_header, print_row
-from cvx2.tables.design import design
+from cvx2 import CVX2Classifier
+from cvx2.cli import main
+from cvx2.tables.design import Choices, design
 from cvx2.tables.reading import read_table
 from cvx2.tables.targets import read_targets
 
@@ -45,32 +53,65 @@ def write_tables(folder: Path, count: int) -> list[Path]:
     for row in [NAMES, *rows]:
         sheet.append(row)
     book.save(folder / "t.xlsx")
+    pd.DataFrame(rows, columns=NAMES).to_parquet(folder / "t.parquet")
     return sorted(folder.iterdir())
 
 
-def read(path: Path) -> float:
-    start = time.process_time()
+def read(path: Path) -> None:
     table = read_table(path, ["kind"])
     label = table.column("kind" if table.features is None else "label", "")
-    design(table, label, codes=read_targets(table, label, None).codes)
-    return time.process_time() - start
+    targets = read_targets(table, label, None, None, lambda: np.empty((0, 0)))
+    design(table, targets.codes, Choices(), label)
 
 
-def cost(path: Path) -> tuple[float, float]:
+def wide_work(folder: Path, width: int) -> dict[str, Callable[[], object]]:
+    """Sixty rows of that many genes, of which half are labelled."""
+    cells = np.random.default_rng(0).normal(size=(60, width)).round(2)
+    X, y = pd.DataFrame(cells).add_prefix("gene"), ["x", "y"] * 15 + [None] * 30
+    X.assign(kind=y).to_csv(folder / "wide.csv", index=False)
+    X.assign(kind=y).to_parquet(folder / "wide.parquet")
+    fitted, other = CVX2Classifier(kernel="auto").fit(X, y), pl.from_pandas(X)
+
+    def command(words: str) -> Callable[[], object]:
+        def quietly() -> None:
+            with chdir(folder), redirect_stdout(None):
+                assert main(words.split()) == 0
+
+        return quietly
+
+    return {
+        "fit, CSV": command("fit wide.csv --label kind --out o.csv --model m.npz"),
+        "predict, CSV": command("predict m.npz wide.csv --out o.csv"),
+        "predict, Parquet": command("predict m.npz wide.parquet --out o.parquet"),
+        "fit, pandas": lambda: CVX2Classifier(kernel="auto").fit(X, y),
+        "predict, pandas": lambda: fitted.predict(X),
+        "fit, polars": lambda: CVX2Classifier(kernel="auto").fit(other, y),
+    }
+
+
+def cost(work: Callable[[], object]) -> tuple[float, float]:
     """Seconds, the better of two runs, and megabytes."""
-    seconds = min(read(path), read(path))
+    seconds = min(timeit.repeat(work, timer=time.process_time, repeat=2, number=1))
     tracemalloc.start()
-    read(path)
+    work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return seconds, peak / 1e6
 
 
+def compare(name: str, small: Callable[[], object], large: Callable[[], object]) -> None:
+    few, many = np.array([cost(small), cost(large)])
+    print_row(name, *(f"{value:.1f}" for value in (*many, *many / few)))
+
+
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 20_000
-    print_header("File", f"s at {10 * count}", "MB", "Time ratio", "Memory ratio")
     with tempfile.TemporaryDirectory() as short, tempfile.TemporaryDirectory() as long:
+        print_header("File", f"s at {10 * count} rows", "MB", "Time ratio", "Memory ratio")
         files = write_tables(Path(short), count), write_tables(Path(long), 10 * count)
-        for pair in zip(*files, strict=True):
-            few, many = np.array([cost(path) for path in pair])
-            print_row(pair[0].name, *(f"{value:.1f}" for value in (*many, *many / few)))
+        for one, other in zip(*files, strict=True):
+            compare(one.name, partial(read, one), partial(read, other))
+        print_header("Work", "s at 30,000 columns", "MB", "Time ratio", "Memory ratio")
+        narrow, wide = wide_work(Path(short), 3000), wide_work(Path(long), 30_000)
+        for name in narrow:
+            compare(name, narrow[name], wide[name])

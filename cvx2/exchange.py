@@ -10,13 +10,13 @@ import numpy as np
 from cvx2 import family  # noqa: F401  (registers the siblings)
 from cvx2.checking.answer import Answer, as_answer, of_solution, point_name
 from cvx2.core import files, interchange
-from cvx2.core.delimited import layout
 from cvx2.core.errors import InputError
 from cvx2.core.files import read_archive
 from cvx2.core.interchange import PathLike
 from cvx2.core.problem import BaseProblem
 from cvx2.core.solution import Solution
 from cvx2.numerics.arrays import Array
+from cvx2.tables.guesses import separator
 from cvx2.two_layer.evaluation import require_checkable
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.sdp import answers, form
@@ -123,7 +123,7 @@ def _text(path: PathLike) -> Array:
     lines = [line for line in text.splitlines() if line.strip(' \t,;"#') and line[:2] != "# "]
     if not lines:
         return np.empty((0, 1))
-    delimiter = layout(Path(path), lambda: iter(lines)).delimiter.strip(" ") or None
+    delimiter = separator(lines).strip(" ") or None
     if delimiter in (";", "\t") and not any("." in line for line in lines):
         lines = [line.replace(",", ".") for line in lines]
     rows = [line.strip().rstrip(delimiter) for line in lines]

@@ -5,12 +5,15 @@ import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
 
-from cvx2.core.cells import MISSING, key
-from cvx2.estimators import CVX2ClassifierCV
+from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
 from cvx2.estimators.comparison import svm_errors
 from cvx2.estimators.model_file import ModelFile
 from cvx2.numerics.arrays import Array
+from cvx2.numerics.threads import as_finished
+from cvx2.tables.cells import MISSING, key, tidy
 from cvx2.tables.design import Design
 from cvx2.tables.table import Table, listed
 
@@ -28,22 +31,62 @@ def fold_counter() -> Callable[[int, int], None]:
     return show
 
 
+def held_out_confusion(
+    estimator: CVX2Classifier,
+    features: Design,
+    y: Array,
+    weights: Array | None,
+    tests: list[Array],
+    jobs: int | None,
+) -> Array:
+    """Counts by true and given class, from a new fit, with all of its choices, for each fold."""
+
+    def given(test: Array) -> Array:
+        hidden = y.copy()
+        hidden[test] = -1
+        if len(classes := np.unique(hidden[hidden >= 0])) == 1:
+            return np.repeat(classes, len(test))
+        return (
+            clone(estimator)
+            .set_params(verbose=0)
+            .fit(features, hidden, weights)
+            .transduction_[test]
+        )
+
+    counts, show = np.zeros((y.max() + 1,) * 2, int), fold_counter()
+    results = Parallel(jobs, return_as=as_finished("generator"))(map(delayed(given), tests))
+    show(0, len(tests))
+    for done, (test, found) in enumerate(zip(tests, results, strict=True), 1):
+        np.add.at(counts, (y[test], found), 1)
+        show(done, len(tests))
+    return counts
+
+
 def cross_validated(
-    estimator: CVX2ClassifierCV, features: Design, classes: list[str], y: Array, tests: list[Array]
+    estimator: CVX2Classifier | CVX2ClassifierCV,
+    counts: Array,
+    features: Design,
+    classes: list[str],
+    y: Array,
+    tests: list[Array],
 ) -> dict[str, str]:
     """The error beside three simpler models' on the same folds, and each class's recall."""
     labelled = np.flatnonzero(y >= 0)
     tests = [np.searchsorted(labelled, test) for test in tests]
-    errors = {"cvx2": 1 - estimator.best_score_}
-    errors |= svm_errors(features.X[labelled], y[labelled], tests, standardize=features.standardize)
+    errors = {"cvx2": 1 - counts.trace() / counts.sum()}
+    scaling = {"standardize": estimator.standardize_, "numeric": features.numeric}
+    errors |= svm_errors(features.X[labelled], y[labelled], tests, **scaling)
     errors["majority class"] = 1 - np.bincount(y[labelled]).max() / len(labelled)
     figures = ", ".join(f"{name} {100 * error:.1f}%" for name, error in errors.items())
-    note = f"the same {len(tests)} folds, each model at its best setting"
+    how = (
+        "cvx2 chooses anew in each, and each SVM is"
+        if estimator.kernel == "auto"
+        else "each model is"
+    )
+    note = f"the same {len(tests)} folds; {how} at its best setting"
     if estimator.solution_.problem.options.keys() & {"sample_weight", "class_weight"}:
         note += "; only cvx2 has the weights"
-    counts = estimator.cv_confusion_
-    names = [classes[code] for code in estimator.classes_]
-    recall = _recall(names, counts.diagonal(), counts.sum(axis=1))
+    recall = _recall(classes, counts.diagonal(), counts.sum(axis=1))
     return {"cross-validated": f"error: {figures} ({note})", "recall": recall}
 
 
@@ -51,12 +94,13 @@ def against_labels(table: Table, model: ModelFile, predicted: Array) -> dict[str
     """The accuracy on the rows that have a label, if the table has the model's label column."""
     if model.label is None or (j := table.find(model.label.name)) is None:
         return {}
-    keep, cells = model.label.keep, table.cells[:, j].tolist()
+    keep, cells = model.label.keep, table.text(j).tolist()
     names = [str(name) for name in model.classes]
     position = dict.fromkeys([*MISSING, key(model.label.marker or "", keep)], -1)
     position |= {key(name, keep): code for code, name in enumerate(names)}
-    new = len(names)
+    exact, new = {name: code for code, name in enumerate(names)}, len(names)
     lookup = {c: position.get(key(c, keep), position.get(key(c), new)) for c in set(cells)}
+    lookup |= {c: exact[tidy(c)] for c in lookup if tidy(c) in exact}
     truth = np.array([lookup[cell] for cell in cells])
     sizes = np.bincount(truth[truth >= 0], minlength=new + 1)
     if not (count := sizes.sum()):

@@ -3,13 +3,13 @@
 import argparse
 import warnings
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cvx2.cli.accuracy import cross_validated, fold_counter
+from cvx2.cli.accuracy import cross_validated, fold_counter, held_out_confusion
 from cvx2.cli.console import live_progress, report, require_outputs
 from cvx2.cli.model_options import add_model_options, estimator_for, stand_in
 from cvx2.cli.signals import Signals
@@ -21,16 +21,24 @@ from cvx2.core.status import Status
 from cvx2.core.validation import positive_integer
 from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
 from cvx2.estimators.folds import held_out_rows, sampled_labels
-from cvx2.estimators.model_file import Label
-from cvx2.numerics.arrays import Array
+from cvx2.estimators.model_file import Label, ModelFile
+from cvx2.numerics.arrays import Array, dense
 from cvx2.tables import svmlight
-from cvx2.tables.design import Design, design, row_weights
+from cvx2.tables.design import Choices, Design, design
+from cvx2.tables.numbers import parse_column, settled
 from cvx2.tables.table import Table, listed
 from cvx2.tables.targets import read_targets
 
+_SCALINGS = {
+    True: "each numeric column on its own scale (or pass --scale together)",
+    False: "all numeric columns on one scale, as for pixels or counts (or pass --scale each)",
+}
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA.csv", type=Path, help="or .xlsx, ARFF or svmlight")
+    parser.add_argument(
+        "data", metavar="DATA.csv", type=Path, help="or .xlsx, Parquet, ARFF or svmlight"
+    )
     parser.add_argument("--label", metavar="COLUMN", help="the column to predict")
     add_table_options(parser)
     parser.add_argument("--model", metavar="MODEL.npz", type=Path, help="save it for cvx2 predict")
@@ -40,7 +48,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=int,
         const=5,
         metavar="FOLDS",
-        help="choose alpha and smoothness by cross-validation (5 folds), and compare with two SVMs",
+        help="measure the error by cross-validation (5 folds), beside two SVMs'; with a named "
+        "kernel or weight, also choose alpha and the smoothness",
     )
 
     add = parser.add_argument_group("labels and columns").add_argument
@@ -55,7 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--scale",
         choices=("auto", "each", "together"),
         default="auto",
-        help="each column to variance 1 (mixed units), or all by one factor (pixels)",
+        help="each column on its own scale (mixed units), or all by one factor (pixels)",
     )
     add_model_options(parser)
 
@@ -67,58 +76,109 @@ def run(args: argparse.Namespace) -> Exit:
     args.keep = "spelling" if args.exact_spelling else "case" if args.keep_case else None
     table = open_table(args, [args.label] if args.label else [])
     label = _label_column(table, args.label)
-    targets = read_targets(table, label, args.unlabelled, args.keep)
-    y = _within_limit(targets.codes, args.max_labelled, args.seed)
-    weights = None
+    weights, ignore = None, [*args.ignore, *filter(None, [args.sample_weight])]
     if args.sample_weight is not None:
-        weights = row_weights(table, args.sample_weight, args.missing, args.decimal)
-        args.ignore = [*args.ignore, args.sample_weight]
-    choices = ("ignore", "use", "categorical", "missing", "scale", "decimal", "keep")
-    features = design(table, label, codes=y, **{name: getattr(args, name) for name in choices})
-    table.notes.extend(targets.notes)
+        weights = _row_weights(table, args)
+    choices = Choices(ignore, args.use, args.categorical, args.missing, args.decimal, args.keep)
+
+    @cache
+    def plain_features() -> Array:
+        unlabelled, aside = np.full(len(table.row_numbers), -1), replace(table, notes=[])
+        return dense(design(aside, unlabelled, choices, label).X)
+
+    targets = read_targets(table, label, args.unlabelled, args.keep, plain_features)
+    y = _within_limit(targets.codes, args.max_labelled, args.seed)
+    features = design(table, targets.codes, choices, label)
     labels = f"{table.names[label]}: {tally(targets.classes, targets.codes)}"
-    report(describe(table) | {"labels": labels} | features.report)
+    report(describe(table) | {"labels": labels} | _columns(features))
 
     labelled = np.flatnonzero(y >= 0)
     tests = [] if args.cv is None else held_out_rows(y, args.cv, args.seed)
     folds = [(np.setdiff1d(labelled, test), test) for test in tests]
-    partly = len(labelled) < len(y) and args.max_unlabelled > 0
-    estimator = estimator_for(args, targets.classes, folds, partly, features.standardize)
-    report({"training on": _training_set(targets.codes, y, args.max_unlabelled)})
-    signals = args.signals
-    estimator = _trained(estimator, features, y, weights, signals)
-    solution, schema = estimator.solution_, features.schema
+    partly = len(labelled) < len(y) and args.max_unlabelled != 0
+    wanted = estimator_for(args, targets.classes, folds, partly)
+    estimator = _trained(wanted, features, y, weights, args.signals)
     model = replace(
         estimator.model_file(),
         classes=[targets.classes[code] for code in estimator.classes_],
-        columns=schema.columns,
-        missing=schema.missing,
-        indices=schema.indices,
         label=Label(table.names[label], targets.marker, args.keep),
     )
     model.parameters["unlabelled"] = None  # -1 stood among class numbers
     scores = model.predictor.scores(features.X)
     if model.training["smoothness"]:  # the prior has joined these rows to their neighbours
-        scores[estimator.train_indices_] = solution.scores
-    shown = ("alpha", "beta", "gamma", "smoothness")
-    settings = [f"{name} {model.training[name]:g}" for name in shown if model.training[name]]
-    settings += [args.loss] * (args.loss != "hinge")
+        scores[estimator.train_indices_] = model.predictor.scores_of(model.predictor.primal.H)
     try:
         write_each(
             lambda: write_labels(args.out, table, model, scores),
             lambda: model.save(args.model) if args.model else None,
         )
     finally:
-        report({"model": ", ".join([f"{args.kernel} kernel", *settings])} | solution.summary())
-    signals.saving, codes = False, scores.argmax(axis=1)
-    if isinstance(estimator, CVX2ClassifierCV) and signals.first is None:
-        report(cross_validated(estimator, features, targets.classes, y, tests))
-    else:
-        report({"accuracy": "not measured; --cv estimates it, and usually finds a better alpha"})
+        report(_training(estimator, model, targets.codes) | estimator.solution_.summary())
     written = ", ".join(str(path) for path in (args.out, args.model) if path is not None)
-    report({"predicted": tally(model.classes, codes), "wrote": written})
-    searched = isinstance(estimator, CVX2ClassifierCV) or not folds
-    return Exit.SUCCESS if solution.status is Status.OPTIMAL and searched else Exit.UNDECIDED
+    report({"predicted": tally(model.classes, scores.argmax(axis=1)), "wrote": written})
+
+    args.signals.saving, measured = False, bool(tests) and args.signals.first is None
+    if not measured:
+        report({"accuracy": "not measured; --cv estimates it"})
+    elif isinstance(estimator, CVX2ClassifierCV):
+        report(
+            cross_validated(estimator, estimator.cv_confusion_, features, model.classes, y, tests)
+        )
+    else:
+        counts = held_out_confusion(estimator, features, y, weights, tests, args.jobs)
+        report(cross_validated(estimator, counts, features, targets.classes, y, tests))
+    done = estimator is wanted and measured == bool(tests)
+    return Exit.SUCCESS if done and estimator.solution_.status is Status.OPTIMAL else Exit.UNDECIDED
+
+
+def _row_weights(table: Table, args: argparse.Namespace) -> Array:
+    j = table.column(args.sample_weight, "--sample-weight")
+    weights = settled(table, {j: parse_column(table.columns[j], args.missing)}, args.decimal)[j]
+    if (bad := ~(weights >= 0)).any():
+        raise InputError(f"{table.at(int(bad.argmax()), j)} is no weight; give a number, 0 or more")
+    return weights
+
+
+def _columns(features: Design) -> dict[str, str]:
+    """What became of each. A long list is cut at its end, so the dull reasons go last."""
+    columns, indices = features.schema.columns, features.schema.indices
+    unused = sorted(features.left_out.items(), key=lambda pair: pair[1] in ("constant", "empty"))
+    lines = {
+        "numbers": listed([c.name for c in columns if c.categories is None]),
+        "categories": listed([f"{c.name} ({len(c.categories)})" for c in columns if c.categories]),
+        "left out": listed([f"{name} ({reason})" for name, reason in unused], length=99),
+    }
+    lines["left out"] += " (--use overrules this)" * any(why != "--ignore" for _, why in unused)
+    lines["numbers"] += "" if indices is None else f"{len(indices)} svmlight features"
+    return {name: text for name, text in lines.items() if text}
+
+
+def _training(
+    estimator: CVX2Classifier | CVX2ClassifierCV, model: ModelFile, codes: Array
+) -> dict[str, str]:
+    """What was trained, and on which rows."""
+
+    def part(used: int, total: int, kind: str) -> str:
+        return f"{used} {kind}" if used == total else f"a sample of {used} of the {total} {kind}"
+
+    problem, known = estimator.solution_.problem, int((codes >= 0).sum())
+    rows = part(len(problem.labelled), known, "labelled rows")
+    if estimator.kernel != "auto":
+        rows += f" and {part(problem.t - len(problem.labelled), len(codes) - known, 'others')}"
+    kernel = getattr(estimator, "kernel_", estimator.kernel)
+    weights = (n for n in ("alpha", "beta", "gamma", "smoothness") if model.training[n])
+    settings = [f"{kernel} kernel", *(f"{n} {model.training[n]:g}" for n in weights)]
+    lines = {
+        "scaling": _SCALINGS[estimator.standardize_],
+        "trained on": rows,
+        "model": ", ".join(settings + [problem.loss] * (problem.loss != "hinge")),
+    }
+    if estimator.kernel == "auto":
+        errors = [f"{name} {100 * x:.1f}%" for name, x in estimator.kernel_errors_.items()]
+        lines["kernels"] = f"{listed(errors)} (rough errors on held-out rows)"
+        if kernel != next(iter(estimator.kernel_errors_)):
+            lines["kernels"] += "; only the linear one needs no rows in the model (see --keep-rows)"
+    return lines
 
 
 def _trained(
@@ -137,11 +197,11 @@ def _trained(
         with live_progress() as show:
             tell = partial(print, f"[{type(estimator).__name__}]") if estimator.verbose else show
             watch = signals.watching(estimator.tol, estimator.time_limit, tell)
-            estimator.fit(features.X, y, **options, **counter, callback=watch)
+            estimator.fit(features, y, **options, **counter, callback=watch)
     except KeyboardInterrupt:
         if not hasattr(estimator, "transduction_"):
             warnings.warn("interrupted; saving what a short last solve gives", stacklevel=2)
-            estimator = stand_in(estimator).fit(features.X, y, **options)
+            estimator = stand_in(estimator).fit(features, y, **options)
     signals.saving = True
     return estimator
 
@@ -167,12 +227,3 @@ def _within_limit(codes: Array, limit: int | None, seed: int) -> Array:
     if limit <= codes.max():
         raise InputError(f"--max-labelled must be at least the {codes.max() + 1} classes")
     return sampled_labels(codes, limit, seed)
-
-
-def _training_set(given: Array, y: Array, most: int) -> str:
-    def part(used: int, total: int, kind: str) -> str:
-        return f"{used} {kind}" if used == total else f"a sample of {used} of the {total} {kind}"
-
-    labelled, others = int((y >= 0).sum()), int((y < 0).sum())
-    first = part(labelled, int((given >= 0).sum()), "labelled rows")
-    return f"{first} and {part(min(most, others), others, 'others')}"

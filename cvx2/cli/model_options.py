@@ -7,29 +7,31 @@ from typing import Any
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.cells import key
 from cvx2.core.errors import InputError
 from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
-from cvx2.estimators.convex import TOL, suitable_gamma
+from cvx2.estimators.convex import TOL
+from cvx2.estimators.two_layer import suitable_gamma
+from cvx2.tables.cells import key
 from cvx2.tables.table import listed
 from cvx2.two_layer.losses import LOSSES
 
-_KERNELS = ("linear", "rbf", "poly")
+_KERNELS = ("auto", "linear", "rbf", "laplacian", "poly")
 _SMOOTHNESS = (0.0, 0.3, 3.0)  # what --cv chooses from, if some rows have no label
 _LAST_SECONDS = 2.0  # a supervisor that sends SIGTERM commonly waits ten
 _SHARED = (
-    *("kernel", "degree", "beta", "loss", "n_neighbors"),
-    *("tol", "time_limit", "max_unlabelled", "verbose"),
+    *("degree", "loss", "n_neighbors"),
+    *("tol", "time_limit", "verbose"),
 )
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
-    add("--kernel", choices=_KERNELS, default="linear", help="default: linear")
+    add("--kernel", choices=_KERNELS, help="default: auto, or linear if a weight is named")
+    add("--keep-rows", action="store_true", help="let --model hold rows, as most kernels need")
     add("--kernel-gamma", type=float, help="for rbf and poly (default: from the data)")
     add("--degree", type=int, default=3, help="for poly (default: 3)")
-    add("--alpha", type=float, help="first-layer regularisation (default: 0.1)")
-    add("--beta", type=float, default=1.0, help="second-layer regularisation (default: 1)")
+    add("--alpha", type=float, help="first-layer regularisation (default: 0.1, or chosen)")
+    add("--beta", type=float, help="second-layer regularisation (default: 1)")
     add("--gamma", type=float, help="second layer's weight (default: max(1, 3 alpha, smoothness))")
     add("--loss", choices=tuple(LOSSES), default="hinge", help="softmax adds a confidence column")
     add("--sample-weight", metavar="COLUMN", help="the column that says how much each row counts")
@@ -48,9 +50,9 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--max-unlabelled",
         type=int,
-        default=limits.UNLABELLED_ROWS,
         metavar="N",
-        help="train on at most N unlabelled rows (default: %(default)d)",
+        help=f"use at most N unlabelled rows (default: {limits.UNLABELLED_ROWS}, or "
+        f"{limits.GRAPH_ROWS} for the automatic kernel)",
     )
     add("--jobs", type=int, metavar="N", help="folds to run at once; -1 is one for each core")
     add("--seed", type=int, default=0)
@@ -58,25 +60,32 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 
 def estimator_for(
-    args: argparse.Namespace, classes: list[str], folds: list[Any], partly: bool, standardize: bool
+    args: argparse.Namespace, classes: list[str], folds: list[Any], partly: bool
 ) -> CVX2Classifier | CVX2ClassifierCV:
     """For labels given as class numbers. `partly` says that some rows have none."""
+    named = (args.alpha, args.gamma, args.smoothness, args.kernel_gamma, args.beta)
+    kernel = args.kernel or ("auto" if named.count(None) == len(named) else "linear")
+    rows_allowed = args.model is None or args.keep_rows or kernel not in ("auto", "linear")
     options: dict[str, Any] = {name: getattr(args, name) for name in _SHARED} | {
+        "kernel": kernel,
+        "keep_rows": rows_allowed,
+        "beta": 1.0 if args.beta is None else args.beta,
+        "max_unlabelled": "auto" if args.max_unlabelled is None else args.max_unlabelled,
         "kernel_gamma": "scale" if args.kernel_gamma is None else args.kernel_gamma,
         "class_weight": _class_weight(args.class_weight, classes, args.keep),
         "smoothness": args.smoothness or 0.0,
-        "standardize": standardize,
+        "standardize": {"auto": "auto", "each": True, "together": False}[args.scale],
         "unlabelled": -1,
         "max_labelled": None,
         "random_state": args.seed,
     }
-    if not folds:
+    if not folds or kernel == "auto":
         alpha = CVX2Classifier().alpha if args.alpha is None else args.alpha
         gamma = suitable_gamma(alpha, options["smoothness"]) if args.gamma is None else args.gamma
         return CVX2Classifier(alpha=alpha, gamma=gamma, **options)
     if args.alpha is not None:
         options["alphas"] = [args.alpha]
-    if args.smoothness is None and partly:
+    if args.smoothness is None and partly and rows_allowed:
         options["smoothness"] = _SMOOTHNESS
     gamma = "auto" if args.gamma is None else args.gamma
     return CVX2ClassifierCV(cv=folds, gamma=gamma, n_jobs=args.jobs, **options)

@@ -1,7 +1,6 @@
 """What `cvx2 fit` and `cvx2 predict` share: the options for reading, and what is written."""
 
 import argparse
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,15 +11,17 @@ from cvx2.core.validation import positive_integer
 from cvx2.estimators.model_file import ModelFile
 from cvx2.numerics.arrays import Array
 from cvx2.tables.reading import read_table
-from cvx2.tables.table import TEXT, Table, listed, write_predictions
+from cvx2.tables.table import TEXT, Table, listed
+from cvx2.tables.writing import require_format, write_predictions
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_NOT_WRITTEN = (".xlsx", ".xls", ".arff", ".gz", ".bz2", ".xz")
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     """--out, and the options for what a file cannot say about itself."""
-    parser.add_argument("--out", metavar="PREDICTIONS.csv", type=Path, required=True)
+    parser.add_argument(
+        "--out", metavar="PREDICTIONS.csv", type=Path, required=True, help="or .tsv or .parquet"
+    )
     group = parser.add_argument_group("reading the file")
     group.add_argument(
         "--decimal", type=_mark, metavar="point|comma", help="settles numbers such as 1,234"
@@ -42,8 +43,7 @@ def _mark(word: str) -> str:
 
 def open_table(args: argparse.Namespace, wanted: Sequence[str]) -> Table:
     """The table that the arguments name."""
-    if args.out.suffix.lower() in _NOT_WRITTEN:
-        warnings.warn(f"{args.out} will be plain CSV, whatever its name says", stacklevel=2)
+    require_format(args.out)
     header: bool | int = not args.no_header
     if args.header_row is not None:
         header = positive_integer("--header-row", args.header_row)
@@ -54,17 +54,16 @@ def describe(table: Table) -> dict[str, str]:
     """How the file was read."""
     header = None if table.header_row is None else f"header in row {table.header_row}"
     how = [table.form, table.encoding, header]
-    fields = {"read": f"{len(table.cells)} rows ({', '.join(filter(None, how))})"}
+    fields = {"read": f"{len(table.row_numbers)} rows ({', '.join(filter(None, how))})"}
     return fields | ({"notes": "; ".join(table.notes)} if table.notes else {})
 
 
-def write_labels(path: Path, table: Table, model: ModelFile, scores: Array) -> Array:
-    """Write each row's best class, and return their numbers."""
+def write_labels(path: Path, table: Table, model: ModelFile, scores: Array) -> None:
+    """Write each row's best class."""
     codes, confidence = scores.argmax(axis=1), None
     if model.predictor.loss == "softmax":
         confidence = softmax(scores, axis=1).max(axis=1)
     write_predictions(path, table, np.array([*map(str, model.classes)], TEXT)[codes], confidence)
-    return codes
 
 
 def tally(classes: list[str], codes: Array) -> str:

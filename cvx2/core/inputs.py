@@ -25,7 +25,7 @@ from cvx2.numerics.rows import columns_at, scaled_rows, squared_norms
 
 __all__ = ["KERNELS", "Inputs", "fit_inputs", "is_precomputed"]
 
-KERNELS = ("linear", "rbf", "poly", "precomputed")
+KERNELS = ("linear", "rbf", "laplacian", "poly", "precomputed")
 KernelName = str | Callable[[Matrix, Matrix], Any]
 _HARMLESS_NOISE = 1e-9  # rounding error of a centred kernel, relative to its median diagonal
 
@@ -63,6 +63,17 @@ class Inputs:
         blocks = row_blocks(X.shape[0], width, entries=1 << 22)
         return np.concatenate([self.transform(X[rows]) @ W for rows in blocks])
 
+    def without_rows(self, W: Array) -> tuple["Inputs", Array]:
+        """A map and weights with the same responses that, for the linear kernel, hold no row."""
+        if self.explicit or self.kernel != "linear":
+            return self, W
+        offset = self._finished(np.zeros((1, len(W)))) @ W
+        if self.means is not None:  # centring a new row's kernel values is centring W
+            shares = np.full(len(W), 1 / len(W)) if self.shares is None else self.shares
+            W = W - np.outer(shares, W.sum(axis=0))
+        plain = replace(self, explicit=True, rows=None, means=None, radius=1.0, constant=True)
+        return plain, np.vstack([self.rows.T @ W / self.radius**2, offset])
+
     def _prepared(self, X: Matrix) -> Matrix:
         if self.columns is not None:
             X = columns_at(X, self.columns) if is_sparse(X) else X[:, self.columns]
@@ -77,6 +88,10 @@ class Inputs:
             return dense(X)
         if callable(self.kernel):
             return _called(self.kernel, X, self.rows)
+        if self.kernel == "laplacian":
+            from sklearn.metrics.pairwise import laplacian_kernel  # slow to import
+
+            return np.asarray(laplacian_kernel(X, self.rows, self.kernel_gamma))
         with np.errstate(over="ignore", invalid="ignore"):
             K = dense(X @ self.rows.T)
             if self.kernel == "rbf":
@@ -118,15 +133,19 @@ def fit_inputs(
     constant: bool = False,
     explicit: bool = True,
     weights: Array | None = None,
+    numeric: Array | None = None,
 ) -> tuple[Inputs, Matrix]:
     """The fitted map, and the training rows under it.
 
-    `kernel` is one of KERNELS, or a function of two matrices of rows. "rbf" is
-    exp(-kernel_gamma |x - z|^2) and "poly" is (kernel_gamma x.z + coef0)^degree; `kernel_gamma`
-    may be "scale" (or None) or "auto", as in scikit-learn's SVC. `standardize` first gives each
-    column of X variance 1 and, if X is dense, mean 0. The next three act in the kernel's feature
-    space: subtract the mean, scale to mean squared norm 1, and append a constant 1. In every
-    mean, a row counts by its `weights`.
+    `kernel` is one of KERNELS, or a function of two matrices of rows. With g for `kernel_gamma`,
+    "rbf" is exp(-g |x - z|^2), "laplacian" is exp(-g |x - z|_1), and "poly" is
+    (g x.z + coef0)^degree. g may be "scale" (or None) or "auto", as in scikit-learn's SVC.
+
+    `standardize` first gives each column of X variance 1 and, if X is dense, mean 0. Columns
+    outside the mask `numeric` are a table's 0/1 categories. They keep their scale, and the others
+    get a mean variance of 1 beside them. `center`, `scale` and `constant` act in the kernel's
+    feature space: subtract the mean, scale to mean squared norm 1, and append a constant 1. In
+    every mean, a row counts by its `weights`.
 
     The result is explicit only for the linear kernel, if `explicit` allows it, and unless
     centring would densify a sparse X that has more used columns than rows.
@@ -153,13 +172,13 @@ def fit_inputs(
         degree=positive_integer("degree", degree),
         coef0=float(coef0),
         constant=bool(constant),
-        **_column_steps(X, kernel, standardize, center, explicit, shares),
+        **_column_steps(X, kernel, standardize, center, explicit, shares, numeric),
     )
     if not inputs.explicit:
         advice = "train on fewer rows, or use the linear kernel (uncentred, if X is sparse)"
         limits.require(t, "rows of a kernel", limits.KERNEL_POINTS, advice)
     Z = inputs._prepared(X)
-    width = _kernel_width(kernel_gamma, Z if standardize else X, shares)
+    width = _kernel_width(kernel_gamma, X if inputs.units is None else Z, shares)
     inputs = replace(inputs, kernel_gamma=width)
     if inputs.explicit:
         inputs = replace(inputs, radius=_root_mean_square(Z, shares) if scale else 1.0)
@@ -177,6 +196,7 @@ def _column_steps(
     center: bool,
     explicit: bool,
     shares: Array | None,
+    numeric: Array | None,
 ) -> dict[str, Any]:
     linear = kernel == "linear"
     steps: dict[str, Any] = {"explicit": explicit and linear}
@@ -189,10 +209,14 @@ def _column_steps(
     limits.require_columns(X.shape[1])
     # The RBF kernel ignores a shift, and loses fewer digits after one.
     shift = is_dense and (standardize or kernel == "rbf" or (linear and center))
-    if shift or standardize:
+    mixed = numeric is not None and numeric.any() and not numeric.all()
+    if shift or standardize or mixed:
         mean, deviation = _column_moments(X, shares)
-        steps["shift"] = mean if shift else None
-        steps["units"] = np.where(deviation > 0, deviation, 1.0) if standardize else None
+        if mixed and not standardize:
+            deviation[:] = np.sqrt(np.mean(deviation[numeric] ** 2))
+        scaled = (deviation > 0) & (True if numeric is None else numeric)
+        steps["shift"] = mean if shift or mixed else None
+        steps["units"] = np.where(scaled, deviation, 1.0) if standardize or mixed else None
     return steps
 
 

@@ -69,6 +69,7 @@ PLOTTED_POINTS = 5000  # of a latent kernel, which is drawn whole
 # Estimators' defaults.
 LABELLED_ROWS = 3000  # past it, an SVM is far quicker and about as accurate
 UNLABELLED_ROWS = 1000  # a sample: without a prior, more cost time and do not help accuracy
+GRAPH_ROWS = 2000  # that sample for kernel="auto", whose graph is inverted as a dense matrix
 
 # Files.
 ARCHIVE_BYTES = 8e9  # of an .npz, unpacked

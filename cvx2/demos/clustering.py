@@ -27,10 +27,11 @@ def run(*, size: int = 60, noise: float = 0.06, alpha: float = 0.1, seed: int = 
     across = stripe + checked_noise(noise) * rng.standard_normal(size)
     X = np.column_stack([rng.uniform(-2, 2, size), across])
     X = X[np.lexsort((X[:, 0], stripe))]
+    shared: dict[str, Any] = {"alpha": alpha, "standardize": False, "random_state": seed}
     models: dict[str, Any] = {
         "k-means": KMeans(2, n_init=10, random_state=seed),
-        "Large margin": ConvexClustering(alpha=alpha, random_state=seed),
-        "Conditional EM": ConvexClustering(alpha=alpha, loss="logistic", random_state=seed),
+        "Large margin": ConvexClustering(**shared),
+        "Conditional EM": ConvexClustering(loss="logistic", **shared),
     }
 
     claim = "The labelling that is easiest to learn follows the gap between the stripes."

@@ -40,8 +40,8 @@ def run(
     X += checked_noise(noise) * rng.standard_normal(X.shape)
     grid = np.stack(np.meshgrid(*2 * [np.linspace(-1, 1, _SIDE)]), axis=-1).reshape(-1, 2)
     models = {
-        "CSRL": OutputKernelClassifier(),
-        "LM-K": OutputKernelClassifier(output_kernel=(0.5, 0.5)),
+        "CSRL": OutputKernelClassifier(threshold="learned"),
+        "LM-K": OutputKernelClassifier(threshold="learned", output_kernel=(0.5, 0.5)),
         "LS-K": OutputKernelRidge(output_kernel=(0.5, 0.5)),
     }
 
@@ -49,7 +49,9 @@ def run(
     figure, axes = slide(claim, [3.9] * 3, height=4.8)
     checks, facts = [], {}
     for ax, (name, model) in zip(axes, models.items(), strict=True):
-        found = model.set_params(alpha=alpha, kernel="rbf").fit(X, Y).predict(grid)
+        found = (
+            model.set_params(alpha=alpha, kernel="rbf", standardize=False).fit(X, Y).predict(grid)
+        )
         score = f1_score(_labels(grid), found, average="micro")
         picture = _mixed(found, 0.45).reshape(_SIDE, _SIDE, 3)
         ax.imshow(picture, extent=(-1, 1, -1, 1), origin="lower")

@@ -38,9 +38,11 @@ def run(
     solution = solve(Problem(Z, y, alpha=alpha, beta=beta, k=k), solver, tol=_TOL, seed=seed)
     predictor = Predictor(inputs, solution.primal)
     units = k * max(8, 2 * shape.parts)
-    local = LOC2Classifier(alpha=alpha, beta=beta, k=k, n_units=units, random_state=seed)
+    local = LOC2Classifier(
+        alpha=alpha, beta=beta, k=k, n_units=units, standardize=False, random_state=seed
+    )
     models = {
-        "Linear SVM": SupervisedSVM().fit(X, y).predict,
+        "Linear SVM": SupervisedSVM(standardize=False).fit(X, y).predict,
         "LOC2": local.fit(X, y).predict,
         "CVX2": lambda rows: predictor.scores(rows).argmax(axis=1),
     }

@@ -6,20 +6,24 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import get_tags
+from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from cvx2.core.errors import InputError, warn
+from cvx2.core.errors import InputError
 from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
 from cvx2.core.problem import BaseProblem, KernelProblem
 from cvx2.core.solving import AnySolution, run
 from cvx2.core.status import Callback, Monitor
-from cvx2.core.units import mixed_units
-from cvx2.estimators.callers import question_scorer, question_wrapper
+from cvx2.estimators import frames
+from cvx2.estimators.callers import refuse_marker_as_class, refuse_marker_in_scorer
 from cvx2.estimators.labels import Labels, resolve_labels
 from cvx2.estimators.parameters import parameters
+from cvx2.estimators.scaling import scales_each
 from cvx2.numerics.arrays import Array, Matrix
+from cvx2.tables.design import Choices, Design, design
+from cvx2.tables.reading import frame_table
+from cvx2.tables.schema import Schema
 
 KernelProblemT = TypeVar("KernelProblemT", bound=KernelProblem[Any, Any])
 
@@ -28,22 +32,66 @@ class Estimator(BaseEstimator):
     """A subclass's `fit` calls `_validated` first, and sets `_fitted` last."""
 
     _ROWS: ClassVar[dict[str, Any]] = {"accept_sparse": "csr", "dtype": "numeric"}
+    _POSITIONAL: ClassVar[bool] = False  # whether its results go by the positions of X's columns
     _inputs: Inputs
+    _schema: Schema | None = None  # the way from a table to features, if it was given a table
+    _titles: list[str] | None = None  # that table's, unless it came from the shell
 
-    def _validated(self, X: Any, *y: Any, **checks: Any) -> Any:
+    def _validated(self, X: Any, *y: Any, labels: Array | None = None, **checks: Any) -> Any:
+        """X as a matrix. `labels` are the class numbers, by which a table's columns are judged."""
         self._fitted = False  # a failed refit must not leave a mixed model
-        data = validate_data(self, X, *y, **self._ROWS, **checks)
-        raw = getattr(self, "standardize", True) is False and not get_tags(self).input_tags.pairwise
-        if raw and (advice := mixed_units(data[0] if isinstance(data, tuple) else data)):
-            warn(advice, UserWarning, stacklevel=4)
+        made = X if isinstance(X, Design) else self._design(X, labels)
+        self._titles = None if made is X else self._titles
+        self._schema, self.left_out_ = (None, {}) if made is None else (made.schema, made.left_out)
+        data = validate_data(self, X if made is None else made.X, *y, **self._ROWS, **checks)
+        if made is not None and made is not X:
+            validate_data(self, X, *y, skip_check_array=True)  # it is the frame that has the names
+        if hasattr(self, "standardize"):
+            as_given = self._takes_X_as_given or not getattr(self, "scale", True)
+            wanted = False if as_given and self.standardize == "auto" else self.standardize
+            X = data[0] if isinstance(data, tuple) else data
+            self.standardize_ = scales_each(wanted, X, self._numeric)
         return data
+
+    @property
+    def _takes_X_as_given(self) -> bool:
+        kernel = getattr(self, "kernel", None)
+        return callable(kernel) or is_precomputed(kernel)
+
+    @property
+    def _chooses_columns(self) -> bool:
+        return hasattr(self, "use_columns") and not (self._POSITIONAL or self._takes_X_as_given)
+
+    @property
+    def _numeric(self) -> Array | None:
+        if self._schema is None or not (self._schema.columns and self._chooses_columns):
+            return None
+        return self._schema.numeric
+
+    def _design(self, X: Any, labels: Array | None) -> Design | None:
+        """None for an array, and for a frame of numbers whose columns must all stay."""
+        if (frame := frames.as_frame(X)) is None or not all(frame.shape):
+            return None
+        table = frame_table(frame)
+        if frames.is_numeric(table) and not (self._chooses_columns and frames.is_named(frame)):
+            return None
+        labels = np.full(len(frame), -1) if labels is None else labels
+        check_consistent_length(table.row_numbers, labels)
+        self._titles = table.header
+        return design(table, labels, Choices(use=getattr(self, "use_columns", ())))
 
     def _input_settings(self) -> dict[str, Any]:
         accepted = signature(fit_inputs).parameters
-        return {name: value for name, value in self.get_params().items() if name in accepted}
+        settings = {name: value for name, value in self.get_params().items() if name in accepted}
+        return settings | {"standardize": self.standardize_, "numeric": self._numeric}
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
+        if self._schema is not None and self._titles is not None:
+            if frames.as_frame(X) is None:
+                X = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return self._schema.encode(frames.table_of(X, self._titles))
         return validate_data(self, X, reset=False, **self._ROWS)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -95,9 +143,11 @@ class PartlyLabelledClassifier(ClassifierMixin, Estimator):
     unlabelled: Any = "auto"
 
     def _labelled(self, X: Any, y: Any) -> tuple[Any, Labels]:
-        X, labels = self._validated(X), resolve_labels(y, self.unlabelled)
+        self._fitted = False
+        labels = resolve_labels(y, self.unlabelled)
+        X = self._validated(X, labels=labels.codes)
         check_consistent_length(X, labels.codes)
-        question_wrapper(labels, self.unlabelled)
+        refuse_marker_as_class(self.unlabelled)
         if len(labels.classes) < 2:
             raise InputError(
                 f"the labelled rows have only one class ({labels.classes.tolist()[0]!r}); "
@@ -107,8 +157,12 @@ class PartlyLabelledClassifier(ClassifierMixin, Estimator):
 
     def _new_rows(self, X: Any) -> Any:
         X = super()._new_rows(X)
-        question_scorer(getattr(self, "unlabelled_", None))
+        refuse_marker_in_scorer(getattr(self, "unlabelled_", None))
         return X
+
+    def __sklearn_clone__(self) -> Any:
+        refuse_marker_as_class(self.unlabelled)  # the copy may be fitted in another process
+        return super().__sklearn_clone__()
 
 
 class BinaryClassifierMixin(ClassifierMixin):

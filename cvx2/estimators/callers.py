@@ -5,14 +5,13 @@ checks look at its calls on the stack. If those change, the checks find nothing 
 """
 
 import inspect
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from cvx2.core.errors import InputError
-from cvx2.estimators.labels import Labels, is_labelled, label_vector, resolve_labels
+from cvx2.estimators.labels import is_labelled, label_vector, resolve_labels
 
 _WRAP = "give it the labelled rows only, around cvx2.estimators.WithUnlabelled(model, other_rows)"
 
@@ -26,8 +25,8 @@ def _calls(package: str) -> Iterator[dict[str, Any]]:
         frame = frame.f_back
 
 
-def question_wrapper(labels: Labels, unlabelled: Any) -> None:
-    """At `fit`: does a meta-estimator count the marker among its classes?"""
+def refuse_marker_as_class(unlabelled: Any) -> None:
+    """Stop a meta-estimator that counts the marker among its classes."""
     for call in _calls("sklearn."):
         wrapper = call.get("self")
         # In a worker process, calibration has only its function's arguments.
@@ -37,15 +36,14 @@ def question_wrapper(labels: Labels, unlabelled: Any) -> None:
         if (known := resolve_labels(classes, unlabelled).codes >= 0).all():
             continue
         name = "calibration" if wrapper is None else type(wrapper).__name__
-        fault = f"{name} takes the unlabelled rows ({classes[~known].tolist()[0]!r}) for a class"
-        if (labels.codes < 0).any():  # the two of us disagree, so its columns are not our classes
-            raise InputError(f"{fault}, and would give wrong figures; {_WRAP}")
-        warnings.warn(f"{fault}; {_WRAP}, or set unlabelled=None if it is one", stacklevel=5)
-        return
+        raise InputError(
+            f"{name} takes the unlabelled rows ({classes[~known].tolist()[0]!r}) for a class, and "
+            f"would give wrong results; {_WRAP}, or set unlabelled=None if it is a class"
+        )
 
 
-def question_scorer(marker: Any) -> None:
-    """At prediction: is one of scikit-learn's metrics about to count unlabelled rows as errors?"""
+def refuse_marker_in_scorer(marker: Any) -> None:
+    """Stop one of scikit-learn's metrics that is about to count unlabelled rows as errors."""
     for call in _calls("sklearn.metrics._scorer"):
         scorer, truth = call.get("self"), call.get("y_true")
         metric = getattr(getattr(scorer, "_score_func", None), "__module__", "")

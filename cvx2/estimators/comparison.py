@@ -19,12 +19,12 @@ class _BoundedSVC(SVC):
         """A setting that runs out of iterations is judged by its held-out error, like any other."""
 
 
-def svm_errors(X: Matrix, y: Array, tests: list[Array], *, standardize: bool) -> dict[str, float]:
+def svm_errors(X: Matrix, y: Array, tests: list[Array], **scaling: Any) -> dict[str, float]:
     """The least cross-validated error over a grid, for a linear and an RBF SVM.
 
     X and y are the labelled rows, and `tests` has the held-out rows of each fold.
     """
-    _, K = fit_inputs(X, standardize=standardize, center=True, scale=True, explicit=False)
+    _, K = fit_inputs(X, center=True, scale=True, explicit=False, **scaling)
     distances = np.maximum(K.diagonal()[:, None] - 2 * K + K.diagonal(), 0)
     return {
         "linear SVM": _least_error(K, y, tests),

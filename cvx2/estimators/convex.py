@@ -1,6 +1,6 @@
 """The convex two-layer classifier."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -12,29 +12,29 @@ from sklearn.utils.validation import check_is_fitted
 from cvx2.core.errors import InputError
 from cvx2.core.interchange import PathLike
 from cvx2.core.solution import Interrupted
-from cvx2.core.status import Callback
+from cvx2.core.solving import run
+from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import positive_integer
 from cvx2.estimators.base import SolvingEstimator
+from cvx2.estimators.calibration import HeldOut, held_out
+from cvx2.estimators.frames import as_frame, is_named
 from cvx2.estimators.graph import neighbour_graph, validated_smoothness
 from cvx2.estimators.local import LOC2Classifier
-from cvx2.estimators.model_file import Column, Label, ModelFile
+from cvx2.estimators.model_file import Label, ModelFile
 from cvx2.estimators.parameters import parameters
-from cvx2.estimators.two_layer import Training, TwoLayerClassifier
+from cvx2.estimators.two_layer import ALPHA, Training, TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import round_solution
-from cvx2.two_layer.prediction import Neighbours, Predictor
+from cvx2.tables.reading import frame_table
+from cvx2.tables.schema import Column, Schema
+from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
 TOL = 0.1  # predictions have settled by this relative gap
 _CARRIED = (
-    *("classes_", "unlabelled_", "train_indices_"),
-    *("n_features_in_", "feature_names_in_", "_inputs", "_fitted"),
+    *("classes_", "unlabelled_", "train_indices_", "n_features_in_", "feature_names_in_"),
+    *("_inputs", "_schema", "_titles", "_fitted"),
 )
-
-
-def suitable_gamma(alpha: float, smoothness: float = 0.0) -> float:
-    """A stiffer first layer, or a stronger prior, needs a stronger second layer."""
-    return max(1.0, 3 * alpha, smoothness)
 
 
 def _has_probabilities(estimator: "RelaxedClassifier") -> bool:
@@ -51,6 +51,8 @@ class RelaxedClassifier(
 
     __metadata_request__fit: ClassVar = {"callback": UNUSED}
 
+    _file = cast("ModelFile | None", None)  # what it was loaded from
+
     tol: float = TOL
     loss: str = "hinge"
     class_weight: Any = None
@@ -59,6 +61,10 @@ class RelaxedClassifier(
 
     def _prepared(self, X: Any, y: Any, sample_weight: Any, **weights: Any) -> Training:
         positive_integer("n_neighbors", self.n_neighbors)
+        if self._chooses_kernel and np.any(self.smoothness):
+            raise InputError(
+                'kernel="auto" tries the neighbour graph itself; leave smoothness at 0'
+            )
         self._label = Label(y.name) if isinstance(getattr(y, "name", None), str) else None
         return self._prepare(X, y, sample_weight, self.class_weight, loss=self.loss, **weights)
 
@@ -70,24 +76,54 @@ class RelaxedClassifier(
         if smoothness:
             graph = neighbour_graph(problem, self.n_neighbors)
             problem = problem.replace(affinity=smoothness * graph)
+        calibration = None
+        if self.loss == "softmax" or problem.class_weight is not None:
+            calibration = self._held_out(training, problem).calibration
         try:
             solution = self._solve(problem, seed=training.seed, callback=callback)
         except Interrupted as press:  # Ctrl-C leaves a fitted model
-            self._keep(training, press.solution, smoothness)
+            self._keep(training, press.solution, smoothness, calibration)
             raise
-        self._keep(training, solution, smoothness)
+        self._keep(training, solution, smoothness, calibration)
 
-    def _keep(self, training: Training, solution: TwoLayerSolution, smoothness: float) -> None:
+    def _held_out(self, training: Training, problem: Problem) -> HeldOut:
+        def solve(fold: Problem) -> TwoLayerSolution:  # whose bounds nobody sees
+            return run(fold, Monitor(max(float(self.tol), TOL), self.time_limit, warning=None))
+
+        return held_out(problem, training.X[training.rows], solve, training.seed)
+
+    def _keep(
+        self,
+        training: Training,
+        solution: TwoLayerSolution,
+        smoothness: float,
+        calibration: Calibration | None,
+    ) -> None:
         self.solution_, problem = solution, solution.problem
-        self._say(repr(self.solution_))
+        self._say(repr(solution))
         self._seed, self._smoothness, self._file = training.seed, smoothness, None
         near = Neighbours.of(problem, int(self.n_neighbors)) if smoothness else None
         self._predictor = Predictor(
-            training.inputs, self.solution_.primal, problem.loss, problem.sample_weight, near
+            training.inputs, solution.primal, problem.loss, problem.sample_weight, near, calibration
         )
-        named = hasattr(self, "feature_names_in_")
+        named = hasattr(self, "feature_names_in_") and self._schema is None
         self._means = np.asarray(training.X.mean(axis=0), dtype=float).ravel() if named else None
-        self._finish(training, self.solution_.labels)
+        self._finish(training, self._training_scores(training.X[training.rows]).argmax(axis=1))
+
+    def _training_scores(self, X: Matrix) -> Array:
+        """The scores behind `transduction_` for the rows `train_indices_`, whose features are X."""
+        if self._predictor.calibration is None or self._predictor.neighbours is not None:
+            return self._predictor.scores_of(self.solution_.primal.H)
+        return self._predictor.scores(X)
+
+    def _new_rows(self, X: Any) -> Any:
+        """A model from the shell takes any frame that has its columns, or else their features."""
+        schema, frame = self._schema, as_frame(X)
+        if schema is not None and self._titles is None and frame is not None and is_named(frame):
+            features = [name for column in schema.columns for name in column.features]
+            if features and (schema.numeric.all() or frame.columns != features):
+                return schema.encode(frame_table(frame))
+        return super()._new_rows(X)
 
     def predictor(self) -> Predictor:
         """All that prediction needs of the fitted model."""
@@ -130,25 +166,29 @@ class RelaxedClassifier(
     def model_file(self) -> ModelFile:
         """What `save` writes."""
         check_is_fitted(self)
-        if (loaded := getattr(self, "_file", None)) is not None:
-            return loaded
+        if self._file is not None:
+            return self._file
         solution, given = self.solution_, self.get_params()
         record = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
         record["smoothness"] = getattr(self, "_smoothness", 0.0)
         given = {name: given.get(name) for name in CVX2Classifier().get_params()} | record
         plain = {n: v.item() if isinstance(v, np.generic) else v for n, v in given.items()}
-        names, means = getattr(self, "feature_names_in_", ()), getattr(self, "_means", None)
-        fills = np.zeros(len(names)) if means is None else means
+        schema, titles = self._schema, self._titles
+        if schema is None:
+            names, means = getattr(self, "feature_names_in_", ()), getattr(self, "_means", None)
+            fills = np.zeros(len(names)) if means is None else means
+            columns = [Column(name, fill=fill) for name, fill in zip(names, fills, strict=True)]
+            schema, titles = Schema(columns, []), None
         record |= {name: getattr(solution, name) for name in ("objective", "lower_bound", "status")}
         return ModelFile(
             predictor=self.predictor(),
             classes=self.classes_.tolist(),
-            width=self.n_features_in_,
-            columns=[Column(name, fill=fill) for name, fill in zip(names, fills, strict=True)],
+            width=len(schema.numeric) or self.n_features_in_,
+            **schema._asdict(),
+            titles=titles,
             training=record,
             parameters={n: v for n, v in plain.items() if isinstance(v, str | int | float | None)}
             | {"unlabelled": np.array([self.unlabelled_]).tolist()[0]},
-            missing=[],
             train_indices=self.train_indices_,
             label=getattr(self, "_label", None),
         )
@@ -160,22 +200,21 @@ class RelaxedClassifier(
     @staticmethod
     def load(path: PathLike) -> "CVX2Classifier":
         """A classifier that predicts as the saved one did. It has no `solution_`."""
-        saved, model = ModelFile.load(path), CVX2Classifier()
-        known = saved.parameters.keys() & model.get_params().keys()
-        model.set_params(**{name: saved.parameters[name] for name in known})
-        model.loss, rows = saved.predictor.loss, saved.train_indices
-        names = [name for column in saved.columns for name in column.features]
-        model.__dict__.update(
-            {"feature_names_in_": np.array(names, dtype=object)} if names else {},
-            classes_=np.array(saved.classes),
-            n_features_in_=saved.width,
-            unlabelled_=saved.parameters.get("unlabelled"),
-            train_indices_=np.arange(len(saved.predictor.primal.H)) if rows is None else rows,
-            _predictor=saved.on_raw_numbers(),
-            _file=saved,
-            _fitted=True,
-        )
-        return model
+        return CVX2Classifier()._restored(ModelFile.load(path))  # noqa: SLF001
+
+    def _restored(self, saved: ModelFile) -> Self:
+        known = saved.parameters.keys() & self.get_params().keys()
+        self.set_params(**{name: saved.parameters[name] for name in known})
+        self.loss, rows = saved.predictor.loss, saved.train_indices
+        if names := saved.titles or [name for column in saved.columns for name in column.features]:
+            self.feature_names_in_ = np.array(names, dtype=object)
+            self._schema, self._titles = Schema(saved.columns, saved.missing), saved.titles
+        self.classes_, self.n_features_in_ = np.array(saved.classes), len(names) or saved.width
+        self.unlabelled_ = saved.parameters.get("unlabelled")
+        self.train_indices_ = np.arange(len(saved.predictor.primal.H)) if rows is None else rows
+        self._predictor, self._fitted = saved.predictor, True
+        self._file = saved
+        return self
 
     def round(self, n_units: int | None = None) -> LOC2Classifier:
         """An actual network with `n_units` units, k of them active, rounded from `solution_`.
@@ -210,29 +249,39 @@ class CVX2Classifier(RelaxedClassifier):
     k : int
         The number of active latent units. It divides alpha and beta, and matters in `round`.
     loss : "hinge" or "softmax"
-        The second layer's. "softmax" gives `predict_proba`.
+        The second layer's. "softmax" gives `predict_proba`, calibrated on held-out rows.
     class_weight : dict, "balanced" or None
-        Multiplies the second layer's loss of each class's rows.
+        Multiplies the second layer's loss of each class's rows, and that class's probability when
+        a row is labelled.
     smoothness : float
         How strongly near rows, labelled or not, are pulled to the same code; try 0.3. A new
         row's code then comes half from its neighbours among the training rows.
     n_neighbors : int
         How many rows count as near.
-    kernel : "linear", "rbf", "poly", "precomputed" or a function of two matrices of rows
+    kernel : "auto", "linear", "rbf", "laplacian", "poly", "precomputed" or a function
+        A function takes two matrices of rows. "auto" chooses a kernel, and alpha and gamma if they
+        are at their defaults. It then solves (20) on the labelled rows.
+    keep_rows : bool
+        Whether "auto" may choose a kernel for which the model has to hold the training rows.
     kernel_gamma, degree, coef0
         As gamma, degree and coef0 of scikit-learn's SVC.
-    standardize : bool
-        Give every column variance 1 first. Right for mixed units, wrong for pixels.
+    standardize : "auto" or bool
+        Give each numeric column a scale of its own. "auto" does so unless they look like pixels or
+        counts, `scale` is off, or the kernel is precomputed or a function.
+    use_columns : names
+        Columns of a DataFrame to use although they would be left out.
     center, scale, constant : bool
         In the kernel's feature space: subtract the mean, scale to mean squared norm 1, and
         append a constant 1. The default weights assume all three.
     unlabelled : "auto", None or a label
         The marker of unlabelled rows, besides None, NaN, pd.NA and "", which always count.
-        "auto" is -1 if y has none of those, unless -1 and one other value are all the labels.
+        "auto" is -1 if y has none of those, unless -1 and one other value are all the labels. It
+        refuses a label such as "?" or "NA", which could be a marker or a class.
     max_labelled : int or None
         More labelled rows than this are refused.
     max_unlabelled : "auto", int or None
-        Train on a sample of this many unlabelled rows. "auto" is 1000, with a warning.
+        Train on a sample of this many unlabelled rows. "auto" is 1000, or 2000 for the graph of
+        kernel="auto".
     tol : float
         The certified relative gap at which training stops.
     time_limit : float or None
@@ -249,11 +298,17 @@ class CVX2Classifier(RelaxedClassifier):
     solution_ : Solution
         The solution of (20) with its certificate. Its points are the rows `train_indices_`.
     train_indices_ : (t,) array
+    kernel_, kernel_errors_ : for kernel="auto"
+        The name of the kernel chosen, and each one's leave-one-out error under ridge regression.
+        Without `keep_rows`, the linear one's is this model's own error on held-out rows.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    standardize_ : bool
     unlabelled_ : the marker that `fit` resolved, or None
     n_features_in_, feature_names_in_ : as usual in scikit-learn
     """
 
-    alpha: float = 0.1
+    alpha: float = ALPHA
     gamma: float = 1.0
 
     def fit(
@@ -266,5 +321,17 @@ class CVX2Classifier(RelaxedClassifier):
         smoothness = validated_smoothness(self.smoothness)
         weights = {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
         training = self._prepared(X, y, sample_weight, **weights)
-        self._train(training, training.problem, smoothness, callback)
+        problem = training.problem
+        if self._chooses_kernel and not self.keep_rows and self.alpha == ALPHA:
+            problem = self._best_linear(training)
+        self._train(training, problem, smoothness, callback)
         return self
+
+    def _best_linear(self, training: Training) -> Problem:
+        """Ridge regression cannot see a curved border, which this model learns at a small alpha."""
+        problem = training.problem
+        usual = problem.replace(alpha=ALPHA, gamma=self.gamma)
+        tried = {each: self._held_out(training, each) for each in (problem, usual)}
+        best = min(tried, key=lambda each: tried[each].log_loss)
+        self.kernel_errors_["linear"] = tried[best].error
+        return best

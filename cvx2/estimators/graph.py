@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer
-from cvx2.numerics.arrays import Sparse
+from cvx2.numerics.arrays import Array, Sparse
 from cvx2.two_layer.prediction import DECAY
 from cvx2.two_layer.problem import Problem
 
@@ -34,7 +34,12 @@ def neighbour_graph(problem: Problem, n_neighbors: Any) -> Sparse:
         M = np.sqrt(np.maximum(M.diagonal()[:, None] + M.diagonal() - 2 * M, 0))
     metric = "precomputed" if problem.X is None else "euclidean"
     distances, others = NearestNeighbors(n_neighbors=count, metric=metric).fit(M).kneighbors()
-    ratios = np.divide(distances, distances[:, -1:], out=0 * distances, where=distances > 0)
-    weights = np.exp(-DECAY * ratios**2) * problem.f[:, None] * problem.f[others]
+    weights = neighbour_weights(distances) * problem.f[:, None] * problem.f[others]
     A = sparse.csr_array((weights.ravel(), others.ravel(), count * np.arange(t + 1)), (t, t))
     return sparse.csr_array(A + A.T) * (problem.f.sum() / (2 * weights.sum()))
+
+
+def neighbour_weights(distances: Array) -> Array:
+    """exp(-4 d^2/D^2) for each row of rising distances, of which D is the last."""
+    ratios = np.divide(distances, distances[:, -1:], out=0 * distances, where=distances > 0)
+    return np.exp(-DECAY * ratios**2)

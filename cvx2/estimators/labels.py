@@ -1,7 +1,6 @@
 """Which rows are unlabelled, and what the classes of the others are."""
 
 import sys
-import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,8 +11,8 @@ from sklearn.utils.validation import column_or_1d
 
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array
-
-_LOST_BLANKS = ("nan", "None", "<NA>")  # what a NumPy string array makes of a missing value
+from cvx2.tables.cells import spelt
+from cvx2.tables.targets import possible_marker
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +27,13 @@ class Labels:
 def resolve_labels(y: Any, unlabelled: Any) -> Labels:
     """Settle the marker and number the classes.
 
-    None, NaN, pd.NA and "" always mean unlabelled. With `unlabelled="auto"` and none of those
-    present, so does -1, unless -1 and one other value are all the labels.
+    None, NaN, pd.NA and white space always mean unlabelled. With `unlabelled="auto"` and none of
+    those present, so does -1, unless -1 and one other value are all the labels. Any other label
+    that could be a marker is then refused.
     """
     y = label_vector(y)
     missing, marker = _blanks(y), unlabelled
-    if isinstance(unlabelled, str) and unlabelled == "auto":
+    if automatic := isinstance(unlabelled, str) and unlabelled == "auto":
         marker = None
         if not missing.any():
             minus = _equal(y, -1)
@@ -48,11 +48,11 @@ def resolve_labels(y: Any, unlabelled: Any) -> Labels:
         raise InputError("y contains infinity; mark an unlabelled row with NaN")
     check_classification_targets(np.tile(values, 3))  # or it warns of many classes in few rows
     classes, inverse = np.unique(values, return_inverse=True)
-    if y.dtype.kind == "U" and (lost := [name for name in _LOST_BLANKS if name in classes]):
-        warnings.warn(
-            f"the text {lost[0]!r} is taken as a class; if it marks unlabelled rows, pass "
-            f"unlabelled={lost[0]!r}, or hold the labels in an object array",
-            stacklevel=5,
+    names = {spelt(label): label for label in classes.tolist()}
+    if automatic and (word := possible_marker(names, bool(missing.any()))):
+        raise InputError(
+            f"the label {names[word]!r} may be a class or may mark unlabelled rows; pass "
+            f"unlabelled={names[word]!r} if it marks them, or unlabelled=None if it is a class"
         )
     codes = np.full(len(y), -1)
     codes[known] = inverse
@@ -69,6 +69,10 @@ def label_vector(y: Any) -> Array:
         y = np.array(y, dtype=object)
     elif hasattr(y, "iloc") and not isinstance(getattr(y, "dtype", None), np.dtype):
         y = y.astype(object)  # pandas' nullable and categorical types
+    elif (
+        not hasattr(y, "iloc") and hasattr(y, "null_count") and np.ndim(y) == 1
+    ):  # polars' and Arrow's
+        y = np.array(y.to_pylist() if hasattr(y, "to_pylist") else y.to_list(), dtype=object)
     y = np.asarray(y)
     return column_or_1d(y.astype(object) if y.dtype.kind == "T" else y, warn=True)
 
@@ -101,7 +105,7 @@ def _is_blank(value: Any) -> bool:
     pandas = sys.modules.get("pandas")
     if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
         return True
-    return len(value) == 0 if isinstance(value, str | bytes) else bool(value != value)
+    return not value.strip() if isinstance(value, str | bytes) else bool(value != value)
 
 
 def _blanks(y: Array) -> Array:

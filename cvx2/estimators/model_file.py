@@ -1,6 +1,7 @@
 """A trained model as a versioned .npz with no pickle: see docs/reference/model-format.md."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.core import inputs as kernels
-from cvx2.core.cells import KEPT
 from cvx2.core.errors import InputError
 from cvx2.core.files import Archive, read_archive, write_archive
 from cvx2.core.inputs import Inputs
@@ -20,33 +20,18 @@ from cvx2.core.validation import (
     real_array,
     real_matrix,
 )
+from cvx2.estimators.kernel_choice import Blend
 from cvx2.numerics.arrays import Array
+from cvx2.tables.cells import KEPT
+from cvx2.tables.schema import Column
 from cvx2.two_layer.losses import LOSSES
 from cvx2.two_layer.options import validated_weights
-from cvx2.two_layer.prediction import Neighbours, Predictor
+from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor
 from cvx2.two_layer.witness import Primal
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SCALARS = ("kernel", "kernel_gamma", "degree", "coef0", "explicit", "radius", "constant")
 _VECTORS = ("shift", "units", "means", "shares")
-
-
-class Column(NamedTuple):
-    """A number becomes (x - mean)/unit, and `fill` if missing. A category becomes 0/1 features."""
-
-    name: str
-    mean: float = 0.0
-    unit: float = 1.0
-    categories: list[str] | None = None
-    fill: float = 0.0
-    keep: str | None = None  # what more sets two of its categories apart: see `cells.key`
-
-    @property
-    def features(self) -> list[str]:
-        """The names of its features."""
-        if self.categories is None:
-            return [self.name]
-        return [f"{self.name}={value}" for value in self.categories]
 
 
 class Label(NamedTuple):
@@ -71,24 +56,32 @@ class ModelFile:
     indices: Array | None = None
     train_indices: Array | None = None
     label: Label | None = None
+    titles: list[str] | None = None  # of the DataFrame that it was trained on, used or not
 
     def save(self, path: PathLike) -> None:
         """Write the file, atomically."""
         predictor = self.predictor
-        if callable(predictor.inputs.kernel):
-            raise InputError(
-                'a model file cannot hold a kernel function; use kernel="precomputed", or pickle'
-            )
-        names = ("classes", "width", "missing", "training", "parameters")
+        if predictor.neighbours is None:
+            inputs, W = predictor.inputs.without_rows(predictor.primal.W)
+            predictor = replace(predictor, inputs=inputs, primal=predictor.primal._replace(W=W))
+        names = ("classes", "width", "missing", "training", "parameters", "titles")
         description = {name: getattr(self, name) for name in names}
         description["columns"] = [column._asdict() for column in self.columns]
         description["label"] = self.label and self.label._asdict()
         content = {"description": json.dumps(description), "indices": self.indices}
         content |= {"train_indices": self.train_indices, "loss": predictor.loss}
         content |= {"sample_weight": predictor.sample_weight} | predictor.primal._asdict()
-        content |= {f"inputs.{name}": value for name, value in vars(predictor.inputs).items()}
-        if predictor.neighbours is not None:
-            content |= {f"neighbours.{n}": v for n, v in predictor.neighbours._asdict().items()}
+        groups = {"inputs": vars(predictor.inputs)}
+        if isinstance(predictor.inputs, Blend):
+            groups = {"blend": vars(predictor.inputs) | {"parts": len(predictor.inputs.parts)}}
+            groups |= {f"part{n}": vars(part) for n, part in enumerate(predictor.inputs.parts)}
+        elif callable(predictor.inputs.kernel):
+            raise InputError(
+                'a model file cannot hold a kernel function; use kernel="precomputed", or pickle'
+            )
+        for name in ("neighbours", "calibration"):
+            groups[name] = {} if (part := getattr(predictor, name)) is None else part._asdict()
+        content |= {f"{group}.{n}": v for group in groups for n, v in groups[group].items()}
         write_archive(path, "model", FORMAT_VERSION, content)
 
     @classmethod
@@ -115,6 +108,7 @@ class ModelFile:
                     missing=[str(word) for word in given["missing"]],
                     indices=indices,
                     train_indices=train_indices,
+                    titles=given.get("titles") and [str(title) for title in given["titles"]],
                     label=_label(**given["label"]) if given.get("label") else None,
                 )
             except KeyError as error:
@@ -124,15 +118,23 @@ class ModelFile:
                 raise InputError("its classes do not match its weights")
             return model
 
-    def on_raw_numbers(self) -> Predictor:
-        """The predictor with each column's mean and unit taken into its own first step."""
+    def __post_init__(self) -> None:
+        """Versions 1 and 2 scale a table's numbers in its columns. Today the predictor does."""
         scales = [(c.mean, c.unit) for c in self.columns for _ in c.features]
         if set(scales) <= {(0.0, 1.0)}:
-            return self.predictor
+            return
         (mean, unit), inputs = np.transpose(scales), self.predictor.inputs
         shift = mean + unit * (0.0 if inputs.shift is None else inputs.shift)
         units = unit * (1.0 if inputs.units is None else inputs.units)
-        return replace(self.predictor, inputs=replace(inputs, shift=shift, units=units))
+        predictor = replace(self.predictor, inputs=replace(inputs, shift=shift, units=units))
+        columns = [
+            c._replace(mean=0.0, unit=1.0, fill=c.mean + c.unit * c.fill) for c in self.columns
+        ]
+        vars(self).update(predictor=predictor, columns=columns)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
 
 def _column(
@@ -160,27 +162,42 @@ def _predictor(archive: Archive) -> Predictor:
     f = None
     if "sample_weight" in archive:
         f = validated_weights("sample_weight", archive.array("sample_weight"), len(primal.H), "row")
-    inputs, near = _inputs(archive), None
+    inputs = _blend(archive) if "blend.parts" in archive else _inputs(archive, "inputs")
+    near = calibration = None
+    if "calibration.offsets" in archive:
+        calibration = Calibration(
+            positive_number("its sharpness", archive.scalar("calibration.sharpness")),
+            real_array("offsets", archive.array("calibration.offsets")),
+        )
     if "neighbours.size" in archive:
         near = Neighbours(
             positive_integer("neighbours.size", archive.scalar("neighbours.size")),
             real_array("squares", archive.array("neighbours.squares")).reshape(len(primal.H)),
             real_matrix("points", archive.array("neighbours.points")) if inputs.explicit else None,
         )
-    return Predictor(inputs, primal, loss, f, near)
+    return Predictor(inputs, primal, loss, f, near, calibration)
 
 
-def _inputs(archive: Archive) -> Inputs:
-    settings = {name: archive.scalar(f"inputs.{name}") for name in _SCALARS}
-    if settings["kernel"] not in kernels.KERNELS:
-        raise InputError(f"its kernel is {settings['kernel']!r}, not one of {kernels.KERNELS}")
+def _blend(archive: Archive) -> Blend:
+    def optional(name: str, check: Callable[[str, Any], Any] = real_array) -> Any:
+        return check(name, archive.array(f"blend.{name}")) if f"blend.{name}" in archive else None
+
+    count = positive_integer("its number of kernels", archive.scalar("blend.parts"))
+    parts = tuple(_inputs(archive, f"part{n}") for n in range(count))
+    graph = optional("points", real_matrix), optional("graph")
+    return Blend(optional("limits"), optional("units"), parts, *graph)
+
+
+def _inputs(archive: Archive, group: str) -> Inputs:
+    settings = {name: archive.scalar(f"{group}.{name}") for name in _SCALARS}
+    choice("its kernel", settings["kernel"], kernels.KERNELS)
     positive_integer("degree", settings["degree"])
     positive_number("radius", settings["radius"])
     for name in _VECTORS:
-        if f"inputs.{name}" in archive:
-            settings[name] = real_array(name, archive.array(f"inputs.{name}"))
-    if "inputs.columns" in archive:
-        settings["columns"] = archive.array("inputs.columns")
+        if f"{group}.{name}" in archive:
+            settings[name] = real_array(name, archive.array(f"{group}.{name}"))
+    if f"{group}.columns" in archive:
+        settings["columns"] = archive.array(f"{group}.columns")
     if not (settings["explicit"] or kernels.is_precomputed(settings["kernel"])):
-        settings["rows"] = real_matrix("rows", archive.array("inputs.rows"))
+        settings["rows"] = real_matrix("rows", archive.array(f"{group}.rows"))
     return Inputs(**settings)

@@ -1,5 +1,6 @@
 """Groups of parameters that estimators share. `CVX2Classifier` documents them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar, dataclass_transform
 
@@ -21,7 +22,8 @@ class KernelChoice:
     kernel_gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 1.0
-    standardize: bool = False
+    standardize: bool | str = "auto"
+    use_columns: Sequence[str] = ()
 
 
 @parameters

@@ -17,11 +17,11 @@ from sklearn.utils.validation import check_consistent_length
 from cvx2.core.errors import InputError, warn
 from cvx2.core.status import Callback
 from cvx2.core.validation import positive_number
-from cvx2.estimators.convex import RelaxedClassifier, suitable_gamma
+from cvx2.estimators.convex import RelaxedClassifier
 from cvx2.estimators.folds import LabelledKFold, group_numbers, held_out_rows
 from cvx2.estimators.graph import neighbour_graph, validated_smoothness
 from cvx2.estimators.parameters import parameters
-from cvx2.estimators.two_layer import Training
+from cvx2.estimators.two_layer import Training, suitable_gamma
 from cvx2.estimators.walk import Outcome, Step, Walk
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.threads import as_finished

@@ -1,6 +1,5 @@
 """What the three classifiers share: from X and y to a Problem, and from scores to labels."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,13 +14,21 @@ from sklearn.utils.validation import check_consistent_length
 from cvx2.core import limits
 from cvx2.core.errors import InputError, SizeError
 from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
-from cvx2.core.validation import positive_integer
+from cvx2.core.validation import positive_integer, positive_number, real_matrix
 from cvx2.estimators.base import PartlyLabelledClassifier, decisions
+from cvx2.estimators.kernel_choice import candidates
 from cvx2.estimators.labels import Labels, is_labelled, label_vector, plain_labels
 from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.two_layer.options import validated_weights
 from cvx2.two_layer.problem import Problem
+
+ALPHA = 0.1  # the default
+
+
+def suitable_gamma(alpha: float, smoothness: float = 0.0) -> float:
+    """A stiffer first layer, or a stronger prior, needs a stronger second layer."""
+    return max(1.0, 3 * alpha, smoothness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +47,7 @@ class Training:
 class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, ABC):
     """A subclass's `fit` calls `_prepare`, trains on the problem, then calls `_finish`."""
 
+    keep_rows: bool = True
     beta: Any = 1.0
     k: int = 1
     max_labelled: int | None = limits.LABELLED_ROWS
@@ -60,18 +68,47 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
         counted = np.arange(X.shape[0]) if f is None else np.flatnonzero(f)
         rows = counted[self._training_rows(labels.codes[counted], seed)]
         f = None if f is None else f[rows]
-        settings: dict[str, Any] = self._input_settings() | {"weights": f}
-        if is_precomputed(self.kernel) and X.shape[0] == X.shape[1] > len(rows):
-            inputs, Z = fit_inputs(X[np.ix_(rows, rows)], **settings)
-            inputs = replace(inputs, columns=rows)
+        if self._chooses_kernel:
+            inputs, Z, rows, f = self._chosen_kernel(X, labels.codes, rows, f, seed, weights)
         else:
-            whole = is_precomputed(self.kernel) or len(rows) == X.shape[0]
-            inputs, Z = fit_inputs(X if whole else X[rows], **settings)
+            inputs, Z = self._named_kernel(X, rows, f)
         make = Problem if inputs.explicit else Problem.from_kernel
         weights |= {"k": self.k, "sample_weight": f, "class_weight": _by_code(class_weight, labels)}
         problem = make(Z, labels.codes[rows], n_classes=len(labels.classes), **weights)
         self._say(f"training on {problem.t} of {X.shape[0]} rows, {len(problem.labelled)} labelled")
         return Training(X, labels, rows, inputs, problem, seed)
+
+    @property
+    def _chooses_kernel(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "auto"
+
+    def _named_kernel(self, X: Matrix, rows: Array, f: Array | None) -> tuple[Inputs, Matrix]:
+        settings: dict[str, Any] = self._input_settings() | {"weights": f}
+        if is_precomputed(self.kernel) and X.shape[0] == X.shape[1] > len(rows):
+            inputs, Z = fit_inputs(X[np.ix_(rows, rows)], **settings)
+            return replace(inputs, columns=rows), Z
+        whole = is_precomputed(self.kernel) or len(rows) == X.shape[0]
+        return fit_inputs(X if whole else X[rows], **settings)
+
+    def _chosen_kernel(
+        self,
+        X: Matrix,
+        codes: Array,
+        rows: Array,
+        f: Array | None,
+        seed: int,
+        weights: dict[str, Any],
+    ) -> tuple[Any, Matrix, Array, Array | None]:
+        """The best kernel on the labelled rows, with those rows and their f. It sets `weights`."""
+        found = candidates(real_matrix("X", X[rows]), codes[rows], f, self.standardize_, seed)
+        self.kernel_errors_ = {each.name: each.error for each in found}
+        best = next(each for each in found if self.keep_rows or each.name == "linear")
+        self.kernel_, known = best.name, codes[rows] >= 0
+        if weights["alpha"] == ALPHA:
+            weights["alpha"] = 2 * best.ridge
+        if weights["gamma"] == 1:
+            weights["gamma"] = suitable_gamma(positive_number("alpha", weights["alpha"]))
+        return best.inputs, best.K, rows[known], None if f is None else f[known]
 
     def _training_rows(self, codes: Array, seed: int) -> Array:
         """Every labelled row, and a sample of the others if they are many."""
@@ -83,17 +120,12 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
                 "faster than their square; train on a sample (blank the other labels), raise "
                 "max_labelled, or use an SVM, which suits this many labels"
             )
-        size = limits.UNLABELLED_ROWS if self.max_unlabelled == "auto" else self.max_unlabelled
+        usual = limits.GRAPH_ROWS if self._chooses_kernel else limits.UNLABELLED_ROWS
+        size = usual if self.max_unlabelled == "auto" else self.max_unlabelled
         if size is not None and (not isinstance(size, Integral) or int(size) < 0):
             raise InputError(f"max_unlabelled must be 'auto', None or 0 or more, got {size!r}")
         if size is None or len(others) <= int(size):
             return np.arange(len(codes))
-        if self.max_unlabelled == "auto":
-            warnings.warn(
-                f"training on the {len(labelled)} labelled rows and a sample of {size} of the "
-                f"{len(others)} unlabelled ones; set max_unlabelled to choose the size yourself",
-                stacklevel=4,
-            )
         sample = np.random.default_rng(seed).choice(others, int(size), replace=False)
         return np.union1d(labelled, sample)
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -12,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
+from cvx2.estimators.frames import as_frame, is_named
 from cvx2.estimators.labels import label_vector
 from cvx2.numerics.arrays import Array, is_sparse
 
@@ -48,9 +51,11 @@ class WithUnlabelled(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError("rows cannot be added to a precomputed kernel; give the features")
         count, extra = np.shape(self.rows)[0], {}
         if sample_weight is not None:
-            step = (
-                f"{self.estimator.steps[-1][0]}__" if isinstance(self.estimator, Pipeline) else ""
+            # With metadata routing, a Pipeline takes the plain name and routes it itself.
+            named = (
+                isinstance(self.estimator, Pipeline) and not get_config()["enable_metadata_routing"]
             )
+            step = f"{self.estimator.steps[-1][0]}__" if named else ""
             extra[f"{step}sample_weight"] = np.append(sample_weight, np.ones(count))
         labels = np.append(label_vector(y).astype(object), np.full(count, None))
         self.estimator_ = clone(self.estimator).fit(_stacked(X, self.rows), labels, **extra)
@@ -86,9 +91,18 @@ def _stacked(X: Any, rows: Any) -> Any:
         raise InputError(f"X has shape {np.shape(X)} and the unlabelled rows {np.shape(rows)}")
     if is_sparse(X) or is_sparse(rows):
         return sparse.vstack([sparse.csr_array(X), sparse.csr_array(rows)], format="csr")
-    if hasattr(X, "iloc"):
-        import pandas
-
-        rows = rows[X.columns] if hasattr(rows, "iloc") else pandas.DataFrame(rows, None, X.columns)
-        return pandas.concat([X, rows], ignore_index=True)
+    if (frame := as_frame(X)) is not None:
+        if (others := as_frame(rows)) is None:
+            columns = dict(zip(frame.columns, np.asarray(rows).T, strict=True))
+            others = nw.from_dict(columns, backend=frame.implementation)
+        # A column with no gap on one side may be whole numbers there, and floats on the other.
+        pair = [frame, others[:, frame.columns] if is_named(frame) else others]
+        kinds = others.schema
+        casts = [
+            nw.col(name).cast(nw.Float64 if kind.is_numeric() else nw.String)
+            for name, kind in frame.schema.items()
+            if kind != kinds[name] and not frame.implementation.is_pandas_like()
+        ]
+        pair = [each.with_columns(casts) for each in pair] if casts else pair
+        return nw.concat(pair).to_native()
     return np.concatenate([X, rows])

@@ -10,8 +10,9 @@ import numpy as np
 from cvx2 import baselines, fast
 from cvx2.core.inputs import fit_inputs
 from cvx2.core.solution import Solution
-from cvx2.estimators.convex import TOL, suitable_gamma
+from cvx2.estimators.convex import TOL
 from cvx2.estimators.graph import neighbour_graph
+from cvx2.estimators.two_layer import suitable_gamma
 from cvx2.experiments.protocol import Labeller, Learner
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.problem import Problem
@@ -72,7 +73,7 @@ def _latent(X: Array, y: Array, *, codes: int, **parameters: Any) -> Array:
 
 
 def _transduce(kind: type, X: Array, y: Array, **parameters: Any) -> Array:
-    return kind(unlabelled=-1, **parameters).fit(X, y).transduction_
+    return kind(unlabelled=-1, standardize=False, **parameters).fit(X, y).transduction_
 
 
 def _afresh(kind: type) -> Callable[[], Labeller]:

@@ -68,10 +68,14 @@ def tables(quick: bool) -> list[Table]:
     """A table of micro-F1 and one of macro-F1."""
     protocol = Protocol(size=40, n_splits=2, alphas=(1.0,)) if quick else Protocol()
     models = {
-        "CSRL": OutputKernelClassifier(**_SHARED),
+        "CSRL": OutputKernelClassifier(threshold="learned", **_SHARED),
         "CSRL, counted threshold": OutputKernelClassifier(threshold="count", **_SHARED),
-        "LM-K, quadratic": OutputKernelClassifier(output_kernel=(0.5, 0.5), **_SHARED),
-        "LM-K, cubic": OutputKernelClassifier(output_kernel=(0, 0, 1), **_SHARED),
+        "LM-K, quadratic": OutputKernelClassifier(
+            threshold="learned", output_kernel=(0.5, 0.5), **_SHARED
+        ),
+        "LM-K, cubic": OutputKernelClassifier(
+            threshold="learned", output_kernel=(0, 0, 1), **_SHARED
+        ),
         "LS-K, quadratic": OutputKernelRidge(output_kernel=(0.5, 0.5), **_SHARED),
         "PairRank": PairRankClassifier(**_SHARED),
         "M3L": M3LClassifier(**_SHARED),

@@ -7,7 +7,7 @@ import numpy as np
 from cvx2.core.errors import collected_warnings
 from cvx2.core.solution import Solution
 from cvx2.estimators import CVX2Classifier, LOC2Classifier
-from cvx2.estimators.convex import suitable_gamma
+from cvx2.estimators.two_layer import suitable_gamma
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.threads import one_thread
 
@@ -38,7 +38,7 @@ def trained(X: Array, y: Array, settings: Settings) -> Scene:
     ticks = EDGE * (2 * np.arange(SIDE) + 1 - SIDE) / SIDE
     cells = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
     shared = {"alpha": settings.alpha, "beta": settings.beta, "k": settings.k, "unlabelled": -1}
-    shared["gamma"] = suitable_gamma(settings.alpha, settings.smoothness)
+    shared |= {"gamma": suitable_gamma(settings.alpha, settings.smoothness), "standardize": False}
     convex = CVX2Classifier(smoothness=settings.smoothness, time_limit=_SECONDS).set_params(
         **shared
     )

@@ -1,1 +1,1 @@
-"""Users' tables and saved models, for `cvx2 fit` and `cvx2 predict`. Not a public interface."""
+"""Users' tables, from a file or a DataFrame to features and labels. Not a public interface."""

@@ -1,69 +1,70 @@
-"""Weka's ARFF files, dense or sparse, read by liac-arff."""
+"""Weka's ARFF files, dense or sparse."""
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
-import arff
-
-from cvx2.core.delimited import Row
 from cvx2.core.errors import InputError
-from cvx2.tables.assembly import cell_array, require_room
-from cvx2.tables.table import Table, spelt, unique_names
+from cvx2.tables.table import Row, Table, cell_array
 
-_KEYWORD = re.compile(r"^\s*(@\w+)\s*")
-_NAME = r"""(@attribute\s+(?:'[^']*'|"[^"]*"|[^\s{]+))\s*"""
-# The library has no dates, and would cut off a fraction that Weka allows in an integer.
-_TYPES = {
-    re.compile(rf"{_NAME}(?<=\s)date\b.*", re.IGNORECASE): r"\1 string",
-    re.compile(rf"{_NAME}(?<=\s)(integer|real|numeric)\b.*", re.IGNORECASE): r"\1 numeric",
-    re.compile(rf"{_NAME}(?={{)", re.IGNORECASE): r"\1 ",
-}
+# A quoted word, a brace, a bare word, or a comment. Commas and white space only separate them.
+_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[{}]|[^\s,{}%]+|%.*""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-def _content(lines: Iterator[str]) -> Iterator[str]:
-    return (text for line in lines if (text := line.strip()) and not text.startswith("%"))
+def _statements(lines: list[str]) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        if tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]:
+            yield number, tokens
 
 
-def is_arff(lines: Iterator[str]) -> bool:
+def _word(token: str) -> str:
+    if token[0] not in "'\"":
+        return "" if token == "?" else token
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+
+
+def is_arff(lines: list[str]) -> bool:
     """Whether the first line that is no comment names a relation."""
-    return next(_content(lines), "").lower().startswith("@relation")
+    return next(_statements(lines), (0, [""]))[1][0].lower() == "@relation"
 
 
-def read_arff(path: Path, lines: Callable[[], Iterator[str]]) -> Table:
+def read_arff(path: Path, lines: list[str]) -> Table:
     """A missing value becomes a blank, and a nominal attribute is a category."""
-    number = 0
+    statements, header, nominal = _statements(lines), list[str](), dict[int, list[str]]()
 
-    def counted() -> Iterator[str]:
-        nonlocal number
-        for number, line in enumerate(lines(), 1):  # noqa: B007  (read as each row is parsed)
-            yield _declaration(line) if line.lstrip().startswith("@") else line
+    def fault(number: int, cause: str) -> InputError:
+        return InputError(f"{path}, row {number} is not valid ARFF: {cause}")
 
-    try:
-        content = arff.load(counted(), return_type=arff.DENSE_GEN)
-        header, kinds = map(list, zip(*content["attributes"], strict=True))
-        count = sum(not line.startswith("@") for line in _content(lines()))
-        require_room(path, count * len(header))
-        rows: Iterator[Row] = ((number, list(map(spelt, row))) for row in content["data"])
-        numbers, cells = cell_array(path, rows, len(header))
-    except InputError:
-        raise
-    except (arff.ArffException, ValueError) as error:
-        # The library's own `str` has no line for a data row, and fails if the row holds a %.
-        cause = re.sub(r",? (at|in) line %d", "", getattr(error, "message", None) or str(error))
-        raise InputError(f"{path}, row {number} is not valid ARFF: {cause:.200}") from error
-    if not len(cells):
-        raise InputError(f"{path} has no data rows below @data")
-    table = Table(
-        path=path, header=header, names=unique_names(header), cells=cells, row_numbers=numbers
-    )
-    nominal = {j for j, kind in enumerate(kinds) if isinstance(kind, list)}
-    return replace(table, form="ARFF", nominal=frozenset(nominal), typed=True)
+    for number, (keyword, *words) in statements:
+        if keyword.lower() == "@data" and header:
+            break
+        if keyword.lower() == "@attribute" and words[1:] and words[1].lower() != "relational":
+            if words[1] == "{":
+                nominal[len(header)] = [_word(token) for token in words[2:-1]]
+            header.append(_word(words[0]))
+        elif keyword.lower() != "@relation":
+            raise fault(
+                number, "cvx2 takes @attribute NAME TYPE, of no relational type, then @data"
+            )
+    zeros = {str(j): [*nominal.get(j, ()), "0"][0] for j in range(len(header))}
+    allowed = {j: {"", *values} for j, values in nominal.items()}
 
+    def rows() -> Iterator[Row]:
+        for number, tokens in statements:
+            if "{" in tokens[1:]:
+                raise fault(number, "cvx2 takes no instance weights; make them a column")
+            row = [_word(token) for token in tokens]
+            if tokens[0] == "{":  # sparse: an index and its value, in turn
+                row = [*(zeros | dict(zip(row[1:-1:2], row[2::2], strict=False))).values()]
+            if len(row) != len(header) or (
+                tokens[0] == "{" and (tokens[-1] != "}" or len(tokens) % 2)
+            ):
+                raise fault(number, f"it needs one value for each of the {len(header)} attributes")
+            for j, values in allowed.items():
+                if row[j] not in values:
+                    raise fault(number, f"the value {row[j]!r} is not declared for {header[j]!r}")
+            yield number, row
 
-def _declaration(line: str) -> str:
-    line = _KEYWORD.sub(r"\1 ", line)
-    for pattern, kind in _TYPES.items():
-        line = pattern.sub(kind, line)
-    return line
+    numbers, cells = cell_array(path, rows(), max(1, len(header)))
+    return Table(path, header, list(cells.T), numbers, "ARFF", nominal=frozenset(nominal))

@@ -1,193 +1,165 @@
-"""Which columns of a training table a model uses, and on what scale."""
+"""Which columns of a training table a model uses."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from cvx2.core.cells import key, tidy
 from cvx2.core.errors import InputError
-from cvx2.core.units import share_a_unit
-from cvx2.estimators.model_file import Column
-from cvx2.numerics.arrays import Array, Matrix
+from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.numerics.rows import columns_at
-from cvx2.tables.categories import merges, spellings
+from cvx2.tables import roles
+from cvx2.tables.cells import MISSING, key, spelt, tidy
 from cvx2.tables.numbers import parse_column, settled
-from cvx2.tables.roles import CATEGORY, NUMBER, role
-from cvx2.tables.schema import Schema
-from cvx2.tables.suspects import question_copy, question_numbers
+from cvx2.tables.roles import BOTH, CATEGORY, NUMBER
+from cvx2.tables.schema import Column, Schema
+from cvx2.tables.spellings import merges, values_of
 from cvx2.tables.svmlight import COST
-from cvx2.tables.table import CONFIDENCE, PREDICTION, Table, listed
+from cvx2.tables.table import CONFIDENCE, PREDICTION, TEXT, Table, listed
 
-_FEW_VALUES = 10
+MAX_CATEGORIES = 200  # of one column; the rarer ones count as missing
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
-    """A training table's features, with an account of how they were made."""
+class Choices(NamedTuple):
+    """What a user says of a table's columns, as the flags of `cvx2 fit` do."""
+
+    ignore: Sequence[str] = ()
+    use: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    decimal: str | None = None
+    keep: str | None = None
+
+
+class Design(NamedTuple):
+    """A training table's features, and the reason for each column that is left out."""
 
     schema: Schema
     X: Matrix
-    standardize: bool  # left to the estimator, for sparse X
-    report: dict[str, str]
+    left_out: dict[str, str]
+
+    @property
+    def numeric(self) -> Array | None:
+        """The mask of the features that are numbers, if the columns have names."""
+        return self.schema.numeric if self.schema.columns else None
 
 
-def design(
-    table: Table,
-    label: int,
-    *,
-    ignore: Sequence[str] = (),
-    use: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    missing: Sequence[str] = (),
-    scale: str = "auto",
-    decimal: str | None = None,
-    keep: str | None = None,
-    codes: Array | None = None,
-) -> Design:
-    """Choose a role for each column but the label, and put the numbers on one scale.
-
-    `codes` are the labels, if a column that copies them should be pointed out.
-    """
+def design(table: Table, labels: Array, choices: Choices, label: int | None = None) -> Design:
+    """Choose a role for each column but `label`. `labels` are class numbers, or -1 for none."""
     if table.features is not None:
-        if set(ignore) - {COST} or use or categorical or missing:
-            raise InputError("an svmlight file has no named columns or missing values to choose")
-        if COST in table.names and not ignore:
-            table.notes.append(f"the costs are not used unless you pass --sample-weight {COST}")
-        return _sparse_design(table, scale)
-    forced = {table.column(name, "--use") for name in use}
-    roles = _given_roles(table, ignore, categorical, forced)
-    parsed, columns, words = {}, {}, {}
-    for j, name in enumerate(table.names):
-        if j == label or roles.get(j, CATEGORY) != CATEGORY:
-            continue
-        cells, named = table.cells[:, j], j in roles
-        column = parse_column(cells, missing)
-        roles[j] = roles.get(j) or role(name, cells, column, forced=j in forced)
-        absent = column.missing
-        if named and column.text.any():  # among words that the user calls categories, NA is one
-            absent = parse_column(cells, missing, {""}).missing
-        if roles[j] == NUMBER and j not in table.nominal:
+        return _sparse_design(table, table.features, choices)
+    forced = {table.column(name, "to be used") for name in choices.use}
+    given = _given_roles(table, choices, forced)
+    found, parsed = {j: given.get(j, NUMBER) for j in range(len(table.names)) if j != label}, {}
+    for j in found.keys() - given.keys():
+        column = parse_column(table.columns[j], choices.missing)
+        if column.missing.all():
+            found[j] = "empty"
+        elif j in table.nominal:
+            found[j] = CATEGORY
+        elif column.text.any():
+            found[j] = roles.of_words(table.columns[j], column, j in forced)
+        if found[j] == NUMBER:
             parsed[j] = column
-        elif roles[j] in (NUMBER, CATEGORY):
-            columns[j] = _category(table, j, cells[~absent], keep, j in forced and not named)
-        if (j in parsed or j in columns) and (taken := _words(cells[absent], missing)):
-            words[name] = taken
-    roles.pop(label, None)
-    report = {
-        "categories": listed([f"{c.name} ({len(c.categories or ())})" for c in columns.values()])
+    numbers = settled(table, dict(sorted(parsed.items())), choices.decimal)
+
+    @cache
+    def evidence() -> Array:
+        classes = np.where(labels < 0, np.nan, labels == np.unique(labels[labels >= 0])[:, None])
+        return np.column_stack([*classes, *numbers.values()])
+
+    columns = []
+    for j, name in ((j, table.names[j]) for j in found if found[j] in (NUMBER, CATEGORY)):
+        values = numbers.get(j, table.columns[j])
+        if j not in forced | given.keys():
+            found[j] = _role(table, j, values, labels) or found[j]
+        if found[j] in (CATEGORY, BOTH):
+            cells = (
+                np.array([*map(spelt, values.tolist())], TEXT) if j in numbers else table.text(j)
+            )
+            columns.append(_category(table, j, cells, choices, j in given, evidence))
+            if (
+                len(columns[-1].features) < 2
+                and not (cells == "").any()
+                and len(set(map(key, set(cells.tolist())))) < 2
+            ):
+                found[j], columns = "constant", columns[:-1]
+        if found[j] in (NUMBER, BOTH):
+            columns.append(Column(name, fill=float(np.nanmean(values))))
+    left_out = {
+        table.names[j]: why for j, why in found.items() if why not in (NUMBER, CATEGORY, BOTH)
     }
-    unused = [j for j in sorted(roles) if roles[j] not in (NUMBER, CATEGORY)]
-    unused.sort(key=lambda j: roles[j] in ("constant", "empty"))  # a long list is cut at its end
-    left_out = [f"{table.names[j]} ({roles[j]})" for j in unused]
-    if not parsed and not columns:
-        raise InputError(
-            f"{table.path} has no column to learn from; left out: {listed(left_out) or 'nothing'}"
-            " (--use overrules that)"
-        )
-    if words:
-        places = listed([f"{taken} in {name}" for name, taken in words.items()], 6)
-        table.notes.append(f"taken as missing: {places} (among words, --categorical keeps them)")
-    numbers = settled(table, parsed, decimal)
-    for j in sorted((numbers.keys() | columns.keys()) - forced):
-        if j in numbers:
-            question_numbers(table, j, numbers[j])
-        if codes is not None:
-            question_copy(table, j, codes)
-    if numbers:
-        scaled, account = _scaled_columns(table, numbers, scale)
-        columns |= scaled
-        report = account | report
+    if not columns:
+        reasons = listed([f"{name} ({why})" for name, why in left_out.items()]) or "nothing"
+        raise InputError(f"{table.path} has no column to learn from; left out: {reasons}")
     # In order of name, so that moving a column in the file changes no digit of the result.
-    schema = Schema(sorted(columns.values(), key=lambda c: key(c.name)), list(missing))
-    report = {
-        name: text for name, text in (report | {"left out": listed(left_out)}).items() if text
-    }
-    return Design(schema, schema.features(table, numbers), False, report)
+    schema = Schema(sorted(columns, key=lambda c: (key(c.name), c.name)), list(choices.missing))
+    return Design(schema, schema.features(table, numbers, training=True), left_out)
 
 
-def _given_roles(
-    table: Table, ignore: Sequence[str], categorical: Sequence[str], forced: set[int]
-) -> dict[int, str]:
+def _given_roles(table: Table, choices: Choices, forced: set[int]) -> dict[int, str]:
     """The roles that do not depend on a column's cells."""
-    roles = {0: "row names"} if table.row_names else {}
-    if PREDICTION in table.names and CONFIDENCE in table.names[table.names.index(PREDICTION) :]:
-        roles[table.names.index(CONFIDENCE)] = "an earlier prediction"
-    roles = {j: reason for j, reason in roles.items() if j not in forced}
-    roles |= {table.column(name, "--categorical"): CATEGORY for name in categorical}
-    return roles | {table.column(name, "--ignore"): "--ignore" for name in ignore}
+    ours = [PREDICTION, *[CONFIDENCE] * (PREDICTION in table.names)]
+    earlier = re.compile(rf"({'|'.join(ours)})(_\d+)?")
+    given = {
+        j: "an earlier prediction" for j, n in enumerate(table.names) if earlier.fullmatch(key(n))
+    }
+    given |= {0: "row names"} if table.row_names else {}
+    given = {j: reason for j, reason in given.items() if j not in forced}
+    given |= {table.column(name, "--categorical"): CATEGORY for name in choices.categorical}
+    return given | {table.column(name, "--ignore"): "--ignore" for name in choices.ignore}
 
 
-def _category(table: Table, j: int, cells: Array, keep: str | None, unsure: bool) -> Column:
-    name, counts = table.names[j], Counter(cells.tolist())
-    spelt = spellings(counts, keep)
-    once = sum(count == 1 for count in counts.values())
-    if unsure and len(spelt) > _FEW_VALUES and 2 * once > len(cells):
+def _role(table: Table, j: int, values: Array, labels: Array) -> str | None:
+    """A column's role among the labels, or None for words that may stay a category."""
+    if roles.only_where_labelled(values, labels):
+        return "constant on the unlabelled rows"
+    if values.dtype == TEXT or j in table.nominal:
+        return None
+    if np.nanmin(values) == np.nanmax(values):
+        return "constant"
+    cells = table.columns[j]
+    padded = cells.dtype == TEXT and (np.strings.startswith(cells, "0") & (values >= 1)).any()
+    return roles.of_numbers(table.names[j], bool(padded), values, labels)
+
+
+def _category(
+    table: Table, j: int, cells: Array, choices: Choices, named: bool, evidence: Callable[[], Array]
+) -> Column:
+    """A word such as NA means no value only if it is the column's one way to say so."""
+    name, values = table.names[j], values_of(cells, choices.keep, evidence)
+    absent = {value for value in values if key(value) in MISSING}
+    if (
+        len(absent) > 1
+        or j in table.nominal
+        or (named and not all(map(str.isdigit, values.keys() - absent)))
+    ):
+        absent = {""}
+    absent |= {key(word, choices.keep) for word in choices.missing}
+    table.notes += merges(f"in {name},", {v: values[v] for v in values if v not in absent})
+    sizes = Counter(map(tidy, cells.tolist()))
+    ranked = sorted(
+        values.keys() - absent, key=lambda v: (-sum(map(sizes.__getitem__, values[v])), v)
+    )
+    if not named and len(ranked) > 10 and 2 * len(ranked) > len(cells) and j not in table.nominal:
         raise InputError(
-            f"{table.path}, column {name!r} has {len(spelt)} different values in {len(cells)} "
+            f"{table.path}, column {name!r} has {len(ranked)} different values in {len(cells)} "
             "rows. Each would be a category that says nothing of any other row; turn text or "
-            "dates into numbers first (word counts, say), or insist with --categorical"
+            "dates into numbers first (word counts, say), or insist that they are categories"
         )
-    table.notes.extend(merges(f"in {name},", spelt.values()))
-    return Column(name, categories=sorted(spelt), keep=keep)
+    return Column(
+        name, categories=sorted(ranked[: None if named else MAX_CATEGORIES]), keep=choices.keep
+    )
 
 
-def _words(absent: Array, missing: Sequence[str]) -> str:
-    """The words among missing cells, less those that the user named."""
-    named = {"", *map(key, missing)}
-    words = sorted({tidy(cell) for cell in set(absent.tolist()) if key(cell) not in named})
-    return " and ".join(map(repr, words))
-
-
-def row_weights(table: Table, name: str, missing: Sequence[str], decimal: str | None) -> Array:
-    """The numbers in the column of that name."""
-    j = table.column(name, "--sample-weight")
-    weights = settled(table, {j: parse_column(table.cells[:, j], missing)}, decimal)[j]
-    if (bad := ~(weights >= 0)).any():
-        raise InputError(f"{table.at(int(bad.argmax()), j)} is no weight; give a number, 0 or more")
-    return weights
-
-
-def _scaled_columns(
-    table: Table, numbers: dict[int, Array], scale: str
-) -> tuple[dict[int, Column], dict[str, str]]:
-    means = np.array([np.nanmean(x) for x in numbers.values()])
-    units = np.array([np.nanstd(x) for x in numbers.values()])
-    stride = 1 + len(table.cells) // 5000
-    sample = np.column_stack([x[::stride] for x in numbers.values()])
-    together, account = _scaling(np.where(np.isnan(sample), means, sample), scale)
-    if together:
-        units[:] = np.sqrt(np.mean(np.sort(units) ** 2))
-    columns = {
-        j: Column(table.names[j], float(mean), float(unit) or 1.0)
-        for j, mean, unit in zip(numbers, means, units, strict=True)
-    }
-    gaps = [f"{table.names[j]} ({n})" for j, x in numbers.items() if (n := np.isnan(x).sum())]
-    return columns, {
-        "numbers": listed([column.name for column in columns.values()]),
-        "scaling": account,
-        "missing": f"filled with the column's mean: {listed(gaps)}" if gaps else "",
-    }
-
-
-def _scaling(X: Matrix, scale: str) -> tuple[bool, str]:
-    """Whether one factor serves all columns, and the line that says so."""
-    together = share_a_unit(X) if scale == "auto" else scale == "together"
-    what = "all columns by one factor" if together else "each column to variance 1"
-    if scale != "auto":
-        return together, f"{what} (--scale {scale})"
-    if together:
-        return True, f"{what}, as they look like pixels or counts (or pass --scale each)"
-    return False, f"{what}, as units may differ (or pass --scale together)"
-
-
-def _sparse_design(table: Table, scale: str) -> Design:
-    assert table.features is not None
-    indices = np.unique(table.features.indices[table.features.data != 0]).astype(np.int64)
-    if not len(indices):
+def _sparse_design(table: Table, X: Sparse, choices: Choices) -> Design:
+    if set(choices.ignore) - {COST} or choices.use or choices.categorical or choices.missing:
+        raise InputError("an svmlight file has no named columns or missing values to choose")
+    if COST in table.names and not choices.ignore:
+        table.notes.append(f"the costs are not used unless you pass --sample-weight {COST}")
+    if not len(indices := np.unique(X.indices[X.data != 0]).astype(np.int64)):
         raise InputError(f"{table.path} has no column to learn from: every value is 0")
-    X = columns_at(table.features, indices)
-    together, account = _scaling(X, scale)
-    report = {"numbers": f"{len(indices)} svmlight features", "scaling": account}
-    return Design(Schema(indices=indices), X, not together, report)
+    return Design(Schema([], [], indices), columns_at(X, indices), {})

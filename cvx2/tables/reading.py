@@ -1,42 +1,33 @@
-"""From a file to a Table: its compression, its encoding and its format."""
+"""From a file or a DataFrame to a Table. The content decides the format."""
 
-import bz2
 import codecs
-import gzip
+import csv
 import io
 import json
-import lzma
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import narwhals.stable.v2 as nw
+import numpy as np
 from bs4.dammit import UnicodeDammit
+from xopen import xopen
 
 from cvx2.core import limits
-from cvx2.core.delimited import layout, numbered_rows
-from cvx2.core.errors import InputError, SizeError
+from cvx2.core.errors import InputError
 from cvx2.core.interchange import reading
+from cvx2.tables import guesses
 from cvx2.tables.arff import is_arff, read_arff
-from cvx2.tables.assembly import assemble, require_room
+from cvx2.tables.cells import spelt, tidy
 from cvx2.tables.svmlight import is_svmlight, read_svmlight
-from cvx2.tables.table import Table
+from cvx2.tables.table import TEXT, Table
+from cvx2.tables.workbook import read_workbook
 
 _ADVICE = "fit on a part of it with --model, and run cvx2 predict on each other part"
-_PACKED: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
-_NOT_TEXT = {
-    (b"\xd0\xcf\x11\xe0",): "an old or encrypted workbook; save the sheet as CSV or .xlsx",
-    (b"PAR1", b"\x93NUMPY", b"%PDF-", b"\x28\xb5\x2f\xfd"): "a binary file; export it as CSV",
-}
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-_QUOTED_HEADER = re.compile(rb'"[^"\n]*"([,;\t ]"[^"\n]*")+\r?\n')
-_R_ESCAPE = re.compile(rb'\\"[^\s,;"]')  # a quote inside a cell, as write.table marks it
+_BINARY = (b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"%PDF-", b"\x28\xb5\x2f\xfd")  # .xls is the first
+_QUOTED_HEADER = re.compile(r'"[^"\n]*"([,;\t ]"[^"\n]*")+\r?\n')
+_R_ESCAPE = re.compile(r'\\"[^\s,;"]')  # a quote inside a cell, as write.table marks it
 
 
 def read_table(
@@ -48,78 +39,117 @@ def read_table(
     sheet: str | None = None,
 ) -> Table:
     """Read a file of any format. The header is the row with the `wanted` names, or that number."""
-    with reading(path, "a table", _ADVICE):
-        data = _unpacked(path, path.read_bytes())
+    with reading(path, "a table", _ADVICE), xopen(io.BytesIO(path.read_bytes()), "rb") as stream:
+        data = stream.read(int(limits.FILE_BYTES) + 1)
+        limits.require(len(data), f"or more bytes of {path}, unpacked,", limits.FILE_BYTES, _ADVICE)
+        if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
+            return _read_parquet(path, data)
     wanted, at = wanted if header else (), None if isinstance(header, bool) else header
     if data.startswith(b"PK\x03\x04"):
-        from cvx2.tables.workbook import read_workbook  # slow to import
-
-        return read_workbook(path, data, wanted, sheet, at, bool(header))
-    if sheet is not None:
+        table = read_workbook(path, data, wanted, sheet, at, bool(header))
+    elif sheet is not None:
         raise InputError(f"--sheet is for workbooks, and {path} is not one")
-    for signatures, what in _NOT_TEXT.items():
-        if data.startswith(signatures):
-            raise InputError(f"{path} is {what}")
-    data, encoding = _as_utf8(path, data, encoding)
-    if is_arff(_lines(data)):
-        table = read_arff(path, partial(_lines, data))
-    elif is_svmlight(_lines(data)):
-        table = read_svmlight(path, _lines(data))
+    elif data.startswith(_BINARY):
+        raise InputError(
+            f"{path} is an old workbook or another binary file; save it as CSV or .xlsx"
+        )
     else:
-        table = _read_delimited(path, data, wanted, at, bool(header))
-    return replace(table, encoding=encoding)
-
-
-def _unpacked(path: Path, data: bytes) -> bytes:
-    for signature, unpack in _PACKED.items():
-        if data.startswith(signature):
-            with unpack(io.BytesIO(data)) as stream:
-                most = int(limits.FILE_BYTES)
-                if stream.seek(most + 1) > most:  # seeking keeps nothing
-                    raise SizeError(f"{path} unpacks to over the limit of {most} bytes; {_ADVICE}")
-                stream.seek(0)
-                return bytes(stream.read())
-    return data
-
-
-def _as_utf8(path: Path, data: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The text in its most compact form, and the name of its encoding."""
-    try:
-        if encoding is None:
-            found = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
-            if found.contains_replacement_characters or found.original_encoding is None:
-                raise InputError(f"{path} is not UTF-8, UTF-16 or cp1252 text; set --encoding")
-            text, encoding = found.unicode_markup or "", found.original_encoding
+        lines, encoding = _lines(path, data, encoding)
+        del data
+        if is_arff(lines) or is_svmlight(lines):
+            table = (read_arff if is_arff(lines) else read_svmlight)(path, lines)
         else:
-            text = data.decode(encoding).removeprefix("\ufeff")
-        name = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else codecs.lookup(encoding).name
-        return text.encode(), name
-    except LookupError as error:
-        raise InputError(f"unknown encoding {encoding!r}; try utf-8 or cp1250, say") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not {encoding} text ({error}); set --encoding") from error
+            table = _read_delimited(path, lines, wanted, at, bool(header))
+        table.encoding = encoding
+    table.doubtful_header &= at is None
+    return table
 
 
-def _lines(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+def frame_table(frame: nw.DataFrame[Any], name: Path | str = "X") -> Table:
+    """A pandas, polars or Arrow frame. Whatever is no number becomes the text that a file has."""
+    columns, nominal = list[Any](), set()
+    for j, series in enumerate(frame.iter_columns()):
+        if series.dtype.is_numeric():
+            series = series if series.dtype == nw.Float64 else series.cast(nw.Float64)
+            columns.append(np.asarray(series.to_numpy(), dtype=float))
+            continue
+        pairs = zip(series.to_list(), series.is_null().to_list(), strict=True)
+        columns.append(np.array(["" if null else spelt(value) for value, null in pairs], TEXT))
+        if series.dtype in (nw.Categorical, nw.Enum):
+            nominal.add(j)
+    header = [str(title) for title in frame.columns]
+    return Table(name, header, columns, np.arange(len(frame)), nominal=frozenset(nominal))
+
+
+def arrow_library() -> Any:
+    """PyArrow, with its module for Parquet."""
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise InputError(
+            'Parquet needs PyArrow; in the checkout, pip install ".[parquet]"'
+        ) from error
+    return pyarrow
+
+
+def _read_parquet(path: Path, data: bytes) -> Table:
+    source = arrow_library().parquet.ParquetFile(io.BytesIO(data))
+    size = source.metadata.num_rows * source.metadata.num_columns
+    limits.require(size, f"cells of {path}", limits.TABLE_CELLS, "split it")
+    if not size:
+        raise InputError("it has no data rows")
+    table = frame_table(nw.from_native(arrow := source.read(), eager_only=True), path)
+    table.form, table.arrow, table.row_numbers = "Parquet", arrow, table.row_numbers + 1
+    return table
+
+
+def _lines(path: Path, data: bytes, encoding: str | None) -> tuple[list[str], str]:
+    """The lines of text, and the name of their encoding."""
+    tried = [encoding] if encoding else [json.detect_encoding(data), "windows-1252"]
+    found = UnicodeDammit(data, tried if encoding else [], user_encodings=tried)
+    # Past those it would ask whichever detector is installed, so nothing else is accepted.
+    if found.contains_replacement_characters or len(found.tried_encodings) > len(tried):
+        known = encoding or "UTF-8, UTF-16 or cp1252"
+        raise InputError(f"{path} is not {known} text; set --encoding, to utf-8 or cp1250, say")
+    name = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else str(found.original_encoding)
+    return io.StringIO(found.unicode_markup, newline="").readlines(), name
 
 
 def _read_delimited(
-    path: Path, data: bytes, wanted: Sequence[str], at: int | None, titled: bool
+    path: Path, lines: list[str], wanted: Sequence[str], at: int | None, titled: bool
 ) -> Table:
-    quoted = bool(_QUOTED_HEADER.match(data))
-    if quoted and _R_ESCAPE.search(data):
-        data = data.replace(b'\\"', b'""')
-    top = layout(path, partial(_lines, data), wanted, at)
-    rows = partial(numbered_rows, path, delimiter=top.delimiter)
-    if (data.count(b"\n") + data.count(b"\r")) * top.width > limits.TABLE_CELLS:
-        require_room(path, (sum(1 for _ in rows(_lines(data))) - titled) * top.width)
+    quoted = bool(lines and _QUOTED_HEADER.match(lines[0]))
+    if quoted and any(map(_R_ESCAPE.search, lines)):
+        lines = [line.replace('\\"', '""') for line in lines]
+    mark = guesses.separator(lines, wanted, at)
+    if (top := guesses.first_row(guesses.split_rows(lines, mark), wanted, at)) is None:
+        raise InputError(f"{path} is empty" + f" from row {at} on" * bool(at))
+    if any('"' in line for line in lines):
+        _require_closed_quotes(path, lines, mark, top.cells)
     # Among commas, a cell too many in every row is as likely to be a decimal comma.
-    named = titled and top.short and (quoted or top.delimiter != ",")
-    header = [""] * named + top.cells if titled else top.width
-    table = assemble(path, rows(_lines(data)), top.number, header, top.delimiter, at is not None)
+    named = titled and top.short and (quoted or mark != ",")
+    top = top._replace(cells=[""] * named + top.cells)
+    table = guesses.assemble(path, guesses.split_rows(lines, mark), top, titled, mark)
     table.notes[:0] = ["the header is one cell short, so column 1 is taken as row names"] * named
-    # R puts text in quotes, and writes a bare NA for no value.
-    absent = "NA" if (named or quoted) and b'"NA"' not in data else None
-    form = _SEPARATORS[top.delimiter]
-    return replace(table, form=form, absent=absent, row_names=named)
+    table.form, table.row_names = guesses.SEPARATORS[mark], named
+    if (named or quoted) and not any('"NA"' in line for line in lines):
+        table.absent = "NA"  # R puts text in quotes, and writes a bare NA for no value
+    return table
+
+
+def _require_closed_quotes(path: Path, lines: list[str], mark: str, header: list[str]) -> None:
+    """A stray quote makes one cell of many rows, so a row of several lines is read strictly."""
+    reader, start = csv.reader(lines, delimiter=mark, skipinitialspace=True), 0
+    for number, row in enumerate(reader, 1):
+        own, start = lines[start : reader.line_num], reader.line_num
+        try:
+            if len(own) > 1:
+                list(csv.reader(own, delimiter=mark, skipinitialspace=True, strict=True))
+        except csv.Error as error:
+            long = (
+                title for title, cell in zip(header, row, strict=False) if cell.splitlines()[1:]
+            )
+            raise InputError(
+                f"{path}, row {number}, column {tidy(next(long, header[-1]))!r}: a quote opens "
+                "here and swallows the rows below; close it or remove it"
+            ) from error

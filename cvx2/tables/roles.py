@@ -1,19 +1,18 @@
-"""What a column is good for."""
+"""What a column is good for, judged by its values and the labels."""
 
 import re
-from collections import Counter
 
 import numpy as np
+from scipy.special import fdtrc
 
-from cvx2.core.cells import key
 from cvx2.numerics.arrays import Array
+from cvx2.tables.cells import key
 from cvx2.tables.numbers import Parsed
-from cvx2.tables.table import PREDICTION
+from cvx2.tables.spellings import CHANCE
 
-NUMBER, CATEGORY = "number", "category"
-MAX_CATEGORIES = 50
-_ID_WORDS = {"id", "uuid", "guid", "identifier"}
-_SERIAL_WORDS = {"index", "idx", "row", "no", "nr", "number", "key", "code", "unnamed"}
+NUMBER, CATEGORY, BOTH = "number", "category", "number and category"
+_FEW_ROWS, _FEW_CODES = 8, 50
+_ID = re.compile(r"^(id|uuid|guid|identifier)\b|\b(id|uuid|guid|identifier)$")
 _UNIT = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,5}")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[ -][a-z]{3,9}[ -]\d{2,4})"
@@ -21,53 +20,84 @@ _DATE = re.compile(
 )
 
 
-def role(name: str, cells: Array, column: Parsed, *, forced: bool = False) -> str:
-    """NUMBER, CATEGORY, or the reason to leave the column out. `forced` overrules most reasons."""
-    present = int((~column.missing).sum())
-    if not present:
-        return "empty"
-    if not forced and re.fullmatch(rf"{PREDICTION}(_\d+)?", key(name)):
-        return "an earlier prediction"
-    if not forced and _is_identifier(name, column):
-        return "an identifier"
-    if not column.text.any():
-        values = column.values[int("," in column.marks)][column.numeric]
-        return "constant" if values.min() == values.max() else NUMBER
-    counts = category_counts(cells, column)
-    words = Counter(map(key, cells[column.text][:1000].tolist()))
+def of_words(cells: Array, column: Parsed, forced: bool) -> str:
+    """NUMBER, CATEGORY, or the reason to leave out a column that has some text."""
+    present = [key(cell) for cell in cells[~column.missing].tolist()]
+    words, counts = np.unique(
+        [key(cell) for cell in cells[column.text][:1000].tolist()], return_counts=True
+    )
+    distinct = len(set(present))
     # "0", "1", "2", "3+" are categories; a rare word among numbers is a mistake to point out.
-    if column.numeric.sum() >= 0.8 * present and (len(counts) > 10 or min(words.values()) < 3):
+    if column.text.sum() <= 0.2 * len(present) and (distinct > 10 or counts.min() < 3):
         return NUMBER
-    if len(words) <= 3 and len(counts) > 20 and not forced:  # measurements, and words such as <0.1
+    if len(words) <= 3 and distinct > 20 and not forced:  # measurements, and words such as <0.1
         return NUMBER
-    if len(counts) == 1 and not column.missing.any():
-        return "constant"
-    if forced:
-        return CATEGORY
-    if 2 * sum(bool(_DATE.fullmatch(word)) for word in words) > len(words):
+    if 2 * sum(bool(_DATE.fullmatch(word)) for word in words) > len(words) and not forced:
         return "dates"
-    if len(counts) <= min(MAX_CATEGORIES, present / 2):
+    if 2 * distinct <= len(present) or distinct == 1 or forced:
         return CATEGORY
     return "numbers with a unit in each cell" if all(map(_UNIT.fullmatch, words)) else "free text"
 
 
-def category_counts(cells: Array, column: Parsed) -> Counter[str]:
-    """How often each value occurs, whatever its spelling."""
-    counts: Counter[str] = Counter()
-    for cell, count in Counter(cells[~column.missing].tolist()).items():
-        counts[key(cell)] += count
-    return counts
+def of_numbers(name: str, padded: bool, x: Array, labels: Array) -> str:
+    """NUMBER, CATEGORY, BOTH, or a reason. `padded` says that some cell has a leading zero."""
+    labels, x = labels[~np.isnan(x)], x[~np.isnan(x)]
+    distinct, whole = np.unique(x), not (x % 1).any()
+    named = _ID.search(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().casefold())
+    repeated = 2 * len(distinct) <= len(x)
+    if whole and named and not repeated:
+        return "an identifier"
+    if len(x) >= _FEW_ROWS and (reason := _counting(x, labels, whole and len(distinct) == len(x))):
+        return reason
+    if not (whole and repeated and len(distinct) > 2):
+        return NUMBER
+    if named or (padded and len(distinct) > _FEW_CODES):
+        return CATEGORY
+    few = len(distinct) <= _FEW_CODES
+    return BOTH if few and (distinct[0] >= 1000 or _is_erratic(x, labels)) else NUMBER
 
 
-def _is_identifier(name: str, column: Parsed) -> bool:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    ends = {*words[:1], *words[-1:]}
-    values = column.values[0][column.numeric]
-    if (values % 1 != 0).any():  # NaN too, which is a decimal comma
+def only_where_labelled(values: Array, labels: Array) -> bool:
+    """Whether it is constant on the rows to be labelled, and too seldom so elsewhere for chance."""
+    rest = values[labels < 0]
+    if len(rest) < _FEW_ROWS or len(rest) == len(values) or not _equal(rest, rest[0]).all():
         return False
-    if ends & _ID_WORDS:
-        return True
-    if column.text.any() or len(np.unique(values)) < len(column.missing):
+    return bool(_equal(values[labels >= 0], rest[0]).mean() ** len(rest) < CHANCE)
+
+
+def _equal(values: Array, value: object) -> Array:
+    return np.asarray(values == value if value == value else values != values)
+
+
+def _counting(x: Array, labels: Array, unique: bool) -> str | None:
+    """Whether x counts rows or time, and so says only when a row was entered.
+
+    A measurement that the table is sorted by has uneven steps, and seldom parts the classes
+    exactly. A date as a number is large, and its range is small beside it.
+    """
+    steps, date = np.diff(x), x.min() >= 3e4 and np.ptp(x) < x.min() / 4
+    if unique and np.ptp(x) == len(x) - 1:
+        return "an identifier"
+    ordered = (steps >= 0).all() or (steps <= 0).all()
+    # A sorted sample's steps have a deviation of 1 +- 1/sqrt(n) times their mean.
+    even = steps.std() < min(0.7, 1 - 3 / len(x) ** 0.5) * abs(steps.mean())
+    if ordered and (date or (unique and even)):
+        return "a serial number or a date"
+    known, rest = x[labels >= 0], x[labels < 0]
+    if min(len(known), len(rest)) < _FEW_ROWS:
+        return None
+    by_value = labels[labels >= 0][np.argsort(known, kind="stable")]
+    parted = not (x % 1).any() and np.count_nonzero(np.diff(by_value)) < len(set(by_value))
+    outside = ((rest < known.min()) | (rest > known.max())).mean() > 0.8
+    return "outside its labelled values on the other rows" if outside and (date or parted) else None
+
+
+def _is_erratic(x: Array, labels: Array) -> bool:
+    """Whether a mean for each value fits the labels far better than a cubic does: an F-test."""
+    values, groups = np.unique(x[labels >= 0], return_inverse=True)
+    if (extra := len(values) - 4) < 1 or (free := len(groups) - len(values)) < 1:
         return False
-    consecutive = len(values) >= 8 and np.ptp(values) == len(values) - 1
-    return bool(consecutive or ends & _SERIAL_WORDS or name in ("#", "(column 1)"))
+    Y = labels[labels >= 0, None] == np.unique(labels[labels >= 0])
+    designs = np.vander(np.linspace(-1, 1, len(values)), 4)[groups], np.eye(len(values))[groups]
+    smooth, own = (((D @ np.linalg.lstsq(D, 1.0 * Y)[0] - Y) ** 2).sum() for D in designs)
+    return bool(fdtrc(extra, free, (smooth - own) / extra / (own / free + 1e-9)) < CHANCE)

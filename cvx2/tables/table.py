@@ -1,128 +1,114 @@
-"""A table of text cells, and how it is written back."""
+"""The columns of a file or a DataFrame, under their names."""
 
-import csv
-import io
-import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from cvx2.core.cells import FORMULA_STARTS, as_text, key, name_key, tidy
+from cvx2.core import limits
 from cvx2.core.errors import InputError
-from cvx2.core.files import atomic_write
-from cvx2.numerics.arrays import Array, Sparse, row_blocks
+from cvx2.numerics.arrays import Array, Sparse
+from cvx2.tables.cells import name_key, spelt, tidy
 
 TEXT = np.dtypes.StringDType()
 PREDICTION, CONFIDENCE = "prediction", "confidence"
-_DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\b")
+Row: TypeAlias = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its cells
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(eq=False)
 class Table:
-    """The data rows of a file, still as text."""
+    """A column is text as it was written or, from a DataFrame, may be numbers."""
 
-    path: Path
+    path: Path | str
     header: list[str]  # as written
-    names: list[str]  # tidy, never empty, and all different
-    cells: Array  # rows x columns
-    row_numbers: Array  # as a spreadsheet shows them
+    columns: list[Array]
+    row_numbers: Array
     form: str = ""  # the format, for the report
     encoding: str | None = None
-    delimiter: str = ","
+    delimiter: str | None = None  # None if the format has numbers of its own
     header_row: int | None = None
     doubtful_header: bool = False  # it looks like the rows below it
     row_names: bool = False  # the first column holds them
-    typed: bool = False  # the format has numbers of its own, which come with a decimal point
-    nominal: frozenset[int] = frozenset()  # the columns that the file calls categories
+    nominal: frozenset[int] = frozenset()  # the columns that the source calls categories
     absent: str | None = None  # the format's own word for no value
     features: Sparse | None = None  # an svmlight file's matrix, with columns numbered as written
+    arrow: Any = None  # a Parquet file's own table
     notes: list[str] = field(default_factory=list)  # what reading left out or filled in
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The titles, tidied, with a name for an empty one and a number on a repeated one."""
+        names, seen = [], Counter[str]()
+        for j, title in enumerate(self.header):
+            name = base = tidy(title) or f"(column {j + 1})"
+            while seen[name]:
+                seen[base] += 1
+                name = f"{base} ({seen[base]})"
+            seen[name] += 1
+            names.append(name)
+        return names
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for j, name in enumerate(self.names):
+            places.setdefault(name_key(name), []).append(j)
+        return places
 
     def find(self, name: str) -> int | None:
         """The column with exactly this name or, failing that, with another spelling of it."""
-        if name in self.names:
-            return self.names.index(name)
-        found = [j for j, own in enumerate(self.names) if name_key(own) == name_key(name)]
-        if len(found) > 1:
-            raise InputError(
-                f"{self.path}: {name!r} could be column {self.names[found[0]]!r} or "
-                f"{self.names[found[1]]!r}; spell it as one of them"
-            )
+        found = self._places.get(name_key(name), [])
+        if len(found := [j for j in found if self.names[j] == name] or found) > 1:
+            spellings = " or ".join(repr(self.names[j]) for j in found[:2])
+            raise InputError(f"{self.path}: {name!r} could be column {spellings}; spell it as one")
         return found[0] if found else None
 
     def column(self, name: str, purpose: str) -> int:
         """`find`, for a column that has to be there."""
         if (j := self.find(name)) is None:
-            raise InputError(
-                f"{self.path} has no column {name!r} ({purpose}); it has {listed(self.names)}"
-            )
+            has = listed(self.names)
+            raise InputError(f"{self.path} has no column {name!r} ({purpose}); it has {has}")
         return j
+
+    def text(self, j: int) -> Array:
+        """Column j as text."""
+        column = self.columns[j]
+        return column if column.dtype == TEXT else np.array([*map(spelt, column.tolist())], TEXT)
+
+    @property
+    def cells(self) -> Array:
+        """All of it as text, rows by columns."""
+        return np.column_stack([self.text(j) for j in range(len(self.columns))])
 
     def at(self, i: int, j: int) -> str:
         """The start of a message about one cell."""
-        cell = str(self.cells[i, j]).strip()
-        shown = cell if len(cell) <= 40 else cell[:37] + "..."
+        shown = listed([str(self.columns[j][i]).strip()])
         return f"{self.path}, row {self.row_numbers[i]}, column {self.names[j]!r}: {shown!r}"
 
 
-def unique_names(header: list[str]) -> list[str]:
-    """The titles, tidied, with a name for an empty one and a number on a repeated one."""
-    names: list[str] = []
-    seen: Counter[str] = Counter()
-    for j, title in enumerate(header):
-        name = base = tidy(title) or f"(column {j + 1})"
-        while seen[name]:
-            seen[base] += 1
-            name = f"{base} ({seen[base]})"
-        seen[name] += 1
-        names.append(name)
-    return names
+def cell_array(path: Path, rows: Iterator[Row], width: int) -> tuple[Array, Array]:
+    """The rows' numbers and cells. Few are held as Python strings at a time."""
+    numbers, blocks, size = list[int](), list[Array](), 0
+    while block := list(islice(rows, 1 + (1 << 16) // width)):
+        # A workbook stores a repeated text once, so its own size is no limit on the table's.
+        numbers += [number for number, _ in block]
+        size += sum(sum(map(len, row)) for _, row in block)
+        limits.require(len(numbers) * width, f"cells of {path}", limits.TABLE_CELLS, "split it")
+        limits.require(size, f"characters of {path}", limits.FILE_BYTES, "split it")
+        blocks.append(np.array([row for _, row in block], dtype=TEXT))
+    if not numbers:
+        raise InputError(f"{path} has no data rows below its header")
+    return np.array(numbers), np.concatenate(blocks)
 
 
-def spelt(value: Any) -> str:
-    """A typed value as a cell."""
-    text = "" if value is None else str(value)
-    return text.removesuffix(".0") if isinstance(value, float) else text
-
-
-def listed(names: list[str], most: int = 14) -> str:
+def listed(names: list[str], most: int = 14, length: int = 40) -> str:
     """Names for a message, shortened if they are many."""
-    text = ", ".join(name if len(name) <= 40 else name[:37] + "..." for name in names[:most])
+    text = ", ".join(
+        name if len(name) <= length else name[: length - 3] + "..." for name in names[:most]
+    )
     return text if len(names) <= most else f"{text} and {len(names) - most} more"
-
-
-def _decimal_mark(table: Table) -> str:
-    """A comma if the table's own numbers have one."""
-    cells = table.cells[:1000].ravel().tolist()
-    return "," if table.delimiter != "," and any(map(_DECIMAL_COMMA.search, cells)) else "."
-
-
-def write_predictions(path: Path, table: Table, labels: Array, confidence: Array | None) -> None:
-    """Every row, its label and any confidence, in UTF-8 with the input's separator.
-
-    The file starts with a byte-order mark unless the input was plain UTF-8, since the
-    spreadsheets that write other encodings need one to recognise UTF-8.
-    """
-    header, added = list(table.header), {PREDICTION: labels.astype(TEXT)}
-    if confidence is not None:
-        numbers = np.strings.mod("%.4f", confidence).astype(TEXT)
-        added[CONFIDENCE] = np.strings.replace(numbers, ".", _decimal_mark(table))
-    for j, name in enumerate(header):
-        if key(name) in added:
-            free = (f"{key(name)}_{n}" for n in range(1, len(header) + 2))
-            header[j] = next(other for other in free if other not in map(key, header))
-    plain = table.encoding in ("utf-8", "ascii")
-    with atomic_write(path) as stream:
-        text = io.TextIOWrapper(stream, "utf-8" if plain else "utf-8-sig", newline="")
-        writer = csv.writer(text, delimiter=table.delimiter.replace(" ", ","))
-        writer.writerow([*map(as_text, header), *added])
-        for rows in row_blocks(len(table.cells), len(header), entries=1 << 16):
-            block = np.column_stack([table.cells[rows], *(new[rows] for new in added.values())])
-            risky = np.isin(np.strings.lstrip(block).astype("U1"), FORMULA_STARTS)
-            block[risky] = [as_text(cell) for cell in block[risky].tolist()]
-            writer.writerows(block.tolist())
-        text.flush()
-        text.detach()

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import nnls
 
-from cvx2.core.inputs import Inputs
 from cvx2.numerics.arrays import Array, Matrix, dense, row_blocks
 from cvx2.numerics.rows import squared_norms
 from cvx2.two_layer.problem import RANK_CUT, Problem
@@ -45,6 +44,29 @@ def new_scores(primal: Primal, responses: Array, loss: str) -> Array:
     return (H @ V.T)[prototypes(H, responses)]
 
 
+def class_matches(primal: Primal, responses: Array) -> Array:
+    """For each psi and class, the largest h_i . psi among the training points given that class.
+
+    The best class is the prototype's. Unlike its scores, these grow with the distance from the
+    border. A class that no point was given is put 1 below the worst match.
+    """
+    H, _, V = primal
+    classes, found = (H @ V.T).argmax(axis=1), np.empty((len(responses), len(V)))
+    for rows in row_blocks(len(responses), len(H)):
+        matches = responses[rows] @ H.T
+        found[rows] = matches.min(axis=1, keepdims=True) - 1
+        for c in np.unique(classes):
+            found[rows, c] = matches[:, classes == c].max(axis=1)
+    return found
+
+
+class Calibration(NamedTuple):
+    """The probabilities are the softmax of `sharpness` times the class matches, plus `offsets`."""
+
+    sharpness: float
+    offsets: Array
+
+
 class Neighbours(NamedTuple):
     """What it takes to find a new point's nearest training points."""
 
@@ -71,11 +93,12 @@ class Neighbours(NamedTuple):
 class Predictor:
     """All that prediction needs of a trained model."""
 
-    inputs: Inputs
+    inputs: Any  # `Inputs`, or what stands in for it under kernel="auto"
     primal: Primal
     loss: str = "hinge"
     sample_weight: Array | None = None
     neighbours: Neighbours | None = None  # if a prior joined near points in training
+    calibration: Calibration | None = None  # for probabilities, and for class weights
 
     @property
     def _f(self) -> Array:
@@ -88,8 +111,18 @@ class Predictor:
     def scores(self, X: Matrix) -> Array:
         """The class scores of the rows of X."""
         if self.neighbours is not None:
-            return self._codes(X) @ self.primal.V.T
-        return new_scores(self.primal, self.inputs.responses(X, self.primal.W), self.loss)
+            return self.scores_of(self._codes(X))
+        responses = self.inputs.responses(X, self.primal.W)
+        if self.calibration is not None:
+            return self.scores_of(responses)
+        return new_scores(self.primal, responses, self.loss)
+
+    def scores_of(self, codes: Array) -> Array:
+        """The class scores of codes such as the rows of H."""
+        if self.calibration is None:
+            return codes @ self.primal.V.T
+        sharpness, offsets = self.calibration
+        return sharpness * class_matches(self.primal, codes) + offsets
 
     def features(self, X: Matrix) -> Array:
         """Their codes, on `axes`."""

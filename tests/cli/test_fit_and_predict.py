@@ -52,7 +52,7 @@ def test_fit_keeps_every_row_and_says_what_it_did(truth, capsys):
     assert [row[:-1] for row in read("out.csv")] == quoted
     assert read("out.csv")[0][-1] == "prediction" and predictions("out.csv") == truth
     said = capsys.readouterr().out
-    for words in ("lower bound", "optimal", "a, b, c", "variance 1", "side (2)", "tag (free text)"):
+    for words in ("lower bound", "optimal", "a, b, c", "own scale", "side (2)", "tag (free text)"):
         assert words in said
 
 
@@ -119,7 +119,7 @@ def test_svmlight_round_trip(noise):
 
 def test_a_long_table_is_sampled_and_labelled_throughout(capsys):
     truth = write("data.csv", 20_000, 15)
-    assert fit("--max-unlabelled", "9", "--ignore", "side") == 0
+    assert fit("--max-unlabelled", "9", "--ignore", "side", "--kernel", "linear") == 0
     assert np.mean(np.array(predictions("out.csv")) == truth) > 0.999
     assert "15 labelled rows and a sample of 9 of the 19985 others" in capsys.readouterr().out
 
@@ -147,7 +147,7 @@ def test_an_uncertified_fit_still_writes_and_exits_with_3(capsys):
         (["--ignore", "z"], "no column 'z'"),
         (["--alpha", "0"], "alpha"),
         (["--cv", "1"], "folds"),
-        (["--encoding", "klingon"], "unknown encoding"),
+        (["--encoding", "klingon"], "is not klingon text"),
     ],
 )
 def test_bad_arguments_lose_nothing(extra, message, capsys):
@@ -165,7 +165,7 @@ def test_version_1_of_the_model_format_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "upgrade cvx2"),
+        ({"version": 4}, "upgrade cvx2"),
         ({"H": np.array([{}])}, "pickled"),
         ({"W": np.zeros((1, 1))}, "not a usable"),
         ({"V": np.full((3, 2), np.nan)}, "NaN"),

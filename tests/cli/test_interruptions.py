@@ -51,12 +51,13 @@ def accuracy():
     return np.mean(np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, -1] == Y)
 
 
-@pytest.mark.filterwarnings("ignore:stopped .interrupted")
+@pytest.mark.filterwarnings("ignore:stopped .interrupted", "ignore:interrupted; saving")
 @pytest.mark.parametrize("number", SIGNALS)
-def test_a_signal_in_the_solve_leaves_the_best_point(monkeypatch, number):
+@pytest.mark.parametrize("named", [[], ["--kernel", "linear"]])
+def test_a_signal_in_the_solve_leaves_the_best_point(monkeypatch, number, named):
     signalling(monkeypatch, Monitor, "record", number, lambda _, bracket, *__: bracket.gap < 0.1)
     signalling(monkeypatch, os, "fsync", number)  # and a second one changes nothing
-    assert main([*SOLVE, "--tol", "1e-9"]) == main([*FIT, "--tol", "1e-9"]) == 3
+    assert main([*SOLVE, "--tol", "1e-9"]) == main([*FIT, "--tol", "1e-9", *named]) == 3
     saved = cvx2.load("s.npz")
     assert saved.status == "interrupted" and saved.recheck().gap < 0.1
     assert accuracy() > 0.9 and cvx2.CVX2Classifier.load("m.npz").n_features_in_ == 2

@@ -54,7 +54,7 @@ def test_each_kernel_predicts_pickles_and_stays_finite_far_away(kind, kernel):
 
 
 def test_a_precomputed_kernel_gives_the_same_model():
-    direct = CVX2Classifier(tol=1e-6).fit(X, Y)
+    direct = CVX2Classifier(standardize=False, tol=1e-6).fit(X, Y)
     given = CVX2Classifier(kernel="precomputed", tol=1e-6).fit(X @ X.T, Y)
     assert given.solution_.objective == pytest.approx(direct.solution_.objective, rel=2e-6)
     assert np.array_equal(given.predict(NEW @ X.T), direct.predict(NEW))
@@ -68,6 +68,7 @@ def test_the_form_of_x_does_not_matter_even_with_more_features_than_rows(form, p
     expected = CVX2Classifier(tol=1e-4).fit(wide, Y).solution_.objective
     model = CVX2Classifier(tol=1e-4).fit(form(wide), Y)
     assert model.solution_.objective == pytest.approx(expected, rel=2e-4)
+    model.set_params(standardize=False).fit(form(wide), Y)  # which keeps the padding small
     assert model.score(form(new), NEW_TRUTH) == 1
 
 
@@ -115,10 +116,13 @@ def test_unlabelled_rows_are_sampled_and_all_get_a_label(kernel):
     assert np.array_equal(model.transduction_, y)
 
 
-def test_sampling_by_default_is_announced(monkeypatch):
+def test_by_default_it_trains_on_a_sample_and_labels_every_row(monkeypatch):
     monkeypatch.setattr("cvx2.core.limits.UNLABELLED_ROWS", 4)
-    with pytest.warns(UserWarning, match="a sample of 4 of the 12 unlabelled"):
-        CVX2Classifier().fit(X, Y)
+    model = CVX2Classifier().fit(X, Y)
+    assert len(model.train_indices_) == len(X) - 12 + 4
+    assert np.array_equal(
+        model.transduction_, CVX2Classifier(max_unlabelled=None).fit(X, Y).transduction_
+    )
 
 
 def test_too_many_labelled_rows_are_refused_with_a_way_forward():

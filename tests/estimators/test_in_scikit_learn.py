@@ -24,7 +24,6 @@ from sklearn.preprocessing import StandardScaler
 
 import cvx2
 from cvx2 import CVX2Classifier, CVX2ClassifierCV, InputError
-from cvx2.core.units import mixed_units
 from cvx2.estimators import LabelledKFold, WithUnlabelled
 from cvx2.estimators.walk import Walk
 
@@ -90,8 +89,8 @@ def test_a_metric_never_counts_unlabelled_rows():
         assert cross_val_score(CVX2Classifier(), X, Y, cv=cv, scoring=scoring).tolist() == [1, 1]
 
 
-def test_an_ensemble_that_renumbers_the_marker_is_warned_of():
-    with pytest.warns(UserWarning, match="VotingClassifier takes the unlabelled rows"):
+def test_an_ensemble_that_renumbers_the_marker_is_refused():
+    with pytest.raises(InputError, match="VotingClassifier takes the unlabelled rows"):
         VotingClassifier([("ours", CVX2Classifier())]).fit(X, Y)
     with warnings.catch_warnings(action="error"):
         VotingClassifier([("ours", CVX2Classifier(unlabelled=None))]).fit(X, Y)
@@ -108,12 +107,14 @@ def test_cross_validated_predictions(form):
     assert problem.f.tolist() == [3] * 24 + [1] * 6 and len(problem.labelled) == 24
 
 
-def test_columns_in_very_different_units_are_warned_of():
-    with pytest.warns(UserWarning, match="column 1 varies .* standardize=True"):
-        CVX2Classifier().fit(X * [1, 1e4], Y)
-    with warnings.catch_warnings(action="error"):
-        CVX2Classifier(standardize=True).fit(X * [1, 1e4], Y)
-    assert mixed_units(load_wine().data) and not mixed_units(load_digits().data)
+def test_columns_in_their_own_units_are_scaled_and_pixels_are_not():
+    found = [
+        CVX2Classifier(tol=1e-7).fit(X * [1, unit], Y).decision_function(X * [1, unit]) for unit in (1, 1e4)
+    ]
+    assert np.allclose(*found, atol=1e-4)
+    for load, scaled in [(load_wine, True), (load_digits, False)]:
+        rows, labels = load(return_X_y=True)
+        assert CVX2Classifier().fit(rows[:90], labels[:90]).standardize_ is scaled
 
 
 def test_ctrl_c_leaves_the_best_model_so_far():

@@ -16,7 +16,7 @@ nan = float("nan")
         ([0, 1, 1], "auto", -1, [0, 1], [0, 1, 1]),
         ([-1, 1, -1], "auto", None, [-1, 1], [0, 1, 0]),
         ([-1, 0, 0], "auto", None, [-1, 0], [0, 1, 1]),
-        ([-1, 0, 1, None], "auto", None, [-1, 0, 1], [0, 1, 2, -1]),
+        ([-1, 0, 1, None], None, None, [-1, 0, 1], [0, 1, 2, -1]),
         (np.array([-1, 1, nan]), "auto", None, [-1, 1], [0, 1, -1]),
         (["a", "b", -1], "auto", -1, ["a", "b"], [0, 1, -1]),
         (np.array(["a", "b", -1]), "auto", -1, ["a", "b"], [0, 1, -1]),
@@ -56,9 +56,10 @@ def test_unusable_labels_are_named(y, message):
         resolve_labels(y, "auto")
 
 
-def test_a_nan_that_numpy_turned_into_text_is_pointed_out():
-    with pytest.warns(UserWarning, match="unlabelled='nan'"):
-        resolve_labels(np.array(["a", "b", nan]), "auto")
+@pytest.mark.parametrize("y", [np.array(["a", "b", nan]), [-1, 0, 1, None], ["a", "b", "?"]])
+def test_a_label_that_may_be_a_marker_is_refused(y):
+    with pytest.raises(InputError, match="may be a class or may mark unlabelled rows"):
+        resolve_labels(y, "auto")
 
 
 def test_folds_test_each_labelled_row_once_and_train_on_all_the_rest():

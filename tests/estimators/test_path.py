@@ -43,7 +43,7 @@ def test_it_rejects_an_alpha_that_is_far_too_large_and_refits_plainly():
 
 def test_the_marker_is_resolved_once_for_all_folds(solves):
     y = [-1, 0, 1] * 7 + [None, None, None]
-    model = CVX2ClassifierCV(alphas=[0.1], cv=2).fit(X, y)
+    model = CVX2ClassifierCV(alphas=[0.1], cv=2, unlabelled=None).fit(X, y)
     assert model.classes_.tolist() == [-1, 0, 1] and model.best_score_ == 1
     assert {problem.n_classes for problem, _ in solves} == {3}
 

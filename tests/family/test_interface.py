@@ -146,7 +146,7 @@ def test_an_estimator_warns_when_cut_short_and_is_unfitted_after_a_failure(kind)
 @pytest.mark.parametrize("kind", [kind for kind in ESTIMATORS if "kernel" in kind().get_params()])
 def test_a_precomputed_kernel_gives_the_linear_kernels_value(kind):
     settings = {"tol": 1e-5, "standardize": False}
-    expected = kind(**settings).fit(X, SIGNS).solution_.objective
+    expected = kind(kernel="linear", **settings).fit(X, SIGNS).solution_.objective
     model = kind(kernel="precomputed", **settings).fit(X @ X.T, SIGNS)
     assert model.solution_.objective == pytest.approx(expected, 2e-5)
 

@@ -110,7 +110,7 @@ def test_the_estimator_learns_labels_from_dense_or_sparse_data(kernel):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 4))
     Y = (X @ rng.normal(size=(4, 5)) > 0.5).astype(int)
-    model = OutputKernelClassifier(alpha=0.1, output_kernel=kernel)
+    model = OutputKernelClassifier(alpha=0.1, kernel="linear", output_kernel=kernel)
     predicted = model.fit(X[:100], Y[:100]).predict(X[100:])
     assert f1_score(Y[100:], predicted, average="micro") > 0.9
     model.fit(sparse.csr_array(X[:100]), sparse.csr_array(Y[:100]))

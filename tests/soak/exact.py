@@ -9,7 +9,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from cvx2.checking.measuring import repaired
 from cvx2.checking.rational import ExactProblem, exact, psd_shift
+from cvx2.numerics import margins
 from cvx2.numerics.arrays import dense
 from cvx2.numerics.spectral import psd_factor
 from cvx2.two_layer.evaluation import evaluate
@@ -103,12 +105,12 @@ class TwoLayer(Model):
         return self.lower(solution.dual), self.exactly.upper_bound(solution.primal, relaxed=False)
 
     def value(self, N, accuracy):
-        """A search proposes the witnesses, at N's factor and with every direction added to it."""
+        """A search proposes the witnesses, at N's factor and at that of its repair."""
         problem, U = self.problem, exact(N) / self.problem.k
         if set(U.diagonal()) != {1} or U.min() < 0 or not is_psd(U):
             return None
         H, lowers, uppers = psd_factor(N / problem.k), [ZERO], []
-        for codes in (H, np.hstack([H, (self.t * 2.0**-52) ** 0.5 * np.eye(self.t)])):
+        for codes in (H, repaired(problem, N, 1e-3), repaired(problem, N, 1e-1)):
             point, slack = evaluate(problem, codes, accuracy)
             if all(np.isfinite(part).all() for part in point):
                 constant, S = self.exactly.lagrangian(*slack.dual(np.zeros(self.t))[:2])
@@ -143,7 +145,9 @@ class Signed(Model):
         return losses + self.alpha / 2 * (self.gram(A) * self.Q).sum()
 
     def lower(self, D):
-        up, down = (within_unit_mass(exact(D) * sign * (sign == self.C)) for sign in (1, -1))
+        signs = self.problem.signs  # any D will do, so take the one that the certificate uses
+        parts = (margins.within_unit_mass((D * s).clip(0) * (s == signs)) for s in (1, -1))
+        up, down = (within_unit_mass(exact(part)) for part in parts)
         D = up - down
         return (up + down).sum() - (D.T @ self.K @ D * self.Q).sum() / (2 * self.alpha)
 
@@ -157,7 +161,7 @@ class Classes(Model):
 
     def lower(self, D):
         Y = exact(self.problem.Y)
-        P = stochastic(-exact(D), Y)
+        P = stochastic(exact(margins.within_unit_mass((-D).clip(0) * (1 - self.problem.Y))), Y)
         gain = entropy(P) if self.problem.model == "logistic" else self.t - (P * Y).sum()
         return gain - ((Y - P).T @ self.K @ (Y - P)).trace() / (2 * self.alpha)
 

@@ -79,6 +79,7 @@ def unproved(verdict, claims, value, optimum, dual, floor):
         "not optimal": verdict.fault != "not optimal" or above(value[0], optimum[1]) > tol,
         "bounds": verdict.objective_lower <= value[1] and value[0] <= verdict.objective,
         "false objective": "objective" not in false
+        or stated == np.inf  # a float32 claim can overflow
         or max(above(stated, value[1]), above(value[0], stated)) > tol,
         "false lower bound": "lower_bound" not in false or claims["lower_bound"] > best,
         "false dual": "dual" not in false or above(optimum[0], dual) > tol,

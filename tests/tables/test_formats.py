@@ -8,12 +8,12 @@ import lzma
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 from openpyxl import Workbook
 
 from cvx2 import InputError, SizeError
-from cvx2.tables.design import design
-from cvx2.tables.targets import read_targets
+from tests.tables.support import categories, design, read_targets
 
 HEADER = ["size", "net mass", "cask", "day", "kind"]
 ROWS = [
@@ -67,13 +67,19 @@ ARFF = """% a comment, with the word kind
 FORMATS = {
     "gzip": gzip.compress(CSV),
     "bzip2": bz2.compress(CSV),
+    "bzip2 -1": bz2.compress(CSV, 1),
+    "Parquet": pd.read_csv(io.BytesIO(CSV), parse_dates=["day"]).to_parquet(),
     "xz": lzma.compress(CSV),
     "ARFF": ARFF,
+    "ARFF with tabs and comments": ARFF.replace("}\n", "} % why\n")
+    .replace(",'", "\t'")
+    .replace("'\n", "' % seen\n"),
     "gzipped ARFF": gzip.compress(ARFF.encode()),
     "workbook": workbook(a=[HEADER, *ROWS]),
     "workbook with trimmings": workbook(
         notes=[["About", "this"], ["x", "y"]],
-        data=[["Cellar list"], [], *([None, *row] for row in [HEADER, *ROWS]), ["Source: us"]],
+        data=[["Cellar list"], [], *([None, *row] for row in [HEADER, *ROWS]), ["Source: us"]]
+        + [[None, f"Note {n}, at length"] for n in range(5)],
     ),
     "write.table": from_r(" "),
     "write.table with tabs": from_r("\t"),
@@ -99,7 +105,7 @@ def test_valid_utf8_is_never_taken_for_anything_else(table, word):
 
 
 def test_other_sheets_are_named_and_can_be_chosen(table):
-    book = workbook(old=[["x", "kind"], [1, True]], new=[["x", "kind"], [2.5, "=1+1"], [3, "b"]])
+    book = workbook(old=[["x", "kind"], [1, True]], new=[["x", "kind"], [2.5, "a"], [3, "b"]])
     assert table(book).cells.tolist() == [["1", "TRUE"]]
     assert table(book).notes == ["not read: new (--sheet chooses)"]
     assert table(book, sheet="NEW").cells[:, 0].tolist() == ["2.5", "3"]
@@ -113,10 +119,15 @@ def test_arff_says_which_numbers_are_categories_and_may_be_sparse(table):
     )
     read = table(head + "{0 1.5, 2 b}\n% none\n{1 8}\n")
     assert read.cells.tolist() == [["1.5", "7", "b"], ["0", "8", "a"]]
-    assert (
-        read.row_numbers.tolist() == [6, 8] and design(read, 2).report["categories"] == "size (2)"
-    )
-    for row, message in [("1,9,a", "value 9 not found"), ("50%,7", "instance format: 50%,7")]:
+    assert read.row_numbers.tolist() == [6, 8] and categories(design(read, 2)) == {
+        "size": ["7", "8"]
+    }
+    for row, message in [
+        ("1,9,a", "'9' is not declared"),
+        ("50%,7", "one value for each of the 3"),
+        ("1,7,a,{2}", "instance weights"),
+        ("{5 1}", "one value for each"),
+    ]:
         with pytest.raises(InputError, match=f"row 7 is not valid ARFF: .*{message}"):
             table(f"{head}1,7,a\n{row}\n")
 
@@ -138,7 +149,7 @@ def test_a_row_may_be_longer_than_any_cell(table):
     assert table(stream.getvalue(), header=False).cells.shape == (3, 9000)
 
 
-@pytest.mark.parametrize("name", ["gzip", "ARFF", "workbook", "write.table"])
+@pytest.mark.parametrize("name", ["gzip", "ARFF", "workbook", "write.table", "Parquet"])
 @pytest.mark.parametrize("limit", ["TABLE_CELLS", "FILE_BYTES"])
 def test_every_format_has_the_limits(table, monkeypatch, name, limit):
     monkeypatch.setattr(f"cvx2.core.limits.{limit}", 20 if limit == "TABLE_CELLS" else len(CSV) - 1)
@@ -177,3 +188,47 @@ def test_indices_that_count_from_another_start_are_not_shifted_silently(table):
         with pytest.raises(InputError, match=f"--shift-indices={shift}"):
             schema.encode(table(new))
         assert schema.encode(table(new), shift=shift).toarray().tolist() == [[5, 6], [7, 9]]
+
+
+def sheet_with(change):
+    book, stream = Workbook(), io.BytesIO()
+    for row in (
+        ["Cellar list"],
+        ["x", "site", "kind"],
+        [1, "north", "a"],
+        [2, None, "b"],
+        [3, "s"],
+    ):
+        book.active.append(row)
+    change(book.active)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def test_merged_cells_are_filled_and_a_merged_title_is_not(table):
+    read = table(sheet_with(lambda sheet: [sheet.merge_cells(x) for x in ("A1:C1", "B3:B4")]))
+    assert read.names == ["x", "site", "kind"] and read.text(1).tolist() == ["north", "north", "s"]
+
+
+def test_a_formula_with_no_saved_result_is_named_unless_it_is_a_total(table):
+    with pytest.raises(InputError, match="cell A4 is a formula with no saved result"):
+        table(sheet_with(lambda sheet: sheet.cell(4, 1, "=A3+1")))
+    assert len(table(sheet_with(lambda sheet: sheet.append(["Total", "=SUM(A3:A5)"]))).cells) == 3
+
+
+def test_a_cell_far_out_in_a_sheet_is_refused_before_the_sheet_is_read(table):
+    with pytest.raises(SizeError, match="cells of"):
+        table(sheet_with(lambda sheet: sheet.cell(1_000_000, 16_000, 1)))
+
+
+@pytest.mark.parametrize("cell", ["word " * 30_000, "Flat 2\n12 High St, Leeds, LS1"], ids=len)
+def test_a_long_cell_or_one_of_several_lines_is_read(table, cell):
+    stream = io.StringIO()
+    csv.writer(stream).writerows([["x", "kind", "note"], [1, "a", cell], [2, "b", "short"]])
+    assert table(stream.getvalue()).text(2).tolist() == [cell, "short"]
+
+
+def test_no_installed_detector_changes_what_is_read(table, monkeypatch):
+    monkeypatch.setattr("bs4.dammit._chardet_dammit", lambda data: "cp1251", raising=False)
+    with pytest.raises(InputError, match="set --encoding"):
+        table(b"x,kind\n\x81\xe0,a\n")

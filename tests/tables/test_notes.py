@@ -3,8 +3,7 @@
 import pytest
 
 from cvx2 import InputError
-from cvx2.tables.design import design
-from cvx2.tables.targets import read_targets
+from tests.tables.support import design, read_targets
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -30,15 +29,12 @@ def test_merged_categories_are_noted_and_can_be_kept_apart(table):
     assert categories(read, keep="spelling") == ["Rd", "St", "St."]
 
 
-def test_a_word_taken_as_missing_is_noted_and_can_be_a_category(table):
+def test_a_word_is_missing_only_if_the_column_has_no_other_way_to_say_so(table):
+    assert categories(table(column("NA", "EU", "AS"))) == ["as", "eu"]
+    assert categories(table(column("NA", "EU", "AS")), categorical=["c"]) == ["as", "eu", "na"]
     read = table(column("NA", "EU", "", "AS"))
-    assert categories(read) == ["as", "eu"] and "missing: 'NA' in c" in read.notes[0]
-    assert design(read, 2, categorical=["c"]).X[:3, :3].tolist() == [
-        [0, 0, 1],
-        [0, 1, 0],
-        [0, 0, 0],
-    ]
-    assert categories(read, categorical=["c"], missing=["NA"]) == ["as", "eu"]
+    assert design(read, 2).X[:3, :3].tolist() == [[0, 0, 1], [0, 1, 0], [0, 0, 0]]
+    assert categories(read, missing=["NA"]) == ["as", "eu"]
     assert categories(table(column("NA", "7", "9")), categorical=["c"]) == ["7", "9"]
 
 
@@ -67,22 +63,6 @@ def test_numbers_can_still_be_names(table, header):
 def test_the_header_can_be_named_by_its_row(table):
     read = table("kind,x\nkind,y\na,1\nb,2\n", header=2)
     assert read.names == ["kind", "y"] and read.notes == ["row 1: skipped, above the header"]
-
-
-def test_codes_with_a_leading_zero_are_pointed_out(table):
-    read = table(column("20095", "01067", "80331"))
-    with pytest.warns(UserWarning, match="row 3, column 'c': '01067' has a leading zero"):
-        design(read, 2)
-    assert categories(read, use=["c"]) is None and len(categories(read, categorical=["c"])) == 3
-
-
-@pytest.mark.parametrize("values", [("no", "yes"), ("0", "1")])
-def test_a_copy_of_the_label_is_pointed_out(table, values):
-    read = table(column(*(values[n % 2] for n in range(7))))
-    codes = read_targets(read, 2, None).codes
-    with pytest.warns(UserWarning, match="'c' copies the label"):
-        design(read, 2, codes=codes)
-    design(table(column(*values)), 2, codes=codes)
 
 
 def test_sentences_are_not_made_categories(table):

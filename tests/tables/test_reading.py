@@ -1,14 +1,15 @@
 """From the bytes of a file to features and labels."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_digits, load_wine
 
 from cvx2 import InputError, SizeError
-from cvx2.core.units import share_a_unit
-from cvx2.tables.design import design
-from cvx2.tables.targets import read_targets
+from cvx2.estimators.scaling import share_a_unit
+from tests.tables.support import categories, design, read_targets
 
 PLAIN = """\
 id,größe,mass,cask,kind
@@ -23,10 +24,9 @@ HEADER, *ROWS = PLAIN.splitlines(keepends=True)
 
 
 def numbers(table, **options):
-    """The numeric columns, back in the file's units."""
+    """The numeric columns."""
     made = design(table, table.find("kind"), **options)
-    columns = [c for c in made.schema.columns if c.categories is None]
-    return made.X[:, -len(columns) :] * [c.unit for c in columns] + [c.mean for c in columns]
+    return made.X[:, made.schema.numeric]
 
 
 SAME = {
@@ -117,20 +117,19 @@ def test_each_column_gets_a_role(table):
         for n in range(20)
     )
     read = table(",seq,customerId,note,day,five,void,prediction,x,kids,flag,kind\n" + "".join(rows))
-    assert design(read, 11).report["left out"] == (
-        "(column 1) (an identifier), seq (an identifier), customerId (an identifier), "
-        "note (free text), day (dates), prediction (an earlier prediction), "
-        "five (constant), void (empty)"
-    )
-    assert design(read, 11).report["categories"] == "kids (4)"
-    chosen = design(read, 11, use=["SEQ"], ignore=["x"], categorical=["flag"]).report
-    assert (chosen["numbers"], chosen["categories"]) == ("seq", "kids (4), flag (2)")
-
-
-def test_dates_saved_as_day_numbers_are_pointed_out(table):
-    read = table("day,kind\n" + "".join(f"{45352 + n % 7},a\n" for n in range(12)))
-    with pytest.warns(UserWarning, match="row 2, column 'day': '45352' .* may be dates"):
-        design(read, 1)
+    assert design(read, 11).left_out == {
+        "(column 1)": "an identifier",
+        "seq": "an identifier",
+        "note": "free text",
+        "day": "dates",
+        "five": "constant",
+        "void": "empty",
+        "prediction": "an earlier prediction",
+    }
+    assert categories(design(read, 11)).keys() == {"customerId", "kids"}
+    chosen = design(read, 11, use=["SEQ"], ignore=["x", "customerId"], categorical=["flag"])
+    assert [c.name for c in chosen.schema.columns] == ["flag", "kids", "seq"]
+    assert categories(chosen) == {"flag": ["0", "1"], "kids": ["0", "1", "2", "3+"]}
 
 
 def test_a_first_row_of_missing_values_is_no_row_of_units(table):
@@ -162,15 +161,18 @@ def test_a_label_that_may_be_a_marker_is_never_guessed(table):
         read_targets(read, 4, None)
     assert read_targets(read, 4, "?").codes.tolist() == [1, 0, -1, 1]
     assert read_targets(read, 4, "").classes == ["?", "red", "Rosé"]
-    with pytest.warns(UserWarning, match="'-1' is taken as a class"):
-        read_targets(table("x,kind\n1,0\n2,1\n3,-1\n"), 1, None)
+    for labels in (["0", "1", "-1"], ["a", "b", "", "-1"], ["a", "", "?"], ["a", "b", "None"]):
+        with pytest.raises(InputError, match=f"--unlabelled='{re.escape(labels[-1])}'"):
+            read_targets(table("x,kind\n" + "".join(f"1,{x}\n" for x in labels)), 1, None)
+    for labels in (["-1", "1", ""], ["+", "-", " "], ["none", "mild", ""]):
+        found = read_targets(table("x,kind\n" + "".join(f"1,{x}\n" for x in labels)), 1, None)
+        assert sorted(found.classes) == sorted(labels[:2]) and found.codes[2] == -1
 
 
 def test_case_can_be_kept(table):
     read = table("x,kind\n1,a\n2,A\n3,b\n")
-    assert read_targets(read, 1, None).notes == [
-        "label 'A' read as 'a' (--keep-case keeps them apart)"
-    ]
+    assert read_targets(read, 1, None).classes == ["a", "b"]
+    assert read.notes == ["label 'A' read as 'a' (--keep-case keeps them apart)"]
     assert read_targets(read, 1, None, "case").classes == ["A", "a", "b"]
 
 

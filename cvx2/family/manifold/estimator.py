@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -36,7 +36,8 @@ class PartitionEmbedding(
         The reward for spread against the error in the neighbours' squared distances, which are
         scaled to mean 1. Too much stretches the edges and pulls the manifold into a line.
     kernel, kernel_gamma, degree, coef0, standardize
-        As for `CVX2Classifier`. Distances are taken in the kernel's feature space.
+        As for `CVX2Classifier`. Distances are taken in the kernel's feature space. They are what
+        is kept, so the columns are not standardised unless you ask.
     tol, time_limit
         The certified gap of the relaxation, and the seconds allowed for it.
 
@@ -48,6 +49,9 @@ class PartitionEmbedding(
     solution_ : Solution
     """
 
+    _POSITIONAL: ClassVar[bool] = True
+
+    standardize: bool | str = False
     n_components: int = field(default=2, kw_only=False)
     n_neighbors: int = 7
     alpha: float = 1e-4

@@ -7,12 +7,18 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import column_or_1d
 
+from cvx2.core.errors import InputError
+from cvx2.core.inputs import KernelName
+from cvx2.core.solving import run
+from cvx2.core.status import Monitor
 from cvx2.core.validation import choice
 from cvx2.estimators.base import SolvingEstimator, class_codes, decisions
 from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
 from cvx2.family.multilabel.problem import MultilabelProblem
 from cvx2.family.output_kernels import OutputKernelName
 from cvx2.numerics.arrays import Array, dense
+
+_FOLDS, _FOLD_TOL = 5, 0.01
 
 
 @parameters
@@ -29,9 +35,12 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
     output_kernel : "linear", weights (mu_1, mu_2, ...) or a function of two 0/1 matrices
         The weights give sum_d mu_d (y.z)^d. A function must be positive semidefinite, zero on
         disjoint label sets and positive on others, which is checked.
-    threshold : "learned" or "count"
+    threshold : "held-out", "count" or "learned"
         The learned one aims at getting a row's whole label set right, and turns few labels on.
-        "count" shifts it until the training rows get as many labels as they have: better for F1.
+        "count" shifts it until the training rows get as many labels as they have. "held-out" does
+        so with scores from cross-validation, which are like those of new rows.
+    kernel : as for `CVX2Classifier`
+        With many labels, the loss is often least for linear scores of 0, so the default is "rbf".
 
     The other parameters are those of `CVX2Classifier`.
 
@@ -44,14 +53,15 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
 
     alpha: float = 1.0
     output_kernel: OutputKernelName = "linear"
-    threshold: str = "learned"
+    threshold: str = "held-out"
+    kernel: KernelName = "rbf"
 
     _shift = 0.0  # in what release 5e842e2 pickled
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on a label matrix, or on a vector of classes."""
         X, y = self._validated_for(MultilabelProblem, X, y, multi_output=True)
-        counted = choice("threshold", self.threshold, ("learned", "count")) == "count"
+        threshold = choice("threshold", self.threshold, ("held-out", "count", "learned"))
         if y.shape[1:] == (1,):
             y = column_or_1d(dense(y), warn=True)
         self._label_type = y.dtype if y.ndim == 2 else None
@@ -66,9 +76,31 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
         self.solution_ = self._solve(problem)
         self._weights = problem.label_weights(self.solution_.primal)
         scores = problem.data.matrix @ self._weights
+        counted = threshold != "learned" and y.ndim == 2  # of several classes, the best is taken
+        if counted and not scores.any() and np.ptp(problem.Y, axis=0).any():
+            raise InputError(
+                "no scores do better under this loss than 0, which says nothing of any label; "
+                'use kernel="rbf", or lower alpha and tol'
+            )
+        if counted and threshold == "held-out" and problem.t >= 2 * _FOLDS:
+            scores = scores.mean() + scores.std() * self._held_out_scores(problem)
         self._shift = float(np.quantile(scores, 1 - problem.Y.mean())) if counted else 0.0
         self._fitted = True
         return self
+
+    def _held_out_scores(self, problem: MultilabelProblem) -> Array:
+        """Each row's scores under the model of the other folds, standardised by that model's own.
+
+        Their size differs much from fold to fold where the loss is nearly flat.
+        """
+        scores, folds = np.zeros(problem.Y.shape), np.arange(problem.t) % _FOLDS
+        for test in (folds == fold for fold in range(_FOLDS)):
+            others = problem.subset(np.flatnonzero(~test))
+            primal = run(others, Monitor(_FOLD_TOL, self.time_limit, warning=None)).primal
+            Z = problem.data.matrix
+            found = (Z[:, ~test] if problem.X is None else Z) @ others.label_weights(primal)
+            scores[test] = (found[test] - found[~test].mean()) / (found[~test].std() or 1.0)
+        return scores
 
     def decision_function(self, X: Any) -> Array:
         """Each label's score less the threshold. For a vector of two classes, their difference."""

@@ -23,7 +23,7 @@ class _MultipleKernels(FeatureSpace, SolvingEstimator):
     kernels: Sequence[Any] = ("linear", "poly", "rbf")
     beta: float = 1.0
     gamma: float = 1.0
-    standardize: bool = False
+    standardize: bool | str = "auto"
     tol: float = 1e-4
 
     def _train(self, X: Matrix, y: Array, loss: str) -> Self:
@@ -49,6 +49,10 @@ class _MultipleKernels(FeatureSpace, SolvingEstimator):
             raise InputError(f"an entry of kernels may set {_KEYS}; got {sorted(unknown)}")
         if is_precomputed(settings.get("kernel")):
             raise InputError("precomputed kernels go to MultipleKernelProblem, not the estimator")
+        if "columns" in settings and self._schema is not None:
+            raise InputError(
+                "columns are positions, so X must hold only numbers, with none missing"
+            )
         try:
             columns = np.arange(X.shape[1])[settings.pop("columns", slice(None))].ravel()
         except IndexError as error:

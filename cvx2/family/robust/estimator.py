@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -92,6 +92,8 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         In the units of X and y. Only for the linear kernel.
     solution_ : Solution
     """
+
+    _POSITIONAL: ClassVar[bool] = True
 
     alpha: float = 0.02
     sigma: float | str = "auto"

@@ -2,27 +2,31 @@
 
 import re
 import unicodedata
+from typing import Any
 
 KEPT = ("case", "spelling")
 FORMULA_STARTS = ("=", "+", "-", "@")
-DASHES = frozenset({"-", "--", "\N{EN DASH}", "\N{EM DASH}"})
 MISSING = frozenset(
-    {"", "na", "n/a", "n.a", "nan", "null", "none", "nil", "missing", "<na>", "\\n", "?", "."}
-    | DASHES
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
+    {"", "na", "n/a", "nan", "null", "none", "<na>", "?", "-", "."}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
+
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\u2060\ufeff"))
+_TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}\u2019", "---'")
 _WHOLE = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
-_DRESSED = re.compile(r"([+-]?)[$€£¥]? ?([+-]?)([\d.,][\d.,' ]*?)([eE][+-]?\d+)? ?([$€£¥%]?)")
+_DRESSED = re.compile(r"([+-]?)[$€£¥]? ?([+-]?)([\d.,][\d.,' ]*?)([eE][+-]?\d+)? ?([$€£¥%]?)", re.A)
 _DIGITS = {
-    point: re.compile(
-        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}})"
-        rf"(?:[{point}]\d*)?"
-    )
+    point: re.compile(rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+)(?:[{point}]\d*)?")
     for point, group in (".,", ",.")
 }
-_SPELLINGS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
-_SPELLINGS |= {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}  # full-width forms
+
+
+def spelt(value: Any) -> str:
+    """A typed value as a cell."""
+    text = "" if value is None or value != value else str(value)
+    if isinstance(value, bool):
+        return text.upper()
+    return text.removesuffix(".0") if isinstance(value, float) else text
 
 
 def tidy(cell: str) -> str:
@@ -33,13 +37,10 @@ def tidy(cell: str) -> str:
 
 
 def key(cell: str, keep: str | None = None) -> str:
-    """The form in which two spellings of a name or a label are equal: 'Yes.' is 'yes', 1.0 is 1.
-
-    `keep` is one of KEPT, if more should set them apart.
-    """
+    """The form in which two spellings are equal: 'Yes.' is 'yes', and 1.0 is 1. See KEPT."""
     if keep == "spelling":
         return tidy(cell)
-    text = unicodedata.normalize("NFKC", tidy(cell)).translate(_SPELLINGS)
+    text = unicodedata.normalize("NFKC", tidy(cell)).translate(_TYPESET)
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     text = text.rstrip(".") or text
@@ -53,9 +54,7 @@ def name_key(name: str) -> str:
 
 def readings(cell: str) -> tuple[float | None, float | None]:
     """The cell's value if the decimal mark is a point, and if it is a comma. None is no number."""
-    text = cell.strip()
-    if not text.isascii() or not text.isprintable() or text[:1] == "'":
-        text = tidy(text).translate(_SPELLINGS).removeprefix("'")
+    text = tidy(cell).translate(_TYPESET).removeprefix("'")
     if text[:1] == "(" and text[-1:] == ")":  # an accountant's minus
         text = "-" + text[1:-1]
     match = _DRESSED.fullmatch(text)
@@ -64,10 +63,9 @@ def readings(cell: str) -> tuple[float | None, float | None]:
     sign, digits, exponent = match[1] + match[2], match[3], match[4] or ""
 
     def value(point: str, group: str) -> float | None:
-        if not _DIGITS[point].fullmatch(digits):
+        # The one mark in 1.000e3 is a decimal mark.
+        if not _DIGITS[point].fullmatch(digits) or (exponent and group in digits):
             return None
-        if exponent and group in digits and point not in digits:
-            return None  # the one mark in 1.000e3 is a decimal mark
         plain = digits.replace(group, "").replace(" ", "").replace("'", "").replace(point, ".")
         return float(sign + plain + exponent) / (100 if match[5] == "%" else 1)
 
@@ -82,6 +80,5 @@ def is_number(cell: str) -> bool:
 def as_text(cell: str) -> str:
     """The cell, with a quote before it if a spreadsheet would run it as a formula."""
     bare = cell.strip()
-    if len(bare) > 1 and bare.startswith(FORMULA_STARTS) and not is_number(bare):
-        return "'" + cell
-    return cell
+    risky = len(bare) > 1 and bare.startswith(FORMULA_STARTS) and not is_number(bare)
+    return "'" + cell if risky else cell

@@ -1,0 +1,82 @@
+"""Scores that are log-probabilities, from rows that a model was not trained on.
+
+Training fits nearly every label, so its own scores say little of how often a new row is right,
+and a class weight has no loss to act on. Both are therefore settled on held-out rows.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from cvx2.numerics.arrays import Array, Matrix
+from cvx2.two_layer.prediction import Calibration, class_matches, projections
+from cvx2.two_layer.problem import Problem, TwoLayerSolution
+
+_FOLDS = 5
+_MOST_ROWS = 250  # two or a few numbers are fitted, so a sample is enough
+_USUAL_SHARPNESS = 4.0  # a prior of one unit in its logarithm decides where rows are few
+
+
+class HeldOut(NamedTuple):
+    """How a problem's model does on held-out rows."""
+
+    log_loss: float  # once it is calibrated
+    error: float
+    calibration: Calibration
+
+
+def held_out(
+    problem: Problem, X: Matrix, solve: Callable[[Problem], TwoLayerSolution], seed: int
+) -> HeldOut:
+    """For the problem whose points are the rows of X. Class weights multiply the probabilities."""
+    rows, f, folds = _distinct_rows(problem, X, seed)
+    y, m = problem.y[rows], problem.n_classes
+    matches, counted = np.zeros((len(rows), m)), np.zeros(len(rows), bool)
+    for fold in np.unique(folds):
+        test, train = folds == fold, rows[folds != fold]
+        if problem.w[np.searchsorted(problem.labelled, train)].any():
+            primal = solve(
+                problem.subset(train).replace(sample_weight=f[~test], affinity=None)
+            ).primal
+            Z = problem.data.matrix[rows[test]]
+            responses = (Z[:, train] if problem.X is None else Z) @ primal.W
+            if problem.affinity is not None:  # a new row's code then lies in the hull
+                responses = projections(primal.H, responses)
+            matches[test], counted[test] = (
+                class_matches(primal, responses),
+                np.isin(y[test], y[~test]),
+            )
+    f, weighted = f * counted / f.mean(), problem.class_weight is not None
+
+    def cost(x: Array) -> float:
+        scores = _USUAL_SHARPNESS * math.exp(x[0]) * matches + weighted * x[1:]
+        return float(x @ x / 2 - f @ log_softmax(scores, axis=1)[np.arange(len(y)), y])
+
+    best = minimize(cost, np.zeros(1 + m), jac="3-point", bounds=[(-9, 9)] * (1 + m))
+    offsets = np.zeros(m)
+    if problem.class_weight is not None:
+        offsets = best.x[1:] + np.log(problem.class_weight.clip(1e-30))
+    error = float(f @ (matches.argmax(axis=1) != y) / (f.sum() or 1.0))
+    return HeldOut(best.fun, error, Calibration(_USUAL_SHARPNESS * math.exp(best.x[0]), offsets))
+
+
+def _distinct_rows(problem: Problem, X: Matrix, seed: int) -> tuple[Array, Array, Array]:
+    """A stratified sample of the labelled points, with each one's weight and fold.
+
+    Copies of a row count as one, so that none is tested on its own copy.
+    """
+    labelled = problem.labelled
+    keys = (X[labelled] @ np.random.default_rng(seed).standard_normal(X.shape[1])).astype(
+        np.float32
+    )
+    pairs = np.column_stack([problem.y[labelled], keys])
+    _, first, copies = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
+    kept = np.unique(
+        np.linspace(0, len(first) - 1, min(len(first), _MOST_ROWS)).round().astype(int)
+    )
+    f = np.bincount(copies.ravel(), problem.f[labelled])
+    return labelled[first[kept]], f[kept], np.arange(len(kept)) % _FOLDS

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.metrics import accuracy_score, f1_score, log_loss
+from sklearn.metrics import accuracy_score, f1_score, log_loss, make_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
@@ -72,7 +72,11 @@ def tables(data: Split) -> Column:
 
 def probabilities(data: Split) -> Column:
     costs = {"C": np.logspace(-1, 3, 9)}
-    search = GridSearchCV(LogisticRegression(max_iter=2000), costs, scoring="neg_log_loss")
+    classes = np.unique(data.y[data.y >= 0])  # a fold may lack one
+    scorer = make_scorer(
+        log_loss, response_method="predict_proba", greater_is_better=False, labels=classes
+    )
+    search = GridSearchCV(LogisticRegression(max_iter=2000), costs, scoring=scorer)
     linear, new = supervised(search, data)
     ours = CVX2Classifier(loss="softmax").fit(data.X, data.y)
     chosen = CVX2Classifier(loss="softmax", kernel="auto").fit(data.X, data.y)

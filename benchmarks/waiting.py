@@ -22,9 +22,9 @@ from cvx2.rounding import solve_exact
 Call = Callable[[], object]
 
 
-def fits(kind: type) -> Iterator[Call]:
+def fits(kind: type, **options: str) -> Iterator[Call]:
     for problem in (sample(200, seed=seed) for seed in range(3)):
-        yield partial(kind().fit, problem.X, problem.y)
+        yield partial(kind(**options).fit, problem.X, problem.y)
 
 
 def long_table(folder: Path) -> Iterator[Call]:
@@ -67,6 +67,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for name, calls in {
             "`CVX2Classifier().fit`, 200 rows": fits(CVX2Classifier),
+            'the same with `kernel="auto"`': fits(CVX2Classifier, kernel="auto"),
             "`CVX2ClassifierCV().fit`, 200 rows": fits(CVX2ClassifierCV),
             "`cvx2 fit`, 100,000 rows of ten classes, 200 labelled": long_table(Path(folder)),
             "`check` of a good N, 800 points, given a solution": checks(),

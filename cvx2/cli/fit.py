@@ -174,10 +174,12 @@ def _training(
         "model": ", ".join(settings + [problem.loss] * (problem.loss != "hinge")),
     }
     if estimator.kernel == "auto":
-        errors = [f"{name} {100 * x:.1f}%" for name, x in estimator.kernel_errors_.items()]
-        lines["kernels"] = f"{listed(errors)} (rough errors on held-out rows)"
-        if kernel != next(iter(estimator.kernel_errors_)):
-            lines["kernels"] += "; only the linear one needs no rows in the model (see --keep-rows)"
+        errors = estimator.kernel_errors_
+        shown = dict.fromkeys([*list(errors)[:3], kernel])
+        lines["best kernels"] = ", ".join(f"{name} {100 * errors[name]:.1f}%" for name in shown)
+        lines["best kernels"] += " (rough errors on held-out rows)"
+        if kernel != next(iter(errors)):
+            lines["best kernels"] += "; the others need rows in the model: see --keep-rows"
     return lines
 
 

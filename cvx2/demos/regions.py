@@ -42,7 +42,7 @@ def run(
         alpha=alpha, beta=beta, k=k, n_units=units, standardize=False, random_state=seed
     )
     models = {
-        "Linear SVM": SupervisedSVM(standardize=False).fit(X, y).predict,
+        "Linear SVM": SupervisedSVM().fit(X, y).predict,
         "LOC2": local.fit(X, y).predict,
         "CVX2": lambda rows: predictor.scores(rows).argmax(axis=1),
     }

@@ -13,12 +13,13 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from cvx2.numerics.arrays import Array, Matrix
-from cvx2.two_layer.prediction import Calibration, class_matches, projections
+from cvx2.two_layer.prediction import Calibration, evidence, projections
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
 _FOLDS = 5
 _MOST_ROWS = 250  # two or a few numbers are fitted, so a sample is enough
-_USUAL_SHARPNESS = 4.0  # a prior of one unit in its logarithm decides where rows are few
+# A prior of one unit in its logarithm decides where rows are few.
+_USUAL_SHARPNESS = {"hinge": 4.0, "softmax": 1.0}
 
 
 class HeldOut(NamedTuple):
@@ -35,33 +36,31 @@ def held_out(
     """For the problem whose points are the rows of X. Class weights multiply the probabilities."""
     rows, f, folds = _distinct_rows(problem, X, seed)
     y, m = problem.y[rows], problem.n_classes
-    matches, counted = np.zeros((len(rows), m)), np.zeros(len(rows), bool)
-    for fold in np.unique(folds):
-        test, train = folds == fold, rows[folds != fold]
-        if problem.w[np.searchsorted(problem.labelled, train)].any():
-            primal = solve(
-                problem.subset(train).replace(sample_weight=f[~test], affinity=None)
-            ).primal
-            Z = problem.data.matrix[rows[test]]
-            responses = (Z[:, train] if problem.X is None else Z) @ primal.W
-            if problem.affinity is not None:  # a new row's code then lies in the hull
-                responses = projections(primal.H, responses)
-            matches[test], counted[test] = (
-                class_matches(primal, responses),
-                np.isin(y[test], y[~test]),
-            )
+    scores, counted = np.zeros((len(rows), m)), np.zeros(len(rows), bool)
+    for test in (folds == fold for fold in np.unique(folds)):
+        train = rows[~test]
+        if not problem.w[np.searchsorted(problem.labelled, train)].any():
+            continue
+        primal = solve(problem.subset(train).replace(sample_weight=f[~test], affinity=None)).primal
+        Z = problem.data.matrix[rows[test]]
+        codes = (Z[:, train] if problem.X is None else Z) @ primal.W
+        if problem.affinity is not None or problem.loss == "softmax":  # they lie in the hull
+            codes = projections(primal.H, codes)
+        scores[test] = evidence(primal, codes, problem.loss)
+        counted[test] = np.isin(y[test], y[~test])
     f, weighted = f * counted / f.mean(), problem.class_weight is not None
+    usual = _USUAL_SHARPNESS[problem.loss]
 
     def cost(x: Array) -> float:
-        scores = _USUAL_SHARPNESS * math.exp(x[0]) * matches + weighted * x[1:]
-        return float(x @ x / 2 - f @ log_softmax(scores, axis=1)[np.arange(len(y)), y])
+        logits = usual * math.exp(x[0]) * scores + weighted * x[1:]
+        return float(x @ x / 2 - f @ log_softmax(logits, axis=1)[np.arange(len(y)), y])
 
     best = minimize(cost, np.zeros(1 + m), jac="3-point", bounds=[(-9, 9)] * (1 + m))
     offsets = np.zeros(m)
     if problem.class_weight is not None:
         offsets = best.x[1:] + np.log(problem.class_weight.clip(1e-30))
-    error = float(f @ (matches.argmax(axis=1) != y) / (f.sum() or 1.0))
-    return HeldOut(best.fun, error, Calibration(_USUAL_SHARPNESS * math.exp(best.x[0]), offsets))
+    error = float(f @ (scores.argmax(axis=1) != y) / (f.sum() or 1.0))
+    return HeldOut(best.fun, error, Calibration(usual * math.exp(best.x[0]), offsets))
 
 
 def _distinct_rows(problem: Problem, X: Matrix, seed: int) -> tuple[Array, Array, Array]:
@@ -70,13 +69,9 @@ def _distinct_rows(problem: Problem, X: Matrix, seed: int) -> tuple[Array, Array
     Copies of a row count as one, so that none is tested on its own copy.
     """
     labelled = problem.labelled
-    keys = (X[labelled] @ np.random.default_rng(seed).standard_normal(X.shape[1])).astype(
-        np.float32
-    )
-    pairs = np.column_stack([problem.y[labelled], keys])
+    keys = X[labelled] @ np.random.default_rng(seed).standard_normal(X.shape[1])
+    pairs = np.column_stack([problem.y[labelled], keys.astype(np.float32)])
     _, first, copies = np.unique(pairs, axis=0, return_index=True, return_inverse=True)
-    kept = np.unique(
-        np.linspace(0, len(first) - 1, min(len(first), _MOST_ROWS)).round().astype(int)
-    )
+    kept = np.linspace(0, len(first) - 1, min(len(first), _MOST_ROWS)).round().astype(int)
     f = np.bincount(copies.ravel(), problem.f[labelled])
     return labelled[first[kept]], f[kept], np.arange(len(kept)) % _FOLDS

@@ -28,14 +28,14 @@ def _calls(package: str) -> Iterator[dict[str, Any]]:
 def refuse_marker_as_class(unlabelled: Any) -> None:
     """Stop a meta-estimator that counts the marker among its classes."""
     for call in _calls("sklearn."):
-        wrapper = call.get("self")
+        wrapper = call.get("self", call.get("le"))  # `le` is cross_val_predict's encoder
         # In a worker process, calibration has only its function's arguments.
         classes = getattr(wrapper, "__dict__", {}).get("classes_", call.get("classes"))
         if not isinstance(classes, np.ndarray) or classes.ndim != 1 or len(classes) < 3:
             continue
         if (known := resolve_labels(classes, unlabelled).codes >= 0).all():
             continue
-        name = "calibration" if wrapper is None else type(wrapper).__name__
+        name = type(wrapper).__name__ if "self" in call else "scikit-learn"
         raise InputError(
             f"{name} takes the unlabelled rows ({classes[~known].tolist()[0]!r}) for a class, and "
             f"would give wrong results; {_WRAP}, or set unlabelled=None if it is a class"

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.utils import check_array
 
 from cvx2.numerics.arrays import dense
-from cvx2.tables.cells import spelt
 from cvx2.tables.reading import frame_table
-from cvx2.tables.table import TEXT, Table
+from cvx2.tables.table import TEXT, Table, as_cells
 
 
 def as_frame(X: Any) -> nw.DataFrame[Any] | None:
@@ -35,5 +34,5 @@ def table_of(X: Any, names: list[str]) -> Table:
         return Table("X", names, table.columns, table.row_numbers)
     X = dense(check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False))
     text = X.dtype.kind not in "iuf"
-    columns = [np.array([*map(spelt, x.tolist())], TEXT) if text else 1.0 * x for x in X.T]
+    columns = [as_cells(x) if text else 1.0 * x for x in X.T]
     return Table("X", names, columns, np.arange(len(X)))

@@ -47,25 +47,19 @@ class Blend:
             X = np.clip(dense(X), *self.limits)
         if self.units is None:
             return X
-        return (
-            sparse.csr_array(X @ sparse.diags_array(1 / self.units))
-            if is_sparse(X)
-            else X / self.units
-        )
+        if is_sparse(X):
+            return sparse.csr_array(X @ sparse.diags_array(1 / self.units))
+        return X / self.units
 
     def transform(self, X: Matrix) -> Matrix:
         Z = self.scaled(X)
         K = sum(part.transform(Z) for part in self.parts) / len(self.parts)
         if self.points is None or self.graph is None:
             return K
-        search = NearestNeighbors(
-            n_neighbors=min(_NEIGHBOURS, self.points.shape[0]), algorithm="brute"
-        )
-        distances, near = search.fit(self.points).kneighbors(Z)
+        distances, near = _search(self.points).kneighbors(Z)
         weights = neighbour_weights(distances)
-        weights[distances[:, 0] <= 1e-5 * distances[:, -1], 1:] = (
-            0.0  # a training row keeps its own
-        )
+        # A training row keeps its own value.
+        weights[distances[:, 0] <= 1e-5 * distances[:, -1], 1:] = 0.0
         G = np.einsum("nk,nkl->nl", weights / weights.sum(axis=1, keepdims=True), self.graph[near])
         return _GRAPH_SHARE * G + (1 - _GRAPH_SHARE) * K
 
@@ -130,10 +124,8 @@ def candidates(
         found.append(Candidate(*_leave_one_out(K, y[known], f[known], seed), name, inputs, K))
         if graph is not None:
             K = _GRAPH_SHARE * graph[known] + (1 - _GRAPH_SHARE) * K
-            inputs, scores = (
-                replace(inputs, points=Z, graph=graph),
-                _leave_one_out(K, y[known], f[known], seed),
-            )
+            scores = _leave_one_out(K, y[known], f[known], seed)
+            inputs = replace(inputs, points=Z, graph=graph)
             found.append(Candidate(*scores, f"graph + {name}", inputs, K))
     return sorted(found, key=lambda candidate: candidate.squared_error)
 
@@ -152,15 +144,17 @@ def _column_steps(X: Matrix, f: Array) -> Blend:
     return Blend(limits, np.where(spans > 0, spans, 1.0), ())
 
 
+def _search(points: Matrix) -> NearestNeighbors:
+    return NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(points)
+
+
 def _graph_kernel(Z: Matrix, known: Array, f: Array) -> Array:
     """The labelled columns of (L + ridge I)^-2, for the neighbour graph's normalised Laplacian L.
 
     It is scaled to a unit diagonal, and then normalised as the other kernels are.
     """
     t = Z.shape[0]
-    distances, near = (
-        NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(Z).kneighbors()
-    )
+    distances, near = _search(Z).kneighbors()
     A = np.zeros((t, t))
     A[np.arange(t)[:, None], near] = neighbour_weights(distances) * f[:, None] * f[near]
     A += A.T

@@ -62,7 +62,7 @@ class _Relaxation:
 
 def _local(X: Array, y: Array, *, alpha: float, codes: int, k: int, **parameters: Any) -> Array:
     """`codes` is the number of disjoint codes that each class can have."""
-    parameters |= {"alpha": alpha, "gamma": suitable_gamma(alpha), "k": k}
+    parameters |= {"alpha": alpha, "gamma": suitable_gamma(alpha), "k": k, "standardize": False}
     units = codes * k * int(y.max() + 1)
     return _transduce(baselines.LOC2Classifier, X, y, n_units=units, **parameters)
 
@@ -73,7 +73,7 @@ def _latent(X: Array, y: Array, *, codes: int, **parameters: Any) -> Array:
 
 
 def _transduce(kind: type, X: Array, y: Array, **parameters: Any) -> Array:
-    return kind(unlabelled=-1, standardize=False, **parameters).fit(X, y).transduction_
+    return kind(unlabelled=-1, **parameters).fit(X, y).transduction_
 
 
 def _afresh(kind: type) -> Callable[[], Labeller]:

@@ -44,9 +44,7 @@ def read_arff(path: Path, lines: list[str]) -> Table:
                 nominal[len(header)] = [_word(token) for token in words[2:-1]]
             header.append(_word(words[0]))
         elif keyword.lower() != "@relation":
-            raise fault(
-                number, "cvx2 takes @attribute NAME TYPE, of no relational type, then @data"
-            )
+            raise fault(number, "cvx2 takes attributes of no relational type, and then @data")
     zeros = {str(j): [*nominal.get(j, ()), "0"][0] for j in range(len(header))}
     allowed = {j: {"", *values} for j, values in nominal.items()}
 
@@ -57,9 +55,8 @@ def read_arff(path: Path, lines: list[str]) -> Table:
             row = [_word(token) for token in tokens]
             if tokens[0] == "{":  # sparse: an index and its value, in turn
                 row = [*(zeros | dict(zip(row[1:-1:2], row[2::2], strict=False))).values()]
-            if len(row) != len(header) or (
-                tokens[0] == "{" and (tokens[-1] != "}" or len(tokens) % 2)
-            ):
+            unclosed = tokens[0] == "{" and (tokens[-1] != "}" or len(tokens) % 2)
+            if len(row) != len(header) or unclosed:
                 raise fault(number, f"it needs one value for each of the {len(header)} attributes")
             for j, values in allowed.items():
                 if row[j] not in values:

@@ -12,13 +12,13 @@ from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.numerics.rows import columns_at
 from cvx2.tables import roles
-from cvx2.tables.cells import MISSING, key, spelt, tidy
+from cvx2.tables.cells import MISSING, key, tidy
 from cvx2.tables.numbers import parse_column, settled
 from cvx2.tables.roles import BOTH, CATEGORY, NUMBER
 from cvx2.tables.schema import Column, Schema
 from cvx2.tables.spellings import merges, values_of
 from cvx2.tables.svmlight import COST
-from cvx2.tables.table import CONFIDENCE, PREDICTION, TEXT, Table, listed
+from cvx2.tables.table import CONFIDENCE, PREDICTION, TEXT, Table, as_cells, listed
 
 MAX_CATEGORIES = 200  # of one column; the rarer ones count as missing
 
@@ -77,16 +77,12 @@ def design(table: Table, labels: Array, choices: Choices, label: int | None = No
         if j not in forced | given.keys():
             found[j] = _role(table, j, values, labels) or found[j]
         if found[j] in (CATEGORY, BOTH):
-            cells = (
-                np.array([*map(spelt, values.tolist())], TEXT) if j in numbers else table.text(j)
-            )
-            columns.append(_category(table, j, cells, choices, j in given, evidence))
-            if (
-                len(columns[-1].features) < 2
-                and not (cells == "").any()
-                and len(set(map(key, set(cells.tolist())))) < 2
-            ):
-                found[j], columns = "constant", columns[:-1]
+            cells = as_cells(values)
+            made = _category(table, j, cells, choices, j in given, evidence)
+            if len(made.features) > 1 or len(set(map(key, set(cells.tolist())))) > 1:
+                columns.append(made)
+            else:
+                found[j] = "constant"
         if found[j] in (NUMBER, BOTH):
             columns.append(Column(name, fill=float(np.nanmean(values))))
     left_out = {
@@ -132,27 +128,22 @@ def _category(
     """A word such as NA means no value only if it is the column's one way to say so."""
     name, values = table.names[j], values_of(cells, choices.keep, evidence)
     absent = {value for value in values if key(value) in MISSING}
-    if (
-        len(absent) > 1
-        or j in table.nominal
-        or (named and not all(map(str.isdigit, values.keys() - absent)))
-    ):
+    words = named and not all(map(str.isdigit, values.keys() - absent))
+    if len(absent) > 1 or j in table.nominal or words:
         absent = {""}
     absent |= {key(word, choices.keep) for word in choices.missing}
     table.notes += merges(f"in {name},", {v: values[v] for v in values if v not in absent})
     sizes = Counter(map(tidy, cells.tolist()))
-    ranked = sorted(
-        values.keys() - absent, key=lambda v: (-sum(map(sizes.__getitem__, values[v])), v)
-    )
+    counts = {value: sum(sizes[text] for text in values[value]) for value in values.keys() - absent}
+    ranked = sorted(counts, key=lambda value: (-counts[value], value))
     if not named and len(ranked) > 10 and 2 * len(ranked) > len(cells) and j not in table.nominal:
         raise InputError(
             f"{table.path}, column {name!r} has {len(ranked)} different values in {len(cells)} "
             "rows. Each would be a category that says nothing of any other row; turn text or "
             "dates into numbers first (word counts, say), or insist that they are categories"
         )
-    return Column(
-        name, categories=sorted(ranked[: None if named else MAX_CATEGORIES]), keep=choices.keep
-    )
+    kept = ranked if named else ranked[:MAX_CATEGORIES]
+    return Column(name, categories=sorted(kept), keep=choices.keep)
 
 
 def _sparse_design(table: Table, X: Sparse, choices: Choices) -> Design:

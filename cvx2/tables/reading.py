@@ -21,7 +21,7 @@ from cvx2.tables import guesses
 from cvx2.tables.arff import is_arff, read_arff
 from cvx2.tables.cells import spelt, tidy
 from cvx2.tables.svmlight import is_svmlight, read_svmlight
-from cvx2.tables.table import TEXT, Table
+from cvx2.tables.table import TEXT, Table, require_cells
 from cvx2.tables.workbook import read_workbook
 
 _ADVICE = "fit on a part of it with --model, and run cvx2 predict on each other part"
@@ -95,7 +95,7 @@ def arrow_library() -> Any:
 def _read_parquet(path: Path, data: bytes) -> Table:
     source = arrow_library().parquet.ParquetFile(io.BytesIO(data))
     size = source.metadata.num_rows * source.metadata.num_columns
-    limits.require(size, f"cells of {path}", limits.TABLE_CELLS, "split it")
+    require_cells(path, size)
     if not size:
         raise InputError("it has no data rows")
     table = frame_table(nw.from_native(arrow := source.read(), eager_only=True), path)

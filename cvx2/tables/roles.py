@@ -1,6 +1,7 @@
 """What a column is good for, judged by its values and the labels."""
 
 import re
+from collections import Counter
 
 import numpy as np
 from scipy.special import fdtrc
@@ -23,12 +24,10 @@ _DATE = re.compile(
 def of_words(cells: Array, column: Parsed, forced: bool) -> str:
     """NUMBER, CATEGORY, or the reason to leave out a column that has some text."""
     present = [key(cell) for cell in cells[~column.missing].tolist()]
-    words, counts = np.unique(
-        [key(cell) for cell in cells[column.text][:1000].tolist()], return_counts=True
-    )
+    words = Counter(map(key, cells[column.text][:1000].tolist()))
     distinct = len(set(present))
     # "0", "1", "2", "3+" are categories; a rare word among numbers is a mistake to point out.
-    if column.text.sum() <= 0.2 * len(present) and (distinct > 10 or counts.min() < 3):
+    if column.text.sum() <= 0.2 * len(present) and (distinct > 10 or min(words.values()) < 3):
         return NUMBER
     if len(words) <= 3 and distinct > 20 and not forced:  # measurements, and words such as <0.1
         return NUMBER

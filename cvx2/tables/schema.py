@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, Matrix
-from cvx2.tables.cells import MISSING, key, spelt, tidy
+from cvx2.tables.cells import MISSING, key, tidy
 from cvx2.tables.numbers import parse_column, settled
 from cvx2.tables.svmlight import aligned
-from cvx2.tables.table import Table, listed
+from cvx2.tables.table import Table, as_cells, listed, require_cells
 
 
 class Column(NamedTuple):
@@ -62,8 +61,7 @@ class Schema(NamedTuple):
     def features(self, table: Table, numbers: dict[int, Array], *, training: bool) -> Array:
         """The same, from the numbers of its numeric columns."""
         shape, start, gaps = (len(table.row_numbers), len(self.numeric)), 0, []
-        advice = "use fewer rows or columns"
-        limits.require(shape[0] * shape[1], "entries of the features", limits.TABLE_CELLS, advice)
+        require_cells(f"the features of {table.path}", shape[0] * shape[1])
         X = np.zeros(shape)
         for column in self.columns:
             j = table.column(column.name, "")
@@ -88,7 +86,7 @@ class Schema(NamedTuple):
         """Each cell's position among the categories; -1 if it is missing, and -2 if it is new."""
         position = {name: n for n, name in enumerate(column.categories or ())}
         unpadded = {name.lstrip("0"): n for name, n in position.items() if name.isdigit()}
-        absent, cells = MISSING | set(map(key, self.missing)), [*map(spelt, values.tolist())]
+        absent, cells = MISSING | set(map(key, self.missing)), as_cells(values).tolist()
 
         def code(cell: str) -> int:
             usual = -1 if key(cell) in absent else unpadded.get(key(cell).lstrip("0"), -2)

@@ -28,11 +28,8 @@ def values_of(cells: Array, keep: str | None, others: Callable[[], Array]) -> di
     found: dict[str, list[str]] = {}
     for name, counts in groups.items():
         spelt = [text for text, _ in counts.most_common()]
-        common = [
-            np.isin(cells, raw[text])
-            for text in spelt
-            if len(spelt) > 1 and counts[text] >= _COMMON
-        ]
+        usual = [text for text in spelt if len(spelt) > 1 and counts[text] >= _COMMON]
+        common = [np.isin(cells, raw[text]) for text in usual]
         apart = any(_differ(others()[common[0]], others()[rows]) for rows in common[1:])
         if apart or (len(spelt) > 1 and any(text.endswith(",000") for text in spelt)):
             found |= {text: [text] for text in spelt}

@@ -77,18 +77,27 @@ class Table:
 
     def text(self, j: int) -> Array:
         """Column j as text."""
-        column = self.columns[j]
-        return column if column.dtype == TEXT else np.array([*map(spelt, column.tolist())], TEXT)
+        return as_cells(self.columns[j])
 
     @property
     def cells(self) -> Array:
         """All of it as text, rows by columns."""
-        return np.column_stack([self.text(j) for j in range(len(self.columns))])
+        return np.column_stack([*map(as_cells, self.columns)])
 
     def at(self, i: int, j: int) -> str:
         """The start of a message about one cell."""
         shown = listed([str(self.columns[j][i]).strip()])
         return f"{self.path}, row {self.row_numbers[i]}, column {self.names[j]!r}: {shown!r}"
+
+
+def as_cells(column: Array) -> Array:
+    """A column as text."""
+    return column if column.dtype == TEXT else np.array([*map(spelt, column.tolist())], TEXT)
+
+
+def require_cells(path: Path | str, count: int) -> None:
+    """Refuse a table, or a matrix of its features, that is past the limit."""
+    limits.require(count, f"cells of {path}", limits.TABLE_CELLS, "use fewer rows or columns")
 
 
 def cell_array(path: Path, rows: Iterator[Row], width: int) -> tuple[Array, Array]:
@@ -98,7 +107,7 @@ def cell_array(path: Path, rows: Iterator[Row], width: int) -> tuple[Array, Arra
         # A workbook stores a repeated text once, so its own size is no limit on the table's.
         numbers += [number for number, _ in block]
         size += sum(sum(map(len, row)) for _, row in block)
-        limits.require(len(numbers) * width, f"cells of {path}", limits.TABLE_CELLS, "split it")
+        require_cells(path, len(numbers) * width)
         limits.require(size, f"characters of {path}", limits.FILE_BYTES, "split it")
         blocks.append(np.array([row for _, row in block], dtype=TEXT))
     if not numbers:

@@ -14,7 +14,7 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.tables.cells import key, spelt
 from cvx2.tables.guesses import assemble, first_row
-from cvx2.tables.table import Row, Table, listed
+from cvx2.tables.table import Row, Table, listed, require_cells
 
 # Calamine reads a formula with no saved result as a blank, and holds a sheet as a full rectangle.
 _UNSAVED = re.compile(
@@ -69,9 +69,7 @@ def _unsaved_formulas(path: Path, archive: zipfile.ZipFile) -> dict[str, list[An
         places = _FILLED.findall(xml) or [(b"A", b"1")]
         widest = max({letters for letters, _ in places}, key=lambda text: (len(text), text))
         width = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(widest)))
-        limits.require(
-            width * int(places[-1][1]), f"cells of {path}", limits.TABLE_CELLS, "split it"
-        )
+        require_cells(path, width * int(places[-1][1]))
         found[sheet.attrib["name"]] = _UNSAVED.findall(xml)
     return found
 

@@ -60,8 +60,13 @@ def class_matches(primal: Primal, responses: Array) -> Array:
     return found
 
 
+def evidence(primal: Primal, codes: Array, loss: str) -> Array:
+    """Class scores that vary continuously, as the hinge's own do not."""
+    return class_matches(primal, codes) if loss == "hinge" else codes @ primal.V.T
+
+
 class Calibration(NamedTuple):
-    """The probabilities are the softmax of `sharpness` times the class matches, plus `offsets`."""
+    """The probabilities are the softmax of `sharpness` times the evidence, plus `offsets`."""
 
     sharpness: float
     offsets: Array
@@ -110,7 +115,7 @@ class Predictor:
 
     def scores(self, X: Matrix) -> Array:
         """The class scores of the rows of X."""
-        if self.neighbours is not None:
+        if self.neighbours is not None or self.loss == "softmax":
             return self.scores_of(self._codes(X))
         responses = self.inputs.responses(X, self.primal.W)
         if self.calibration is not None:
@@ -122,7 +127,7 @@ class Predictor:
         if self.calibration is None:
             return codes @ self.primal.V.T
         sharpness, offsets = self.calibration
-        return sharpness * class_matches(self.primal, codes) + offsets
+        return sharpness * evidence(self.primal, codes, self.loss) + offsets
 
     def features(self, X: Matrix) -> Array:
         """Their codes, on `axes`."""

@@ -1,6 +1,5 @@
 """An instance of problem (20), validated once."""
 
-import warnings
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -107,10 +106,9 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
     def from_arguments(cls, archive: files.Archive, arguments: dict[str, Any]) -> Self:
         problem = super().from_arguments(archive, arguments)
         if "n_classes" not in archive and 0 not in problem.y and problem.y.max() > 1:
-            warnings.warn(
-                "no label is 0, so class 0 is empty: were the labels counted from 1? If so, "
-                "subtract 1 from each but -1; if not, add n_classes to the file to silence this",
-                stacklevel=4,
+            raise InputError(
+                "no label is 0: were the labels counted from 1? If so, subtract 1 from each but "
+                "-1; if class 0 is meant to be empty, add n_classes to the file"
             )
         return problem
 

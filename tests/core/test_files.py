@@ -123,8 +123,9 @@ def test_no_setting_of_a_plain_file_is_ignored_silently(suffix, tmp_path):
             Problem.load(plain_file(path, **{name: 3.0}))
     with pytest.warns(UserWarning, match="ignoring lambda"):
         Problem.load(plain_file(path, **{"lambda": 3.0}))
-    with pytest.warns(UserWarning, match="counted from 1"):
-        assert Problem.load(plain_file(path, y=1 + np.arange(9) % 2)).n_classes == 3
+    with pytest.raises(InputError, match="counted from 1"):
+        Problem.load(plain_file(path, y=1 + np.arange(9) % 2))
+    assert Problem.load(plain_file(path, y=1 + np.arange(9) % 2, n_classes=3)).n_classes == 3
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])

@@ -81,6 +81,12 @@ def test_calibration_with_a_marker_is_refused_and_the_way_named_works():
     assert P.shape == (30, 2) and (P[np.arange(30), TRUTH] > 0.7).all()
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_cross_validated_probabilities_never_have_a_column_for_the_marker(jobs):
+    with pytest.raises(InputError, match="WithUnlabelled"):
+        cross_val_predict(CVX2Classifier(loss="softmax"), X, Y, method="predict_proba", n_jobs=jobs)
+
+
 def test_a_metric_never_counts_unlabelled_rows():
     with pytest.raises(InputError, match="LabelledKFold"):
         cross_val_score(CVX2Classifier(), X, Y, cv=2, scoring="accuracy", error_score="raise")
@@ -109,7 +115,8 @@ def test_cross_validated_predictions(form):
 
 def test_columns_in_their_own_units_are_scaled_and_pixels_are_not():
     found = [
-        CVX2Classifier(tol=1e-7).fit(X * [1, unit], Y).decision_function(X * [1, unit]) for unit in (1, 1e4)
+        CVX2Classifier(tol=1e-7).fit(X * [1, unit], Y).decision_function(X * [1, unit])
+        for unit in (1, 1e4)
     ]
     assert np.allclose(*found, atol=1e-4)
     for load, scaled in [(load_wine, True), (load_digits, False)]:

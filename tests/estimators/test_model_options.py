@@ -163,6 +163,15 @@ def test_a_kernel_function_cannot_be_saved(tmp_path):
         model.save(tmp_path / "model.npz")
 
 
+def test_a_file_of_version_3_still_predicts():
+    model, (data, y) = CVX2Classifier.load(FIXTURES / "model-v3.npz"), blobs(30, seed=1)
+    rows = pd.DataFrame(data, columns=[*"abc"]).assign(side="n", tag="T")
+    assert np.array_equal(model.predict(rows), y)
+    assert model.predict_proba(rows[:3]).max(axis=1) == pytest.approx(
+        [0.9912996, 0.9909766, 0.9915033]
+    )
+
+
 def test_a_file_of_version_2_still_predicts():
     model, (data, y) = CVX2Classifier.load(FIXTURES / "model-v2.npz"), blobs(30, seed=1)
     assert np.array_equal(model.predict(data), y) and model.predict_proba(data).max() < 1

@@ -19,8 +19,8 @@ from sklearn.svm import SVC
 from benchmarks.common import print_header, print_row
 from benchmarks.datasets import BUNDLED, SHAPES_AND_PAPER, Split, split
 from cvx2 import CVX2Classifier, CVX2ClassifierCV, LOC2Classifier
+from cvx2.baselines.library import RBF_WIDTHS, SVM_COSTS
 from cvx2.core.inputs import fit_inputs
-from cvx2.estimators.comparison import RBF_WIDTHS, SVM_COSTS
 from cvx2.experiments.paper import PAPER_SETS
 from cvx2.family import OutputKernelClassifier
 from cvx2.numerics.arrays import Array

@@ -20,8 +20,7 @@ from benchmarks.common import print_header, print_row
 from benchmarks.datasets import load
 from cvx2 import CVX2Classifier
 from cvx2.experiments.paper import PAPER_SETS
-from cvx2.experiments.protocol import Protocol
-from cvx2.experiments.splits import Split, plan_splits
+from cvx2.experiments.protocol import Protocol, Split, plan_splits
 from cvx2.numerics.arrays import Array
 
 LABELS, OTHERS, NEW, SPLITS = 100, 100, 1000, 5

@@ -11,12 +11,12 @@ import numpy as np
 from scipy.optimize import nnls
 
 from benchmarks.common import print_header, print_row, sample
-from cvx2.core.incumbent import Incumbent
+from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor
 from cvx2.fast import budget
-from cvx2.fast.first_phase.multipliers import FirstPhase, first_iterate
+from cvx2.fast.admm import FirstPhase, first_iterate
+from cvx2.fast.interior.method import SecondPhase
 from cvx2.fast.search import Search
-from cvx2.fast.second_phase.interior import SecondPhase
 from cvx2.numerics.threads import one_thread
 from cvx2.two_layer.space import Space
 

@@ -34,7 +34,7 @@ def sample(t: int, data: Path | None = None, seed: int = 0, labelled: int = 0) -
 
 def timed(problem: Problem, **options: Any) -> tuple[float, Solution]:
     """Wall-clock seconds for `fast.solve` on a fresh copy, so that the factorisation counts."""
-    start, copy = time.perf_counter(), problem.remade()
+    start, copy = time.perf_counter(), problem.replace()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotCertifiedWarning)  # the gap is reported
         solution = fast.solve(copy, **options)

@@ -12,8 +12,7 @@ import numpy as np
 
 from benchmarks.common import print_header, print_row, sample, timed
 from cvx2 import Problem
-from cvx2.estimators.graph import neighbour_graph
-from cvx2.estimators.two_layer import suitable_gamma
+from cvx2.estimators.two_layer import neighbour_graph, suitable_gamma
 from cvx2.experiments.paper import PAPER_SETS
 
 Variants = Iterator[tuple[str, Problem]]

@@ -14,8 +14,8 @@ from benchmarks.common import print_header, print_row
 from cvx2 import InputError, Problem, check
 from cvx2.checking.judging import solve_quietly
 from cvx2.checking.mistakes import CATALOGUE, WEIGHTS, Mistake, scaled
-from cvx2.testing.cases import MAX_POINTS, RANDOM_CASES, chosen_cases
-from cvx2.testing.shrinking import as_code
+from cvx2.testing.cases import Suite
+from cvx2.testing.failures import as_code
 
 Change = Callable[[Problem], Problem]
 
@@ -52,7 +52,7 @@ def neighbour(problem: Problem, rng: np.random.Generator) -> Problem:
         y[j] = rng.integers(-1, 2)
     else:
         X[j, rng.integers(X.shape[1])] = rng.integers(-4, 5) / 2
-    return problem.remade(X=X, y=y)
+    return problem.replace(X=X, y=y)
 
 
 def search(changes: list[Change], classes: int, seed: int, steps: int) -> tuple[float, Problem]:
@@ -84,7 +84,7 @@ def main() -> None:
             value, problem = search(changes, args.classes, seed, args.steps)
             print(f"{value:.1e} {as_code(problem)}", flush=True)
         return
-    cases = chosen_cases(MAX_POINTS, RANDOM_CASES, 0, False, Problem.model, (), (), ())
+    cases = Suite().chosen()
     print_header("Wrong solver", "Cases failed at 1e-3", "Largest error", "In")
     for name, change in solvers.items():
         powers = {case.name: power(case.problem, change) for case in cases}

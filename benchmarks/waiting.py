@@ -15,8 +15,8 @@ from sklearn.datasets import load_digits
 from benchmarks.common import print_header, print_row, sample
 from cvx2 import CVX2Classifier, CVX2ClassifierCV, check, solve
 from cvx2.cli import main
-from cvx2.demos.shapes import SHAPES
-from cvx2.playground.scene import Settings, trained
+from cvx2.demos.base import SHAPES
+from cvx2.playground.scene import Controls, trained
 from cvx2.rounding import solve_exact
 
 Call = Callable[[], object]
@@ -48,7 +48,7 @@ def exact_networks(t: int) -> Iterator[Call]:
 
 
 def playground_changes() -> Iterator[Call]:
-    usual = Settings(alpha=0.1, beta=1.0, k=1, smoothness=0.0)
+    usual = Controls(alpha=0.1, beta=1.0, k=1, smoothness=0.0)
     moved = replace(usual, alpha=0.01), replace(usual, k=3), replace(usual, smoothness=1.0)
     for shape in SHAPES.values():
         X, y = shape.sample(60, 0.04, np.random.default_rng(0))

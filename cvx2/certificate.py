@@ -1,10 +1,10 @@
 """The two bounds on problem (20), for any solver's candidate: see docs/learn/certificate.md."""
 
-from cvx2.core.witness import shaped_like
-from cvx2.numerics.bracket import Bracket
+from cvx2.core.problem import shaped_like
+from cvx2.numerics.ball import Bracket
 from cvx2.two_layer.bounds import lower_bound
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.witness import Dual, Primal
+from cvx2.two_layer.terms import Dual, Primal
 
 __all__ = ["Dual", "Primal", "certify", "lower_bound", "upper_bound"]
 

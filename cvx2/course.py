@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from cvx2 import checking
-from cvx2.core.backend import import_reference
+from cvx2.core.oracle import import_reference
 from cvx2.core.validation import choice
 from cvx2.numerics.arrays import Array, dense
 from cvx2.rounding.network import top_codes
 from cvx2.two_layer.evaluation import evaluate_as_given
 from cvx2.two_layer.problem import Problem
-
-__all__ = ["mark"]
 
 Answer = Callable[..., Any]
 Faults = Iterator[str]

@@ -7,30 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from cvx2 import family  # noqa: F401  (registers the siblings)
 from cvx2.checking.answer import Answer, as_answer, of_solution, point_name
-from cvx2.core import files, interchange
+from cvx2.core import archives, files
+from cvx2.core.archives import read_archive
 from cvx2.core.errors import InputError
-from cvx2.core.files import read_archive
-from cvx2.core.interchange import PathLike
+from cvx2.core.files import PathLike
 from cvx2.core.problem import BaseProblem
 from cvx2.core.solution import Solution
 from cvx2.numerics.arrays import Array
 from cvx2.tables.guesses import separator
+from cvx2.two_layer import sdp, sdp_answers
 from cvx2.two_layer.evaluation import require_checkable
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.sdp import answers, form
-from cvx2.two_layer.sdp.form import ConicForm, conic_form
-
-__all__ = [
-    "ConicForm",
-    "conic_form",
-    "load",
-    "read_answer",
-    "read_kernel",
-    "read_problem",
-    "write_problem",
-]
+from cvx2.two_layer.sdp import ConicForm as ConicForm
+from cvx2.two_layer.sdp import conic_form as conic_form
 
 PROBLEM_FORMATS = ("npz", "mat", "json", "dat-s")
 KERNEL_FORMATS = ("npy", "csv", "tsv", "txt", "mat", "json", "npz", "sol", "out", "result")
@@ -38,10 +28,10 @@ KERNEL_FORMATS = ("npy", "csv", "tsv", "txt", "mat", "json", "npz", "sol", "out"
 
 def load(path: PathLike) -> BaseProblem[Any, Any] | Solution[Any, Any, Any]:
     """The problem or the solution that a file holds, of any model and in any format."""
-    archive = files.open_fields(path)
+    archive = archives.open_fields(path)
     solved = "lower_bound" in archive and "format" in archive
     kind = "solution" if solved else "problem"
-    with files.checked(archive, path, kind, files.LATEST, allow_plain=True):
+    with archives.checked(archive, path, kind, archives.LATEST, allow_plain=True):
         return (Solution if solved else BaseProblem).from_archive(archive)
 
 
@@ -50,7 +40,7 @@ def write_problem(problem: Any, path: PathLike) -> None:
     if _format_of(path, PROBLEM_FORMATS, "a problem is written as") != "dat-s":
         problem.save(path)
     else:
-        form.write(problem, path)
+        sdp.write(problem, path)
 
 
 def read_problem(path: PathLike) -> Any:
@@ -78,10 +68,10 @@ def read_answer(path: PathLike, problem: Any) -> Answer:
     readers: dict[str, Callable[[PathLike], Any]] = {
         "npy": _npy,
         "npz": _npz,
-        "mat": interchange.READERS[".mat"],
-        "json": interchange.READERS[".json"],
-    } | dict.fromkeys(("sol", "out", "result"), partial(answers.read, problem=problem))
-    with interchange.reading(path, name):
+        "mat": archives.READERS[".mat"],
+        "json": archives.READERS[".json"],
+    } | dict.fromkeys(("sol", "out", "result"), partial(sdp_answers.read, problem=problem))
+    with files.reading(path, name):
         given = readers.get(kind, _text)(path)
         if isinstance(given, dict) and len(given) == 1 and "status" not in given:
             given = next(iter(given.values()))
@@ -110,7 +100,7 @@ def _npy(path: PathLike) -> Array:
 
 
 def _npz(path: PathLike) -> Any:
-    with read_archive(path, "solution", files.LATEST, allow_plain=True) as archive:
+    with read_archive(path, "solution", archives.LATEST, allow_plain=True) as archive:
         if not archive.version:
             fields = archive.fields()
             return {"N": fields["arr_0"]} if "arr_0" in fields else fields

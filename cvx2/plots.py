@@ -20,17 +20,6 @@ from cvx2.core.status import Progress
 from cvx2.core.validation import real_array
 from cvx2.numerics.arrays import Array
 
-__all__ = [
-    "bounds",
-    "decision_regions",
-    "gap",
-    "images",
-    "kernel_matrix",
-    "latent_kernel",
-    "network",
-    "restarts",
-]
-
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#000000")

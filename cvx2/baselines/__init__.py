@@ -3,13 +3,3 @@
 from cvx2.baselines.latent_class import LatentClassClassifier
 from cvx2.baselines.library import LabelSpreadingClassifier, SupervisedSVM
 from cvx2.baselines.transductive import LabelSwitchingSVM, MultiSwitchSVM
-from cvx2.estimators import LOC2Classifier
-
-__all__ = [
-    "LOC2Classifier",
-    "LabelSpreadingClassifier",
-    "LabelSwitchingSVM",
-    "LatentClassClassifier",
-    "MultiSwitchSVM",
-    "SupervisedSVM",
-]

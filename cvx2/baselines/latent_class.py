@@ -10,14 +10,14 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.cluster import kmeans_plusplus
 
-from cvx2.baselines.base import Baseline
+from cvx2.baselines.library import Baseline
 from cvx2.core import limits
 from cvx2.core.validation import positive_integer, positive_number, weight
-from cvx2.estimators.parameters import parameters
-from cvx2.fast.paper.admm import nearest_admissible
-from cvx2.numerics.anderson import Anderson
+from cvx2.estimators.base import parameters
+from cvx2.fast.printed import nearest_admissible
 from cvx2.numerics.arrays import EPS, Array
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Bracket
+from cvx2.numerics.simplex_qp import Anderson
 from cvx2.numerics.spectral import psd_factor, top_eigenpairs
 
 _STEPS, _CHECK_EVERY = 300, 10

@@ -1,13 +1,48 @@
-"""scikit-learn's SVM and label spreading, behind cvx2's convention for unlabelled rows."""
+"""scikit-learn's SVM and label spreading, as the rivals that a two-layer model has to beat."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.model_selection import GridSearchCV
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
-from cvx2.baselines.base import Baseline
 from cvx2.core import limits
-from cvx2.estimators.parameters import parameters
-from cvx2.numerics.arrays import Array
+from cvx2.core.inputs import fit_inputs
+from cvx2.estimators.base import PartlyLabelledClassifier, parameters
+from cvx2.numerics.arrays import Array, Matrix
+
+SVM_COSTS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0)  # for rows of mean squared norm 1
+RBF_WIDTHS = (0.1, 0.3, 1.0, 3.0, 10.0)
+_MAX_ITERATIONS = 1_000_000
+
+
+class Baseline(PartlyLabelledClassifier, ABC):
+    """A subclass works on dense rows, used as given, and class numbers with -1 for unlabelled."""
+
+    _ROWS: ClassVar[dict[str, Any]] = {"dtype": float}
+
+    @abstractmethod
+    def _train(self, X: Array, codes: Array) -> Array:
+        """Fit, and return the class number of every row."""
+
+    @abstractmethod
+    def _classify(self, X: Array) -> Array:
+        """The class numbers of new rows."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train, and set `transduction_` to the label of each row of X."""
+        X, labels = self._labelled(X, y)
+        self.classes_ = labels.classes
+        self.transduction_ = self.classes_[self._train(X, labels.codes)]
+        self._fitted = True
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The class of each row."""
+        codes = self._classify(self._new_rows(X))
+        return self.classes_[codes]
 
 
 @parameters
@@ -51,3 +86,27 @@ class LabelSpreadingClassifier(Baseline):
     def _classify(self, X: Array) -> Array:
         with np.errstate(invalid="ignore"):  # a row far from all others has no weight to normalise
             return self.spreading_.predict(X)
+
+
+def svm_errors(X: Matrix, y: Array, tests: list[Array], **scaling: Any) -> dict[str, float]:
+    """The least cross-validated error over a grid, for a linear and an RBF SVM.
+
+    X and y are the labelled rows, and `tests` has the held-out rows of each fold.
+    """
+    _, K = fit_inputs(X, center=True, scale=True, explicit=False, **scaling)
+    distances = np.maximum(K.diagonal()[:, None] - 2 * K + K.diagonal(), 0)
+    return {
+        "linear SVM": _least_error(K, y, tests),
+        "RBF SVM": min(_least_error(np.exp(-width * distances), y, tests) for width in RBF_WIDTHS),
+    }
+
+
+def _least_error(K: Array, y: Array, tests: list[Array]) -> float:
+    """A fold that has one class to train on is all wrong on the others, under any model."""
+    folds = [(np.setdiff1d(np.arange(len(y)), test), test) for test in tests]
+    plain = [np.mean(y[test] != y[train[0]]) for train, test in folds if not np.ptp(y[train])]
+    if not (folds := [(train, test) for train, test in folds if np.ptp(y[train])]):
+        return float(np.mean(plain))
+    svm = SVC(kernel="precomputed", max_iter=_MAX_ITERATIONS)
+    best = GridSearchCV(svm, {"C": SVM_COSTS}, cv=folds, refit=False).fit(K, y).best_score_
+    return float((1 - best) * len(folds) + sum(plain)) / len(tests)

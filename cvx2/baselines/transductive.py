@@ -13,10 +13,10 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from cvx2.baselines.base import Baseline
+from cvx2.baselines.library import Baseline
 from cvx2.core import limits
 from cvx2.core.validation import positive_number
-from cvx2.estimators.parameters import parameters
+from cvx2.estimators.base import parameters
 from cvx2.numerics.arrays import Array
 
 _STAGES = 2.0 ** np.arange(-10, 1)  # shares of the unlabelled rows' final cost

@@ -3,24 +3,12 @@
 from cvx2.checking.diagnosis import Explanation, diagnose
 from cvx2.checking.exact import Proof, prove
 from cvx2.checking.judging import check
-from cvx2.checking.parts import Finding, check_boosting_direction, check_m_step, check_minimisers
-from cvx2.checking.subgradients import check_subgradient
+from cvx2.checking.parts import (
+    Finding,
+    check_boosting_direction,
+    check_m_step,
+    check_minimisers,
+    check_subgradient,
+)
 from cvx2.checking.verdict import Outcome, Verdict
 from cvx2.two_layer.evaluation import objective, subgradient
-
-__all__ = [
-    "Explanation",
-    "Finding",
-    "Outcome",
-    "Proof",
-    "Verdict",
-    "check",
-    "check_boosting_direction",
-    "check_m_step",
-    "check_minimisers",
-    "check_subgradient",
-    "diagnose",
-    "objective",
-    "prove",
-    "subgradient",
-]

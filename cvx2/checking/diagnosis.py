@@ -12,9 +12,9 @@ from cvx2.checking import measuring, wrong_axis
 from cvx2.checking.answer import Answer, as_answer
 from cvx2.checking.judging import Optimum, check, judge, solve_quietly
 from cvx2.checking.mistakes import CATALOGUE, WEIGHTS, Mistake, scaled
-from cvx2.checking.verdict import FEAS_TOL, FeasTol, Standards
-from cvx2.core.backend import BackendError
+from cvx2.checking.verdict import FEAS_TOL, FeasTol, Tolerances
 from cvx2.core.errors import InputError
+from cvx2.core.oracle import BackendError
 from cvx2.core.status import Monitor
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.evaluation import require_checkable, validated_kernel_of
@@ -62,14 +62,14 @@ def diagnose(
         N = as_answer(problem, N).point
         if not check(problem, N, tol=tol, feas_tol=feas_tol, time_limit=time_limit).wrong:
             return []
-    return explain([(problem, N)], Standards.of(tol, feas_tol), monitor)
+    return explain([(problem, N)], Tolerances.of(tol, feas_tol), monitor)
 
 
 def explain(
-    failures: Sequence[Failure], standards: Standards, monitor: Monitor
+    failures: Sequence[Failure], tolerances: Tolerances, monitor: Monitor
 ) -> list[Explanation]:
     """The mistakes that explain the most failures, if that is at least half. The worst go first."""
-    inquiry = _Inquiry(failures, standards, monitor)
+    inquiry = _Inquiry(failures, tolerances, monitor)
     for probe in range(min(_PROBES, len(failures))):
         for mistake in CATALOGUE:
             inquiry.test(mistake, probe)
@@ -83,8 +83,10 @@ def explain(
 
 
 class _Inquiry:
-    def __init__(self, failures: Sequence[Failure], standards: Standards, monitor: Monitor) -> None:
-        self.failures, self.standards, self.monitor = failures, standards, monitor
+    def __init__(
+        self, failures: Sequence[Failure], tolerances: Tolerances, monitor: Monitor
+    ) -> None:
+        self.failures, self.tolerances, self.monitor = failures, tolerances, monitor
         self.found: dict[str, Explanation] = {}
         self.most = math.ceil(len(failures) / 2)  # failures that a mistake has to explain
         self._tested: set[Mistake] = set()
@@ -95,7 +97,7 @@ class _Inquiry:
 
     def test(self, mistake: Mistake, probe: int) -> None:
         """Try it on one failure and, if it holds there, on the others."""
-        tol, others = self.standards.tol, [*self.failures[:probe], *self.failures[probe + 1 :]]
+        tol, others = self.tolerances.tol, [*self.failures[:probe], *self.failures[probe + 1 :]]
         if mistake in self._tested or (first := self.gap(mistake, *self.failures[probe])) > tol:
             return
         self._tested.add(mistake)
@@ -114,21 +116,21 @@ class _Inquiry:
 
     def gap(self, mistake: Mistake, problem: Problem, N: Array) -> float:
         """The proved gap of N under that mistake; infinite if it is infeasible even so."""
-        standards = self.standards
+        tolerances = self.tolerances
         try:
             with np.errstate(all="ignore"):
                 other = mistake.problem(problem)
                 N = validated_kernel_of(other, mistake.kernel(problem, N))
             broken = max(measuring.violations(other, N)[0].values())
-            if broken > standards.feas_tol * other.k or self.monitor.remaining <= 0:
+            if broken > tolerances.feas_tol * other.k or self.monitor.remaining <= 0:
                 return math.inf
             if mistake.axis is not None:
                 return wrong_axis.gap(other, measuring.repaired(other, N, 1.0), mistake.axis)
         except (InputError, BackendError, np.linalg.LinAlgError, IndexError, ValueError):
             return math.inf  # the mistake makes no sense for this N
-        accuracy = standards.accuracy if other.t <= _SMALL else standards.tol / 30
+        accuracy = tolerances.accuracy if other.t <= _SMALL else tolerances.tol / 30
         optimum = Optimum.of(solve_quietly(other, accuracy, max(0.0, self.monitor.remaining)))
-        return judge(other, Answer(N), optimum, standards).gap
+        return judge(other, Answer(N), optimum, tolerances).gap
 
     def fitted(self) -> Iterator[Mistake]:
         """For each weight, the factor that suits the worst failures best, to few digits."""
@@ -149,7 +151,7 @@ class _Inquiry:
         found = minimize_scalar(
             lambda x: misfit(math.exp(x)), bounds=ends[[best, best + 2]], options={"xatol": 2e-3}
         )
-        enough = found.fun + 0.2 * math.sqrt(self.standards.tol)
+        enough = found.fun + 0.2 * math.sqrt(self.tolerances.tol)
         rounded = (float(f"{math.exp(found.x):.{digits}g}") for digits in (1, 2, 3))
         return next((factor for factor in rounded if misfit(factor) <= enough), math.exp(found.x))
 

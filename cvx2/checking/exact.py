@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from scipy import sparse
 
+from cvx2.checking.answer import violations_of
 from cvx2.checking.rational import ExactProblem, fits
-from cvx2.checking.verdict import Outcome
+from cvx2.checking.verdict import Judgement, Outcome
 from cvx2.core import limits
 from cvx2.core.errors import InputError, SizeError
 from cvx2.core.solution import Solution
@@ -22,7 +22,7 @@ _ROUNDING = 1e-9  # by which a stored number or witness may be off, relatively
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Proof:
+class Proof(Judgement):
     """Exact bounds on the optimum. It is true exactly when the outcome is optimal."""
 
     lower_bound: Fraction
@@ -66,12 +66,6 @@ class Proof:
             "gap": f"{_double(self.gap):.2e}",
         } | ({"kernel shift": f"{_double(self.kernel_shift):.2e}"} if self.kernel_shift else {})
 
-    def __bool__(self) -> bool:
-        return self.outcome is Outcome.OPTIMAL
-
-    def __repr__(self) -> str:
-        return f"Proof({self.outcome}: {self.reason})"
-
 
 def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
     """Derive both bounds from the solution's witnesses and the exact values of X or K.
@@ -106,15 +100,12 @@ def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
 
 def _infeasibilities(solution: TwoLayerSolution) -> list[str]:
     """The exact bounds hold for any witnesses, but a solution claims that its own are feasible."""
-    H = solution.primal.H
-    Omega, Lambda, P = (sparse.csr_array(part).toarray() for part in solution.dual[:3])
+    H, P = solution.primal.H, solution.dual.P
     errors = {
         "the rows of H are not unit vectors": np.abs((H * H).sum(axis=1) - 1).max(),
         "HH' has a negative entry": 0.0 if solution.relaxed else -(H @ H.T).min(),
-        "Omega is not stochastic": max(-Omega.min(), np.abs(Omega.sum(axis=1) - 1).max()),
-        "Lambda is not stochastic": max(-Lambda.min(), np.abs(Lambda.sum(axis=1) - 1).max()),
-        "P is not symmetric and nonnegative": max(-P.min(), np.abs(P - P.T).max()),
-    }
+        "P is not symmetric": abs(P - P.T).max(),
+    } | violations_of(solution.dual)
     return [f"{fault} (by {size:.2g})" for fault, size in errors.items() if size > _ROUNDING]
 
 

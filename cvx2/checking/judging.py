@@ -1,24 +1,28 @@
 """From an answer to a verdict: its point and its claims, measured against the optimum."""
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cvx2.checking import claims, measuring
-from cvx2.checking.answer import Answer, as_answer
-from cvx2.checking.verdict import FEAS_TOL, FeasTol, Outcome, Standards, Term, Verdict
+from cvx2.checking import measuring
+from cvx2.checking.answer import Answer, as_answer, violations_of
+from cvx2.checking.verdict import FEAS_TOL, Claim, FeasTol, Outcome, Term, Tolerances, Verdict
 from cvx2.core.problem import BaseProblem
 from cvx2.core.solution import require_same_problem
 from cvx2.core.solving import AnySolution, run
 from cvx2.core.status import Monitor, Status
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Bracket
 from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.terms import Dual
 
 TIGHTEST = 1e-9  # no solve is asked for more
 _CHEAP_POINTS = 400  # up to here, digits beyond those that tol needs cost little
+
+_NO_OPTIMUM = re.compile("infeasible|unbounded", re.IGNORECASE)
 
 
 class Optimum(NamedTuple):
@@ -70,18 +74,18 @@ def check(
     tol = monitor.tol
     answer = as_answer(problem, N, objective=objective, lower_bound=lower_bound, dual=dual)
     cheap = problem.t <= _CHEAP_POINTS
-    standards = Standards.of(tol, feas_tol, tol / (1e3 if cheap else 10))
+    tolerances = Tolerances.of(tol, feas_tol, tol / (1e3 if cheap else 10))
     target = problem.relaxation() if relaxed else problem
 
     def verdict_from(optimum: Optimum) -> Verdict:
-        return judge(target, answer, optimum, standards, lambda: monitor.remaining <= 0)
+        return judge(target, answer, optimum, tolerances, lambda: monitor.remaining <= 0)
 
     if solution is not None:
         require_same_problem(problem, solution)
         bracket = replace(solution.as_stated(), problem=target, relaxed=False).recheck()
         return verdict_from(Optimum(bracket, solution.primal))
     # A lower bound is held to feas_tol, and only as tight an optimum can disprove it.
-    aim = tol if answer.lower_bound is None or not cheap else min(tol, standards.feas_tol)
+    aim = tol if answer.lower_bound is None or not cheap else min(tol, tolerances.feas_tol)
     first = solve_quietly(target, aim / 10, max(0.0, monitor.remaining / 2))
     verdict = verdict_from(Optimum.of(first))
     if verdict.outcome is not Outcome.UNDECIDED or first.status is not Status.OPTIMAL or not cheap:
@@ -94,17 +98,17 @@ def judge(
     problem: BaseProblem[Any, Any],
     answer: Answer,
     optimum: Optimum,
-    standards: Standards,
+    tolerances: Tolerances,
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> Verdict:
     """The verdict on a validated answer."""
-    tol, upper = standards.tol, optimum.bracket.upper
+    tol, upper = tolerances.tol, optimum.bracket.upper
     with np.errstate(all="ignore"):  # whatever overflows gives no bound
         if isinstance(problem, Problem):
             # Further digits of an F far above the optimum are slow, and change no verdict.
             rough = problem.t > _CHEAP_POINTS and answer.objective is None
             fields, point = measuring.measure_kernel(
-                problem, answer.point, standards, out_of_time, upper if rough else math.inf
+                problem, answer.point, tolerances, out_of_time, upper if rough else math.inf
             )
             ours, best = (measuring.terms(problem, each) for each in (point, optimum.point))
             fields["terms"] = {name: Term(ours[name], best[name]) for name in ours}
@@ -115,14 +119,46 @@ def judge(
         lower_bound=optimum.bracket.lower,
         upper_bound=upper if fields.get("relaxed") else min(upper, fields["objective"]),
         tol=tol,
-        feas_tol=standards.feas_tol,
-        tiered=standards.tiered,
+        feas_tol=tolerances.feas_tol,
+        tiered=tolerances.tiered,
         dimacs=answer.dimacs,
         digits=answer.digits,
     )
-    return replace(verdict, claims=dict(claims.judged(problem, answer, verdict)))
+    return replace(verdict, claims=dict(_claims(problem, answer, verdict)))
 
 
 def solve_quietly(problem: Any, tol: float, time_limit: float | None = None) -> AnySolution:
     """A solve whose bracket speaks for itself, with no warning."""
     return run(problem, Monitor(max(tol, TIGHTEST), time_limit, warning=None))
+
+
+def _claims(
+    problem: BaseProblem[Any, Any], answer: Answer, verdict: Verdict
+) -> Iterator[tuple[str, Claim]]:
+    """The claims that the answer makes, given the verdict on its point."""
+
+    def above(high: float, low: float) -> float:
+        """By what share `high` passes `low`: at most 1, which is also what NaN gets."""
+        return 1.0 if np.isnan(high - low) else min(1.0, Bracket(low, high, problem.floor).gap)
+
+    if (value := answer.objective) is not None:
+        off = max(above(value, verdict.objective_upper), above(verdict.objective_lower, value))
+        text = f"the objective is given as {value:.8g}, but is {verdict.objective:.8g}"
+        yield "objective", Claim(text, off)
+    if (value := answer.lower_bound) is not None:
+        text = f"the lower bound {value:.10g} is above a feasible value, {verdict.upper_bound:.10g}"
+        yield "lower_bound", Claim(text, above(value, verdict.upper_bound), strict=True)
+    if answer.dual is not None:
+        value = problem.lower_bound(answer.dual)[0]
+        text = f"the dual proves {value:.8g}, but the optimum is at least {verdict.lower_bound:.8g}"
+        # On badly scaled data it may be our own allowance for rounding that lowers the bound.
+        blurred = problem.scaling_fault(verdict.upper_bound, verdict.tol)
+        claims = [Claim(text, 0.0 if blurred else above(verdict.lower_bound, value))]
+        if isinstance(answer.dual, Dual):
+            # The certificate would move them onto their sets, and pass over a wrong scale or sign.
+            for fault, size in violations_of(answer.dual).items():
+                claims.append(Claim(f"the dual's {fault} (by {size:.3g})", min(1.0, size)))
+        yield "dual", max(claims, key=lambda claim: claim.off)
+    if answer.status is not None:
+        text = f"the status is {answer.status!r}, but the problem is feasible and has an optimum"
+        yield "status", Claim(text, float(bool(_NO_OPTIMUM.search(answer.status))))

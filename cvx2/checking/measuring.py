@@ -1,7 +1,8 @@
 """A solver's point, measured: how far it is from feasible, and bounds on its objective.
 
-An exactly feasible point is measured as it is. Any other is measured once repaired, but its lower
-bound holds for the point as given too, so that the repair is never held against it.
+An exactly feasible point is measured as it is: on large data, F can change by any amount within
+the rounding of N, so a factor of N only proposes witnesses. Any other is measured once repaired,
+but its lower bound holds for the point as given too, so that the repair is never held against it.
 """
 
 import math
@@ -10,25 +11,25 @@ from typing import Any
 
 import numpy as np
 
-from cvx2.checking import as_given
-from cvx2.checking.verdict import Standards
-from cvx2.core.problem import BaseProblem
-from cvx2.core.scaling import scaling_fault
-from cvx2.core.witness import named_parts
-from cvx2.numerics.arrays import EPS, Array
-from cvx2.numerics.ball import Ball
-from cvx2.numerics.bracket import Bracket
-from cvx2.numerics.rows import row_dots
+from cvx2.checking.rational import ExactProblem, exact, fits
+from cvx2.checking.verdict import Tolerances
+from cvx2.core.problem import BaseProblem, named_parts
+from cvx2.core.validation import scaling_fault
+from cvx2.numerics.arrays import EPS, Array, dense, row_dots
+from cvx2.numerics.ball import Ball, Bracket
+from cvx2.numerics.definite import is_exactly_psd
 from cvx2.numerics.spectral import psd_factor
 from cvx2.two_layer.bounds import best_upper_bound, feasible_point
 from cvx2.two_layer.evaluation import Evaluation, evaluate
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.slack import shortfall
-from cvx2.two_layer.witness import Primal
+from cvx2.two_layer.slack import Slack, shortfall
+from cvx2.two_layer.terms import Primal
 
 _LONG_POINT_REPAIR = 1e-7  # the most by which separating long points may move an entry of N/k
 _FINEST = 1e-10  # no evaluation of F is asked for more
 _QUICKLY_EXACT = 32  # points up to which exact feasibility is always settled
+
+_NULL = 1e-10  # of H's largest singular value: a smaller one is rounding
 
 
 def violations(problem: Problem, N: Array) -> tuple[dict[str, float], dict[str, tuple[int, int]]]:
@@ -62,13 +63,13 @@ def repaired(problem: Problem, N: Array, tol: float) -> Array:
 def measure_kernel(
     problem: Problem,
     N: Array,
-    standards: Standards,
+    tolerances: Tolerances,
     out_of_time: Callable[[], bool],
     far_from: float,
 ) -> tuple[dict[str, Any], Primal]:
     """The fields of a verdict that depend on N alone, and the point behind its objective."""
     (sizes, places), k = violations(problem, N), problem.k
-    symmetric, accuracy = (N + N.T) / 2, max(standards.accuracy, _FINEST)
+    symmetric, accuracy = (N + N.T) / 2, max(tolerances.accuracy, _FINEST)
 
     def evaluated(H: Array) -> Evaluation:
         return evaluate(problem, H, accuracy, out_of_time, far_from)
@@ -76,30 +77,30 @@ def measure_kernel(
     def distance_to(H: Array) -> float:
         return float(np.abs(k * H @ H.T - N).max())
 
-    at = evaluated(repaired(problem, N, standards.tol))
+    at = evaluated(repaired(problem, N, tolerances.tol))
     upper, point = at.bracket.upper, at.point
     if not problem.relaxed:
-        most = min(_LONG_POINT_REPAIR, standards.feas_tol / 2)
+        most = min(_LONG_POINT_REPAIR, tolerances.feas_tol / 2)
         upper, point = best_upper_bound(problem, at.point, most)
     near, given = (
         Bracket(at.slack.value_at(point.H), upper),
-        as_given.bounds(problem, symmetric, at),
+        bounds_as_given(problem, symmetric, at),
     )
     distance = moved = distance_to(point.H)
 
     # Where N and its repair agree, the verdict holds whichever of them is the feasible one.
-    room = min(30 * accuracy, standards.tol / 30) * abs(upper)
+    room = min(30 * accuracy, tolerances.tol / 30) * abs(upper)
     agree = given.upper <= near.upper + room and given.lower >= near.lower - room
-    feasible = None if as_given.meets_entrywise_rules(problem, N) else False
+    feasible = None if meets_entrywise_rules(problem, N) else False
     if not agree or problem.t <= _QUICKLY_EXACT:
-        feasible = as_given.is_feasible(problem, N)
+        feasible = is_feasible(problem, N)
     if feasible is not False and not agree:
         at = evaluated(psd_factor(N / k))
-        given = _common(given, as_given.bounds(problem, N, at))
+        given = _common(given, bounds_as_given(problem, N, at))
         if feasible and given.upper - given.lower > room:
-            given = _common(given, Bracket(as_given.exact_lower(problem, N, at.slack), math.inf))
+            given = _common(given, Bracket(exact_lower(problem, N, at.slack), math.inf))
         point = at.point if feasible else point
-    elif max(sizes.values()) <= standards.feas_tol * k < moved:
+    elif max(sizes.values()) <= tolerances.feas_tol * k < moved:
         # The repair went past the tolerance, so the nearest PSD matrix has to be as good.
         at = evaluated(psd_factor(symmetric / k))
         near, distance = Bracket(near.lower, max(upper, at.bracket.upper)), distance_to(at.point.H)
@@ -154,10 +155,58 @@ def terms(problem: Problem, point: Primal) -> dict[str, float]:
     Z = (responses.mid - H) @ H.T
     losses = problem.f @ (Z.max(axis=1) - Z.diagonal()) + abs(shortfall(problem, H).mid)
     hinges = problem.w * problem.second_loss.values(H[problem.labelled] @ V.T, problem.Y)
-    prior = {} if problem.prior is None else {"prior": problem.prior.value(H).mid}
+    prior = {} if problem.affinity is None else {"prior": problem.prior.value(H).mid}
     return {
         "first-layer loss": float(losses),
         "first-layer weights": float(problem.a / 2 * data.weight_norm(W, responses).mid),
         "second-layer loss": float(problem.gamma * hinges.sum()),
         "second-layer weights": float(problem.gamma * problem.b / 2 * np.vdot(V, V)),
     } | prior
+
+
+def meets_entrywise_rules(problem: Problem, N: Array) -> bool:
+    """Whether N meets every constraint exactly, leaving semidefiniteness aside."""
+    diagonal = N.diagonal().tolist()  # Python compares a float with a long integer exactly
+    if problem.relaxed:
+        return np.array_equal(N, N.T) and max(diagonal) <= problem.k
+    return np.array_equal(N, N.T) and set(diagonal) == {problem.k} and bool(N.min() >= 0)
+
+
+def is_feasible(problem: Problem, N: Array) -> bool | None:
+    """Whether N is exactly feasible. None is unknown."""
+    return meets_entrywise_rules(problem, N) and is_exactly_psd(N)
+
+
+def bounds_as_given(problem: Problem, N: Array, near: Evaluation) -> Bracket:
+    """Bounds on F(N) that hold if the symmetric N is PSD, from the witnesses of a matrix nearby."""
+    lower, upper = near.slack.value_near(N), _upper(problem, N, near.point)
+    return Bracket(float(np.fmax(lower, -math.inf)), float(np.fmin(upper, math.inf)))
+
+
+def exact_lower(problem: Problem, N: Array, slack: Slack) -> float:
+    """The same lower bound in rational arithmetic, where its rounding would swamp it."""
+    if not fits(problem):
+        return -math.inf
+    constant, S = ExactProblem(problem).lagrangian(*slack.dual(np.zeros(problem.t))[:2])
+    return math.nextafter(max(0, constant - (S * exact(N)).sum() / problem.k), -math.inf)
+
+
+def _upper(problem: Problem, N: Array, point: Primal) -> float:
+    """(20) at E = UTW' and B = UTV', where U = N/k and T is any matrix: here, H's pseudo-inverse.
+
+    Both lie in the range of N, and the `matrix_frac` of E is <W'W, T'UT>, with no inverse in it.
+    """
+    (H, W, V), U = point, Ball(N) / problem.k
+    T, own = np.linalg.pinv(H, rtol=_NULL).T, np.diag_indices(problem.t)
+    codes, responses = U @ T, problem.data.responses(W)
+    M = responses @ codes.T - U
+    leads = (M - M[own][:, None]).upper
+    leads[own] = 0.0
+    first = ((1.0 - U[own] + leads.max(axis=1)) * problem.f).sum()
+    if problem.affinity is not None:
+        first = first + ((1.0 - U) * dense(problem.affinity)).sum()
+    losses = problem.second_loss.above(codes[problem.labelled] @ V.T, problem.Y)
+    squares = Ball(W.T) @ (responses if problem.X is None else W) * problem.alpha
+    squares = squares + Ball(V.T) @ V * problem.beta * problem.gamma
+    weights = (squares * (Ball(T.T) @ codes)).sum() / (2 * problem.k)
+    return float((first + (Ball(losses) * problem.w).sum() * problem.gamma + weights).upper)

@@ -8,7 +8,6 @@ import numpy as np
 from cvx2.checking.wrong_axis import Axis
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, dense
-from cvx2.numerics.data import Features
 from cvx2.two_layer.problem import Problem
 
 WEIGHTS = ("alpha", "beta", "gamma")
@@ -97,7 +96,7 @@ def _present_classes(problem: Problem) -> Problem:
 
 def _centred(problem: Problem) -> Problem:
     X = problem.X
-    return problem if X is None else problem.on(Features(dense(X) - dense(X).mean(axis=0)))
+    return problem if X is None else problem.replace(X=dense(X) - dense(X).mean(axis=0))
 
 
 def _untransposed(_: Problem, N: Array) -> Array:

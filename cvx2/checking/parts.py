@@ -1,37 +1,40 @@
-"""Checks of a solver's parts, each alone: the inner minimisers, the M step and the new column."""
+"""Checks of a solver's parts: the minimisers, the M step, the new column and the subgradient."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cvx2.checking.verdict import Outcome
+from cvx2.checking.verdict import Judgement, Outcome
+from cvx2.core import models, oracle
 from cvx2.core.errors import InputError
+from cvx2.core.status import Monitor
 from cvx2.core.validation import positive_integer, positive_number, real_array
 from cvx2.numerics.arrays import EPS, Array, dense
-from cvx2.numerics.ball import Ball
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import UNIT, Ball, Bracket
+from cvx2.numerics.definite import top_eigenvalue_above
+from cvx2.numerics.factors import dense_root, factor
+from cvx2.numerics.spectral import psd_factor
 from cvx2.two_layer.bounds import terms_above
-from cvx2.two_layer.evaluation import Evaluation, evaluate_as_given
+from cvx2.two_layer.evaluation import Evaluation, evaluate, evaluate_as_given
+from cvx2.two_layer.oracle import lifted_form
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.slack import shortfall
-from cvx2.two_layer.witness import Primal
+from cvx2.two_layer.slack import Slack, shortfall
+from cvx2.two_layer.terms import Primal
+
+_STEPS = (1.0, 0.1, 0.01, 0.001)  # tried towards G, as shares of k
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Finding:
+class Finding(Judgement):
     """What a check of one part found. It is true exactly when the part is right."""
 
     outcome: Outcome
     reason: str
     error: float  # relative, as `tol` is
     direction: Array | None = None  # that does better, or that disproves a subgradient
-
-    def __bool__(self) -> bool:
-        return self.outcome is Outcome.OPTIMAL
-
-    def __repr__(self) -> str:
-        return f"Finding({self.outcome}: {self.reason})"
 
 
 def matrix(name: str, value: Any, shape: tuple[int, ...]) -> Array:
@@ -85,8 +88,7 @@ def _below(problem: Problem, point: Primal) -> float:
     M = (responses - H) @ H.T
     losses = Ball((M - M[np.diag_indices(problem.t)][:, None]).lower.max(axis=1))
     first = (losses * problem.f).sum() + problem.data.weight_norm(W, responses) * problem.a / 2
-    if problem.prior is not None:
-        first = first + problem.prior.value(H)
+    first = first + problem.prior.value(H)
     losses = Ball(problem.second_loss.below(scores, Y))
     second = (losses * problem.w).sum() + (Ball(V) * V).sum() * problem.b / 2
     return float((shortfall(problem, H) + first + second * problem.gamma).lower)
@@ -146,3 +148,77 @@ def check_boosting_direction(gradient: Any, h: Any, *, tol: float = 1e-6) -> Fin
     elif abs(abs(slope) - np.abs(values).min()) <= room * size:
         reason += "; h belongs to the one nearest to 0"
     return Finding(Outcome.WRONG, reason, error, vectors[:, 0])
+
+
+def check_subgradient(problem: Problem, N: Any, G: Any, *, tol: float = 1e-6) -> Finding:
+    """Whether F(M) >= F(N) + <G, M - N> - tol F(N) for every PSD M near enough to matter.
+
+    If not, `direction` is a step D for which N + D is PSD and breaks that. Where F is smooth, an
+    error of e in G breaks it by about e^2. By convexity a neighbourhood of N decides, so M is held
+    to a trace of at most 2 max(tr N, kt), which keeps the minimum finite for a rounded G.
+    """
+    tol = positive_number("tol", tol)
+    at = evaluate_as_given(problem, N, tol, 1e-13)
+    G = matrix("G", G, (problem.t, problem.t))
+    G, H, k, here = (G + G.T) / 2, at.point.H, problem.k, at.bracket
+    N, trace = k * H @ H.T, 2 * max(float(np.vdot(H, H)), problem.t)  # of M/k
+
+    level = problem.level
+
+    def tilt(H: Array) -> Ball:
+        return ((Ball(G) @ H) * H).sum() * k
+
+    def most(slack: Slack) -> float:
+        """With S = `slack.matrix` + I, F(M) - <G, M> >= t + gain - <M/k, S + kG>."""
+        S, error = slack.formed()
+        S += np.diag(level.mid) + k * G
+        error += 3 * UNIT * float(np.linalg.norm(S) + np.linalg.norm(k * G) + level.mid.max())
+        error += 0.0 if level.rad is None else float(level.rad.max())
+        least = slack.gain + level.sum() - Ball(max(0.0, top_eigenvalue_above(S, error))) * trace
+        return float((here.upper - tilt(H) - least).upper) / here.upper
+
+    worst = math.inf
+    for slack, M in _evidence(problem, at.slack, N, G, trace):
+        if slack is not None and (worst := min(worst, most(slack))) <= tol:
+            reason = f"no PSD M breaks the inequality by more than {max(worst, 0):.2e} of F(N)"
+            return Finding(Outcome.OPTIMAL, reason, max(worst, 0.0))
+        if M is not None:
+            there = evaluate(problem, psd_factor(M / k), tol / 100)
+            promised, value = here.lower + tilt(there.point.H) - tilt(H), there.bracket.upper
+            if (off := float((promised - value).lower) / here.upper) > tol:
+                reason = f"F(N + D) is {value:.8g}, below the {promised.mid:.8g} that G promises"
+                return Finding(Outcome.WRONG, reason, off, k * there.point.H @ there.point.H.T - N)
+    reason = f"no violation was found, and none is above {worst:.2e} of F(N) (tol = {tol:g})"
+    return Finding(Outcome.UNDECIDED, reason, worst)
+
+
+def _evidence(
+    problem: Problem, ours: Slack, N: Array, G: Array, trace: float
+) -> Iterator[tuple[Slack | None, Array | None]]:
+    """Multipliers that may prove it, and matrices that may disprove it, the cheapest first."""
+    yield ours, None
+    t, k = problem.t, problem.k
+    if t + problem.n_classes <= models.sizes(problem.model).clarabel / 2:
+        yield _minimum(problem, G, trace)
+    difference = G + (ours.matrix + np.diag(problem.level.mid)) / k
+    for step in _STEPS:
+        yield None, N + step * k * (difference + difference.T) / (2 * np.abs(difference).max())
+
+
+def _minimum(problem: Problem, G: Array, trace: float) -> tuple[Slack | None, Array | None]:
+    """Of F(M) - <G, M>, by Clarabel."""
+    import cvxpy as cp
+
+    t, lifted = problem.t, lifted_form(problem, dense_root(factor(problem.data, problem.a)))
+    unit = lifted.G[:t, :t]
+    cost = lifted.problem.objective.expr - cp.sum(
+        cp.multiply(np.diag(problem.f) + problem.k * G, unit)
+    )
+    rules = [lifted.first, lifted.second, cp.trace(unit) <= trace]
+    try:
+        statement = cp.Problem(cp.Minimize(cost), rules)
+        oracle.run_solver(statement, "CLARABEL", oracle.CLARABEL_SETTINGS, Monitor(1.0))
+    except oracle.BackendError:
+        return None, None
+    Omega, Lambda = lifted.stochastic()
+    return Slack(problem, Omega, Lambda, np.zeros((t, t))), problem.k * unit.value

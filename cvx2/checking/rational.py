@@ -5,7 +5,6 @@ inequality holds whatever it proposes.
 """
 
 import math
-from decimal import Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
@@ -14,11 +13,10 @@ import numpy as np
 from cvx2.core import limits
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, without_empty_columns
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.witness import Dual, Primal
+from cvx2.two_layer.terms import Dual, Primal
 
 _BITS = 400  # a witness is cut this far below its largest entry, to keep the integers short
 _PLACES = 120  # binary places in the test of definiteness
-_DIGITS, _DECIMAL_ERROR = 90, Fraction(1, 10**80)  # of a softmax's logarithms, and a row's error
 
 
 def fits(problem: Problem) -> bool:
@@ -105,7 +103,7 @@ class ExactProblem:
     def upper_bound(self, primal: Primal, *, relaxed: bool) -> Fraction:
         """The objective at an exactly feasible point within rounding of `primal`."""
         UH, B, weights = self.scores(primal, relaxed=relaxed)
-        second = _softmax_above(B, self.Y) if self.loss.entropic else self.loss.values(B, self.Y)
+        second = self.loss.exact_above(B, self.Y)
         return self.f @ (UH.max(axis=1) - UH.diagonal()) + self.gamma * (self.w @ second) + weights
 
     def scores(self, primal: Primal, *, relaxed: bool) -> tuple[Array, Array, Fraction]:
@@ -142,9 +140,7 @@ class ExactProblem:
         S = (Omega + Omega.T) / 2 + product(moved.T, product(self.K, moved)) / (2 * self.a)
         C = self.w[:, None] * (self.Y - Lambda)
         S[np.ix_(self.labelled, self.labelled)] += product(C, C.T) * self.gamma / (2 * self.b)
-        entropic = self.loss.entropic
-        gains = _entropy_below(Lambda) if entropic else self.loss.averaged(0 * C, self.Y, Lambda)
-        constant = self.f.sum() + self.gamma * (self.w @ gains)
+        constant = self.f.sum() + self.gamma * (self.w @ self.loss.exact_gain(Lambda, self.Y))
         return (constant, S) if self.A is None else (constant + self.A.sum(), S + self.A)
 
     def lower_bound(self, dual: Dual, *, relaxed: bool) -> Fraction:
@@ -156,24 +152,6 @@ class ExactProblem:
         y = _witness(dual.y)
         y += psd_shift(np.diag(y) - S)
         return max(Fraction(0), constant - y.sum())
-
-
-def _softmax_above(B: Array, Y: Array) -> Array:
-    """Each row's loss. The decimal module rounds every operation correctly, exp and ln too."""
-    top = B.max(axis=1)
-    with localcontext(prec=_DIGITS):
-        tails = [sum(_decimal(x).exp() for x in row).ln() for row in B - top[:, None]]  # type: ignore[union-attr]
-    return top - (B * Y).sum(axis=1) + np.array([Fraction(x) + _DECIMAL_ERROR for x in tails])
-
-
-def _entropy_below(Lambda: Array) -> Array:
-    with localcontext(prec=_DIGITS):
-        terms = [[-x * Fraction(_decimal(x).ln()) for x in row if x] for row in Lambda]
-    return np.array([sum(row) - _DECIMAL_ERROR for row in terms])
-
-
-def _decimal(x: Fraction) -> Decimal:
-    return Decimal(x.numerator) / x.denominator
 
 
 def _witness(A: Matrix) -> Array:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
 from cvx2.core.validation import positive_number
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Bracket
 
 FEAS_TOL = 1e-6
 FeasTol: TypeAlias = float | Literal["tier"]
@@ -24,7 +24,7 @@ _NEAR_MISS = 1e-2  # a larger violation is a mistake, and no matter of tolerance
 
 
 @dataclass(frozen=True)
-class Standards:
+class Tolerances:
     """What an answer is held to."""
 
     tol: float
@@ -48,6 +48,19 @@ class Outcome(StrEnum):
     UNDECIDED = "undecided"
 
 
+class Judgement:
+    """Something with an `outcome` and a `reason`. It is true exactly when that is optimal."""
+
+    def __bool__(self: Any) -> bool:
+        return self.outcome is Outcome.OPTIMAL
+
+    def __str__(self: Any) -> str:
+        return f"{self.outcome}: {self.reason}"
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self})"
+
+
 @dataclass(frozen=True)
 class Term:
     """One term of the objective."""
@@ -66,7 +79,7 @@ class Claim:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict:
+class Verdict(Judgement):
     """Bounds on F(N) and on the optimum. It is true exactly when N is proved optimal."""
 
     # The worst violation of each constraint, in N's units: "symmetric", "psd" (minus the least
@@ -226,9 +239,3 @@ class Verdict:
         if self.dimacs is not None:
             lines["DIMACS errors"] = " ".join(f"{error:.2e}" for error in self.dimacs)
         return lines
-
-    def __bool__(self) -> bool:
-        return self.optimal
-
-    def __str__(self) -> str:
-        return f"{self.outcome}: {self.reason}"

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvx2.checking.rational import ExactProblem, exact, product, psd_shift
-from cvx2.core import backend
+from cvx2.core import oracle
 from cvx2.core.status import Monitor
 from cvx2.numerics.arrays import Array, dense
 from cvx2.numerics.factors import factor
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.witness import Primal
+from cvx2.two_layer.terms import Primal
 
 _MOST_POINTS = 30  # Clarabel then takes a few seconds
 
@@ -41,7 +41,7 @@ def gap(problem: Problem, H: Array, axis: Axis) -> float:
         second, hinge = _epigraph(1 - problem.Y + B, problem.Y, axis, "second")
         total = cp.Minimize(cost + problem.gamma * hinge + squares / 2)
         statement = cp.Problem(total, [first, second, *others])
-        backend.run(statement, "CLARABEL", backend.CLARABEL_SETTINGS, Monitor(1.0))
+        oracle.run_solver(statement, "CLARABEL", oracle.CLARABEL_SETTINGS, Monitor(1.0))
         return [np.reshape(each.dual_value, each.shape) for each in statement.constraints]
 
     W, V = cp.Variable((r, H.shape[1])), cp.Variable((m, H.shape[1]))

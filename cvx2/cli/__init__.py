@@ -8,10 +8,8 @@ from importlib import import_module
 from typing import Any
 
 from cvx2 import __version__
-from cvx2.cli.signals import handled
-from cvx2.cli.streams import lasting_streams
-from cvx2.core.backend import ShadowedError
-from cvx2.core.errors import Exit, InputError
+from cvx2.cli.console import handled, lasting_streams
+from cvx2.core.errors import Exit, InputError, ShadowedError
 
 COMMANDS = {
     "solve": "solve any model's saved problem and print its certificate",
@@ -33,21 +31,25 @@ def _one_line(prefix: str, message: object) -> None:
     print(f"cvx2: {prefix}: {' '.join(str(message).splitlines())}", file=sys.stderr)
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _one_line("warning", message)
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one subcommand and return its exit status."""
-    usual, warnings.showwarning = warnings.showwarning, _show_warning
-    try:
-        with lasting_streams():
-            return _run(list(sys.argv[1:] if argv is None else argv))
-    except OSError as error:  # a full disk behind standard output
-        _one_line("error", error)
-        return Exit.BAD_INPUT
-    finally:
-        warnings.showwarning = usual
+    usual = warnings.showwarning
+    warnings.showwarning = lambda message, *_, **__: _one_line("warning", message)
+    with lasting_streams():
+        try:
+            status = _run(list(sys.argv[1:] if argv is None else argv))
+            sys.stdout.flush()  # a full disk may lie behind it
+            return status
+        except (InputError, OSError, ShadowedError) as error:
+            _one_line("error", error)
+        except MemoryError as error:
+            _one_line("error", f"out of memory; use fewer rows or columns. {error}".strip())
+        except KeyboardInterrupt:
+            _one_line("stopped", "interrupted")
+            return Exit.UNDECIDED
+        finally:
+            warnings.showwarning = usual
+    return Exit.BAD_INPUT
 
 
 def _run(words: list[str]) -> int:
@@ -56,21 +58,11 @@ def _run(words: list[str]) -> int:
     )
     parser.add_argument("--version", action="version", version=f"cvx2 {__version__}")
     subparsers = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
-    try:
-        for name, summary in COMMANDS.items():
-            subparser = subparsers.add_parser(name, help=summary, description=summary)
-            if words[:1] == [name]:  # import only what this run needs
-                command = import_module(f"cvx2.cli.{name}")
-                command.configure(subparser)
-        args = parser.parse_args(words)
-        with handled() as args.signals:
-            return int(command.run(args))
-    except (InputError, OSError, ShadowedError) as error:
-        _one_line("error", error)
-        return Exit.BAD_INPUT
-    except MemoryError as error:
-        _one_line("error", f"out of memory; use fewer rows or columns. {error}".strip())
-        return Exit.BAD_INPUT
-    except KeyboardInterrupt:
-        _one_line("stopped", "interrupted")
-        return Exit.UNDECIDED
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:  # import only what this run needs
+            command = import_module(f"cvx2.cli.{name}")
+            command.configure(subparser)
+    args = parser.parse_args(words)
+    with handled() as args.signals:
+        return int(command.run(args))

@@ -1,15 +1,17 @@
 """What `cvx2 fit --cv` and `cvx2 predict` say of how often a model is right."""
 
-import sys
-import time
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 
-from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
-from cvx2.estimators.comparison import svm_errors
+from cvx2.baselines.library import svm_errors
+from cvx2.cli.console import progress
+from cvx2.cli.model_options import Classifier
+from cvx2.estimators import CVX2ClassifierCV
 from cvx2.estimators.model_file import ModelFile
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.threads import as_finished
@@ -18,21 +20,8 @@ from cvx2.tables.design import Design
 from cvx2.tables.table import Table, listed
 
 
-def fold_counter() -> Callable[[int, int], None]:
-    """A `fold_callback` that writes a line to standard error."""
-    start = time.perf_counter()
-
-    def show(done: int, total: int) -> None:
-        line = f"cvx2: cross-validating: {done} of {total} folds done"
-        if 0 < done < total:
-            line += f", about {(time.perf_counter() - start) * (total / done - 1):.0f} s left"
-        print(line, file=sys.stderr, flush=True)
-
-    return show
-
-
 def held_out_confusion(
-    estimator: CVX2Classifier,
+    estimator: Classifier,
     features: Design,
     y: Array,
     weights: Array | None,
@@ -40,30 +29,26 @@ def held_out_confusion(
     jobs: int | None,
 ) -> Array:
     """Counts by true and given class, from a new fit, with all of its choices, for each fold."""
+    if isinstance(estimator, CVX2ClassifierCV):  # whose search has counted them
+        return estimator.cv_confusion_
 
     def given(test: Array) -> Array:
         hidden = y.copy()
         hidden[test] = -1
         if len(classes := np.unique(hidden[hidden >= 0])) == 1:
             return np.repeat(classes, len(test))
-        return (
-            clone(estimator)
-            .set_params(verbose=0)
-            .fit(features, hidden, weights)
-            .transduction_[test]
-        )
+        quiet = clone(estimator).set_params(verbose=0)
+        return quiet.fit(features, hidden, weights).transduction_[test]
 
-    counts, show = np.zeros((y.max() + 1,) * 2, int), fold_counter()
+    counts = np.zeros((y.max() + 1,) * 2, int)
     results = Parallel(jobs, return_as=as_finished("generator"))(map(delayed(given), tests))
-    show(0, len(tests))
-    for done, (test, found) in enumerate(zip(tests, results, strict=True), 1):
+    for test, found in zip(tests, progress(results, len(tests)), strict=True):
         np.add.at(counts, (y[test], found), 1)
-        show(done, len(tests))
     return counts
 
 
 def cross_validated(
-    estimator: CVX2Classifier | CVX2ClassifierCV,
+    estimator: Classifier,
     counts: Array,
     features: Design,
     classes: list[str],
@@ -75,7 +60,9 @@ def cross_validated(
     tests = [np.searchsorted(labelled, test) for test in tests]
     errors = {"cvx2": 1 - counts.trace() / counts.sum()}
     scaling = {"standardize": estimator.standardize_, "numeric": features.numeric}
-    errors |= svm_errors(features.X[labelled], y[labelled], tests, **scaling)
+    # An SVM that runs out of iterations is judged by its held-out error, like any other.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        errors |= svm_errors(features.X[labelled], y[labelled], tests, **scaling)
     errors["majority class"] = 1 - np.bincount(y[labelled]).max() / len(labelled)
     figures = ", ".join(f"{name} {100 * error:.1f}%" for name, error in errors.items())
     how = (

@@ -10,14 +10,14 @@ from typing import Any
 
 from cvx2.checking import Outcome, Proof, Verdict, check, prove
 from cvx2.checking.diagnosis import Explanation, explain
-from cvx2.checking.verdict import Standards
+from cvx2.checking.verdict import FEAS_TOL, Tolerances
 from cvx2.cli.console import print_fields
-from cvx2.cli.solver_options import add_standards
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.solution import Solution, require_same_problem
 from cvx2.core.status import Monitor
-from cvx2.exchange import KERNEL_FORMATS, read_answer
+from cvx2.exchange import KERNEL_FORMATS, PROBLEM_FORMATS, read_answer
 from cvx2.testing.instances import open_problem
+from cvx2.testing.program import ANSWER_FORMATS
 from cvx2.testing.reports import verdict_fields
 
 _DIAGNOSED_POINTS = 40  # past that, its hundred solves take minutes
@@ -34,28 +34,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "       %(prog)s --exact [PROBLEM.npz] SOLUTION.npz [--tol TOL] [--json]"
     )
     parser.epilog = "exit status: 0 optimal, 1 wrong, 2 bad input, 3 undecided"
-    parser.add_argument(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        type=Path,
-        help=f"the problem (a file or an instance), then N ({', '.join(KERNEL_FORMATS)})",
-    )
-    parser.add_argument(
-        "--tol", type=float, help="relative gap (default: 1e-3; with --exact, the solution's own)"
-    )
-    add_standards(parser)
-    parser.add_argument("--objective", type=float, help="a claimed value of the objective")
-    parser.add_argument("--lower-bound", type=float, help="a claimed lower bound")
-    parser.add_argument("--no-diagnose", action="store_true", help="do not look for the mistake")
-    parser.add_argument(
-        "--solution", metavar="SOLUTION.npz", type=Path, help="use its bounds, and do not solve"
-    )
-    parser.add_argument("--time-limit", type=float, metavar="SECONDS")
-    parser.add_argument(
-        "--exact", action="store_true", help="prove a saved solution's bounds in rational numbers"
-    )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add, formats = parser.add_argument, ", ".join(KERNEL_FORMATS)
+    add("files", nargs="+", metavar="FILE", type=Path, help=f"the problem, then N ({formats})")
+    add("--tol", type=float, help="relative gap (default: 1e-3; with --exact, the solution's own)")
+    add_tolerances(parser)
+    add("--objective", type=float, help="a claimed value of the objective")
+    add("--lower-bound", type=float, help="a claimed lower bound")
+    add("--no-diagnose", action="store_true", help="do not look for the mistake")
+    add("--solution", metavar="SOLUTION.npz", type=Path, help="use its bounds, and do not solve")
+    add("--time-limit", type=float, metavar="SECONDS")
+    add("--exact", action="store_true", help="prove a saved solution's bounds in rational numbers")
+    add("--json", action="store_true", help="print one JSON object")
 
 
 def run(args: argparse.Namespace) -> Exit:
@@ -84,7 +73,7 @@ def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation]]:
     if args.no_diagnose or not wrong_N or problem.t > _DIAGNOSED_POINTS:
         return verdict, []
     failure = problem.relaxation() if args.relaxed else problem, answer.point
-    return verdict, explain([failure], Standards.of(tol, args.feas_tol), monitor)
+    return verdict, explain([failure], Tolerances.of(tol, args.feas_tol), monitor)
 
 
 def _prove(args: argparse.Namespace) -> Proof:
@@ -100,21 +89,39 @@ def _prove(args: argparse.Namespace) -> Proof:
     return prove(solution, tol=args.tol)
 
 
-def _fields(result: Proof) -> dict[str, Any]:
-    return {
-        "outcome": result.outcome,
-        "reason": result.reason,
-        "optimal": bool(result),
-        "objective": _rounded(result.objective, math.inf),
-        "lower_bound": _rounded(result.lower_bound, -math.inf),
-        "gap": _rounded(result.gap, math.inf),
-        "kernel_shift": _rounded(result.kernel_shift, math.inf),
-        "faults": result.faults,
-        "tol": result.tol,
+def _fields(proof: Proof) -> dict[str, Any]:
+    sides = {"objective": 1, "lower_bound": -1, "gap": 1, "kernel_shift": 1}
+    fields = {name: getattr(proof, name) for name in ("outcome", "reason", "faults", "tol")}
+    fields |= {
+        name: _rounded(getattr(proof, name), side * math.inf) for name, side in sides.items()
     }
+    return fields | {"optimal": bool(proof)}
 
 
 def _rounded(value: Fraction, towards: float) -> float:
     """A double on the given side of `value`, so that a bound stays a bound."""
     nearest = float(min(value, Fraction(10**308)))
     return nearest if nearest == value else math.nextafter(nearest, towards)
+
+
+def add_formats(parser: argparse.ArgumentParser) -> None:
+    """Of the two files in a solver's command."""
+    pairs = ", ".join(map(" gives ".join, ANSWER_FORMATS.items()))
+    add = parser.add_argument
+    add("--format", choices=PROBLEM_FORMATS, default="npz", help="of {problem} (default: npz)")
+    add("--out-format", choices=KERNEL_FORMATS, help=f"of {{out}} (default: {pairs})")
+
+
+def add_tolerances(parser: argparse.ArgumentParser) -> None:
+    """Which constraints and claims count, and how far a constraint may be broken."""
+    add, share = parser.add_argument, "as a share of k, or 'tier' for the same as the gap"
+    add("--feas-tol", type=_number_or_tier, default=FEAS_TOL, help=f"{share} (default: 1e-6)")
+    add("--relaxed", action="store_true", help="no N >= 0, and diag N <= k")
+    add("--no-claims", action="store_true", help="judge N alone, whatever else is given")
+
+
+def _number_or_tier(word: str) -> float | str:
+    try:
+        return word if word == "tier" else float(word)
+    except ValueError:
+        raise argparse.ArgumentTypeError("must be a number, or tier") from None

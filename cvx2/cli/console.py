@@ -1,30 +1,52 @@
-"""What the subcommands share: live progress, aligned output and the check of outputs."""
+"""A command's surroundings: what it prints, where it may write, and the signals that end it."""
 
+import os
+import signal
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass
+from errno import EINVAL, EIO, EPIPE
 from pathlib import Path
+from typing import Any, TextIO, cast
 
 from tqdm import tqdm
 
 from cvx2.core.errors import InputError
 from cvx2.core.files import require_writable
-from cvx2.core.status import Callback
+from cvx2.core.status import Callback, Progress
+
+_READER_GONE = (EPIPE, EIO, EINVAL)  # a closed pipe, a closed terminal, and either on Windows
+
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
+_PATIENCE = 3.0  # seconds. A closing terminal, or `timeout`, sends its signal twice at once.
 
 
-@contextmanager
-def live_progress() -> Iterator[Callback | None]:
-    """A callback that keeps the gap on one line of the terminal; None if there is no terminal."""
-    # tqdm disables itself off a terminal, and the cursor goes back so that a warning overwrites it.
-    with tqdm(bar_format="{desc}\r", disable=None, leave=False, ncols=80, nrows=2) as line:
-        yield None if line.disable else lambda progress: line.set_description_str(str(progress))
+def progress(items: Iterable[Any] | None = None, total: int | None = None) -> Any:
+    """The one progress bar: on standard error, only if that is a terminal, and gone at the end."""
+    form = "{desc}" if items is None and total is None else None
+    return tqdm(items, total=total, bar_format=form, disable=None, leave=False, ncols=80, nrows=2)
+
+
+def advance(bar: Any, done: int, total: int) -> None:
+    """For work that calls back with its count."""
+    bar.total, bar.bar_format = total, None if done < total else "{desc}"
+    bar.update(done - bar.n)
+
+
+def say(text: str, stream: TextIO | None = None) -> None:
+    """Print a line at once, above any progress bar."""
+    with tqdm.external_write_mode():
+        print(text, file=stream, flush=True)
 
 
 def print_fields(fields: Mapping[str, str]) -> None:
     """Print names and values in two columns."""
     width = max(map(len, fields))
     for name, text in fields.items():
-        print(f"{name:<{width}}  {text}")
+        say(f"{name:<{width}}  {text}")
 
 
 def report(fields: dict[str, str]) -> None:
@@ -35,7 +57,6 @@ def report(fields: dict[str, str]) -> None:
         return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
     print_fields({name.ljust(width): shown(text) for name, text in fields.items()})
-    sys.stdout.flush()
 
 
 def require_outputs(outputs: dict[str, Path | None], inputs: Sequence[Path]) -> None:
@@ -49,3 +70,80 @@ def require_outputs(outputs: dict[str, Path | None], inputs: Sequence[Path]) -> 
                 if path.samefile(other) if both else path.resolve() == other.resolve():
                     raise InputError(f"{flag} would overwrite {other}; name another file")
             taken.append(path)
+
+
+class _Lasting:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        encoding = self._stream.encoding or "utf-8"  # such as a code page, which lacks Greek
+        with self._surviving():
+            self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        return len(text)
+
+    def flush(self) -> None:
+        with self._surviving():
+            self._stream.flush()
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if error.errno not in _READER_GONE:
+                raise
+            with open(os.devnull, "w") as nowhere, suppress(OSError):
+                os.dup2(nowhere.fileno(), self._stream.fileno())  # Python flushes it again at exit
+
+
+@contextmanager
+def lasting_streams() -> Iterator[None]:
+    """Inside, a command goes on to write its files though nobody reads what it prints."""
+    with open(os.devnull, "w") as nowhere:
+        out, err = (cast(TextIO, _Lasting(s or nowhere)) for s in (sys.stdout, sys.stderr))
+        with redirect_stdout(out), redirect_stderr(err):
+            yield
+
+
+@dataclass
+class Signals:
+    """The first signal is a KeyboardInterrupt, unless there is a result to save."""
+
+    saving: bool = False
+    first: float | None = None
+
+    def __call__(self, number: int, _: object) -> None:
+        now = time.monotonic()
+        if self.first is None:
+            self.first = now
+            if not self.saving:
+                raise KeyboardInterrupt
+        elif number == signal.SIGINT and now - self.first > _PATIENCE:  # the user insists
+            raise KeyboardInterrupt
+
+    def watching(self, tol: float, limit: float | None, bar: Any, verbose: int = 0) -> Callback:
+        """A callback that shows a solve's bounds, and shields it from its last iteration on."""
+
+        def callback(progress: Progress) -> None:
+            self.saving = progress.gap <= tol or (limit is not None and progress.seconds >= limit)
+            (say if verbose else bar.set_description_str)(str(progress))
+
+        return callback
+
+
+@contextmanager
+def handled() -> Iterator[Signals]:
+    """A signal that the caller ignores, as `nohup` does SIGHUP, stays ignored."""
+    signals, main = Signals(), threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in _NAMES if main and hasattr(signal, name)]
+    wanted = [n for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)]
+    before = {number: signal.signal(number, signals) for number in wanted}
+    try:
+        yield signals
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -8,17 +8,15 @@ from cvx2 import demos
 from cvx2.cli.console import print_fields
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import require_writable, write_each
+from cvx2.demos.base import Settings
 
 _FOLDER = Path("demo-output")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    names = f"{', '.join(demos.DEMOS)} or all; with no argument at all, list them"
     parser.add_argument(
-        "name",
-        nargs="?",
-        metavar="NAME",
-        choices=[*demos.DEMOS, "all"],
-        help=f"{', '.join(demos.DEMOS)} or all; with no argument at all, list them",
+        "name", nargs="?", metavar="NAME", choices=[*demos.DEMOS, "all"], help=names
     )
     parser.add_argument("--out", metavar="DIR", type=Path, help=f"default: {_FOLDER}")
     parser.add_argument("--format", choices=("png", "svg", "pdf"), default="png")
@@ -34,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Exit:
-    given = {key: value for key in demos.PARAMETERS if (value := getattr(args, key)) is not None}
+    given = {key: value for key in Settings._fields[1:] if (value := vars(args)[key]) is not None}
     if args.name is None and args.out is None and not given:
         print_fields(demos.DEMOS)
         print("\nRun one with `cvx2 demo NAME`, or every one with `cvx2 demo all`.")

@@ -10,15 +10,9 @@ from cvx2.testing.instances import open_problem
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "problem", metavar="PROBLEM.npz", type=Path, help="or .mat, .json or a name"
-    )
-    parser.add_argument(
-        "out",
-        metavar="OUT.dat-s",
-        type=Path,
-        help="the SDP, whose value is minus the optimum; or .mat, .json or .npz for the data",
-    )
+    add, sdp = parser.add_argument, "the SDP, whose value is minus the optimum"
+    add("problem", metavar="PROBLEM.npz", type=Path, help="or .mat, .json or a name")
+    add("out", metavar="OUT.dat-s", type=Path, help=f"{sdp}; or .mat, .json or .npz for the data")
 
 
 def run(args: argparse.Namespace) -> Exit:

@@ -1,7 +1,6 @@
 """`cvx2 fit`: train on a partly labelled table and label every row."""
 
 import argparse
-import warnings
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -9,25 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from cvx2.cli.accuracy import cross_validated, fold_counter, held_out_confusion
-from cvx2.cli.console import live_progress, report, require_outputs
-from cvx2.cli.model_options import add_model_options, estimator_for, stand_in
-from cvx2.cli.signals import Signals
+from cvx2.cli.accuracy import cross_validated, held_out_confusion
+from cvx2.cli.console import Signals, advance, progress, report, require_outputs
+from cvx2.cli.model_options import Classifier, add_model_options, estimator_for, stand_in
 from cvx2.cli.table_options import add_table_options, describe, open_table, tally, write_labels
 from cvx2.core import limits
-from cvx2.core.errors import Exit, InputError, SizeError
+from cvx2.core.errors import Exit, InputError, SizeError, warn
 from cvx2.core.files import write_each
 from cvx2.core.status import Status
 from cvx2.core.validation import positive_integer
-from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
+from cvx2.estimators import CVX2ClassifierCV
 from cvx2.estimators.folds import held_out_rows, sampled_labels
 from cvx2.estimators.model_file import Label, ModelFile
 from cvx2.numerics.arrays import Array, dense
 from cvx2.tables import svmlight
-from cvx2.tables.design import Choices, Design, design
-from cvx2.tables.numbers import parse_column, settled
+from cvx2.tables.design import Choices, Design, design, read_targets
+from cvx2.tables.schema import parse_column, settled
 from cvx2.tables.table import Table, listed
-from cvx2.tables.targets import read_targets
 
 _SCALINGS = {
     True: "each numeric column on its own scale (or pass --scale together)",
@@ -36,22 +33,13 @@ _SCALINGS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "data", metavar="DATA.csv", type=Path, help="or .xlsx, Parquet, ARFF or svmlight"
-    )
-    parser.add_argument("--label", metavar="COLUMN", help="the column to predict")
+    add = parser.add_argument
+    add("data", metavar="DATA.csv", type=Path, help="or .xlsx, Parquet, ARFF or svmlight")
+    add("--label", metavar="COLUMN", help="the column to predict")
     add_table_options(parser)
-    parser.add_argument("--model", metavar="MODEL.npz", type=Path, help="save it for cvx2 predict")
-    parser.add_argument(
-        "--cv",
-        nargs="?",
-        type=int,
-        const=5,
-        metavar="FOLDS",
-        help="measure the error by cross-validation (5 folds), beside two SVMs'; with a named "
-        "kernel or weight, also choose alpha and the smoothness",
-    )
-
+    add("--model", metavar="MODEL.npz", type=Path, help="save it for cvx2 predict")
+    cv = "measure the error on 5 folds, beside two SVMs'; with a named kernel, also choose alpha"
+    add("--cv", nargs="?", type=int, const=5, metavar="FOLDS", help=cv)
     add = parser.add_argument_group("labels and columns").add_argument
     add("--unlabelled", "--unlabeled", metavar="TEXT", help="marks unlabelled rows, as blanks do")
     add("--keep-case", action="store_true", help="labels and categories that differ in case differ")
@@ -60,12 +48,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--ignore", **several, help="leave a column out (may be repeated, as may the next three)")
     add("--use", **several, help="use a column that would be left out")
     add("--categorical", **several, help="a column whose numbers are codes, or whose NA is a word")
-    add(
-        "--scale",
-        choices=("auto", "each", "together"),
-        default="auto",
-        help="each column on its own scale (mixed units), or all by one factor (pixels)",
-    )
+    scale = "each column on its own scale (mixed units), or all by one factor (pixels)"
+    add("--scale", choices=("auto", "each", "together"), default="auto", help=scale)
     add_model_options(parser)
 
 
@@ -120,13 +104,9 @@ def run(args: argparse.Namespace) -> Exit:
     args.signals.saving, measured = False, bool(tests) and args.signals.first is None
     if not measured:
         report({"accuracy": "not measured; --cv estimates it"})
-    elif isinstance(estimator, CVX2ClassifierCV):
-        report(
-            cross_validated(estimator, estimator.cv_confusion_, features, model.classes, y, tests)
-        )
     else:
         counts = held_out_confusion(estimator, features, y, weights, tests, args.jobs)
-        report(cross_validated(estimator, counts, features, targets.classes, y, tests))
+        report(cross_validated(estimator, counts, features, model.classes, y, tests))
     done = estimator is wanted and measured == bool(tests)
     return Exit.SUCCESS if done and estimator.solution_.status is Status.OPTIMAL else Exit.UNDECIDED
 
@@ -153,9 +133,7 @@ def _columns(features: Design) -> dict[str, str]:
     return {name: text for name, text in lines.items() if text}
 
 
-def _training(
-    estimator: CVX2Classifier | CVX2ClassifierCV, model: ModelFile, codes: Array
-) -> dict[str, str]:
+def _training(estimator: Classifier, model: ModelFile, codes: Array) -> dict[str, str]:
     """What was trained, and on which rows."""
 
     def part(used: int, total: int, kind: str) -> str:
@@ -165,7 +143,7 @@ def _training(
     rows = part(len(problem.labelled), known, "labelled rows")
     if estimator.kernel != "auto":
         rows += f" and {part(problem.t - len(problem.labelled), len(codes) - known, 'others')}"
-    kernel = getattr(estimator, "kernel_", estimator.kernel)
+    kernel: Any = getattr(estimator, "kernel_", estimator.kernel)
     weights = (n for n in ("alpha", "beta", "gamma", "smoothness") if model.training[n])
     settings = [f"{kernel} kernel", *(f"{n} {model.training[n]:g}" for n in weights)]
     lines = {
@@ -184,26 +162,24 @@ def _training(
 
 
 def _trained(
-    estimator: CVX2Classifier | CVX2ClassifierCV,
+    estimator: Classifier,
     features: Design,
     y: Array,
     weights: Array | None,
     signals: Signals,
-) -> CVX2Classifier | CVX2ClassifierCV:
+) -> Classifier:
     """The fitted estimator or, after a signal, the best that can be had at once."""
-    options: dict[str, Any] = {"sample_weight": weights}
-    counter: dict[str, Any] = (
-        {"fold_callback": fold_counter()} if isinstance(estimator, CVX2ClassifierCV) else {}
-    )
+    options: dict[str, Any] = {}
     try:
-        with live_progress() as show:
-            tell = partial(print, f"[{type(estimator).__name__}]") if estimator.verbose else show
-            watch = signals.watching(estimator.tol, estimator.time_limit, tell)
-            estimator.fit(features, y, **options, **counter, callback=watch)
+        with progress() as bar:
+            watch = signals.watching(estimator.tol, estimator.time_limit, bar, estimator.verbose)
+            if isinstance(estimator, CVX2ClassifierCV):
+                options["fold_callback"] = partial(advance, bar)
+            estimator.fit(features, y, sample_weight=weights, **options, callback=watch)
     except KeyboardInterrupt:
         if not hasattr(estimator, "transduction_"):
-            warnings.warn("interrupted; saving what a short last solve gives", stacklevel=2)
-            estimator = stand_in(estimator).fit(features, y, **options)
+            warn("interrupted; saving what a short last solve gives")
+            estimator = stand_in(estimator).fit(features, y, weights)
     signals.saving = True
     return estimator
 

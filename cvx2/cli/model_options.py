@@ -2,7 +2,7 @@
 
 import argparse
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,10 +18,8 @@ from cvx2.two_layer.losses import LOSSES
 _KERNELS = ("auto", "linear", "rbf", "laplacian", "poly")
 _SMOOTHNESS = (0.0, 0.3, 3.0)  # what --cv chooses from, if some rows have no label
 _LAST_SECONDS = 2.0  # a supervisor that sends SIGTERM commonly waits ten
-_SHARED = (
-    *("degree", "loss", "n_neighbors"),
-    *("tol", "time_limit", "verbose"),
-)
+_SHARED = ("degree", "loss", "n_neighbors", "tol", "time_limit", "verbose")
+Classifier: TypeAlias = CVX2Classifier | CVX2ClassifierCV
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -35,25 +33,15 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--gamma", type=float, help="second layer's weight (default: max(1, 3 alpha, smoothness))")
     add("--loss", choices=tuple(LOSSES), default="hinge", help="softmax adds a confidence column")
     add("--sample-weight", metavar="COLUMN", help="the column that says how much each row counts")
-    add(
-        "--class-weight",
-        action="append",
-        default=[],
-        metavar="balanced|LABEL=WEIGHT",
-        help="how much a class counts (may be repeated)",
-    )
+    classes = "how much a class counts, as LABEL=WEIGHT (may be repeated), or balanced"
+    add("--class-weight", action="append", default=[], metavar="WEIGHT", help=classes)
     add("--smoothness", type=float, help="pulls near rows to one label; try 0.3 (default: 0)")
     add("--n-neighbors", type=int, default=7, metavar="N", help="rows that are near (default: 7)")
     add("--tol", type=float, default=TOL, help="certified relative gap (default: %(default)g)")
     add("--time-limit", type=float, metavar="SECONDS", help="for each solve")
     add("--max-labelled", type=int, metavar="N", help="train on at most N labelled rows")
-    add(
-        "--max-unlabelled",
-        type=int,
-        metavar="N",
-        help=f"use at most N unlabelled rows (default: {limits.UNLABELLED_ROWS}, or "
-        f"{limits.GRAPH_ROWS} for the automatic kernel)",
-    )
+    usual = f"default: {limits.UNLABELLED_ROWS}, or {limits.GRAPH_ROWS} for the automatic kernel"
+    add("--max-unlabelled", type=int, metavar="N", help=f"use at most N other rows ({usual})")
     add("--jobs", type=int, metavar="N", help="folds to run at once; -1 is one for each core")
     add("--seed", type=int, default=0)
     add("--verbose", action="store_true", help="print the bounds as they close")
@@ -61,7 +49,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def estimator_for(
     args: argparse.Namespace, classes: list[str], folds: list[Any], partly: bool
-) -> CVX2Classifier | CVX2ClassifierCV:
+) -> Classifier:
     """For labels given as class numbers. `partly` says that some rows have none."""
     named = (args.alpha, args.gamma, args.smoothness, args.kernel_gamma, args.beta)
     kernel = args.kernel or ("auto" if named.count(None) == len(named) else "linear")
@@ -91,7 +79,7 @@ def estimator_for(
     return CVX2ClassifierCV(cv=folds, gamma=gamma, n_jobs=args.jobs, **options)
 
 
-def stand_in(search: CVX2Classifier | CVX2ClassifierCV) -> CVX2Classifier:
+def stand_in(search: Classifier) -> CVX2Classifier:
     """For a fit that ended with no point: a short solve, at what any finished folds chose."""
     model, given = CVX2Classifier(), search.get_params()
     model.set_params(**{name: given[name] for name in model.get_params().keys() & given.keys()})

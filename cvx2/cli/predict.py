@@ -13,16 +13,12 @@ from cvx2.tables.schema import Schema
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL.npz", type=Path, help="from cvx2 fit --model")
-    parser.add_argument("data", metavar="NEW.csv", type=Path, help="columns are matched by name")
+    add, shift = parser.add_argument, "added to an svmlight file's indices, to count as in training"
+    add("model", metavar="MODEL.npz", type=Path, help="from cvx2 fit --model")
+    add("data", metavar="NEW.csv", type=Path, help="columns are matched by name")
     add_table_options(parser)
-    parser.add_argument("--label", metavar="COLUMN", help="to score against (default: as in fit)")
-    parser.add_argument(
-        "--shift-indices",
-        type=int,
-        choices=(-1, 0, 1),
-        help="added to an svmlight file's indices, to count as the training file did",
-    )
+    add("--label", metavar="COLUMN", help="to score against (default: as in fit)")
+    add("--shift-indices", type=int, choices=(-1, 0, 1), help=shift)
 
 
 def run(args: argparse.Namespace) -> Exit:

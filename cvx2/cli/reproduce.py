@@ -7,38 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from cvx2 import experiments
+from cvx2.cli.console import advance, progress, say
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import require_writable, write_bytes, write_each, write_json
-from cvx2.experiments import Table, report
+from cvx2.experiments import ResultTable, table
 from cvx2.experiments.fetching import bundled
-from cvx2.experiments.runner import Cell, data_path, save_data
+from cvx2.experiments.runner import data_path, save_data
+from cvx2.experiments.table import Cell
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "experiment",
-        nargs="?",
-        choices=experiments.EXPERIMENTS,
-        default="paper",
-        help="; ".join(f"{name}: {text}" for name, text in experiments.EXPERIMENTS.items())
-        + " (default: paper)",
-    )
-    parser.add_argument(
-        "--data", metavar="DIR", type=Path, help="as cvx2 data makes it; --quick can do without"
-    )
-    parser.add_argument(
-        "--out",
-        metavar="DIR",
-        type=Path,
-        default=Path("reproduce-output"),
-        help="for the tables, and the cells that a rerun resumes from (default: %(default)s)",
-    )
-    parser.add_argument("--quick", action="store_true", help="a trial run on small splits")
-    parser.add_argument(
-        "--jobs", type=int, metavar="N", help="processes; -1 is one for each core (default: 1)"
-    )
+    add, kinds = parser.add_argument, experiments.EXPERIMENTS
+    listed = "; ".join(f"{name}: {text}" for name, text in kinds.items())
+    add("experiment", nargs="?", choices=kinds, default="paper", help=f"{listed} (default: paper)")
+    add("--data", metavar="DIR", type=Path, help="as cvx2 data makes it; --quick can do without")
+    out = "for the tables, and the cells that a rerun resumes from (default: %(default)s)"
+    add("--out", metavar="DIR", type=Path, default="reproduce-output", help=out)
+    add("--quick", action="store_true", help="a trial run on small splits")
+    add("--jobs", type=int, metavar="N", help="processes; -1 is one for each core (default: 1)")
     for option in ("tables", "datasets", "methods"):
-        parser.add_argument(f"--{option}", nargs="+", metavar="NAME", help=f"only these {option}")
+        add(f"--{option}", nargs="+", metavar="NAME", help=f"only these {option}")
 
 
 def run(args: argparse.Namespace) -> Exit:
@@ -54,32 +42,35 @@ def run(args: argparse.Namespace) -> Exit:
     text_path, json_path = stem.with_suffix(".md"), stem.with_suffix(".json")
     require_writable(text_path)
     require_writable(json_path)
-    digits = {table.name: table.digits for table in tables}
+    digits, cache = {table.name: table.digits for table in tables}, args.out / "cells"
 
     def show(cell: Cell, done: int, total: int) -> None:
-        figure = report.mean_and_error(cell.measurement, digits[cell.key[0]])
+        figure = table.mean_and_error(cell.measurement, digits[cell.key[0]])
         cost = "saved earlier" if cell.resumed else f"{cell.seconds:.1f} s"
-        _say(f"[{done:>{len(str(total))}}/{total}] {', '.join(cell.key)}: {figure}  ({cost})")
+        say(f"{', '.join(cell.key)}: {figure}  ({cost})", sys.stderr)
+        advance(bar, done, total)
         if cell.warnings:
-            _say(f"  warning 1 of {len(cell.warnings)}: {cell.warnings[0].splitlines()[0]}")
+            say(
+                f"  warning 1 of {len(cell.warnings)}: {cell.warnings[0].splitlines()[0]}",
+                sys.stderr,
+            )
 
-    _say(f"each finished cell is kept in {args.out / 'cells'}; the same command resumes from there")
-    cells = experiments.run_tables(
-        tables, args.data, args.out / "cells", n_jobs=args.jobs, on_cell=show
-    )
-    text = report.markdown(tables, cells)
+    say(f"each finished cell is kept in {cache}; the same command resumes from there", sys.stderr)
+    with progress() as bar:
+        cells = experiments.run_tables(tables, args.data, cache, n_jobs=args.jobs, on_cell=show)
+    text = table.markdown(tables, cells)
     try:
         write_each(
             lambda: write_bytes(text_path, text.encode()),
-            lambda: write_json(json_path, report.as_json(tables, cells)),
+            lambda: write_json(json_path, table.as_json(tables, cells)),
         )
     finally:
         print(text, end="")
-    _say(f"wrote {text_path} and {json_path}")
+    say(f"wrote {text_path} and {json_path}", sys.stderr)
     return Exit.SUCCESS
 
 
-def _on_bundled_data(tables: list[Table], args: argparse.Namespace) -> list[Table]:
+def _on_bundled_data(tables: list[ResultTable], args: argparse.Namespace) -> list[ResultTable]:
     if not args.quick:
         raise InputError("give --data, a folder that `cvx2 data` has filled, or try --quick")
     args.data, sets = args.out / "bundled" / args.experiment, bundled(args.experiment)
@@ -89,11 +80,7 @@ def _on_bundled_data(tables: list[Table], args: argparse.Namespace) -> list[Tabl
     return [replace(table, datasets=list(sets)) for table in kept]
 
 
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)
-
-
-def _selected(tables: list[Table], args: argparse.Namespace) -> list[Table]:
+def _selected(tables: list[ResultTable], args: argparse.Namespace) -> list[ResultTable]:
     names = _wanted("tables", args.tables, [table.name for table in tables])
     datasets = _wanted("datasets", args.datasets, [d for table in tables for d in table.datasets])
     methods = _wanted("methods", args.methods, [m.name for table in tables for m in table.methods])
@@ -119,7 +106,7 @@ def _wanted(option: str, given: Sequence[str] | None, known: Sequence[str]) -> s
     return {spelling[name.lower()] for name in given or known}
 
 
-def _require_data(tables: Sequence[Table], folder: Path) -> None:
+def _require_data(tables: Sequence[ResultTable], folder: Path) -> None:
     names = dict.fromkeys(name for table in tables for name in table.datasets)
     if missing := [name for name in names if not data_path(folder, name).exists()]:
         raise InputError(

@@ -2,11 +2,10 @@
 
 import argparse
 import json
-from inspect import signature
 from pathlib import Path
 
 from cvx2 import fast
-from cvx2.cli.console import live_progress, print_fields, require_outputs
+from cvx2.cli.console import print_fields, progress, require_outputs
 from cvx2.core.errors import Exit
 from cvx2.core.solution import Interrupted
 from cvx2.core.solving import AnySolution, solve
@@ -15,35 +14,27 @@ from cvx2.testing.instances import open_problem
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "problem", metavar="PROBLEM.npz", type=Path, help="or .mat, .json or an instance's name"
-    )
-    parser.add_argument("--method", choices=fast.METHODS, default="auto", help="default: auto")
-    parser.add_argument("--tol", type=float, default=1e-3, help="relative gap (default: 1e-3)")
-    parser.add_argument("--time-limit", type=float, metavar="SECONDS")
-    parser.add_argument(
-        "--max-memory",
-        type=float,
-        default=fast.MAX_MEMORY / 1e9,
-        metavar="GB",
-        help="refuse a problem that needs more (default: %(default)g)",
-    )
-    parser.add_argument("--threads", type=int, help="default: every core")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", metavar="SOLUTION.npz", type=Path, help="save the solution")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add = parser.add_argument
+    add("problem", metavar="PROBLEM.npz", type=Path, help="or .mat, .json or an instance's name")
+    add("--method", choices=fast.METHODS, help="default: auto")
+    add("--tol", type=float, default=1e-3, help="relative gap (default: 1e-3)")
+    add("--time-limit", type=float, metavar="SECONDS")
+    add("--max-memory", type=float, metavar="GB", help="refuse more than this (default: 4)")
+    add("--threads", type=int, help="default: every core")
+    add("--seed", type=int, help="default: 0")
+    add("--out", metavar="SOLUTION.npz", type=Path, help="save the solution")
+    add("--json", action="store_true", help="print one JSON object")
 
 
 def run(args: argparse.Namespace) -> Exit:
-    problem = open_problem(args.problem)
+    problem, memory = open_problem(args.problem), args.max_memory and args.max_memory * 1e9
     # A sibling's solver has none of these options, and says so if one was given.
-    options = {"method": args.method, "seed": args.seed, "max_memory": args.max_memory * 1e9}
-    defaults = signature(fast.solve).parameters
-    options = {name: value for name, value in options.items() if value != defaults[name].default}
+    options = {"method": args.method, "seed": args.seed, "max_memory": memory}
+    options = {name: value for name, value in options.items() if value is not None}
     require_outputs({"--out": args.out}, [args.problem])
     try:
-        with live_progress() as show:
-            watch = args.signals.watching(args.tol, args.time_limit, show)
+        with progress() as bar:
+            watch = args.signals.watching(args.tol, args.time_limit, bar)
             bounds = {"tol": args.tol, "time_limit": args.time_limit, "threads": args.threads}
             solution = solve(problem, callback=watch, **bounds, **options)
             args.signals.saving = True

@@ -19,13 +19,9 @@ _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
     """--out, and the options for what a file cannot say about itself."""
-    parser.add_argument(
-        "--out", metavar="PREDICTIONS.csv", type=Path, required=True, help="or .tsv or .parquet"
-    )
+    parser.add_argument("--out", type=Path, required=True, help="a .csv, .tsv or .parquet file")
     group = parser.add_argument_group("reading the file")
-    group.add_argument(
-        "--decimal", type=_mark, metavar="point|comma", help="settles numbers such as 1,234"
-    )
+    group.add_argument("--decimal", choices=_MARKS, help="settles numbers such as 1,234")
     group.add_argument("--encoding", help="for other than UTF-8, UTF-16 and Windows-1252")
     header = group.add_mutually_exclusive_group()
     header.add_argument("--no-header", action="store_true", help="name the columns 1, 2, ...")
@@ -35,15 +31,10 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--missing", action="append", default=[], metavar="TEXT", help=words)
 
 
-def _mark(word: str) -> str:
-    if word not in _MARKS:
-        raise argparse.ArgumentTypeError("must be point or comma")
-    return _MARKS[word]
-
-
 def open_table(args: argparse.Namespace, wanted: Sequence[str]) -> Table:
     """The table that the arguments name."""
     require_format(args.out)
+    args.decimal = _MARKS.get(args.decimal)
     header: bool | int = not args.no_header
     if args.header_row is not None:
         header = positive_integer("--header-row", args.header_row)

@@ -3,45 +3,42 @@
 import argparse
 import json
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 
 from numpy import format_float_scientific
 
 from cvx2.checking import Outcome
-from cvx2.checking.verdict import Standards
-from cvx2.cli.console import require_outputs
-from cvx2.cli.solver_options import add_formats, add_standards
+from cvx2.checking.verdict import Tolerances
+from cvx2.cli.check import add_formats, add_tolerances
+from cvx2.cli.console import progress, require_outputs, say
+from cvx2.core import models
 from cvx2.core.errors import Exit
-from cvx2.core.files import FIRST_MODEL, write_bytes
-from cvx2.core.interchange import reading
+from cvx2.core.files import reading, write_bytes
 from cvx2.core.validation import positive_number
-from cvx2.testing import cases, conformance, reports
-from cvx2.testing.postmortem import postmortem
+from cvx2.testing import reports
+from cvx2.testing.cases import Suite
+from cvx2.testing.failures import investigate
 from cvx2.testing.program import ADAPTERS, Program
+from cvx2.testing.running import TIERS, Runner, Trial
 from cvx2.testing.sampling import MODELS
-from cvx2.testing.trial import Examiner, Trial
 
-TIERS = (1e-3, 1e-6)
 _WORDS = {Outcome.OPTIMAL: "pass", Outcome.WRONG: "FAIL", Outcome.UNDECIDED: "undecided"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "exit status, at --tol: 0 all pass, 1 some fail, 2 bad input, 3 some undecided"
     add, default = parser.add_argument, " (default: %(default)s)"
-    add(
-        "--solver",
-        required=True,
-        metavar="'COMMAND {problem} {out}'",
-        help=f"reads {{problem}} and writes N to {{out}}, with no shell; or {', '.join(ADAPTERS)}",
-    )
+    kinds = f"reads {{problem}} and writes N to {{out}}, with no shell; or {', '.join(ADAPTERS)}"
+    add("--solver", required=True, metavar="'COMMAND {problem} {out}'", help=kinds)
     add_formats(parser)
     add("--tol", type=float, default=TIERS[0], help="the tier that has to pass" + default)
-    add_standards(parser)
-    add("--timeout", type=float, default=conformance.TIMEOUT, help="seconds a case" + default)
+    add_tolerances(parser)
+    add("--timeout", type=float, default=Suite.timeout, help="seconds a case" + default)
     add = parser.add_argument_group("cases").add_argument
-    add("--model", choices=MODELS, default=FIRST_MODEL, metavar="NAME", help="%(choices)s")
-    add("--max-points", type=int, default=cases.MAX_POINTS, help="up to 200" + default)
-    add("--random-cases", type=int, default=cases.RANDOM_CASES, help="how many" + default)
+    add("--model", choices=MODELS, default=models.FIRST, metavar="NAME", help="%(choices)s")
+    add("--max-points", type=int, default=Suite.max_points, help="up to 200" + default)
+    add("--random-cases", type=int, default=Suite.random_cases, help="how many" + default)
     add("--seed", type=int, default=0, help="of the random cases")
     add("--kernels", action="store_true", help="include problems that have K and no X")
     add("--cases", nargs="+", default=[], metavar="PATTERN", help="only these, as in 'library/*'")
@@ -51,15 +48,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--times", action="store_true", help="print each run's seconds")
     add("--json", action="store_true", help="print one JSON object")
     add("--junit", type=Path, metavar="FILE.xml", help="write a JUnit report")
-    add("--no-shrink", action="store_true", help="save the worst failure as it is")
-    add("--no-diagnose", action="store_true", help="do not look for the mistake")
-    add(
-        "--save-to",
-        type=Path,
-        default=conformance.FAILURES,
-        metavar="FOLDER",
-        help="for the shrunk problem and the logs" + default,
-    )
+    add("--no-shrink", dest="shrink", action="store_false", help="save the worst failure as it is")
+    add("--no-diagnose", dest="diagnose", action="store_false", help="do not look for the mistake")
+    add("--save-to", default=Suite.save_to, metavar="FOLDER", help="for the failures" + default)
 
 
 def run(args: argparse.Namespace) -> Exit:
@@ -69,35 +60,32 @@ def run(args: argparse.Namespace) -> Exit:
     program = Program.of(args.solver, args.format, args.out_format, timeout)
     inputs = [*map(Path, args.replay), *program.files, *filter(None, [args.known_failures])]
     require_outputs({"--junit": args.junit}, inputs)
-    standards = Standards.of(tol, args.feas_tol, tiers[-1] / 1e3)
+    tolerances = Tolerances.of(tol, args.feas_tol, tiers[-1] / 1e3)
     solve = (lambda problem: program(problem).without_claims()) if args.no_claims else program
-    examiner = Examiner(solve, standards, relaxed=args.relaxed)  # the program keeps the time
-    names = ("max_points", "random_cases", "seed", "kernels", "model", "cases", "replay")
-    options = {name: getattr(args, name) for name in names}
-    chosen = cases.chosen_cases(**options, known=_patterns(args.known_failures))
+    runner = Runner(solve, tolerances, relaxed=args.relaxed)  # the program keeps the time
+    args.known = _patterns(args.known_failures)
+    suite = Suite(**{field.name: getattr(args, field.name) for field in fields(Suite)})
+    chosen = suite.chosen()
     width = max(len(case.name) for case in chosen)
 
     def row(name: str, t: object, cells: Sequence[str], seconds: str, rest: str = "") -> None:
         cells = [*cells, seconds] if args.times else cells
         line = f"{name:<{width}}  {t:>3}  {''.join(f'{cell:<11}' for cell in cells)}{rest}"
         if not args.json:
-            print(line.rstrip(), flush=True)
+            say(line.rstrip())
 
     headings = [format_float_scientific(x, trim="-", exp_digits=1) for x in tiers]
     row("case", "t", headings, "seconds", "gap")
     trials = []
-    for case in chosen:
-        trials.append(trial := examiner.run(case))
+    for case in progress(chosen):
+        trials.append(trial := runner.run(case))
         words = [_word(trial.at(x)) for x in tiers]
         row(case.name, case.problem.t, words, f"{trial.seconds:.2f}", _note(trial, tiers[-1]))
     passed = [sum(trial.at(x).outcome is Outcome.OPTIMAL for trial in trials) for x in tiers]
     total = f"{sum(trial.seconds for trial in trials):.2f}"
     row("passed", "", [f"{count}/{len(trials)}" for count in passed], total)
 
-    found, counted = None, [trial for trial in trials if not trial.known]
-    if failures := [trial for trial in counted if trial.fault]:
-        steps = {"shrink": not args.no_shrink, "diagnose": not args.no_diagnose}
-        found = postmortem(examiner, failures, args.save_to, suffix=program.takes, **steps)
+    found = investigate(runner, trials, suite, program.takes)
     try:
         if args.junit is not None:
             write_bytes(args.junit, reports.as_junit(trials, found))
@@ -106,9 +94,9 @@ def run(args: argparse.Namespace) -> Exit:
             print(json.dumps(reports.as_json(trials, tiers, tol, found)))
         elif found is not None:
             print(f"\n{found.text}")
-    if failures:
+    if found is not None:
         return Exit.WRONG
-    return Exit.SUCCESS if all(trial.verdict for trial in counted) else Exit.UNDECIDED
+    return Exit.SUCCESS if all(trial.verdict or trial.known for trial in trials) else Exit.UNDECIDED
 
 
 def _patterns(path: Path | None) -> list[str]:

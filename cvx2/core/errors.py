@@ -21,7 +21,7 @@ class NotCertifiedWarning(UserWarning):
     """A solver stopped with a certified gap above the tolerance that was asked for."""
 
 
-def warn(message: str, category: type[Warning], stacklevel: int) -> None:
+def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 2) -> None:
     """Warn of an open gap or of doubtful data, unless the caller collects such warnings."""
     if (messages := _COLLECTED.get()) is None:
         warnings.warn(message, category, stacklevel=stacklevel + 1)
@@ -47,3 +47,7 @@ class Exit(IntEnum):
     WRONG = 1  # an answer was proved wrong
     BAD_INPUT = 2
     UNDECIDED = 3  # not certified, or proved neither way
+
+
+class ShadowedError(ImportError):
+    """A user's own module called `reference` hides cvx2's."""

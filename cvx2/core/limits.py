@@ -1,7 +1,5 @@
 """The sizes past which input is refused, each with its reason."""
 
-from typing import NamedTuple
-
 from cvx2.core.errors import SizeError
 
 
@@ -31,28 +29,6 @@ OUTPUTS = 5000  # distinct ones in least squares, whose kernel is dense
 ATOMS = 3000  # of a multi-label problem, whose output kernel is factored
 EDGES = 7000  # of a manifold: Newton's method holds a few matrices of this order, 400 MB each
 
-
-class Sizes(NamedTuple):
-    """The most points for each solver. A step of Clarabel's costs more than one of SCS's."""
-
-    fast: float
-    oracle: int
-    scs: int
-
-
-SIZES = {
-    "two-layer": Sizes(float("inf"), 100, 160),  # memory decides; the oracle counts t + r + m
-    "robust": Sizes(1500, 60, 150),
-    "multilabel": Sizes(20_000, 100, 200),
-    "least-squares": Sizes(100_000, 500, 500),
-    "svm": Sizes(100_000, 2000, 2000),
-    "multiclass": Sizes(100_000, 500, 500),
-    "logistic": Sizes(100_000, 500, 500),
-    "multiple-kernels": Sizes(4000, 500, 500),
-    "manifold": Sizes(1500, 70, 200),
-    "clustering": Sizes(1000, 40, 100),
-}
-OTHER_SIZES = Sizes(float("inf"), 500, 500)  # of a model that is defined elsewhere
 
 # The search for the optimum of (2).
 EXACT_POINTS = 500

@@ -3,20 +3,37 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from functools import singledispatch
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
 from typing import Any, Generic, Literal, TypeAlias
 
 import numpy as np
 
-from cvx2.core import backend, limits
-from cvx2.core.errors import InputError, SizeError
-from cvx2.core.incumbent import Incumbent
+from cvx2.core import models
+from cvx2.core.errors import InputError, ShadowedError, SizeError
 from cvx2.core.problem import BaseProblem, DualT, PrimalT
 from cvx2.core.solution import ProblemT, Solution
+from cvx2.core.solving import Incumbent
 from cvx2.core.status import Ending, Monitor, Status
 from cvx2.core.validation import positive_number
 
-Settings: TypeAlias = Mapping[str, Any]
+SolverOptions: TypeAlias = Mapping[str, Any]
+
+CLARABEL_SETTINGS = {
+    "tol_gap_abs": 1e-13,
+    "tol_gap_rel": 1e-10,
+    "tol_feas": 1e-11,
+    # With it, small optima (near 1e-4) are often found to three digits only.
+    "dynamic_regularization_enable": False,
+    # Hand back the last iterate, however it ends: the certificate will judge it.
+    "accept_unknown": True,
+    **{f"reduced_tol_{name}": 1e9 for name in ("gap_abs", "gap_rel", "feas", "ktratio")},
+}
+CLARABEL_UNSCALED = CLARABEL_SETTINGS | {"equilibrate_enable": False, "max_step_fraction": 0.9}
+_TIME_OPTIONS = {"CLARABEL": "time_limit", "SCS": "time_limit_secs"}
+_SCS_INTERRUPTED = -5
 
 
 class Oracle(ABC, Generic[ProblemT]):
@@ -37,25 +54,14 @@ class Oracle(ABC, Generic[ProblemT]):
         """What `max_size` counts. Past `limit`, any larger number will do."""
         return self.problem.t
 
-    def runs(self, solver: str) -> Iterator[tuple[Any, Settings]]:
+    def runs(self, solver: str) -> Iterator[tuple[Any, SolverOptions]]:
         """Statements with the solver's settings, in the order to try them: the cheapest first."""
-        ladder: list[Settings] = [{}]
+        ladder: list[SolverOptions] = [{}]
         if solver == "SCS":  # its certified gap is tens to thousands of times its eps
             ladder = [{"eps": max(share * self.best.tol, 1e-12)} for share in (1e-1, 1e-3, 1e-5)]
         elif solver == "CLARABEL":
-            ladder = [backend.CLARABEL_SETTINGS, backend.CLARABEL_UNSCALED]
+            ladder = [CLARABEL_SETTINGS, CLARABEL_UNSCALED]
         return ((self.state(), settings) for settings in ladder)
-
-
-@singledispatch
-def _oracle(problem: object, best: Incumbent[Any, Any]) -> Oracle[Any]:
-    raise InputError(
-        "problem must be a cvx2.Problem or another model with an oracle, "
-        f"got {type(problem).__name__}"
-    )
-
-
-oracle_of = _oracle.register  # `@oracle_of(SomeProblem)` above a subclass of Oracle
 
 
 def solve(
@@ -65,7 +71,7 @@ def solve(
     solver: str = "CLARABEL",
     time_limit: float | None = None,
     max_size: float | Literal["auto"] | None = "auto",
-    solver_options: Settings | None = None,
+    solver_options: SolverOptions | None = None,
 ) -> Solution[Any, PrimalT, DualT]:
     """Solve any model's CVXPY statement, and certify the answer.
 
@@ -95,9 +101,9 @@ def solve(
     """
     monitor = Monitor(tol, time_limit)
     best = Incumbent(problem, monitor)
-    oracle = _oracle(problem, best)
+    oracle = models.part("oracle", problem)(problem, best)
     _require_size(oracle, str(solver).upper(), max_size)
-    solver = backend.validated_solver(solver, solver_options, monitor)
+    solver = validated_solver(solver, solver_options, monitor)
     best.method = solver.lower()
     best.start()
     outcomes: list[Status] = []
@@ -105,8 +111,8 @@ def solve(
         runs = oracle.runs(solver) if solver_options is None else [(oracle.state(), solver_options)]
         for statement, settings in runs:
             try:
-                outcomes.append(backend.run(statement.problem, solver, settings, monitor))
-            except backend.BackendError as error:
+                outcomes.append(run_solver(statement.problem, solver, settings, monitor))
+            except BackendError as error:
                 failure = error
                 continue
             with np.errstate(all="ignore"):  # whatever overflows gives no bound
@@ -122,8 +128,8 @@ def solve(
 
 def _require_size(oracle: Oracle[Any], solver: str, max_size: Any) -> None:
     if max_size == "auto":
-        sizes = limits.SIZES.get(oracle.problem.model, limits.OTHER_SIZES)
-        max_size = sizes.scs if solver == "SCS" else sizes.oracle
+        sizes = models.sizes(oracle.problem.model)
+        max_size = sizes.scs if solver == "SCS" else sizes.clarabel
     if max_size in (None, math.inf):
         return
     if (size := oracle.size(positive_number("max_size", max_size))) > max_size:
@@ -132,3 +138,83 @@ def _require_size(oracle: Oracle[Any], solver: str, max_size: Any) -> None:
             f"oracle's max_size of {max_size:g}, and a general solver could take hours; use "
             "cvx2.solve (for problem (20), cvx2.fast.solve), or pass max_size=None to try anyway"
         )
+
+
+class BackendError(RuntimeError):
+    """The general solver failed and left no point to certify."""
+
+
+def import_reference(name: str) -> ModuleType:
+    """`reference.<name>`, unless another module called `reference` comes first on the path."""
+    try:
+        origin = getattr(find_spec("reference"), "origin", None)
+    except ValueError:  # in sys.modules, with no spec
+        origin = None
+    own = Path(__file__).resolve().parents[2] / "reference" / "__init__.py"
+    if origin is None or Path(origin).resolve() != own:
+        raise ShadowedError(
+            f"{origin or 'another module or folder named reference'} shadows cvx2's own package "
+            "`reference`, which the oracle needs; rename it, or run from another folder"
+        )
+    return import_module(f"reference.{name}")
+
+
+def validated_solver(solver: Any, options: Any, monitor: Monitor) -> str:
+    """The solver's name as CVXPY spells it."""
+    import cvxpy as cp
+
+    if not isinstance(solver, str) or solver.upper() not in cp.installed_solvers():
+        raise InputError(f"solver {solver!r} is not installed in CVXPY; use 'CLARABEL' or 'SCS'")
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f"solver_options must be a dict of the solver's settings, got {options!r}")
+    if monitor.time_limit < math.inf and solver.upper() not in _TIME_OPTIONS:
+        raise InputError(f"time_limit is for CLARABEL and SCS; give {solver}'s in solver_options")
+    return solver.upper()
+
+
+def run_solver(statement: Any, solver: str, options: Mapping[str, Any], monitor: Monitor) -> Status:
+    """Solve a CVXPY problem in the time that remains, and say what it means if the gap is open.
+
+    The variables may be left without values if a limit ended the run.
+    """
+    import cvxpy as cp
+
+    settings = dict(options)
+    verbose = bool(settings.pop("verbose", False))
+    try:
+        data, chain, inverse = statement.get_problem_data(solver, solver_opts=settings)
+    except cp.SolverError as error:
+        raise InputError(f"{solver} cannot solve an SDP; use 'CLARABEL' or 'SCS'") from error
+    if (remaining := monitor.remaining) <= 0:
+        return Status.TIME_LIMIT
+    if remaining < math.inf:
+        settings[_TIME_OPTIONS[solver]] = remaining
+
+    try:
+        raw = chain.solve_via_data(statement, data, verbose=verbose, solver_opts=settings)
+    except BaseException as error:  # a panic in Clarabel is no Exception
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        if options and isinstance(error, TypeError | ValueError):
+            raise InputError(f"{solver} rejected solver_options: {error}") from error
+        raise BackendError(
+            f"{solver} failed ({error!r}); use cvx2.solve (cvx2.fast.solve)"
+        ) from error
+    if solver == "SCS" and raw["info"]["status_val"] == _SCS_INTERRUPTED:
+        raise KeyboardInterrupt  # SCS takes the signal for itself
+
+    word = raw["info"]["status"] if solver == "SCS" else str(getattr(raw, "status", "no point"))
+    limit = None
+    if word == "MaxTime" or "time_limit" in word:
+        limit = Status.TIME_LIMIT
+    elif word == "MaxIterations" or "max_iters" in word:
+        limit = Status.ITERATION_LIMIT
+    # `unpack_results` would warn of inaccuracy, of which the certificate is the judge.
+    if (found := chain.invert(raw, inverse)).status in cp.settings.SOLUTION_PRESENT:
+        statement.unpack(found)
+    elif limit is None:
+        raise BackendError(
+            f"{solver} failed ({word}) on a problem that has an optimum; bring the data and the "
+            "weights nearer to unit scale, or use cvx2.solve (cvx2.fast.solve)"
+        )
+    return limit or Status.INACCURATE

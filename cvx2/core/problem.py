@@ -1,30 +1,36 @@
-"""The shape of a model: validated data, a certificate, and a way to and from files."""
+"""The shape of a model: validated data, a certificate with its witnesses, and a way to files."""
 
 import inspect
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
 from inspect import signature
-from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar, cast
 
 import numpy as np
 
-from cvx2.core import files, limits
+from cvx2 import released
+from cvx2.core import archives, limits, models
+from cvx2.core.archives import Archive
 from cvx2.core.errors import InputError
-from cvx2.core.files import Archive
-from cvx2.core.interchange import PathLike
-from cvx2.core.released import migrated
-from cvx2.core.repair import validated_kernel
-from cvx2.core.scaling import scaling_fault
-from cvx2.core.validation import real_matrix, require_entries, shape_of
-from cvx2.core.witness import shaped_like
-from cvx2.numerics.arrays import Array, Matrix, dense, frozen
-from cvx2.numerics.bracket import Bracket
+from cvx2.core.files import PathLike
+from cvx2.core.validation import (
+    real_array,
+    real_matrix,
+    require_entries,
+    scaling_fault,
+    shape_of,
+    validated_kernel,
+)
+from cvx2.numerics.arrays import Array, Matrix, dense, frozen, is_sparse
+from cvx2.numerics.ball import Bracket
 from cvx2.numerics.data import Data, Features, Kernel
 
 PrimalT = TypeVar("PrimalT")
 DualT = TypeVar("DualT")
 
-MODELS: dict[str, type["BaseProblem[Any, Any]"]] = {}  # by the names that files know them by
+Witness = TypeVar("Witness")
 
 
 class BaseProblem(ABC, Generic[PrimalT, DualT]):
@@ -41,6 +47,8 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
     model: ClassVar[str]
     MAX_POINTS: ClassVar[float]
     OPTIONS: ClassVar[tuple[str, ...]] = ()  # arguments that a saved file has only if they are set
+    ROWS: ClassVar[tuple[str, ...]] = ("X", "y", "Y")  # arguments with a row for each point
+    SQUARES: ClassVar[tuple[str, ...]] = ("K", "kernels")  # and those with a column for each too
     factored: ClassVar[bool] = False  # whether the primal's parts may have any common width
     t: int = 0  # the number of points
     floor: float = 0.0  # the gap divides by max(|objective|, floor)
@@ -49,8 +57,8 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
     def __init_subclass__(cls, model: str | None = None) -> None:
         super().__init_subclass__()
         if model is not None:
-            cls.model, MODELS[model] = model, cls
-            cls.MAX_POINTS = limits.SIZES.get(model, limits.OTHER_SIZES).fast
+            cls.model, models.USERS_PROBLEMS[model] = model, cls
+            cls.MAX_POINTS = models.sizes(model).points
 
     @abstractmethod
     def trivial(self) -> tuple[PrimalT, DualT]:
@@ -115,48 +123,65 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
         limits.require(t, f"points of a {cls.__name__}", cls.MAX_POINTS, "use a sample of them")
 
     def arguments(self) -> dict[str, Any]:
-        """What would make this problem again."""
-        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+        """What would make this problem again, less the options that are left alone."""
+        names = (name for name in signature(type(self)).parameters if name not in self.OPTIONS)
+        return {name: getattr(self, name) for name in names} | self.options
 
-    def remade(self, **changes: Any) -> Self:
-        """This problem with some of its `arguments` changed."""
-        return type(self)(**self.arguments() | changes)
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those of `OPTIONS` that are set."""
+        return {name: value for name in self.OPTIONS if (value := vars(self).get(name)) is not None}
 
-    def subset(self, rows: Array) -> Self:
+    def replace(self, **changes: Any) -> Self:
+        """This problem with some arguments changed. It shares whatever data is left alone."""
+        names = dict.fromkeys([*(arguments := self.arguments()), *self.OPTIONS])
+        if unknown := sorted(changes.keys() - names.keys()):
+            raise InputError(f"replace takes {', '.join(names)}; got {', '.join(unknown)}")
+        return self._made(arguments, changes)
+
+    def _made(self, arguments: dict[str, Any], changes: dict[str, Any]) -> Self:
+        return type(self)(**arguments | changes)
+
+    def subset(self, rows: Array, **changes: Any) -> Self:
         """This problem on some of its points, in the order given."""
-        data = {name: value for name, value in self.arguments().items() if value is not None}
-        changes = {name: data[name][rows] for name in data.keys() & {"X", "y", "Y"}}
-        for name in data.keys() & {"K", "kernels"}:
-            changes[name] = data[name][..., rows, :][..., rows]
-        return self.remade(**changes)
+        for name, value in self.arguments().items():
+            if value is not None and name in self.ROWS and name not in changes:
+                changes[name] = value[rows]
+            elif value is not None and name in self.SQUARES and (name != "K" or "X" not in changes):
+                changes[name] = value[..., rows, :][..., rows]
+        return self.replace(**changes)
 
     def file_fields(self) -> dict[str, Any]:
-        """What a file holds of it."""
-        return ({} if self.model == files.FIRST_MODEL else {"model": self.model}) | self.arguments()
+        """What a file holds of it, with the lowest version that can, so that old releases read it.
+
+        A .mat file that is cut between two variables is valid, so it must end in a required one.
+        """
+        fields = ({} if self.model == models.FIRST else {"model": self.model}) | self.options
+        return {"version": archives.LATEST if fields else 1} | fields | self.arguments()
 
     def save(self, path: PathLike) -> None:
         """Write a versioned file, atomically: .mat or .json by that suffix, and otherwise .npz."""
-        fields = self.file_fields()
-        files.write_fields(path, "problem", files.version_for(fields), fields)
+        archives.write_fields(path, "problem", self.file_fields())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a saved problem, or a plain file with the data and any of the settings."""
-        with files.checked(
-            files.open_fields(path), path, "problem", files.LATEST, allow_plain=True
+        with archives.checked(
+            archives.open_fields(path), path, "problem", archives.LATEST, allow_plain=True
         ) as archive:
             return cls.from_archive(archive)
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
         """The inverse of `file_fields`. Only a plain file may leave settings to their defaults."""
-        name = archive.scalar("model") if "model" in archive else files.FIRST_MODEL
-        if (kind := MODELS.get(name)) is None:
-            raise InputError(f"its model {name!r} is unknown; import the module that defines it")
+        kind = models.problem_class(archive.scalar("model") if "model" in archive else models.FIRST)
         if not issubclass(kind, cls):
             raise InputError(f"it holds a {kind.__name__}; read it with cvx2.load")
         if "X" in archive and "K" in archive:
             raise InputError("it holds both X and K; keep one")
+        bare = not any(name in archive for name in ("model", *kind.OPTIONS))
+        if bare and archive.may_be_cut and archive.version == 2:
+            raise InputError("it says version 2 and has no option, so it was cut; save it again")
         parameters = signature(kind).parameters
         archive.refuse_misspellings([*parameters, "K", "model"])
         arguments = {
@@ -165,7 +190,8 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
             if item.default is item.empty or archive.version or name in archive
             if not (name == "X" and "K" in archive) and name not in kind.OPTIONS
         }
-        arguments |= {name: _option(archive, name) for name in kind.OPTIONS if name in archive}
+        for name in filter(archive.__contains__, kind.OPTIONS):
+            arguments[name] = _option(archive, name, name in kind.SQUARES)
         return kind.from_arguments(archive, arguments)
 
     @classmethod
@@ -178,14 +204,24 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
         vars(self).update({name: frozen(value) for name, value in fields.items()})
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
-        way = f"use problem.replace({name}=...)" if hasattr(self, "replace") else "make a new one"
-        raise AttributeError(f"a {type(self).__name__} is immutable; {way}")
+        raise AttributeError(
+            f"a {type(self).__name__} is immutable; use problem.replace({name}=...)"
+        )
 
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"a {type(self).__name__} is immutable")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self._without_caches(vars(self)) | {"_state_version": released.STATE_VERSION}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.set_fields(**migrated(self.model, state))
+        self.set_fields(**self._without_caches(released.problem_state(self.model, state)))
+
+    @classmethod
+    def _without_caches(cls, state: dict[str, Any]) -> dict[str, Any]:
+        return {
+            n: v for n, v in state.items() if not isinstance(getattr(cls, n, 0), cached_property)
+        }
 
     def __repr__(self) -> str:
         shown = {n: v for n, v in self.arguments().items() if isinstance(v, int | float | str)}
@@ -228,10 +264,11 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
     def arguments(self) -> dict[str, Any]:
         return {"X": self.X, "K": self.K} | super().arguments()
 
-    def remade(self, **changes: Any) -> Self:
-        arguments = self.arguments() | changes
-        X, K = arguments.pop("X"), arguments.pop("K")
-        return type(self)(X, **arguments) if K is None else self.from_kernel(K, **arguments)
+    def _made(self, arguments: dict[str, Any], changes: dict[str, Any]) -> Self:
+        settings = {name: v for name, v in (arguments | changes).items() if name not in ("X", "K")}
+        if changes.get("K") is not None:
+            return self.from_kernel(changes["K"], **settings)
+        return type(self)(changes.get("X", self.data), **settings)
 
     @classmethod
     def from_arguments(cls, archive: Archive, arguments: dict[str, Any]) -> Self:
@@ -250,12 +287,12 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
         return np.zeros((self.data.width, columns))
 
 
-def _option(archive: Archive, name: str) -> Any:
+def _option(archive: Archive, name: str, square: bool) -> Any:
     """A word, a vector, which MATLAB makes a column, or a square matrix."""
     value = archive.array(name)
     if value.dtype.kind == "U":
         return archive.scalar(name)
-    return value if name == "affinity" else dense(value).ravel()
+    return value if square else dense(value).ravel()
 
 
 def _argument(archive: Archive, name: str, default: Any) -> Any:
@@ -265,3 +302,35 @@ def _argument(archive: Archive, name: str, default: Any) -> Any:
         is_vector = name == "y" and value.size == max(value.shape, default=1)
         return value.ravel() if is_vector else value
     return value.ravel() if isinstance(default, str) and value.size > 1 else archive.scalar(name)
+
+
+def named_parts(name: str, witness: Any) -> dict[str, Matrix]:
+    """Its arrays, as `name` or as `name.field`."""
+    if not isinstance(witness, tuple):
+        return {name: witness}
+    return {f"{name}.{field}": part for field, part in cast(Any, witness)._asdict().items()}
+
+
+def with_parts(like: Witness, parts: Iterable[Matrix]) -> Witness:
+    """A witness of the same type as `like`."""
+    return cast(Witness, type(like)(*parts) if isinstance(like, tuple) else next(iter(parts)))
+
+
+def is_finite(witness: Any) -> bool:
+    """Whether it is there, with every part, and holds no NaN or infinity."""
+    parts = named_parts("", witness).values()
+    return all(p is not None and np.isfinite(p.data if is_sparse(p) else p).all() for p in parts)
+
+
+def shaped_like(name: str, witness: Witness, like: Witness, *, factors: bool = False) -> Witness:
+    """A copy, checked to be finite and of the same shapes. `factors` may have any one width."""
+    given = list(named_parts(name, witness).values())
+    width, parts = (np.shape(given[0]) or (1,))[-1], []
+    for (label, model), part in zip(named_parts(name, like).items(), given, strict=True):
+        shape = (model.shape[0], width) if factors else model.shape
+        parts.append(real_matrix(label, part) if is_sparse(part) else real_array(label, part))
+        if parts[-1].shape != shape:
+            raise InputError(
+                f"{label} must have shape {shape} for this problem, got {np.shape(part)}"
+            )
+    return with_parts(like, parts)

@@ -7,15 +7,14 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from tabulate import tabulate
 
-from cvx2.core import files
+from cvx2.core import archives, models
+from cvx2.core.archives import Archive
 from cvx2.core.errors import InputError
-from cvx2.core.files import Archive
-from cvx2.core.interchange import PathLike
-from cvx2.core.problem import BaseProblem, DualT, PrimalT
+from cvx2.core.files import PathLike
+from cvx2.core.problem import BaseProblem, DualT, PrimalT, named_parts, with_parts
 from cvx2.core.status import Progress, Status
-from cvx2.core.witness import named_parts, with_parts
 from cvx2.numerics.arrays import Array, frozen
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Bracket
 
 ProblemT = TypeVar("ProblemT", bound=BaseProblem[Any, Any], covariant=True)
 
@@ -118,7 +117,7 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
         }
 
     def __repr__(self) -> str:
-        kind = "" if self.problem.model == files.FIRST_MODEL else f"{type(self.problem).__name__}, "
+        kind = "" if self.problem.model == models.FIRST else f"{type(self.problem).__name__}, "
         return (
             f"Solution({kind}status='{self.status}', objective={self.objective:.10g}, "
             f"lower_bound={self.lower_bound:.10g}, gap={self.gap:.2e})"
@@ -133,12 +132,12 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
         content = self.problem.file_fields() | {name: getattr(self, name) for name in _SCALARS}
         content |= named_parts("primal", self.primal) | named_parts("dual", self.dual)
         content |= {f"history.{n}": [getattr(row, n) for row in self.history] for n in _HISTORY}
-        files.write_archive(path, "solution", files.version_for(content), content)
+        archives.write_archive(path, "solution", content)
 
     @classmethod
     def load(cls, path: PathLike) -> "Solution[Any, Any, Any]":
         """Read a saved solution. It shows only the bounds and status that its witnesses prove."""
-        with files.read_archive(path, "solution", files.LATEST) as archive:
+        with archives.read_archive(path, "solution", archives.LATEST) as archive:
             return cls.from_archive(archive)
 
     @staticmethod
@@ -182,7 +181,7 @@ def require_same_problem(problem: BaseProblem[Any, Any], solution: object) -> No
     """Refuse a solution of some other problem, and name the first field that differs."""
     if not isinstance(solution, Solution):
         raise InputError(f"solution must be a cvx2.Solution, got {type(solution).__name__}")
-    ours, theirs = (p.file_fields() | {"model": p.model} for p in (problem, solution.problem))
+    ours, theirs = ({"model": p.model} | p.arguments() for p in (problem, solution.problem))
     for name in ours | theirs:
         value, given = ours.get(name, ()), theirs.get(name, ())
         if np.shape(value) != np.shape(given) or np.sum(value != given):

@@ -1,27 +1,118 @@
 """The one loop that runs every model's fast solver."""
 
-from collections.abc import Callable, Generator, Mapping
-from functools import singledispatch
-from typing import Any, TypeAlias, TypeVar
+import math
+from collections.abc import Generator
+from inspect import signature
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
 
+from cvx2.core import models
 from cvx2.core.errors import InputError
-from cvx2.core.incumbent import Incumbent
-from cvx2.core.problem import BaseProblem, DualT, PrimalT
-from cvx2.core.solution import Solution
+from cvx2.core.problem import BaseProblem, DualT, PrimalT, is_finite
+from cvx2.core.solution import Interrupted, Solution
 from cvx2.core.status import Callback, Ending, Monitor, Status
 from cvx2.core.validation import positive_integer
+from cvx2.numerics.ball import Bracket
 from cvx2.numerics.threads import cores
 
-# A solver yields pairs (primal, dual), either of which may be None, or yields None when it has
-# nothing new but could be stopped. If it runs out, it returns the reason; None is a stall.
-Candidates: TypeAlias = Generator[tuple[Any, Any] | None, None, Status | None]
-# The same, once the pairs have been offered: the name of the phase, after each iteration.
-Steps: TypeAlias = Generator[str, None, Ending]
-
-Solver = TypeVar("Solver", bound=Callable[..., Candidates])
+# A solver yields a pair (primal, dual), either of which may be None; or the name of its phase, if
+# it has made its own offers; or None, when it has nothing new but could be stopped.
+# If it runs out, it returns the reason. None is a stall.
+Candidates: TypeAlias = Generator[tuple[Any, Any] | str | None, None, Ending | Status | None]
 AnySolution: TypeAlias = Solution[Any, Any, Any]
+
+
+class Incumbent(Generic[PrimalT, DualT]):
+    """Every bound here is the certificate's. Each is stored together with its witness, in one
+    assignment, so that Ctrl-C can never part them."""
+
+    def __init__(self, problem: BaseProblem[PrimalT, DualT], monitor: Monitor) -> None:
+        self.problem, self.monitor, self.tol = problem, monitor, monitor.tol
+        self.method = "fast"  # a solver may give itself another name
+
+    def start(self) -> None:
+        """Take the trivial bounds. That is work, so it waits until the arguments are checked."""
+        primal, dual = self.problem.trivial()
+        self._primal, self._dual = self.problem.upper_bound(primal), self.problem.lower_bound(dual)
+
+    @property
+    def lower(self) -> float:
+        return self._dual[0]
+
+    @property
+    def upper(self) -> float:
+        return self._primal[0]
+
+    @property
+    def primal(self) -> PrimalT:
+        return self._primal[1]
+
+    @property
+    def dual(self) -> DualT:
+        return self._dual[1]
+
+    @property
+    def bracket(self) -> Bracket:
+        return Bracket(self.lower, self.upper, self.problem.floor)
+
+    def offer(self, primal: PrimalT | None, dual: DualT | None) -> Bracket:
+        """Certify a candidate, keep whichever side is the best so far, and return its own bounds.
+
+        A missing or non-finite witness is passed over.
+        """
+        lower, upper = -math.inf, math.inf
+        if primal is not None and is_finite(primal):
+            upper = self.keep_primal(*self.problem.upper_bound(primal))
+        if dual is not None and is_finite(dual):
+            lower = self.keep_dual(*self.problem.lower_bound(dual))
+        return Bracket(lower, upper, self.problem.floor)
+
+    def keep_primal(self, value: float, point: PrimalT) -> float:
+        """Half of `offer`, for a solver that has called the certificate itself."""
+        if value < self.upper:
+            self._primal = value, point
+        return value
+
+    def replace_primal(self, value: float, point: PrimalT) -> None:
+        """Take a certified point that is preferred for some other reason than its value."""
+        self._primal = value, point
+
+    def keep_dual(self, value: float, dual: DualT) -> float:
+        """The other half of `offer`."""
+        if value > self.lower:
+            self._dual = value, dual
+        return value
+
+    def record(self, phase: str) -> bool:
+        """Show the monitor the best so far, and say whether to stop."""
+        return self.monitor.record(self.bracket, phase, self.problem, self.primal, self.dual)
+
+    def solution(self, ending: Ending) -> Solution[Any, PrimalT, DualT]:
+        """The result, with a warning unless it is optimal."""
+        problem, monitor, bracket = self.problem, self.monitor, self.bracket
+        primal, dual = problem.witnesses(self.primal, self.dual)
+        monitor.close(bracket)
+        fault = problem.scaling_fault(bracket.upper, monitor.tol)
+        return Solution(
+            problem=problem,
+            primal=primal,
+            dual=dual,
+            objective=bracket.upper,
+            lower_bound=bracket.lower,
+            status=monitor.conclude(bracket, *ending, fault=fault),
+            tol=monitor.tol,
+            seconds=monitor.seconds,
+            method=self.method,
+            history=tuple(monitor.history),
+        )
+
+    def interrupted(self) -> Interrupted:
+        """What to raise after Ctrl-C."""
+        self.monitor.reason, self.monitor.pressed = Status.INTERRUPTED, True
+        return Interrupted(self.solution(Ending(Status.INTERRUPTED)))
+
+
 Best: TypeAlias = Incumbent[Any, Any]
 
 
@@ -50,69 +141,31 @@ def run(
     """`solve`, under a monitor that may have another kind of warning, or none."""
     threads = None if threads is None else positive_integer("threads", threads)
     best = Incumbent(problem, monitor)
-    iterations = steps(problem, best, **options)
+    solver = models.part("solver", problem)
+    if unknown := ", ".join(options.keys() - signature(solver).parameters.keys()):
+        raise InputError(f"the solver of a {type(problem).__name__} takes no {unknown}")
+    candidates = solver(problem, best, **options)
     with cores(threads), np.errstate(all="ignore"):  # the certificate refuses what overflowed
         best.start()
         try:
-            return best.solution(_iterate(iterations, best))
+            return best.solution(_iterate(candidates, best))
         except KeyboardInterrupt:
             raise best.interrupted() from None
 
 
-def _iterate(iterations: Steps, best: Best) -> Ending:
+def _iterate(candidates: Candidates, best: Best) -> Ending:
     try:
+        if best.method == "fast":  # a solver with a name of its own also names its own first row
+            best.record("start")
         while best.monitor.reason is None:
-            best.record(next(iterations))
+            if isinstance(found := next(candidates), tuple):
+                best.offer(*found)
+            if found is not None or best.monitor.remaining <= 0:
+                best.record(found if isinstance(found, str) else "fast")
     except StopIteration as end:
-        return end.value
+        return end.value if isinstance(end.value, Ending) else Ending(end.value or Status.STALLED)
     except np.linalg.LinAlgError:  # an iterate overflowed; the best one before it stands
         pass
     finally:
-        iterations.close()  # a solver that was stopped may have a last bound to offer
+        candidates.close()  # a solver that was stopped may have a last bound to offer
     return Ending(Status.STALLED)
-
-
-@singledispatch
-def steps(problem: object, best: Best, **options: Any) -> Steps:
-    """Check the options, and return the iterations of the solver that the problem's model has."""
-    raise InputError(
-        f"expected a problem with a solver, got {type(problem).__name__}; use Problem(X, y) or "
-        "one of cvx2.family's"
-    )
-
-
-def solver_of(*kinds: type) -> Callable[[Solver], Solver]:
-    """Make a generator function `(problem, best)` of candidates the solver of these problems.
-
-    `best` is the `Incumbent`, for a solver that steers by the bounds so far or by `best.tol`.
-    """
-
-    def register(solver: Solver) -> Solver:
-        def start(problem: object, best: Best, **options: Any) -> Steps:
-            refuse_options(problem, options)
-            return _offered(solver(problem, best), best)
-
-        for kind in kinds:
-            steps.register(kind, start)
-        return solver
-
-    return register
-
-
-def refuse_options(problem: object, options: Mapping[str, Any]) -> None:
-    """Name the options that a solver has no use for."""
-    if options:
-        raise InputError(f"the solver of a {type(problem).__name__} takes no {', '.join(options)}")
-
-
-def _offered(candidates: Candidates, best: Best) -> Steps:
-    yield "start"
-    while True:
-        try:
-            candidate = next(candidates)
-        except StopIteration as end:
-            return Ending(end.value or Status.STALLED)
-        if candidate is not None:
-            best.offer(*candidate)
-        if candidate is not None or best.monitor.remaining <= 0:
-            yield "fast"

@@ -3,23 +3,21 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from cvx2.core.errors import InputError, NotCertifiedWarning, warn
 from cvx2.core.validation import positive_number
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Bracket
 
 
 class Status(StrEnum):
     """Why a solver stopped. Whatever the status, both bounds are valid."""
 
     OPTIMAL = "optimal"  # exactly when the certified gap is at most tol
-    INACCURATE = (
-        "inaccurate"  # a general solver, or a saved file, claimed more than the certificate shows
-    )
+    INACCURATE = "inaccurate"  # a general solver or a file claimed more than the certificate shows
     TIME_LIMIT = "time_limit"
     ITERATION_LIMIT = "iteration_limit"
     STALLED = "stalled"  # further steps no longer close the gap
@@ -29,11 +27,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Progress:
-    """The best proved bounds after one iteration: a row of history, and a callback's argument.
-
-    A callback's also has the point with that objective, as `primal`, `N` and `rank`, and the
-    multipliers that prove the bound, as `dual`. History keeps no arrays.
-    """
+    """The best proved bounds after one iteration: a row of history, which keeps no arrays."""
 
     iteration: int
     seconds: float
@@ -42,42 +36,27 @@ class Progress:
     gap: float
     phase: str
 
-    def with_iterate(self, problem: Any, primal: Any, dual: Any) -> "Progress":
-        """An equal row that also holds these. They are no fields, so they are never saved."""
-        row = replace(self)
-        vars(row)["_iterate"] = problem, primal, dual
-        return row
+    def __str__(self) -> str:
+        bounds = f"[{self.lower_bound:.8g}, {self.objective:.8g}]"
+        return f"{self.seconds:6.1f} s  gap {self.gap:.2e}  {bounds}  {self.phase}"
 
-    def _part(self, index: int) -> Any:
-        if "_iterate" not in vars(self):
-            raise AttributeError(
-                "history keeps no iterates; collect them with callback=rows.append"
-            )
-        return vars(self)["_iterate"][index]
 
-    @property
-    def primal(self) -> Any:
-        """The feasible point whose value is `objective`. Do not change it."""
-        return self._part(1)
+class LiveProgress(Progress):
+    """A callback's argument, which also has the witnesses of those bounds. Do not change them."""
 
-    @property
-    def dual(self) -> Any:
-        """The multipliers that prove `lower_bound`."""
-        return self._part(2)
+    def __init__(self, row: Progress, problem: Any, primal: Any, dual: Any) -> None:
+        super().__init__(**vars(row))
+        self.problem, self.primal, self.dual = problem, primal, dual
 
     @property
     def N(self) -> Array:
         """That point's latent kernel, formed on demand, for a model that has one."""
-        return self._part(0).latent_kernel(self.primal)
+        return self.problem.latent_kernel(self.primal)
 
     @property
     def rank(self) -> int:
         """Its rank, as `Solution.rank` counts it."""
-        return self._part(0).latent_rank(self.primal)
-
-    def __str__(self) -> str:
-        bounds = f"[{self.lower_bound:.8g}, {self.objective:.8g}]"
-        return f"{self.seconds:6.1f} s  gap {self.gap:.2e}  {bounds}  {self.phase}"
+        return self.problem.latent_rank(self.primal)
 
 
 class Ending(NamedTuple):
@@ -87,7 +66,7 @@ class Ending(NamedTuple):
     advice: str | None = None
 
 
-Callback = Callable[[Progress], bool | None]
+Callback = Callable[[LiveProgress], bool | None]
 
 _ADVICE = {
     Status.INACCURATE: "tighten the general solver's settings, or use the fast solver",
@@ -129,9 +108,9 @@ class Monitor:
         return self.time_limit - self.seconds
 
     def record(self, bracket: Bracket, phase: str, *iterate: Any) -> bool:
-        """Log the best bracket so far, and say whether to stop. See `Progress.with_iterate`."""
-        progress = self._log(bracket, phase)
-        cancelled = self._callback is not None and self._callback(progress.with_iterate(*iterate))
+        """Log the best bracket so far, and say whether to stop. `iterate` is for the callback."""
+        row = self._log(bracket, phase)
+        cancelled = self._callback is not None and self._callback(LiveProgress(row, *iterate))
         if bracket.gap <= self.tol:
             self.reason = Status.OPTIMAL
         elif cancelled:

@@ -1,4 +1,4 @@
-"""Checks on users' numbers and arrays, for every model."""
+"""Checks on users' numbers, arrays and kernels, for every model."""
 
 import math
 from contextlib import suppress
@@ -10,7 +10,16 @@ from scipy import sparse
 
 from cvx2.core import limits
 from cvx2.core.errors import InputError, SizeError
-from cvx2.numerics.arrays import Array, Matrix, is_sparse
+from cvx2.numerics.arrays import EPS, Array, Matrix, is_sparse
+from cvx2.numerics.ball import UNIT
+from cvx2.numerics.data import Data, Kernel, kernel_radius
+from cvx2.numerics.definite import is_positive_definite
+
+_SINGLE = float(np.finfo(np.float32).eps)
+_LEAST_DIAGONAL = 1e-280  # below this, products of entries lose digits to underflow
+
+_LARGE_RATIO = 1e4  # |x|^2/alpha below this is ordinary, and then tol is at fault
+_OUTLIER = 100  # times the usual size
 
 
 def positive_number(name: str, value: Any) -> float:
@@ -31,7 +40,7 @@ def positive_integer(name: str, value: Any) -> int:
     return int(value)
 
 
-def real_array(name: str, value: Any) -> Array:
+def real_array(name: str, value: Any, advice: str = "fill it in or drop that row") -> Array:
     """A float64 copy of `value`, which must be dense and hold finite real numbers."""
     try:
         raw = np.asarray(value)
@@ -47,9 +56,7 @@ def real_array(name: str, value: Any) -> Array:
         raise InputError(f"{name} has masked entries; fill them in or drop those rows")
     if not np.isfinite(array).all():
         where = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
-        raise InputError(
-            f"{name} holds NaN or infinity (first at index {where}); fill it in or drop that row"
-        )
+        raise InputError(f"{name} holds NaN or infinity (first at index {where}); {advice}")
     return array
 
 
@@ -115,3 +122,93 @@ def signs(y: Any, t: int) -> Array:
     if (bad := np.abs(y) != 1).any():
         raise InputError(f"y must hold -1 and 1 only, but y[{bad.argmax()}] is {y[bad][0]:g}")
     return y
+
+
+def validated_kernel(name: str, value: Any, *, lenient: bool = False) -> Array:
+    """The kernel as float64: unchanged if it is symmetric and PSD within `kernel_radius`.
+
+    Asymmetry and negative eigenvalues of the size of float32 rounding are repaired, whatever the
+    dtype, since a kernel is often computed in single precision and stored in double. Rounding
+    is measured against sqrt(K_ii K_jj), so that a large point hides no fault among the others.
+    Where that fails, no diagonal entry counts as less than the median: centring leaves only
+    noise of a point near the mean. With `lenient`, the largest is the last resort.
+    """
+    advice = "use fewer points, or explicit features such as a Nystroem approximation"
+    limits.require((*shape_of(value), 0)[0], f"rows of {name}", limits.KERNEL_POINTS, advice)
+    K = real_matrix(name, value.toarray() if hasattr(value, "toarray") else value)
+    t = len(K)
+    if K.shape != (t, t):
+        raise InputError(f"{name} must be square, one row and column per point; got {K.shape}")
+    dtype = np.dtype(getattr(value, "dtype", np.float64))
+    eps = _SINGLE if dtype.kind == "f" and dtype.itemsize < 8 else EPS
+    rounding = max(t * eps, 32 * _SINGLE)
+
+    symmetric, diagonal = (K + K.T) / 2, np.abs(K.diagonal())
+    for floor in (0.0, np.median(diagonal), *[diagonal.max()] * lenient):
+        sizes = np.sqrt(np.maximum(diagonal, max(floor, _LEAST_DIAGONAL)))
+        if (np.abs(K - symmetric) > np.outer(rounding / 2 * sizes, sizes)).any():
+            fault = (
+                f"is not symmetric (it differs from its transpose by {np.abs(K - K.T).max():.3g}); "
+                "pass the kernel between the training points, or symmetrise it"
+            )
+            continue
+        if _is_psd_within_radius(symmetric):
+            return symmetric
+        values, vectors = np.linalg.eigh(np.clip(symmetric / sizes / sizes[:, None], -1e100, 1e100))
+        if values[0] >= -rounding * max(values[-1], 1.0):
+            root = sizes[:, None] * vectors[:, values > 0] * np.sqrt(values[values > 0])
+            root[(root * root).sum(axis=1) < _LEAST_DIAGONAL] = 0.0
+            return root @ root.T  # within t u of a PSD matrix, which is inside the radius
+        fault = (
+            "is indefinite, not positive semidefinite: scaled by its diagonal, its eigenvalues run "
+            f"from {values[0]:.3g} to {values[-1]:.3g}; pass similarities (not distances) from a "
+            "valid kernel, or clip the negative eigenvalues"
+        )
+    raise InputError(f"{name} {fault}")
+
+
+def _is_psd_within_radius(K: Array) -> bool:
+    """Cholesky, with the diagonal raised by the share s, is exact for a PSD matrix within
+    (s + (t + 3) u) sqrt(K_ii K_jj) of K."""
+    t, zero = len(K), K.diagonal() < _LEAST_DIAGONAL
+    if K[zero].any():
+        return False
+    raised = K.copy()
+    raised.flat[:: t + 1] = K.diagonal() * (1 + kernel_radius(t) - (t + 6) * UNIT) + zero
+    return is_positive_definite(raised)
+
+
+def scaling_fault(data: Data, alpha: float, tol: float, weight: str = "alpha") -> str | None:
+    """Advice, if rounding at the scale of the data can amount to `tol`.
+
+    A bound sums t^2 terms of the size of K/alpha, each of which is known to a relative eps.
+    """
+    lengths, usual = data.lengths, data.usual_length(alpha)
+    j = int(lengths.argmax())
+    ratio = float(lengths[j]) ** 2 / alpha
+    if ratio < _LARGE_RATIO or data.t**2 * EPS * ratio < tol:
+        return None
+    cause = "at this scaling no smaller gap could be proved, as "
+    if lengths[j] > _OUTLIER * usual:
+        where = f"K[{j}, {j}]" if isinstance(data, Kernel) else f"X[{j}, {_largest_cell(data, j)}]"
+        return (
+            f"{cause}point {j} is {lengths[j] / usual:.0e} times as long as is usual "
+            f"(see {where}); correct, clip or drop it"
+        )
+    if not isinstance(data, Kernel) and data.width > 1:
+        sizes = abs(data.matrix).max(axis=0)
+        sizes = sizes.toarray().ravel() if is_sparse(sizes) else sizes
+        column, typical = int(sizes.argmax()), float(np.quantile(sizes[sizes > 0], 0.25))
+        if sizes[column] > _OUTLIER * typical:
+            return (
+                f"{cause}column {column} of X reaches {sizes[column]:.0e} where others reach "
+                f"{typical:.0e}; standardise the columns"
+            )
+    return (
+        f"{cause}the points' squared length reaches {ratio:.0e} times {weight}; raise {weight}, "
+        "or centre the data and bring its columns to unit scale"
+    )
+
+
+def _largest_cell(data: Data, j: int) -> int:
+    return int(abs(data.matrix[[j]]).argmax())

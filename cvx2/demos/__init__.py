@@ -1,22 +1,15 @@
-"""Short, seeded demonstrations. Each makes one claim, checks it and draws a figure.
+"""Short, seeded demonstrations. Each makes one claim, checks it and draws a figure."""
 
-A demo is a module of this package, named as in DEMOS with "_" for "-", with a function
-`run(*, seed=0, ...) -> Demonstration` that takes any of PARAMETERS.
-"""
-
-from collections.abc import Callable
-from functools import partial
-from importlib import import_module
-from inspect import signature
 from numbers import Integral
+from pkgutil import resolve_name
 from typing import Any
 
-from cvx2.core.errors import InputError
-from cvx2.core.validation import choice
-from cvx2.demos.base import Check, Demonstration
-from cvx2.numerics.threads import one_thread
+import numpy as np
 
-__all__ = ["DEMOS", "Check", "Demonstration", "parameters", "run"]
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.validation import choice, positive_number
+from cvx2.demos.base import Check, Demonstration, Settings
+from cvx2.numerics.threads import one_thread
 
 DEMOS = {
     "boxes": "a chequerboard of nine boxes, on which local search fails",
@@ -33,28 +26,43 @@ DEMOS = {
     "manifold": "manifold learning",
     "clustering": "clustering",
 }
-PARAMETERS = ("size", "noise", "alpha", "beta", "k", "seed", "solver")
-_SHAPES = ("xor", "boxes", "interval", "rings")
-
-
-def _function(name: str) -> Callable[..., Demonstration]:
-    if choice("the demo", name, tuple(DEMOS)) in _SHAPES:
-        return partial(import_module("cvx2.demos.regions").run, name)
-    return import_module(f"cvx2.demos.{name.replace('-', '_')}").run
+_TWO_LAYERS = {"noise": 0.04, "alpha": 0.1, "beta": 1.0, "k": 1}
+_SOLVED = _TWO_LAYERS | {"solver": "auto"}
+# Each demo's function; its least, usual and greatest size; and its other parameters' defaults.
+_PARTS: dict[str, tuple[str, tuple[int, int, int], dict[str, Any]]] = {
+    **dict.fromkeys(
+        ("xor", "boxes", "interval", "rings"), ("regions:run", (8, 144, 2000), _SOLVED)
+    ),
+    "lemmas": ("networks:lemmas", (2, 5, 8), _SOLVED | {"k": 2}),
+    "local-minima": ("networks:local_minima", (4, 40, 500), _SOLVED),
+    "convergence": ("methods:convergence", (2, 12, 60), _SOLVED | {"solver": "both"}),
+    "boosting": ("methods:boosting", (9, 27, 60), _TWO_LAYERS),
+    "digits": ("digits:run", (20, 200, 600), _SOLVED | {"noise": 0.0}),
+    "robust": ("siblings:robust", (20, 60, 300), {"noise": 0.2, "alpha": 0.02}),
+    "multilabel": ("siblings:multilabel", (10, 200, 2000), {"noise": 0.02, "alpha": 0.1}),
+    "manifold": ("siblings:manifold", (20, 200, 600), {"noise": 0.0, "alpha": 1e-4}),
+    "clustering": ("siblings:clustering", (4, 60, 300), {"noise": 0.06, "alpha": 0.1}),
+}
 
 
 def parameters(name: str) -> dict[str, Any]:
     """What a demo takes, with the defaults."""
-    return {key: item.default for key, item in signature(_function(name)).parameters.items()}
+    _, sizes, others = _PARTS[choice("the demo", name, tuple(DEMOS))]
+    return {"size": sizes[1], **others, "seed": 0}
 
 
-def run(name: str, **settings: Any) -> Demonstration:
+def run(name: str, **changes: Any) -> Demonstration:
     """Run one demo, with any of its `parameters` changed."""
     known = parameters(name)
-    if unknown := sorted(settings.keys() - known.keys()):
+    if unknown := sorted(changes.keys() - known.keys()):
         raise InputError(f"the demo {name} takes {', '.join(known)}; got {', '.join(unknown)}")
-    seed = settings.get("seed", 0)
-    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
-        raise InputError(f"seed must be a whole number from 0 to 2^32 - 1, got {seed!r}")
+    given, (function, (least, _, most), _) = Settings(name, **known | changes), _PARTS[name]
+    if not isinstance(given.seed, Integral) or not 0 <= given.seed < 2**32:
+        raise InputError(f"seed must be a whole number from 0 to 2^32 - 1, got {given.seed!r}")
+    if not isinstance(size := given.size, Integral) or not least <= size <= most:
+        kind = SizeError if isinstance(size, Integral) and size > most else InputError
+        raise kind(f"size must be a whole number from {least} to {most} here, got {size!r}")
+    if given.noise != 0:
+        positive_number("noise, unless it is 0,", given.noise)
     with one_thread():
-        return _function(name)(**settings)
+        return resolve_name(f"cvx2.demos.{function}")(given, np.random.default_rng(given.seed))

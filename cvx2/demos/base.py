@@ -1,29 +1,56 @@
-"""What a demo returns, and what demos share."""
+"""What demos share: their parameters, their shapes in the plane, and what they return."""
 
 import base64
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
-from numbers import Integral
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 from tabulate import tabulate
 
-from cvx2 import fast
+from cvx2 import fast, oracle
 from cvx2.core.errors import InputError, SizeError
-from cvx2.core.files import atomic_write
-from cvx2.core.interchange import PathLike
+from cvx2.core.files import PathLike, atomic_write
+from cvx2.core.inputs import fit_inputs
 from cvx2.core.solution import Solution
-from cvx2.core.validation import choice, positive_number
+from cvx2.core.validation import choice
+from cvx2.numerics.arrays import Array
 from cvx2.two_layer.problem import Problem
 
 SOLVERS = (*fast.METHODS, "oracle")
 _WIDE = (12.8, 7.2)  # inches: 1920 x 1080 at the default resolution
 _HEADINGS = ("", "expected", "computed", "")
+
+
+class Settings(NamedTuple):
+    """A demo's name and its parameters, of which it may take only some."""
+
+    name: str
+    size: int
+    noise: float
+    alpha: float
+    seed: int
+    beta: float = 1.0
+    k: int = 1
+    solver: str = "auto"
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        return {"alpha": self.alpha, "beta": self.beta, "k": self.k}
+
+    def solve(self, problem: Problem, tol: float) -> Solution:
+        """Solve (20) with one of SOLVERS."""
+        if choice("solver", self.solver, SOLVERS) != "oracle":
+            return fast.solve(problem, tol=tol, method=self.solver, seed=self.seed)
+        try:
+            return oracle.solve(problem, tol=tol)
+        except SizeError as error:
+            raise SizeError(f"{problem.t} points are too many for the oracle; try 30") from error
 
 
 class Check(NamedTuple):
@@ -104,38 +131,56 @@ def slide(title: str, widths: Sequence[float], *, height: float = 4.2) -> tuple[
     return figure, list(axes[0])
 
 
-def checked_size(size: Any, least: int, most: int) -> int:
-    """`size`, if this demo can show that many points."""
-    if not isinstance(size, Integral) or not least <= int(size) <= most:
-        kind = SizeError if isinstance(size, Integral) and int(size) > most else InputError
-        raise kind(f"size must be a whole number from {least} to {most} here, got {size!r}")
-    return int(size)
-
-
-def checked_noise(noise: Any) -> float:
-    """`noise`, if it is a standard deviation."""
-    return 0.0 if noise == 0 else positive_number("noise, unless it is 0,", noise)
-
-
-def solve(problem: Problem, solver: str, *, tol: float, seed: int) -> Solution:
-    """Solve (20) with one of SOLVERS."""
-    if choice("solver", solver, SOLVERS) == "oracle":
-        from cvx2 import oracle
-
-        try:
-            solution = oracle.solve(problem, tol=tol)
-        except SizeError as error:
-            raise SizeError(
-                f"{problem.t} points are too many for the oracle here; try a size of 30"
-            ) from error
-    else:
-        solution = fast.solve(problem, tol=tol, method=solver, seed=seed)
-    return solution
-
-
 def certificate(solution: Solution) -> str:
     """The two bounds and their gap, in a line."""
     return (
         f"{solution.lower_bound:.6g} <= optimum <= {solution.objective:.6g}, "
         f"gap {solution.gap:.1e} ({solution.status}, tolerance {solution.tol:g})"
     )
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Parts of the square [-1, 1]^2, each of one class. They are ours, not the paper's."""
+
+    title: str
+    parts: int
+    draw: Callable[[Array, Array], Array]  # part numbers, and uniform pairs in [-1, 1]^2 -> points
+    rule: Callable[[Array], Array]  # the true class of any point
+
+    def sample(self, size: int, noise: float, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Points from each part in turn, and the classes they had before the noise was added."""
+        clean = self.draw(np.arange(size) % self.parts, rng.uniform(-1, 1, (size, 2)))
+        return clean + noise * rng.standard_normal((size, 2)), self.rule(clean)
+
+    def problem(self, given: Settings, rng: np.random.Generator) -> Problem:
+        """A fully labelled sample, prepared as the estimators prepare it."""
+        X, y = self.sample(given.size, given.noise, rng)
+        _, Z = fit_inputs(X, center=True, scale=True, constant=True)
+        return Problem(Z, y, **given.weights)
+
+
+def _chequerboard(title: str, across: int, down: int, fill: tuple[float, float]) -> Shape:
+    counts = np.array([across, down])
+
+    def draw(part: Array, uniform: Array) -> Array:
+        cell = np.column_stack([part % across, part // across])
+        return (2 * cell + 1 + uniform * fill) / counts - 1
+
+    def rule(X: Array) -> Array:
+        return np.clip(np.floor((X + 1) / 2 * counts), 0, counts - 1).sum(axis=1).astype(int) % 2
+
+    return Shape(title, across * down, draw, rule)
+
+
+def _ring_points(part: Array, uniform: Array) -> Array:
+    radius, angle = 0.3 + 0.55 * part + 0.08 * uniform[:, 0], np.pi * uniform[:, 1]
+    return radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
+
+
+SHAPES = {
+    "xor": _chequerboard("the four squares", 2, 2, (0.65, 0.65)),
+    "boxes": _chequerboard("the boxes", 3, 3, (0.45, 0.45)),
+    "interval": _chequerboard("the interval", 3, 1, (0.6, 0.9)),
+    "rings": Shape("the rings", 2, _ring_points, lambda X: (np.hypot(*X.T) > 0.575).astype(int)),
+}

@@ -11,18 +11,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 from cvx2 import plots
+from cvx2.baselines.library import SVM_COSTS
 from cvx2.core.inputs import fit_inputs
-from cvx2.demos.base import (
-    Check,
-    Demonstration,
-    certificate,
-    checked_noise,
-    checked_size,
-    slide,
-    solve,
-)
+from cvx2.demos.base import Check, Demonstration, Settings, certificate, slide
 from cvx2.estimators import LabelledKFold
-from cvx2.estimators.comparison import SVM_COSTS
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.prediction import Predictor
 from cvx2.two_layer.problem import Problem
@@ -32,42 +24,35 @@ _SHOWN = 8  # new images of each class
 _LEAST_MATCHED = 0.85
 
 
-def run(
-    *,
-    size: int = 200,
-    noise: float = 0.0,
-    alpha: float = 0.1,
-    beta: float = 1.0,
-    k: int = 1,
-    seed: int = 0,
-    solver: str = "auto",
-) -> Demonstration:
+def run(given: Settings, rng: np.random.Generator) -> Demonstration:
     """Train on `size` images, half of them labelled, and test on the rest. Pixels span 0 to 1."""
-    rng = np.random.default_rng(seed)
-    pixels, digit = _images(checked_noise(noise), rng)
+    pixels, digit = _images(given.noise, rng)
     classes = np.isin(digit, _DIGITS[2:]).astype(int)
-    labelled = checked_size(size, 20, 600) // 2
-    y = np.where(np.arange(size) < labelled, classes[:size], -1)
+    labelled = given.size // 2
+    y = np.where(np.arange(given.size) < labelled, classes[: given.size], -1)
 
-    inputs, Z = fit_inputs(pixels[:size], center=True, scale=True, constant=True)
-    solution = solve(Problem(Z, y, alpha=alpha, beta=beta, k=k), solver, tol=1e-2, seed=seed)
-    chosen = Predictor(inputs, solution.primal).prototypes(pixels[size:])
-    error = float((solution.labels[chosen] != classes[size:]).mean())
+    inputs, Z = fit_inputs(pixels[: given.size], center=True, scale=True, constant=True)
+    solution = given.solve(Problem(Z, y, **given.weights), 1e-2)
+    chosen = Predictor(inputs, solution.primal).prototypes(pixels[given.size :])
+    error = float((solution.labels[chosen] != classes[given.size :]).mean())
     svm = GridSearchCV(SVC(kernel="linear"), {"C": SVM_COSTS}, cv=LabelledKFold())
     svm.fit(Z[:labelled], y[:labelled])
-    svm_error = 1 - svm.score(inputs.transform(pixels[size:]), classes[size:])
-    matched = float((digit[chosen] == digit[size:]).mean())
+    svm_error = 1 - svm.score(inputs.transform(pixels[given.size :]), classes[given.size :])
+    matched = float((digit[chosen] == digit[given.size :]).mean())
     # What a prototype drawn at random from the right class would score.
-    shares = np.bincount(digit[:size], minlength=10)[digit] / np.bincount(classes[:size])[classes]
-    chance = float(shares[size:].mean())
+    shares = (
+        np.bincount(digit[: given.size], minlength=10)[digit]
+        / np.bincount(classes[: given.size])[classes]
+    )
+    chance = float(shares[given.size :].mean())
 
     claim = "Told only {1, 9} from {4, 8}, the latent layer tells all four digits apart."
     figure, (left, right) = slide(claim, [5.0, 7.4], height=5.0)
-    places = [_DIGITS.index(value) for value in digit[:size]]
+    places = [_DIGITS.index(value) for value in digit[: given.size]]
     plots.latent_kernel(solution, places, ax=left)
     left.set(xticklabels=_DIGITS, yticklabels=_DIGITS, title="The latent kernel N")
     left.set_xlabel("training images by digit, which the model is not told", fontsize=11)
-    _draw_prototypes(right, pixels[size:], classes[size:], pixels[chosen])
+    _draw_prototypes(right, pixels[given.size :], classes[given.size :], pixels[chosen])
     right.set_xlabel(
         f"error on {len(chosen)} new images: two layers {error:.1%}, one {svm_error:.1%}",
         fontsize=11,

@@ -3,10 +3,10 @@
 import numpy as np
 
 from cvx2 import plots
-from cvx2.baselines import LOC2Classifier, SupervisedSVM
+from cvx2.baselines import SupervisedSVM
 from cvx2.core.inputs import fit_inputs
-from cvx2.demos.base import Check, Demonstration, certificate, checked_size, slide, solve
-from cvx2.demos.shapes import SHAPES
+from cvx2.demos.base import SHAPES, Check, Demonstration, Settings, certificate, slide
+from cvx2.estimators import LOC2Classifier
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.prediction import Predictor
 from cvx2.two_layer.problem import Problem
@@ -17,29 +17,19 @@ _LEVEL = 0.03  # two errors nearer than this count as level
 _TOL = 0.03
 
 
-def run(
-    name: str,
-    *,
-    size: int = 144,
-    noise: float = 0.04,
-    alpha: float = 0.1,
-    beta: float = 1.0,
-    k: int = 1,
-    seed: int = 0,
-    solver: str = "auto",
-) -> Demonstration:
+def run(given: Settings, rng: np.random.Generator) -> Demonstration:
     """Train on `size` points, half of them labelled, and test on new ones."""
-    shape, rng = SHAPES[name], np.random.default_rng(seed)
-    X, classes = shape.sample(checked_size(size, 8, 2000), noise, rng)
-    y = np.where(np.arange(size) < size // 2, classes, -1)
-    X_new, y_new = shape.sample(_NEW_POINTS, noise, rng)
+    shape = SHAPES[given.name]
+    X, classes = shape.sample(given.size, given.noise, rng)
+    y = np.where(np.arange(given.size) < given.size // 2, classes, -1)
+    X_new, y_new = shape.sample(_NEW_POINTS, given.noise, rng)
 
     inputs, Z = fit_inputs(X, center=True, scale=True, constant=True)
-    solution = solve(Problem(Z, y, alpha=alpha, beta=beta, k=k), solver, tol=_TOL, seed=seed)
+    solution = given.solve(Problem(Z, y, **given.weights), _TOL)
     predictor = Predictor(inputs, solution.primal)
-    units = k * max(8, 2 * shape.parts)
+    units = given.k * max(8, 2 * shape.parts)
     local = LOC2Classifier(
-        alpha=alpha, beta=beta, k=k, n_units=units, standardize=False, random_state=seed
+        **given.weights, n_units=units, standardize=False, random_state=given.seed
     )
     models = {
         "Linear SVM": SupervisedSVM().fit(X, y).predict,
@@ -66,21 +56,20 @@ def run(
         claim=claim,
         checks=[
             Check(
-                "linear SVM's error",
+                "one layer's error (linear SVM)",
                 f">= {line:.1%}, the best line's",
                 f"{errors['Linear SVM']:.1%}",
                 errors["Linear SVM"] >= line > errors["CVX2"],
             ),
             Check(
-                "CVX2's error",
+                "the convex model's error",
                 f"within {100 * _ALLOWANCE:g} points of {ideal:.1%}, the true rule's",
                 f"{errors['CVX2']:.1%}",
                 errors["CVX2"] <= ideal + _ALLOWANCE,
             ),
         ],
         facts={
-            "LOC2's error": f"{errors['LOC2']:.1%}",
-            "local search (LOC2)": f"is {verdict} than the convex model (CVX2)",
+            "local search's error": f"{errors['LOC2']:.1%}, which is {verdict}",
             "certificate": certificate(solution),
         },
         figure=figure,

@@ -5,11 +5,3 @@ from cvx2.estimators.folds import LabelledKFold
 from cvx2.estimators.local import LOC2Classifier
 from cvx2.estimators.path import CVX2ClassifierCV
 from cvx2.estimators.wrapper import WithUnlabelled
-
-__all__ = [
-    "CVX2Classifier",
-    "CVX2ClassifierCV",
-    "LOC2Classifier",
-    "LabelledKFold",
-    "WithUnlabelled",
-]

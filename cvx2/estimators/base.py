@@ -1,7 +1,9 @@
 """What every estimator shares: validation, the input map, the solve, and new rows."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from inspect import signature
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -10,22 +12,47 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from cvx2 import released
 from cvx2.core.errors import InputError
-from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
+from cvx2.core.inputs import Inputs, KernelName, fit_inputs, is_precomputed, scales_each
 from cvx2.core.problem import BaseProblem, KernelProblem
 from cvx2.core.solving import AnySolution, run
 from cvx2.core.status import Callback, Monitor
-from cvx2.estimators import frames
 from cvx2.estimators.callers import refuse_marker_as_class, refuse_marker_in_scorer
 from cvx2.estimators.labels import Labels, resolve_labels
-from cvx2.estimators.parameters import parameters
-from cvx2.estimators.scaling import scales_each
 from cvx2.numerics.arrays import Array, Matrix
+from cvx2.tables import frames
 from cvx2.tables.design import Choices, Design, design
-from cvx2.tables.reading import frame_table
+from cvx2.tables.frames import frame_table
 from cvx2.tables.schema import Schema
 
+Kind = TypeVar("Kind", bound=type)
+
 KernelProblemT = TypeVar("KernelProblemT", bound=KernelProblem[Any, Any])
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def parameters(kind: Kind) -> Kind:
+    """Give an estimator scikit-learn's kind of `__init__`, from its fields and its bases'."""
+    dataclass(kind, kw_only=True, eq=False, repr=False, match_args=False)
+    return kind
+
+
+@parameters
+class KernelChoice:
+    kernel: KernelName = "linear"
+    kernel_gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 1.0
+    standardize: bool | str = "auto"
+    use_columns: Sequence[str] = ()
+
+
+@parameters
+class FeatureSpace:
+    center: bool = True
+    scale: bool = True
+    constant: bool = True
 
 
 class Estimator(BaseEstimator):
@@ -33,6 +60,7 @@ class Estimator(BaseEstimator):
 
     _ROWS: ClassVar[dict[str, Any]] = {"accept_sparse": "csr", "dtype": "numeric"}
     _POSITIONAL: ClassVar[bool] = False  # whether its results go by the positions of X's columns
+    _fitted = False
     _inputs: Inputs
     _schema: Schema | None = None  # the way from a table to features, if it was given a table
     _titles: list[str] | None = None  # that table's, unless it came from the shell
@@ -95,8 +123,13 @@ class Estimator(BaseEstimator):
         return validate_data(self, X, reset=False, **self._ROWS)
 
     def __sklearn_is_fitted__(self) -> bool:
-        # Pickles from release 5e842e2 can have only their results to show for it.
-        return getattr(self, "_fitted", hasattr(self, "transduction_") or hasattr(self, "coef_"))
+        return self._fitted
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_state_version": released.STATE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(released.estimator_state(state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,31 +10,30 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
-from cvx2.core.interchange import PathLike
+from cvx2.core.files import PathLike
 from cvx2.core.solution import Interrupted
 from cvx2.core.solving import run
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import positive_integer
-from cvx2.estimators.base import SolvingEstimator
+from cvx2.estimators.base import SolvingEstimator, parameters
 from cvx2.estimators.calibration import HeldOut, held_out
-from cvx2.estimators.frames import as_frame, is_named
-from cvx2.estimators.graph import neighbour_graph, validated_smoothness
 from cvx2.estimators.local import LOC2Classifier
 from cvx2.estimators.model_file import Label, ModelFile
-from cvx2.estimators.parameters import parameters
-from cvx2.estimators.two_layer import ALPHA, Training, TwoLayerClassifier
+from cvx2.estimators.two_layer import (
+    ALPHA,
+    Training,
+    TwoLayerClassifier,
+    neighbour_graph,
+    validated_smoothness,
+)
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import round_solution
-from cvx2.tables.reading import frame_table
+from cvx2.tables.frames import as_frame, frame_table, is_named
 from cvx2.tables.schema import Column, Schema
 from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
 TOL = 0.1  # predictions have settled by this relative gap
-_CARRIED = (
-    *("classes_", "unlabelled_", "train_indices_", "n_features_in_", "feature_names_in_"),
-    *("_inputs", "_schema", "_titles", "_fitted"),
-)
 
 
 def _has_probabilities(estimator: "RelaxedClassifier") -> bool:
@@ -125,13 +124,8 @@ class RelaxedClassifier(
                 return schema.encode(frame_table(frame))
         return super()._new_rows(X)
 
-    def predictor(self) -> Predictor:
-        """All that prediction needs of the fitted model."""
-        # What release 5e842e2 pickled has only the parts.
-        return vars(self).get("_predictor") or Predictor(self._inputs, self.solution_.primal)
-
     def _scores(self, X: Matrix) -> Array:
-        return self.predictor().scores(X)
+        return self._predictor.scores(X)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -149,11 +143,11 @@ class RelaxedClassifier(
         There is a column for each eigenvalue of N that counts towards its rank, largest first.
         """
         X = self._new_rows(X)
-        return self.predictor().features(X)
+        return self._predictor.features(X)
 
     @property
     def _n_features_out(self) -> int:
-        return self.predictor().axes.shape[1]
+        return self._predictor.axes.shape[1]
 
     def prototypes(self, X: Any) -> Array:
         """For each row, the index of the row given to `fit` that matches it best.
@@ -161,7 +155,7 @@ class RelaxedClassifier(
         With the hinge and no smoothness, it takes that row's scores.
         """
         X = self._new_rows(X)
-        return self.train_indices_[self.predictor().prototypes(X)]
+        return self.train_indices_[self._predictor.prototypes(X)]
 
     def model_file(self) -> ModelFile:
         """What `save` writes."""
@@ -170,18 +164,18 @@ class RelaxedClassifier(
             return self._file
         solution, given = self.solution_, self.get_params()
         record = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
-        record["smoothness"] = getattr(self, "_smoothness", 0.0)
+        record["smoothness"] = self._smoothness
         given = {name: given.get(name) for name in CVX2Classifier().get_params()} | record
         plain = {n: v.item() if isinstance(v, np.generic) else v for n, v in given.items()}
         schema, titles = self._schema, self._titles
         if schema is None:
-            names, means = getattr(self, "feature_names_in_", ()), getattr(self, "_means", None)
+            names, means = getattr(self, "feature_names_in_", ()), self._means
             fills = np.zeros(len(names)) if means is None else means
             columns = [Column(name, fill=fill) for name, fill in zip(names, fills, strict=True)]
             schema, titles = Schema(columns, []), None
         record |= {name: getattr(solution, name) for name in ("objective", "lower_bound", "status")}
         return ModelFile(
-            predictor=self.predictor(),
+            predictor=self._predictor,
             classes=self.classes_.tolist(),
             width=len(schema.numeric) or self.n_features_in_,
             **schema._asdict(),
@@ -190,7 +184,7 @@ class RelaxedClassifier(
             parameters={n: v for n, v in plain.items() if isinstance(v, str | int | float | None)}
             | {"unlabelled": np.array([self.unlabelled_]).tolist()[0]},
             train_indices=self.train_indices_,
-            label=getattr(self, "_label", None),
+            label=self._label,
         )
 
     def save(self, path: PathLike) -> None:
@@ -229,10 +223,7 @@ class RelaxedClassifier(
         shared = local.get_params().keys() & self.get_params().keys() - {"tol"}
         local.set_params(**{name: getattr(self, name) for name in shared})
         local.set_params(alpha=problem.alpha, beta=problem.beta, gamma=problem.gamma)
-        local.__dict__.update({name: vars(self)[name] for name in _CARRIED if name in vars(self)})
-        local.network_ = round_solution(self.solution_, n_units=n_units, seed=self._seed)
-        local.transduction_ = self.transduction_.copy()
-        local.transduction_[self.train_indices_] = self.classes_[local.network_.labels]
+        local.take_over(self, round_solution(self.solution_, n_units=n_units, seed=self._seed))
         return local
 
 

@@ -14,9 +14,8 @@ from sklearn.metrics.pairwise import manhattan_distances
 from sklearn.neighbors import NearestNeighbors
 
 from cvx2.core.inputs import Inputs, fit_inputs
-from cvx2.estimators.graph import neighbour_weights
-from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse, row_blocks
-from cvx2.numerics.rows import squared_norms
+from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse, row_blocks, squared_norms
+from cvx2.two_layer.prediction import neighbour_weights
 
 RIDGES = (0.03, 0.1, 0.3, 1.0)  # a wider range chose worse
 _GRAPH_SHARE, _GRAPH_RIDGE, _NEIGHBOURS = 0.8, 0.003, 7

@@ -12,7 +12,7 @@ from sklearn.utils.validation import column_or_1d
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import spelt
-from cvx2.tables.targets import possible_marker
+from cvx2.tables.design import possible_marker
 
 
 @dataclass(frozen=True, eq=False)

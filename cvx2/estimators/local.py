@@ -1,16 +1,26 @@
 """The locally trained two-layer network: the paper's baseline LOC2."""
 
+from functools import partial
 from typing import Any, Self
 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import warn
-from cvx2.estimators.parameters import parameters
+from cvx2.estimators.base import parameters
 from cvx2.estimators.two_layer import TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import train_local
-from cvx2.rounding.network import top_codes
+from cvx2.rounding.network import Network, top_codes
+
+_SHARED: tuple[str, ...] = (
+    "classes_",
+    "unlabelled_",
+    "train_indices_",
+    "n_features_in_",
+    "feature_names_in_",
+)
+_SHARED += ("_inputs", "_schema", "_titles", "_fitted")
 
 
 @parameters
@@ -69,10 +79,16 @@ class LOC2Classifier(TwoLayerClassifier):
             warn(
                 f"codes were still changing after max_rounds = {self.max_rounds}; raise it",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         self._finish(training, self.network_.labels)
         return self
+
+    def take_over(self, fitted: TwoLayerClassifier, network: Network) -> None:
+        """Become a network for the problem that `fitted` was trained on, with the same inputs."""
+        for name in filter(partial(hasattr, fitted), _SHARED):
+            setattr(self, name, getattr(fitted, name))
+        self.network_, self.transduction_ = network, fitted.transduction_.copy()
+        self.transduction_[self.train_indices_] = self.classes_[network.labels]
 
     @property
     def objective_(self) -> float:

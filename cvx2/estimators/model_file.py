@@ -9,25 +9,19 @@ import numpy as np
 from scipy import sparse
 
 from cvx2.core import inputs as kernels
+from cvx2.core.archives import Archive, read_archive, write_archive
 from cvx2.core.errors import InputError
-from cvx2.core.files import Archive, read_archive, write_archive
+from cvx2.core.files import PathLike
 from cvx2.core.inputs import Inputs
-from cvx2.core.interchange import PathLike
-from cvx2.core.validation import (
-    choice,
-    positive_integer,
-    positive_number,
-    real_array,
-    real_matrix,
-)
+from cvx2.core.validation import choice, positive_integer, positive_number, real_array, real_matrix
 from cvx2.estimators.kernel_choice import Blend
 from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import KEPT
 from cvx2.tables.schema import Column
 from cvx2.two_layer.losses import LOSSES
-from cvx2.two_layer.options import validated_weights
 from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor
-from cvx2.two_layer.witness import Primal
+from cvx2.two_layer.problem import validated_weights
+from cvx2.two_layer.terms import Primal
 
 FORMAT_VERSION = 3
 _SCALARS = ("kernel", "kernel_gamma", "degree", "coef0", "explicit", "radius", "constant")
@@ -82,19 +76,16 @@ class ModelFile:
         for name in ("neighbours", "calibration"):
             groups[name] = {} if (part := getattr(predictor, name)) is None else part._asdict()
         content |= {f"{group}.{n}": v for group in groups for n, v in groups[group].items()}
-        write_archive(path, "model", FORMAT_VERSION, content)
+        write_archive(path, "model", {"version": FORMAT_VERSION} | content)
 
     @classmethod
     def load(cls, path: PathLike) -> "ModelFile":
         """Read a file of any version, and check that its parts fit together."""
         with read_archive(path, "model", FORMAT_VERSION) as archive:
-            indices, train_indices = (
-                archive.array(name).astype(np.int64) if name in archive else None
-                for name in ("indices", "train_indices")
-            )
+            indices = _optional(archive, "indices", _whole)
             try:
                 given = json.loads(archive.scalar("description"))
-                columns = [_column(**fields) for fields in given["columns"]]
+                columns = list(map(_column, given["columns"]))
                 width = (
                     len(indices) if indices is not None else sum(len(c.features) for c in columns)
                 )
@@ -107,9 +98,11 @@ class ModelFile:
                     parameters=dict(given["parameters"]) if archive.version > 1 else {},
                     missing=[str(word) for word in given["missing"]],
                     indices=indices,
-                    train_indices=train_indices,
+                    train_indices=_optional(archive, "train_indices", _whole),
                     titles=given.get("titles") and [str(title) for title in given["titles"]],
-                    label=_label(**given["label"]) if given.get("label") else None,
+                    label=Label(*(_word(given["label"], name) for name in Label._fields))
+                    if given.get("label")
+                    else None,
                 )
             except KeyError as error:
                 raise InputError(f"its description lacks {error}") from error
@@ -137,23 +130,20 @@ class ModelFile:
         self.__post_init__()
 
 
-def _column(
-    name: Any, mean: Any, unit: Any, categories: Any, fill: Any = 0.0, keep: Any = None
-) -> Column:
-    names = None if categories is None else [str(category) for category in categories]
-    mean, fill = real_array("a mean", [mean, fill]).tolist()
-    return Column(
-        str(name),
-        mean,
-        positive_number("a unit", unit),
-        names,
-        fill,
-        keep and choice("keep", keep, KEPT),
-    )
+def _whole(_: str, indices: Array) -> Array:
+    return indices.astype(np.int64)
 
 
-def _label(name: Any, marker: Any, keep: Any) -> Label:
-    return Label(str(name), marker and str(marker), keep and choice("keep", keep, KEPT))
+def _word(fields: dict[str, Any], name: str) -> Any:
+    value = fields.get(name)
+    return value and (choice(name, value, KEPT) if name == "keep" else str(value))
+
+
+def _column(fields: dict[str, Any]) -> Column:
+    mean, fill = real_array("a mean", [fields["mean"], fields.get("fill", 0.0)]).tolist()
+    names = fields["categories"] and [str(category) for category in fields["categories"]]
+    unit = positive_number("a unit", fields["unit"])
+    return Column(str(fields["name"]), mean, unit, names, fill, _word(fields, "keep"))
 
 
 def _predictor(archive: Archive) -> Predictor:
@@ -178,14 +168,15 @@ def _predictor(archive: Archive) -> Predictor:
     return Predictor(inputs, primal, loss, f, near, calibration)
 
 
-def _blend(archive: Archive) -> Blend:
-    def optional(name: str, check: Callable[[str, Any], Any] = real_array) -> Any:
-        return check(name, archive.array(f"blend.{name}")) if f"blend.{name}" in archive else None
+def _optional(archive: Archive, name: str, check: Callable[[str, Any], Any] = real_array) -> Any:
+    return check(name, archive.array(name)) if name in archive else None
 
+
+def _blend(archive: Archive) -> Blend:
     count = positive_integer("its number of kernels", archive.scalar("blend.parts"))
     parts = tuple(_inputs(archive, f"part{n}") for n in range(count))
-    graph = optional("points", real_matrix), optional("graph")
-    return Blend(optional("limits"), optional("units"), parts, *graph)
+    arrays = {name: _optional(archive, f"blend.{name}") for name in ("limits", "units", "graph")}
+    return Blend(parts=parts, points=_optional(archive, "blend.points", real_matrix), **arrays)
 
 
 def _inputs(archive: Archive, group: str) -> Inputs:
@@ -193,11 +184,8 @@ def _inputs(archive: Archive, group: str) -> Inputs:
     choice("its kernel", settings["kernel"], kernels.KERNELS)
     positive_integer("degree", settings["degree"])
     positive_number("radius", settings["radius"])
-    for name in _VECTORS:
-        if f"{group}.{name}" in archive:
-            settings[name] = real_array(name, archive.array(f"{group}.{name}"))
-    if f"{group}.columns" in archive:
-        settings["columns"] = archive.array(f"{group}.columns")
+    settings |= {name: _optional(archive, f"{group}.{name}") for name in _VECTORS}
+    settings["columns"] = _optional(archive, f"{group}.columns", _whole)
     if not (settings["explicit"] or kernels.is_precomputed(settings["kernel"])):
         settings["rows"] = real_matrix("rows", archive.array(f"{group}.rows"))
     return Inputs(**settings)

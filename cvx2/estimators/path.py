@@ -1,33 +1,110 @@
 """Choosing alpha, beta and the smoothness by cross-validation along a warm-started path."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_consistent_length
 
 from cvx2.core.errors import InputError, warn
-from cvx2.core.status import Callback
+from cvx2.core.solving import run
+from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import positive_number
+from cvx2.estimators.base import decisions, parameters
 from cvx2.estimators.convex import RelaxedClassifier
 from cvx2.estimators.folds import LabelledKFold, group_numbers, held_out_rows
-from cvx2.estimators.graph import neighbour_graph, validated_smoothness
-from cvx2.estimators.parameters import parameters
-from cvx2.estimators.two_layer import Training, suitable_gamma
-from cvx2.estimators.walk import Outcome, Step, Walk
-from cvx2.numerics.arrays import Array
+from cvx2.estimators.two_layer import (
+    Training,
+    neighbour_graph,
+    suitable_gamma,
+    validated_smoothness,
+)
+from cvx2.numerics.arrays import Array, Sparse
 from cvx2.numerics.threads import as_finished
+from cvx2.two_layer.prediction import new_scores
 
 ALPHAS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 _USUAL_ALPHA = 0.1  # ties go to the value nearest to this
+
+
+class Step(NamedTuple):
+    alpha: float
+    beta: float
+    gamma: float
+    smoothness: float
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        return {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
+
+
+class Scored(NamedTuple):
+    score: float
+    gap: float
+    predicted: Array  # class numbers
+
+
+class _HeldOut(ClassifierMixin, BaseEstimator):
+    """What a scorer sees: a classifier that knows the scores of one fold's rows."""
+
+    def __init__(self, classes: Array, scores: Array, loss: str) -> None:
+        self.classes, self.scores, self.loss = classes, scores, loss
+        self.classes_ = classes
+
+    def predict(self, X: Any) -> Array:
+        return self.classes[self.scores.argmax(axis=1)]
+
+    def decision_function(self, X: Any) -> Array:
+        return decisions(self.scores)
+
+    @available_if(lambda self: self.loss == "softmax")
+    def predict_proba(self, X: Any) -> Array:
+        return softmax(self.scores, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class PathScorer:
+    """`graph` is the affinity of smoothness 1, if any step has a use for it."""
+
+    training: Training
+    path: list[Step]
+    graph: Sparse | None
+    scorer: Callable[..., float]
+    tol: float
+    time_limit: float | None
+
+    def __call__(self, train: Array, test: Array) -> list[Scored]:
+        """How each step does on the points `test`, with only `train` labelled."""
+        problem, classes = self.training.problem, self.training.labels.classes
+        y = np.full(problem.t, -1)
+        y[train] = problem.y[train]
+        held_out = self.training.X[self.training.rows[test]], classes[problem.y[test]]
+        weights = {} if problem.sample_weight is None else {"sample_weight": problem.f[test]}
+        results, solution = [], None
+        for step in self.path:
+            monitor = Monitor(self.tol, self.time_limit, warning=None)  # the caller warns, once
+            affinity = None if self.graph is None else step.smoothness * self.graph
+            fold = problem.replace(y=y, affinity=affinity, **step.weights)
+            solution = run(fold, monitor, warm_start=solution, seed=self.training.seed)
+            scores = solution.scores[test]
+            if self.graph is None:
+                responses = problem.data.matrix[test] @ solution.primal.W
+                scores = new_scores(solution.primal, responses, problem.loss)
+            score = self.scorer(_HeldOut(classes, scores, problem.loss), *held_out, **weights)
+            results.append(Scored(float(score), solution.gap, scores.argmax(axis=1)))
+        return results
 
 
 @parameters
@@ -101,9 +178,9 @@ class CVX2ClassifierCV(RelaxedClassifier):
         training = self._prepared(X, y, sample_weight, **path[0].weights)
         problem, smooth = training.problem, any(step.smoothness for step in path)
         graph = neighbour_graph(problem, self.n_neighbors) if smooth else None
-        walk = Walk(training, path, graph, scorer, self.tol, self.time_limit)
+        walk = PathScorer(training, path, graph, scorer, self.tol, self.time_limit)
         folds = self._folds(training, groups)
-        truths, results = [problem.y[test] for _, test in folds], list[list[Outcome]]()
+        truths, results = [problem.y[test] for _, test in folds], list[list[Scored]]()
         try:
             fold_callback(0, len(folds))
             for outcomes in self._walked(walk, folds):
@@ -119,19 +196,18 @@ class CVX2ClassifierCV(RelaxedClassifier):
                 f"{short} of {gaps.size} cross-validation solves stopped above tol = {self.tol:g}, "
                 f"the worst at a gap of {gaps.max():.2e}; raise time_limit or tol",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         best = self._choose(path, results, truths, len(training.labels.classes))
         self._train(training, problem.replace(**best.weights), best.smoothness, callback)
         return self
 
-    def _walked(self, walk: Walk, folds: list[tuple[Array, Array]]) -> Iterable[list[Outcome]]:
+    def _walked(self, walk: PathScorer, folds: list[tuple[Array, Array]]) -> Iterable[list[Scored]]:
         """Each fold's outcomes, as they come if joblib's backend can hand them over singly."""
         parallel = Parallel(self.n_jobs, return_as=as_finished("generator"))
         return parallel(delayed(walk)(train, test) for train, test in folds)
 
     def _choose(
-        self, path: list[Step], results: list[list[Outcome]], truths: list[Array], n_classes: int
+        self, path: list[Step], results: list[list[Scored]], truths: list[Array], n_classes: int
     ) -> Step:
         """Record the scores and the best step. Ties go to less smoothness, then to usual values."""
         scores = np.transpose([[outcome.score for outcome in fold] for fold in results])

@@ -1,5 +1,6 @@
 """What the three classifiers share: from X and y to a Problem, and from scores to labels."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,7 +8,9 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.metrics import accuracy_score
+from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 
@@ -15,13 +18,18 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError, SizeError
 from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
 from cvx2.core.validation import positive_integer, positive_number, real_matrix
-from cvx2.estimators.base import PartlyLabelledClassifier, decisions
+from cvx2.estimators.base import (
+    FeatureSpace,
+    KernelChoice,
+    PartlyLabelledClassifier,
+    decisions,
+    parameters,
+)
 from cvx2.estimators.kernel_choice import candidates
 from cvx2.estimators.labels import Labels, is_labelled, label_vector, plain_labels
-from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
-from cvx2.numerics.arrays import Array, Matrix
-from cvx2.two_layer.options import validated_weights
-from cvx2.two_layer.problem import Problem
+from cvx2.numerics.arrays import Array, Matrix, Sparse
+from cvx2.two_layer.prediction import neighbour_weights
+from cvx2.two_layer.problem import Problem, validated_weights
 
 ALPHA = 0.1  # the default
 
@@ -186,3 +194,27 @@ def _by_code(class_weight: Any, labels: Labels) -> Any:
     if unknown and not codes.keys() <= class_weight.keys():
         raise InputError(f"class_weight has the key {unknown[0]!r}, but the classes are {[*codes]}")
     return [class_weight.get(label, 1.0) for label in codes]
+
+
+def validated_smoothness(value: Any) -> float:
+    """`value` as a float, if it is finite and not negative."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"smoothness must be a finite number, 0 or more, got {value!r}")
+    return float(value)
+
+
+def neighbour_graph(problem: Problem, n_neighbors: Any) -> Sparse:
+    """The affinity of smoothness 1: its sum is that of the points' weights.
+
+    A point is joined to each neighbour by exp(-4 d^2/D^2), where D is its farthest one's distance,
+    times both points' weights. The two directions are averaged.
+    """
+    t, M = problem.t, problem.data.matrix
+    count = min(positive_integer("n_neighbors", n_neighbors), t - 1)
+    if problem.X is None:
+        M = np.sqrt(np.maximum(M.diagonal()[:, None] + M.diagonal() - 2 * M, 0))
+    metric = "precomputed" if problem.X is None else "euclidean"
+    distances, others = NearestNeighbors(n_neighbors=count, metric=metric).fit(M).kneighbors()
+    weights = neighbour_weights(distances) * problem.f[:, None] * problem.f[others]
+    A = sparse.csr_array((weights.ravel(), others.ravel(), count * np.arange(t + 1)), (t, t))
+    return sparse.csr_array(A + A.T) * (problem.f.sum() / (2 * weights.sum()))

@@ -14,9 +14,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
-from cvx2.estimators.frames import as_frame, is_named
 from cvx2.estimators.labels import label_vector
 from cvx2.numerics.arrays import Array, is_sparse
+from cvx2.tables.frames import as_frame, is_named
 
 
 def _delegated(method: str) -> Callable[[Any], Any]:

@@ -1,26 +1,16 @@
 """The published experiments, as `cvx2 reproduce` runs them.
 
-An experiment is a module of this package with a function `tables(quick) -> list[Table]`.
+An experiment is a module of this package with a function `tables(quick) -> list[ResultTable]`.
 """
 
 from importlib import import_module
 
 from cvx2.core.errors import InputError
 from cvx2.core.validation import choice
-from cvx2.experiments.report import markdown
 from cvx2.experiments.runner import run_tables
-from cvx2.experiments.table import Measurement, Method, Table
+from cvx2.experiments.table import Measurement, Method, ResultTable, markdown
 
-__all__ = [
-    "EXPERIMENTS",
-    "InputError",
-    "Measurement",
-    "Method",
-    "Table",
-    "markdown",
-    "run_tables",
-    "tables",
-]
+__all__ = ["EXPERIMENTS", "markdown", "run_tables", "tables"]
 
 EXPERIMENTS = {
     "paper": "the paper's Tables 1 and 2, and the talk's liver and vowel",
@@ -29,7 +19,7 @@ EXPERIMENTS = {
 }
 
 
-def tables(name: str = "paper", *, quick: bool = False) -> list[Table]:
+def tables(name: str = "paper", *, quick: bool = False) -> list[ResultTable]:
     """The tables of one experiment. `quick` makes them small enough for a trial run."""
     choice("the experiment", name, tuple(EXPERIMENTS))
     return import_module(f"cvx2.experiments.{name}").tables(quick)

@@ -1,26 +1,69 @@
-"""The experiments' data sets that OpenML has, and stand-ins that come with scikit-learn."""
+"""The experiments' tasks, from OpenML's data sets or from stand-ins that come with scikit-learn."""
 
 import socket
 import zlib
 from collections.abc import Callable
 from http.client import HTTPException
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.datasets import fetch_openml, load_breast_cancer, load_diabetes, load_digits, load_wine
 
 from cvx2.core.errors import InputError
-from cvx2.experiments import tasks
-from cvx2.experiments.tasks import Pair
 from cvx2.numerics.arrays import Array
+
+Pair: TypeAlias = tuple[Array, Array]  # X, and a vector y or a label matrix Y
+
+SHAPES = {
+    "mnist": (12_000, 784),
+    "usps": (1500, 241),
+    "letter": (3098, 16),
+    "coil": (1500, 241),
+    "cifar": (2400, 256),
+    "g241n": (1500, 241),
+    "liver": (345, 6),
+    "vowel": (990, 10),
+    "cal_housing": (20_640, 8),
+    "abalone": (4177, 7),
+    "pumadyn_8nh": (8192, 8),
+    "bank_8fh": (8192, 8),
+    "emotions": (593, 72),
+    "scene": (2407, 294),
+    "mirflickr7": (5000, 100),
+    "yeast": (2417, 103),
+}
 
 _SILENCE = 60.0  # seconds with no byte, after which a download is given up
 _CIFAR_NUMBERS = {"8": "bicycle", "41": "lawn_mower", "48": "motorcycle", "85": "tank"}
 _HOUSING_ORDER = [7, 6, 1, 2, 3, 4, 5, 0]  # from StatLib's to longitude first
 
 
+def _two_classes(X: Array, names: Array, plus: list[Any], minus: list[Any]) -> Pair:
+    keep = np.isin(names, plus + minus)
+    return X[keep], np.where(np.isin(names[keep], plus), 1, -1)
+
+
+def mnist(pixels: Array, digits: Array) -> Pair:
+    X, y = _two_classes(pixels, digits, [1, 9], [4, 8])
+    return X[: SHAPES["mnist"][0]], y[: SHAPES["mnist"][0]]
+
+
+def letter(X: Array, letters: Array) -> Pair:
+    return _two_classes(X, letters, ["A", "E"], ["B", "F"])
+
+
+def cifar(red: Array, names: Array) -> Pair:
+    """The red channel, averaged over 2 x 2 blocks."""
+    red, y = _two_classes(red, names, ["bicycle", "motorcycle"], ["lawn_mower", "tank"])
+    return red.reshape(-1, 16, 2, 16, 2).mean(axis=(2, 4)).reshape(-1, 256), y
+
+
+def liver(X: Array, selector: Array) -> Pair:
+    return _two_classes(X, selector, [2], [1])
+
+
 def _cifar(X: Array, y: Array) -> Pair:
-    return tasks.cifar(X[:, :1024], np.array([_CIFAR_NUMBERS.get(n, n) for n in y.astype(str)]))
+    return cifar(X[:, :1024], np.array([_CIFAR_NUMBERS.get(n, n) for n in y.astype(str)]))
 
 
 def _vowel(X: Array, y: Array) -> Pair:
@@ -34,12 +77,12 @@ def _labels(X: Array, Y: Array) -> Pair:
 
 # The arguments of `fetch_openml`, and the way from its X and y to the task.
 OPENML: dict[str, tuple[dict[str, Any], Callable[[Array, Array], Pair]]] = {
-    "mnist": ({"name": "mnist_784", "version": 1}, lambda X, y: tasks.mnist(X, y.astype(int))),
-    "letter": ({"name": "letter", "version": 1}, tasks.letter),
+    "mnist": ({"name": "mnist_784", "version": 1}, lambda X, y: mnist(X, y.astype(int))),
+    "letter": ({"name": "letter", "version": 1}, letter),
     "cifar": ({"data_id": 41983}, _cifar),
     "liver": (
         {"data_id": 8, "target_column": "selector"},
-        lambda X, y: tasks.liver(X, y.astype(float)),
+        lambda X, y: liver(X, y.astype(float)),
     ),
     "vowel": ({"data_id": 307}, _vowel),
     "cal_housing": ({"name": "houses", "version": 1}, lambda X, y: (X[:, _HOUSING_ORDER], y)),
@@ -63,10 +106,8 @@ def fetched(name: str) -> Pair:
         raise InputError(f"cannot get it from OpenML ({error}); check the connection") from error
     finally:
         socket.setdefaulttimeout(usual)
-    if X.shape != tasks.SHAPES[name] or len(np.unique(y)) < 2:
-        raise InputError(
-            f"OpenML's copy has shape {X.shape}, not {tasks.SHAPES[name]}, or one target"
-        )
+    if X.shape != SHAPES[name] or len(np.unique(y)) < 2:
+        raise InputError(f"OpenML's copy has shape {X.shape}, not {SHAPES[name]}, or one target")
     return X, y
 
 
@@ -79,4 +120,4 @@ def bundled(experiment: str) -> dict[str, Pair]:
         Y = np.column_stack([digit % 2 == 0, digit >= 5, np.isin(digit, [2, 3, 5, 7])])
         return {"digits": (X, Y.astype(np.uint8))}
     cancer, wine = load_breast_cancer(return_X_y=True), load_wine(return_X_y=True)
-    return {"digits": tasks.mnist(X, digit), "cancer": cancer, "wine": wine}
+    return {"digits": mnist(X, digit), "cancer": cancer, "wine": wine}

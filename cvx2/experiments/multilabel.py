@@ -10,8 +10,7 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import ParameterGrid
 
 from cvx2.core.errors import InputError
-from cvx2.experiments.splits import SEED
-from cvx2.experiments.table import Data, Measurement, Method, Table
+from cvx2.experiments.table import SEED, Data, Measurement, Method, ResultTable
 from cvx2.family.baselines import M3LClassifier, OneAgainstRestSVM, PairRankClassifier
 from cvx2.family.least_squares.estimator import OutputKernelRidge
 from cvx2.family.multilabel.estimator import OutputKernelClassifier
@@ -28,16 +27,8 @@ class Protocol:
 
     size: int = 200
     n_splits: int = 5
-    alphas: tuple[float, ...] = (
-        0.3,
-        0.1,
-        1.0,
-        0.03,
-        3.0,
-        0.01,
-        10.0,
-        0.003,
-    )  # a tie goes to the first
+    # A tie goes to the first.
+    alphas: tuple[float, ...] = (0.3, 0.1, 1.0, 0.03, 3.0, 0.01, 10.0, 0.003)
 
     def measure(self, model: Any, average: str, data: Data) -> Measurement:
         """F1 in percent on each split. The same kind of F1 chooses alpha and `standardize`."""
@@ -64,25 +55,22 @@ class Protocol:
         return Measurement(values, {"chosen": chosen})
 
 
-def tables(quick: bool) -> list[Table]:
+def tables(quick: bool) -> list[ResultTable]:
     """A table of micro-F1 and one of macro-F1."""
     protocol = Protocol(size=40, n_splits=2, alphas=(1.0,)) if quick else Protocol()
+    talks = partial(OutputKernelClassifier, threshold="learned", **_SHARED)
     models = {
-        "CSRL": OutputKernelClassifier(threshold="learned", **_SHARED),
-        "CSRL, counted threshold": OutputKernelClassifier(threshold="count", **_SHARED),
-        "LM-K, quadratic": OutputKernelClassifier(
-            threshold="learned", output_kernel=(0.5, 0.5), **_SHARED
-        ),
-        "LM-K, cubic": OutputKernelClassifier(
-            threshold="learned", output_kernel=(0, 0, 1), **_SHARED
-        ),
+        "CSRL": talks(),
+        "CSRL, counted threshold": talks(threshold="count"),
+        "LM-K, quadratic": talks(output_kernel=(0.5, 0.5)),
+        "LM-K, cubic": talks(output_kernel=(0, 0, 1)),
         "LS-K, quadratic": OutputKernelRidge(output_kernel=(0.5, 0.5), **_SHARED),
         "PairRank": PairRankClassifier(**_SHARED),
         "M3L": M3LClassifier(**_SHARED),
         "SVM for each label": OneAgainstRestSVM(kernel="rbf"),
     }
     return [
-        Table(
+        ResultTable(
             name=average,
             title=f"Multi-label classification: {average}-F1 %, {protocol.size} training points",
             datasets=DATASETS,

@@ -10,11 +10,10 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.preprocessing import scale
 
 from cvx2.core.errors import InputError
-from cvx2.experiments.splits import SEED
-from cvx2.experiments.table import Data, Measurement, Method, Table
+from cvx2.experiments.table import SEED, Data, Measurement, Method, ResultTable
 from cvx2.family.baselines import LocalRobustRegressor, regressors
-from cvx2.family.robust import RobustProblem
 from cvx2.family.robust.estimator import RobustRegressor
+from cvx2.family.robust.problem import RobustProblem
 from cvx2.family.robust.rounding import Fit, alternate, refit
 
 REVISION = 2  # raise it when a change to the code makes saved cells stale
@@ -63,7 +62,7 @@ class Protocol:
         return Measurement(errors)
 
 
-def tables(quick: bool) -> list[Table]:
+def tables(quick: bool) -> list[ResultTable]:
     """One table, of the talk's six methods and three more."""
     protocol = Protocol(size=40, n_draws=2) if quick else Protocol()
     models = regressors() | {
@@ -74,7 +73,7 @@ def tables(quick: bool) -> list[Table]:
     }
     methods = [Method.of(n, model, protocol, REVISION, n != _CLEAN) for n, model in models.items()]
     published = {name: dict(zip(DATASETS, row, strict=True)) for name, row in _PUBLISHED.items()}
-    table = Table(
+    table = ResultTable(
         name="robust",
         title=f"Robust regression: test RMSE, {protocol.size} points with 5% outliers",
         datasets=DATASETS,

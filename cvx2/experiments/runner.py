@@ -3,45 +3,31 @@
 import hashlib
 import json
 import re
-import threading
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
 
+from cvx2.core.archives import read_archive, write_archive
 from cvx2.core.errors import InputError, collected_warnings
-from cvx2.core.files import keep_record, read_archive, write_archive
-from cvx2.core.interchange import PathLike
+from cvx2.core.files import PathLike, keep_record, kept_record
 from cvx2.core.validation import real_array, real_matrix
-from cvx2.experiments.table import Data, Measurement, Method, Table
+from cvx2.experiments.table import Cell, CellKey, Data, Measurement, Method, ResultTable
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.threads import as_finished, one_thread
 
-CELL_VERSION = 1
 DATA_VERSION = 1
-Key = tuple[str, str, str]  # table, method, data set
-
-
-@dataclass(frozen=True)
-class Cell:
-    """A finished cell."""
-
-    key: Key
-    measurement: Measurement
-    seconds: float  # of CPU
-    warnings: Sequence[str] = ()  # kept, since a worker's would be lost, and so would a past run's
-    resumed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    key: Key
+    key: CellKey
     method: Method
     data: Data
     fingerprint: str
@@ -55,8 +41,8 @@ def data_path(folder: PathLike, name: str) -> Path:
 def save_data(folder: PathLike, name: str, X: Array, y: Array) -> None:
     """Write a data file. A matrix of labels is saved as Y."""
     Path(folder).mkdir(parents=True, exist_ok=True)
-    fields = {"X": X, "y" if y.ndim == 1 else "Y": y}
-    write_archive(data_path(folder, name), "data", DATA_VERSION, fields)
+    fields = {"version": DATA_VERSION, "X": X, "y" if y.ndim == 1 else "Y": y}
+    write_archive(data_path(folder, name), "data", fields)
 
 
 def load_data(folder: PathLike, name: str, fields: Sequence[str]) -> Data:
@@ -74,13 +60,13 @@ def load_data(folder: PathLike, name: str, fields: Sequence[str]) -> Data:
 
 
 def run_tables(
-    tables: Sequence[Table],
+    tables: Sequence[ResultTable],
     data: PathLike,
     cache: PathLike,
     *,
     n_jobs: int | None = None,
     on_cell: Callable[[Cell, int, int], object] | None = None,
-) -> dict[Key, Cell]:
+) -> dict[CellKey, Cell]:
     """Measure every cell that the folder `cache` does not hold for the same data and settings.
 
     `on_cell(cell, done, total)` is called as each is found or finished. Workers are sent their
@@ -88,7 +74,7 @@ def run_tables(
     """
     jobs = _jobs(tables, data, Path(cache))
     Path(cache).mkdir(parents=True, exist_ok=True)
-    cells: dict[Key, Cell] = {}
+    cells: dict[CellKey, Cell] = {}
 
     def record(cell: Cell) -> None:
         cells[cell.key] = cell
@@ -96,7 +82,7 @@ def run_tables(
             on_cell(cell, len(cells), len(jobs))
 
     for job in jobs.values():
-        if (saved := _saved(job)) is not None:
+        if (saved := kept_record(job.path, "cell", partial(_restored, job))) is not None:
             record(saved)
     waiting = [job for job in jobs.values() if job.key not in cells]
     parallel = Parallel(n_jobs=n_jobs, return_as=as_finished("generator_unordered"), batch_size=1)
@@ -106,7 +92,7 @@ def run_tables(
     return cells
 
 
-def _jobs(tables: Sequence[Table], folder: PathLike, cache: Path) -> dict[Key, _Job]:
+def _jobs(tables: Sequence[ResultTable], folder: PathLike, cache: Path) -> dict[CellKey, _Job]:
     """Every file is read here, so that a bad one is refused before any work is done."""
     jobs = []
     for table in tables:
@@ -131,23 +117,10 @@ def _digest(data: Data) -> str:
     return digest.hexdigest()
 
 
-@contextmanager
-def _recorded_warnings() -> Iterator[list[str]]:
-    """cvx2's own warnings and, in the main thread, all others: threads share Python's filters."""
-    with collected_warnings() as messages:
-        if threading.current_thread() is not threading.main_thread():
-            yield messages
-            return
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            yield messages
-        messages += [str(item.message) for item in caught]
-
-
-def _measure(key: Key, method: Method, data: Data) -> Cell:
+def _measure(key: CellKey, method: Method, data: Data) -> Cell:
     start = time.thread_time()
     try:
-        with one_thread(), _recorded_warnings() as messages:
+        with one_thread(), collected_warnings() as messages:
             measurement = method.measure(data)
     except InputError as error:
         raise InputError(f"{key[1]} on {key[2]}: {error}") from error
@@ -156,27 +129,19 @@ def _measure(key: Key, method: Method, data: Data) -> Cell:
 
 def _save(job: _Job, cell: Cell) -> None:
     content = {
-        "format": "cvx2.cell",
-        "version": CELL_VERSION,
         "fingerprint": job.fingerprint,
         "values": [float(value) for value in cell.measurement.values],
         "details": dict(cell.measurement.details),
         "seconds": cell.seconds,
         "warnings": list(cell.warnings),
     }
-    keep_record(job.path, content)
+    keep_record(job.path, "cell", content)
 
 
-def _saved(job: _Job) -> Cell | None:
-    """The cell from an earlier run. One that is absent or damaged is simply measured again."""
-    try:
-        saved = json.loads(job.path.read_bytes())
-        values = [float(value) for value in saved["values"]]
-        current = saved["version"] == CELL_VERSION and saved["fingerprint"] == job.fingerprint
-        if not current or not values:
-            return None
-        measurement = Measurement(values, dict(saved["details"]))
-        messages = [str(message) for message in saved.get("warnings", ())]
-        return Cell(job.key, measurement, float(saved["seconds"]), messages, resumed=True)
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+def _restored(
+    job: _Job, fingerprint: str, values: Any, details: Any, seconds: Any, warnings: Any = ()
+) -> Cell | None:
+    if fingerprint != job.fingerprint or not values:
         return None
+    measurement = Measurement([*map(float, values)], dict(details))
+    return Cell(job.key, measurement, float(seconds), [*map(str, warnings)], resumed=True)

@@ -1,4 +1,4 @@
-"""Data files for `cvx2 reproduce`, made from the public sources' own files. Nothing is downloaded.
+"""Data files for `cvx2 reproduce`, made from the public sources' own files, or else by `fetching`.
 
 python -m cvx2.experiments.sources DOWNLOADS DIR
 """
@@ -8,18 +8,18 @@ import gzip
 import sys
 import tarfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
-from cvx2.core.errors import InputError
+from cvx2.core.errors import Exit, InputError
 from cvx2.core.validation import real_array
-from cvx2.experiments import tasks
-from cvx2.experiments.runner import save_data
-from cvx2.experiments.tasks import Pair
+from cvx2.experiments import fetching
+from cvx2.experiments.fetching import Pair
+from cvx2.experiments.runner import data_path, save_data
 from cvx2.numerics.arrays import Array, dense
 
 _CIFAR_RECORD = 2 + 3 * 32 * 32  # the coarse label, the fine label, then red, green and blue
@@ -45,7 +45,7 @@ def _mnist(images: Path, labels: Path) -> Pair:
     pixels, digits = _idx(images, 3), _idx(labels, 1)
     if len(pixels) != len(digits):
         raise ValueError(f"there are {len(pixels)} images and {len(digits)} labels")
-    return tasks.mnist(pixels.reshape(len(pixels), -1), digits)
+    return fetching.mnist(pixels.reshape(len(pixels), -1), digits)
 
 
 def _cifar(path: Path) -> Pair:
@@ -58,7 +58,7 @@ def _cifar(path: Path) -> Pair:
         names = member("fine_label_names.txt").decode().split()
         records = np.frombuffer(member("train.bin") + member("test.bin"), np.uint8)
     records = records.reshape(-1, _CIFAR_RECORD)
-    return tasks.cifar(records[:, 2:1026], np.array(names)[records[:, 1]])
+    return fetching.cifar(records[:, 2:1026], np.array(names)[records[:, 1]])
 
 
 def _text(path: Path, columns: int, delimiter: str | None) -> Array:
@@ -70,12 +70,12 @@ def _text(path: Path, columns: int, delimiter: str | None) -> Array:
 
 def _letter(path: Path) -> Pair:
     cells = _text(path, 17, ",")
-    return tasks.letter(cells[:, 1:].astype(float), cells[:, 0])
+    return fetching.letter(cells[:, 1:].astype(float), cells[:, 0])
 
 
 def _liver(path: Path) -> Pair:
     numbers = _text(path, 7, ",").astype(float)
-    return tasks.liver(numbers[:, :6], numbers[:, 6])
+    return fetching.liver(numbers[:, :6], numbers[:, 6])
 
 
 def _vowel(path: Path) -> Pair:
@@ -135,30 +135,37 @@ def convert(name: str, downloads: Path) -> Pair:
     return X, y
 
 
+def prepare(names: Iterable[str], downloads: Path, folder: Path, *, fetch: bool) -> Exit:
+    """Make each set's file from `downloads` or, with `fetch`, from OpenML unless it is there."""
+    status = Exit.SUCCESS
+    for name in names:
+        try:
+            if fetch and data_path(folder, name).exists():
+                print(f"{name}: already there")
+                continue
+            absent = lacking(name, downloads) if name in SOURCES else ["its files"]
+            if absent and name not in fetching.OPENML:
+                files = " and ".join(map(repr, absent))
+                raise InputError(f"put {files} into {downloads}, from {PLACES[name]}")
+            X, y = fetching.fetched(name) if absent else convert(name, downloads)
+            save_data(folder, name, X, y)
+            print(f"{name}: {X.shape[0]} x {X.shape[1]}", flush=True)
+        except (InputError, OSError) as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            status = Exit.BAD_INPUT
+    return status
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    """Convert every set whose files are there. Fails if one is unusable, or none is found."""
-    parser = argparse.ArgumentParser(
-        prog="python -m cvx2.experiments.sources",
-        description="Make the data files of cvx2 reproduce from files that you have downloaded.",
-    )
+    """Convert every set whose files are there."""
+    parser = argparse.ArgumentParser("python -m cvx2.experiments.sources", description=main.__doc__)
     parser.add_argument("downloads", metavar="DOWNLOADS", type=Path, help="the sources' files")
     parser.add_argument("folder", metavar="DIR", type=Path, help="gets a NAME.npz for each set")
     args = parser.parse_args(argv)
-    written = failed = 0
-    for name in SOURCES:
-        if missing := lacking(name, args.downloads):
-            print(f"{name}: skipped, as {args.downloads} lacks {' and '.join(missing)}")
-            continue
-        try:
-            X, y = convert(name, args.downloads)
-            save_data(args.folder, name, X, y)
-        except (InputError, OSError) as error:
-            print(f"{name}: {error}", file=sys.stderr)
-            failed += 1
-        else:
-            print(f"{name}: {X.shape[0]} x {X.shape[1]}")
-            written += 1
-    return 0 if written and not failed else 2
+    names = [name for name in SOURCES if not lacking(name, args.downloads)]
+    for name in sorted(SOURCES.keys() - set(names)):
+        print(f"{name}: skipped, for lack of {' and '.join(lacking(name, args.downloads))}")
+    return prepare(names, args.downloads, args.folder, fetch=False) if names else Exit.BAD_INPUT
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What an experiment is: tables whose cells, one for each method and data set, run separately."""
+"""Tables of results: their cells, which run separately, and their Markdown and JSON."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -6,11 +6,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from tabulate import tabulate
 
-from cvx2.experiments.splits import SEED
+from cvx2 import __version__
 from cvx2.numerics.arrays import Array
 
 Data = Mapping[str, Array]  # the arrays of one data file
+
+SEED = 2013
+CellKey = tuple[str, str, str]  # table, method, data set
+
+REPORT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Method:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class ResultTable:
     """Methods down the side, data sets along the top."""
 
     name: str  # a word, used in file names and by --tables
@@ -61,3 +67,82 @@ class Table:
     published: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     digits: int = 1  # after the decimal point
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A finished cell."""
+
+    key: CellKey
+    measurement: Measurement
+    seconds: float  # of CPU
+    warnings: Sequence[str] = ()  # kept, since a worker's would be lost, and so would a past run's
+    resumed: bool = False
+
+
+def mean_and_error(measurement: Measurement, digits: int) -> str:
+    error = measurement.standard_error
+    return f"{measurement.mean:.{digits}f}" + ("" if error is None else f" ± {error:.{digits}f}")
+
+
+def markdown(tables: Sequence[ResultTable], cells: Mapping[CellKey, Cell]) -> str:
+    """Aligned, so that it also reads well in a terminal."""
+    return "\n".join(_section(table, cells) for table in tables)
+
+
+def _section(table: ResultTable, cells: Mapping[CellKey, Cell]) -> str:
+    names = [method.name for method in table.methods]
+    quoted = [name for name in table.published if name not in names]
+    rows = []
+    for name in names + quoted:
+        entries = [_entry(table, name, dataset, cells) for dataset in table.datasets]
+        rows.append([f"{name}, not run" if name in quoted else name, *entries])
+    lines = tabulate(rows, ["", *table.datasets], tablefmt="github", disable_numparse=True)
+    legend = "Mean ± standard error" + (" (published figure)." if table.published else ".")
+    return "\n".join([f"### {table.title}", "", lines, "", f"{legend} {table.note}".strip(), ""])
+
+
+def _entry(table: ResultTable, method: str, dataset: str, cells: Mapping[CellKey, Cell]) -> str:
+    parts = []
+    if cell := cells.get((table.name, method, dataset)):
+        parts.append(mean_and_error(cell.measurement, table.digits))
+    if (figure := table.published.get(method, {}).get(dataset)) is not None:
+        parts.append(f"({figure:.{table.digits}f})")
+    return " ".join(parts)
+
+
+def as_json(tables: Sequence[ResultTable], cells: Mapping[CellKey, Cell]) -> dict[str, Any]:
+    """Everything that was measured, split by split, with the settings behind it."""
+    return {
+        "format": "cvx2.results",
+        "version": REPORT_VERSION,
+        "cvx2": __version__,
+        "tables": [
+            {
+                "name": table.name,
+                "title": table.title,
+                "note": table.note,
+                "published": {name: dict(row) for name, row in table.published.items()},
+                "settings": {method.name: method.settings for method in table.methods},
+                "cells": [
+                    _cell_json(cells[table.name, method.name, dataset])
+                    for method in table.methods
+                    for dataset in table.datasets
+                ],
+            }
+            for table in tables
+        ],
+    }
+
+
+def _cell_json(cell: Cell) -> dict[str, Any]:
+    return {
+        "method": cell.key[1],
+        "dataset": cell.key[2],
+        "mean": cell.measurement.mean,
+        "standard_error": cell.measurement.standard_error,
+        "values": [float(value) for value in cell.measurement.values],
+        "details": dict(cell.measurement.details),
+        "seconds": cell.seconds,
+        "warnings": list(cell.warnings),
+    }

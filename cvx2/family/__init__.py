@@ -6,7 +6,7 @@ scikit-learn estimator.
 
 import lazy_loader
 
-# Importing a model's folder registers its name, its solver and its oracle adapter.
-from . import clustering, least_squares, manifold, multilabel, multiple_kernels, robust, supervised
+from cvx2.core.solution import Solution
+from cvx2.core.solving import solve
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

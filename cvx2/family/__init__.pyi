@@ -1,9 +1,9 @@
+import cvx2
+
 from . import baselines as baselines
 from . import oracle as oracle
 from .clustering.estimator import ConvexClustering as ConvexClustering
 from .clustering.problem import ClusteringProblem as ClusteringProblem
-from .doors import Solution as Solution
-from .doors import solve as solve
 from .least_squares.estimator import OutputKernelRidge as OutputKernelRidge
 from .least_squares.problem import LeastSquaresProblem as LeastSquaresProblem
 from .manifold.estimator import PartitionEmbedding as PartitionEmbedding
@@ -21,3 +21,6 @@ from .supervised.estimator import MulticlassSVC as MulticlassSVC
 from .supervised.problem import LogisticProblem as LogisticProblem
 from .supervised.problem import MulticlassProblem as MulticlassProblem
 from .supervised.problem import SVMProblem as SVMProblem
+
+Solution = cvx2.Solution
+solve = cvx2.solve

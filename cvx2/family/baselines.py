@@ -1,32 +1,29 @@
 """The models that the talk compares its own with. It gives only their names."""
 
 import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import HuberRegressor, QuantileRegressor, Ridge
+from sklearn.svm import SVC
 from sklearn.utils import check_random_state
 
-from cvx2.core.errors import InputError
-from cvx2.core.validation import positive_integer
-from cvx2.estimators.base import Estimator
-from cvx2.estimators.parameters import parameters
-from cvx2.family.multilabel.baselines import M3LClassifier, OneAgainstRestSVM, PairRankClassifier
+from cvx2.core.errors import InputError, warn
+from cvx2.core.inputs import fit_inputs
+from cvx2.core.validation import positive_integer, positive_number, require_entries, weight
+from cvx2.estimators.base import Estimator, FeatureSpace, KernelChoice, parameters
+from cvx2.family.multilabel.problem import label_matrix
 from cvx2.family.robust.estimator import RobustRegressor
 from cvx2.family.robust.problem import RobustProblem
 from cvx2.family.robust.rounding import Fit, alternate, refit
+from cvx2.numerics import simplex_qp
 from cvx2.numerics.arrays import Array
-
-__all__ = [
-    "LeastTrimmedSquares",
-    "LocalRobustRegressor",
-    "M3LClassifier",
-    "OneAgainstRestSVM",
-    "PairRankClassifier",
-    "regressors",
-]
+from cvx2.numerics.spectral import psd_factor
 
 
 def regressors(random_state: Any = 0) -> dict[str, Any]:
@@ -94,3 +91,97 @@ def _concentrate(X: Array, y: Array, kept: Array, size: int) -> tuple[float, Arr
         if not squares[kept].sum() < best[0]:
             return best
         best = (squares[kept].sum(), u, kept)
+
+
+@dataclass(frozen=True)
+class _Box:
+    """The matrices whose entries lie between 0 and C's."""
+
+    C: Array
+
+    def project(self, D: Array) -> Array:
+        return np.clip(D, np.minimum(self.C, 0), np.maximum(self.C, 0))
+
+    def support(self, S: Array) -> float:
+        return float(np.maximum(S * self.C, 0).sum())
+
+
+@parameters
+class _KernelLabeller(ClassifierMixin, KernelChoice, FeatureSpace, Estimator, ABC):
+    """`fit` takes a 0/1 matrix. The parameters are as for `OutputKernelClassifier`."""
+
+    alpha: float = 1.0
+    tol: float = 1e-3
+
+    _offsets: Array | float = 0.0
+
+    @abstractmethod
+    def _train(self, K: Array, Y: Array, a: float) -> Array:
+        """Coefficients of K's columns, whose responses are positive where a label is on."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on a matrix with a column for each label."""
+        X, y = self._validated(X, y, multi_output=True)
+        Y, a = label_matrix(y, X.shape[0]), weight("alpha", self.alpha)
+        self._inputs, K = fit_inputs(X, explicit=False, **self._input_settings())
+        self._weights, self.classes_ = self._train(K, Y, a), np.arange(Y.shape[1])
+        self._fitted = True
+        return self
+
+    def _box_programme(self, K: Array, C: Array, R: Array, a: float) -> Array:
+        """D/a, for the D between 0 and C that maximises <C, D> - tr(D'KDR)/(2a)."""
+        tol = positive_number("tol", self.tol)
+        found = simplex_qp.solve(C, psd_factor(K), psd_factor(R), a, _Box(C), tol=tol)
+        self.bracket_ = found.bracket
+        if (gap := found.bracket.gap) > tol:
+            warn(f"stopped at a gap of {gap:.2e}; raise tol", ConvergenceWarning, 4)
+        return found.coefficients / a
+
+    def decision_function(self, X: Any) -> Array:
+        """Positive where a label is on."""
+        X = self._new_rows(X)
+        return self._inputs.responses(X, self._weights) + self._offsets
+
+    def predict(self, X: Any) -> Array:
+        """A 0/1 matrix of labels."""
+        return (self.decision_function(X) > 0).astype(int)
+
+
+class M3LClassifier(_KernelLabeller):
+    """M3L: with C = 2Y - 1, minimise alpha tr(W R^-1 W')/2 + sum (1 - C o XW)+.
+
+    The prior R = (I + C'C/t)/2 is our choice. `bracket_` has the solver's bounds on the optimum.
+    """
+
+    def _train(self, K: Array, Y: Array, a: float) -> Array:
+        C = 2 * Y - 1
+        R = (np.eye(C.shape[1]) + C.T @ C / len(C)) / 2
+        return self._box_programme(K, C, R, a) @ R
+
+
+class PairRankClassifier(_KernelLabeller):
+    """PairRank, as we read the name: a hinge for each pair of labels that a row puts in order.
+
+    A further label, ranked between on and off, is the threshold. `bracket_` is as for M3L.
+    """
+
+    def _train(self, K: Array, Y: Array, a: float) -> Array:
+        (t, L), pairs = Y.shape, Y.shape[1] * (Y.shape[1] + 1) // 2
+        require_entries("the solver's matrices", (10, max(t, pairs), pairs), "use fewer labels")
+        first, second = np.triu_indices(L + 1, 1)
+        G = np.eye(L + 1)[first] - np.eye(L + 1)[second]
+        C = np.sign(np.column_stack([Y, np.full(t, 0.5)]) @ G.T)
+        scores = self._box_programme(K, C, G @ G.T, a) @ G
+        return scores[:, :L] - scores[:, L:]
+
+
+class OneAgainstRestSVM(_KernelLabeller):
+    """scikit-learn's SVC with C = 1/alpha, for each label by itself."""
+
+    def _train(self, K: Array, Y: Array, a: float) -> Array:
+        weights, offsets = np.zeros(Y.shape), 2 * Y[0] - 1  # right for a label that never varies
+        for l in np.flatnonzero(np.ptp(Y, axis=0)):
+            svm = SVC(C=1 / a, kernel="precomputed", tol=self.tol).fit(K, Y[:, l])
+            weights[svm.support_, l], offsets[l] = svm.dual_coef_[0], svm.intercept_[0]
+        self._offsets = offsets
+        return weights

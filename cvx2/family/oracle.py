@@ -1,9 +1,142 @@
-"""The family's door to `cvx2.oracle.solve`."""
+"""Each sibling for a general solver: its statement in `reference`, and the witnesses in that."""
 
-from cvx2.core import oracle
-from cvx2.core.backend import BackendError
-from cvx2.family.doors import for_siblings
+from functools import cached_property
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.special import softmax
+
+from cvx2.core.oracle import BackendError, Oracle, import_reference, solve
+from cvx2.core.problem import KernelProblem
+from cvx2.family.clustering.problem import ClusteringDual, ClusteringProblem, Factors
+from cvx2.family.least_squares.problem import LeastSquaresProblem
+from cvx2.family.manifold.problem import ManifoldProblem
+from cvx2.family.multilabel.problem import MultilabelProblem
+from cvx2.family.multiple_kernels.problem import Combination, MultipleKernelProblem
+from cvx2.family.output_kernels import output_kernel_from
+from cvx2.family.robust.problem import RobustDual, RobustProblem
+from cvx2.family.supervised.problem import ClassProblem, SVMProblem
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.factors import Factor, factor, kernel_factor
+from cvx2.numerics.spectral import psd_factor
+from cvx2.two_layer.losses import Hinge
 
 __all__ = ["BackendError", "solve"]
 
-solve = for_siblings(oracle.solve, __name__)
+KernelProblemT = TypeVar("KernelProblemT", bound=KernelProblem[Any, Any])
+
+
+def reference(name: str) -> ModuleType:
+    """`reference.family.<name>`."""
+    return import_reference(f"family.{name}")
+
+
+class FactorOracle(Oracle[KernelProblemT]):
+    """A model that is stated on a factor R of its input kernel."""
+
+    @cached_property
+    def factor(self) -> Factor:
+        return factor(self.problem.data, self.problem.alpha)
+
+    def public(self, W: Array) -> Array:
+        """Weights on R's columns, less the row that stands in if it has none, as public."""
+        return self.factor.to_public(W[: self.factor.R.shape[1]])
+
+
+class SVMOracle(FactorOracle[SVMProblem]):
+    def state(self) -> Any:
+        return reference("supervised").svm(self.factor.R, self.problem.y, self.problem.alpha)
+
+    def read(self, solved: Any) -> tuple[Array, Array]:
+        return self.public(solved["w"][:, None]), (self.problem.y * solved["b"])[:, None]
+
+
+class ClassOracle(FactorOracle[ClassProblem]):
+    def state(self) -> Any:
+        problem, R = self.problem, self.factor.R
+        return reference("supervised").multiclass(R, problem.Y, problem.alpha, problem.loss.name)
+
+    def read(self, solved: Any) -> tuple[Array, Array]:
+        R, W = self.factor.R, solved["W"]
+        hinge = isinstance(self.problem.loss, Hinge)
+        P = solved["P"] if hinge else softmax(R @ W[: R.shape[1]], axis=1)
+        return self.public(W), self.problem.Y - P
+
+
+class LeastSquaresOracle(FactorOracle[LeastSquaresProblem]):
+    def state(self) -> Any:
+        problem, Q = self.problem, self.problem.outputs_kernel
+        self._G = G = np.eye(len(problem.outputs)) if Q is None else kernel_factor(Q.matrix)[0]
+        return reference("least_squares").primal(self.factor.R, problem.targets @ G, problem.alpha)
+
+    def read(self, solved: Any) -> tuple[Array, Array]:
+        R, G = self.factor.R, self._G
+        W = solved["W"][: R.shape[1], : G.shape[1]] @ np.linalg.pinv(G)
+        return self.public(W), self.problem.targets - R @ W
+
+
+class MultilabelOracle(FactorOracle[MultilabelProblem]):
+    def state(self) -> Any:
+        forms, eta = reference("multilabel"), output_kernel_from(self.problem.output_kernel)
+        data = self.factor.R, self.problem.Y, self.problem.alpha
+        return forms.csrl(*data) if eta.linear else forms.lmk(*data, eta)
+
+    def read(self, solved: Any) -> tuple[Array, Array]:
+        Y, atoms = self.problem.Y, self.problem.atoms
+        if self.problem.output_kernel == "linear":
+            margins = solved["W"] - solved["u"][:, None]  # which is A(I + 11')
+            A = margins - margins.sum(axis=1, keepdims=True) / (Y.shape[1] + 1)
+            return self.public(A), Y * solved["on"] - (1 - Y) * solved["off"]
+        S = reference("multilabel").stacked(Y)
+        D = solved["D"] @ (S @ (1 - atoms).T + (1 - S) @ atoms.T == 0)  # equal rows are one atom
+        return self.public(self.factor.R.T @ D / self.problem.alpha), D
+
+
+class MultipleKernelOracle(Oracle[MultipleKernelProblem]):
+    def state(self) -> Any:
+        problem = self.problem
+        settings = problem.loss, problem.beta, problem.gamma
+        return reference("multiple_kernels").primal(problem.kernels, problem.y, *settings)
+
+    def read(self, solved: Any) -> tuple[Combination | None, Array]:
+        """Of the coefficients that give the solver's own f, try those nearest to its multiplier."""
+        mu, f, c = solved["mu"].clip(0, 1), solved["f"], solved["c"] / self.problem.beta
+        K = np.tensordot(mu, self.problem.kernels, 1)
+        for cut in (1e-6, 1e-12) if np.isfinite(f).all() else ():
+            self.best.offer(Combination(mu, c + np.linalg.lstsq(K, f - K @ c, cut)[0]), None)
+        return Combination(mu, c), solved["c"]
+
+
+class RobustOracle(Oracle[RobustProblem]):
+    def state(self) -> Any:
+        problem = self.problem
+        return reference("robust").relaxation(problem.kernel.mid, problem.y, problem.alpha)
+
+    def read(self, solved: Any) -> tuple[Array, RobustDual]:
+        return solved["M"], RobustDual(2 * solved["schur"][-1, :-1], solved["sums"])
+
+
+class ManifoldOracle(Oracle[ManifoldProblem]):
+    def state(self) -> Any:
+        problem = self.problem
+        return reference("manifold").relaxation(problem.t, problem.edges, problem.d, problem.alpha)
+
+    def read(self, solved: Any) -> tuple[Array, Array]:
+        return solved["G"], solved["z"]
+
+
+class ClusteringOracle(FactorOracle[ClusteringProblem]):
+    def state(self) -> Any:
+        problem = self.problem
+        settings = problem.alpha, problem.lo, problem.hi, problem.loss
+        return reference("clustering").relaxation(self.factor.R, *settings)
+
+    def read(self, solved: Any) -> tuple[Factors | None, ClusteringDual | None]:
+        t, G = self.problem.t, solved["G"]
+        if not np.isfinite(G).all():
+            return None, None
+        root, E = psd_factor(G), np.zeros((t, t))
+        E[np.triu_indices(t, 1)] = solved["E"] / 2
+        dual = ClusteringDual(solved["O"], E + E.T, solved["w"], -solved["y"])
+        return Factors(root[:t], self.public(root[t:])), dual

@@ -9,8 +9,7 @@ from numpy.polynomial.polynomial import polyval
 from scipy.spatial.distance import cdist
 
 from cvx2.core.errors import InputError
-from cvx2.core.repair import validated_kernel
-from cvx2.core.validation import real_array
+from cvx2.core.validation import real_array, validated_kernel
 from cvx2.numerics.arrays import Array
 
 OutputKernelName: TypeAlias = str | Sequence[float] | Callable[[Array, Array], Any]

@@ -8,15 +8,14 @@ import numpy as np
 from cvx2.core import limits, solving
 from cvx2.core.errors import InputError
 from cvx2.core.solution import Interrupted
-from cvx2.core.solving import Steps
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import choice, positive_number
 from cvx2.fast import schedule
 from cvx2.fast.budget import require_memory
-from cvx2.fast.handover import FEW_POINTS
 from cvx2.fast.merging import Best, merger
-from cvx2.fast.search import Search
+from cvx2.fast.search import Search, Steps
 from cvx2.fast.start import check_warm_start
+from cvx2.fast.tuning import TUNING, Tuning
 from cvx2.numerics.arrays import Array, is_sparse, without_empty_columns
 from cvx2.numerics.data import Features
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
@@ -67,27 +66,15 @@ def solve(
     return solving.run(_two_layer(problem), Monitor(tol, time_limit, callback), threads, **options)
 
 
-def solve_relaxed(
-    problem: Problem,
-    *,
-    tol: float = 1e-3,
-    time_limit: float | None = None,
-    warm_start: TwoLayerSolution | None = None,
-    callback: Callback | None = None,
-    seed: int | None = 0,
-    max_memory: float = MAX_MEMORY,
-    threads: int | None = None,
-) -> TwoLayerSolution:
+def solve_relaxed(problem: Problem, **options: Any) -> TwoLayerSolution:
     """Solve the paper's additional relaxation: N >= 0 is dropped, and diag N <= k.
 
     Its value is at most that of (20), and its N may have negative entries. Raising a diagonal
     entry of N never raises F, so some optimum has diag N = k; that is imposed exactly, in place
     of the paper's softmax penalty. The arguments are those of `solve`.
     """
-    options = {"warm_start": warm_start, "seed": seed, "max_memory": max_memory}
-    monitor = Monitor(tol, time_limit, callback)
     try:
-        solution = solving.run(_two_layer(problem).relaxation(), monitor, threads, **options)
+        solution = solve(_two_layer(problem).relaxation(), **options)
     except Interrupted as press:
         raise Interrupted(replace(press.solution, problem=problem, relaxed=True)) from None
     return replace(solution, problem=problem, relaxed=True)
@@ -99,8 +86,7 @@ def _two_layer(problem: object) -> Problem:
     return problem
 
 
-@solving.steps.register(Problem)
-def _steps(
+def candidates(
     problem: Problem,
     best: Best,
     *,
@@ -108,10 +94,10 @@ def _steps(
     warm_start: TwoLayerSolution | None = None,
     seed: int | None = 0,
     max_memory: float = MAX_MEMORY,
-    **others: Any,
+    tuning: Tuning | None = None,
 ) -> Steps:
-    solving.refuse_options(problem, others)
-    best.method = choice("method", method, METHODS)
+    """The solver of problem (20). Its options are checked at once, before any work."""
+    best.method, tuning = choice("method", method, METHODS), tuning or TUNING
     if warm_start is not None:
         check_warm_start(problem, warm_start)
     if max_memory != np.inf:
@@ -126,7 +112,7 @@ def _steps(
         narrow, columns = _without_unused_columns(problem)
         if earlier is not None and columns is not None:
             earlier = replace(earlier, primal=earlier.primal._replace(W=earlier.primal.W[columns]))
-        search = Search(Space(narrow), best, columns)
+        search = Search(Space(narrow), best, tuning, columns)
         phases = schedule.admm if method == "admm" else schedule.auto
         try:
             return (yield from phases(search, earlier, rng, max_memory))
@@ -134,8 +120,10 @@ def _steps(
             search.tidy()
 
     def steps() -> Steps:
-        merged = merger(problem) if method == "auto" and problem.t > FEW_POINTS else None
-        if merged is None or (warm_start is not None and merged.part.t > FEW_POINTS):
+        merged = (
+            merger(problem, tuning) if method == "auto" and problem.t > tuning.few_points else None
+        )
+        if merged is None or (warm_start is not None and merged.part.t > tuning.few_points):
             return (yield from run(problem, best, warm_start))
         return (yield from merged.steps(best, run))
 
@@ -150,4 +138,4 @@ def _without_unused_columns(problem: Problem) -> tuple[Problem, Array | None]:
     narrow, used = without_empty_columns(X)
     if 2 * len(used) > X.shape[1]:
         return problem, None
-    return problem.on(Features(narrow)), np.bincount(used, minlength=X.shape[1]) > 0
+    return problem.replace(X=Features(narrow)), np.bincount(used, minlength=X.shape[1]) > 0

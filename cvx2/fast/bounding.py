@@ -6,33 +6,125 @@ noisy, and a y taken from the H that maximises <HH', S + P> for the result.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
 
-from cvx2.fast.ascent import RoughSlack
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import confirmation_work
+from cvx2.fast.lists import positions
 from cvx2.fast.search import Search
-from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse
-from cvx2.numerics.bracket import Bracket
-from cvx2.numerics.neighbours import positions
-from cvx2.numerics.rows import row_dots, unit_rows
-from cvx2.numerics.spectral import top_eigenpairs
+from cvx2.numerics.arrays import (
+    Array,
+    Matrix,
+    dense,
+    is_sparse,
+    row_dots,
+    scaled_rows,
+    squared_norms,
+    unit_rows,
+)
+from cvx2.numerics.ball import Bracket
+from cvx2.numerics.lbfgs import minimise
+from cvx2.numerics.spectral import ritz_pairs, top_eigenpairs
 from cvx2.two_layer.slack import DENSE_ORDER, Slack
+from cvx2.two_layer.space import Space
+
+_KRYLOV_STEPS = 6
+_FLOOR = 0.005  # of the mean stiffness, added to every row's
 
 _MEMORY = 0.3, 0.75  # the least and the most share of the old multipliers in their average
 _LAG = 0.82  # a shortfall that falls to less than this share of the last is fading with them
 _NEW_SIZE = 0.3  # times the root of the gap: the largest entry of the ascent's new columns
 _SHORT = 0.3  # of the gap: an ascent that leaves a larger shift to pay fell short
 _WORTH_AVERAGING = 0.1  # multipliers that prove less than this share of their aim are dropped
-_SPARSE_FROM = 250  # points; below that, SciPy's overheads cost more than the zeros
 _DUST = 1e-3  # of what a row of Omega has off the diagonal
 _BLOCK, _BLOCK_STEPS = 4, 10  # of LOBPCG
 _ROOM = 0.04  # the share of the gap that a first try at a proof gives away
 _PROOF_SHARE = 0.2  # of the work, for proofs that do not end the solve
 
 Multipliers = tuple[Matrix, Array, Matrix]  # Omega, Lambda, P
+
+
+class RoughSlack:
+    """`Slack`'s M as BB' + `linear`, with B from the search's factor.
+
+    If the multipliers' moves are scaled by a share s, the Lagrangian at H is s c - s^2 q, with
+    c = gain - <HH', linear> and q = |B'H|^2. Noise enters through q, so s < 1 often proves more.
+    A prior is no multiplier, and does not scale. A softmax's gain is at least s times as much.
+    """
+
+    def __init__(self, space: Space, slack: Slack, dtype: DTypeLike) -> None:
+        problem = space.problem
+        A = (scaled_rows(slack.L, space.shrink).T / math.sqrt(2 * problem.a)) @ space.R
+        parts = [A, slack.C * math.sqrt(problem.gamma / (2 * problem.b))]
+        B = sparse.hstack(parts, "csr", dtype) if is_sparse(A) else np.hstack(parts, dtype=dtype)
+        self._B, self._linear, self._gain = B, slack.linear.astype(dtype), float(slack.gain.mid)
+        self._prior = problem.prior
+
+    def _at(self, H: Array) -> tuple[float, Array, Array]:
+        """The best s at H, the product of H with s BB' + linear, and its rows' parts along H."""
+        pulled, product = self._B.T @ H, self._linear @ H
+        c = self._gain - float(np.vdot(product, H)) - self._prior.add_product(H, 1.0, product)
+        q = float(np.vdot(pulled, pulled))
+        share = 1.0 if c >= 2 * q else max(c / (2 * q + 1e-300), 1e-3)
+        product += self._B @ (share * pulled)
+        self._prior.add_product(H, -1 / share, product)
+        return share, product, row_dots(product, H)
+
+    def _stiffness(self, share: float, z: Array) -> Array:
+        """About the diagonal of the slack."""
+        diagonal = z - self._linear.diagonal() - share * squared_norms(self._B)
+        diagonal = np.abs(diagonal + (1 / share - 1) * self._prior.degrees.mid)
+        return diagonal + _FLOOR * diagonal.mean() + 1e-12
+
+    def rising(self, H: Array, start: Array) -> Array:
+        """Unit vectors v beside H's span with v'(M - Diag z)v > 0, for H's own z: up to as many
+        as `start` has columns."""
+        z = row_dots(self._B @ (self._B.T @ H) + self._linear @ H, H)[:, None]
+        scale = self._stiffness(1.0, z[:, 0])[:, None] ** -0.5
+        span = np.linalg.qr(H / scale)[0]
+
+        def times(X: Array) -> Array:
+            X = scale * X
+            X = scale * (self._B @ (self._B.T @ X) + self._linear @ X - z * X)
+            return X - span @ (span.T @ X)
+
+        start = scale * (self._B @ (self._B.T @ (scale * start.astype(H.dtype))))
+        values, vectors = ritz_pairs(times, start - span @ (span.T @ start), _KRYLOV_STEPS)
+        return unit_rows((scale * vectors[:, values > 0]).T).T
+
+    def ascend(
+        self, H: Array, steps: int, should_stop: Callable[[], bool]
+    ) -> tuple[Array, float, Array]:
+        """The H with unit rows that has the least Lagrangian for its best s; that s; and z/s."""
+        share, _, z = self._at(H)
+        scale = np.repeat(0.5 / self._stiffness(share, z), H.shape[1])
+
+        def function(x: Array) -> tuple[float, Array]:
+            X = x.reshape(H.shape)
+            inverse = row_dots(X, X)[:, None] ** -0.5
+            X = X * inverse
+            share, product, z = self._at(X)
+            X *= z[:, None]
+            X -= product
+            X *= inverse * (2 * share)
+            return share * (self._gain - float(z.sum(dtype=float))), X.ravel()
+
+        x = minimise(
+            function,
+            H.ravel(),
+            steps=steps,
+            precondition=scale.__mul__,
+            memory=4,
+            should_stop=should_stop,
+        )
+        H = unit_rows(x.reshape(H.shape))
+        share, _, z = self._at(H)
+        return H, share, z.astype(float)
 
 
 class DenseBounder:
@@ -94,7 +186,7 @@ class DenseBounder:
 
     def _stored(self, multipliers: Multipliers) -> Multipliers:
         Omega, Lambda, P = multipliers
-        if self.problem.t > _SPARSE_FROM:
+        if self.problem.t > self.search.tuning.sparse_from:
             return Omega, Lambda, (P + P.T) / 2
         P = dense(P)
         return dense(Omega), Lambda, (P + P.T) / 2
@@ -213,4 +305,8 @@ def _without_dust(Omega: Matrix, newest: Matrix) -> Matrix:
 
 def bounder(search: Search, rng: np.random.Generator) -> DenseBounder:
     """The bounder that suits the problem's size."""
-    return TrialBounder(search, rng) if search.problem.t > _SPARSE_FROM else DenseBounder(search)
+    return (
+        TrialBounder(search, rng)
+        if search.problem.t > search.tuning.sparse_from
+        else DenseBounder(search)
+    )

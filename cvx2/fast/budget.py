@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cvx2.core.errors import SizeError
+from cvx2.fast.lists import LONGEST_LIST
 from cvx2.numerics.arrays import Matrix, is_sparse
-from cvx2.numerics.dominance import FILL
 from cvx2.numerics.factors import worth_factoring
-from cvx2.numerics.neighbours import LONGEST_LIST
+from cvx2.two_layer.dominance import FILL
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import confirms_sparsely
 from cvx2.two_layer.space import Space

@@ -10,20 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cvx2.core.incumbent import Incumbent
-from cvx2.core.solving import Steps
+from cvx2.core.solving import Best, Incumbent
 from cvx2.core.status import Ending, Status
+from cvx2.fast.search import Steps
+from cvx2.fast.tuning import Tuning
 from cvx2.numerics.arrays import Array, dense
 from cvx2.numerics.data import Features, Kernel
 from cvx2.numerics.margins import completed
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import DENSE_ORDER
-from cvx2.two_layer.witness import Dual, Primal
-
-_SAME = 1e-13  # times alpha: a squared distance that rounding in a kernel can explain
-_WORTH = 0.9  # of the points: more than this many different ones are left as they are
-
-Best = Incumbent[Primal, Dual]
+from cvx2.two_layer.terms import Dual, Primal
 
 
 class Merger(NamedTuple):
@@ -78,17 +74,19 @@ class Merger(NamedTuple):
         return ending
 
 
-def merger(problem: Problem) -> Merger | None:
+def merger(problem: Problem, tuning: Tuning) -> Merger | None:
     """None unless it would pay. A prior tells equal points apart."""
     t, M = problem.t, problem.data.matrix
-    if t > DENSE_ORDER or problem.prior is not None or not problem.f.all():
+    if t > DENSE_ORDER or np.any(problem.prior.joined) or not problem.f.all():
         return None
     K = M if problem.X is None else dense(M @ M.T)
-    same = np.abs(K.diagonal()[:, None] + K.diagonal() - 2 * K) <= _SAME * problem.a
+    same = np.abs(K.diagonal()[:, None] + K.diagonal() - 2 * K) <= tuning.same * problem.a
     same &= problem.y[:, None] == problem.y
     kept, group = np.unique(same.argmax(axis=1), return_inverse=True)
-    if len(kept) > _WORTH * t or not np.array_equal(group[kept], np.arange(len(kept))):
+    if len(kept) > tuning.worth_merging * t or not np.array_equal(
+        group[kept], np.arange(len(kept))
+    ):
         return None
     data = Kernel(M[np.ix_(kept, kept)]) if problem.X is None else Features(M[kept])
-    part = problem.on(data, y=problem.y[kept], sample_weight=np.bincount(group, problem.f))
+    part = problem.replace(X=data, y=problem.y[kept], sample_weight=np.bincount(group, problem.f))
     return Merger(problem, part, kept, group)

@@ -6,9 +6,8 @@ method of multipliers, so that the smoothing leaves no bias once those have conv
 
 import numpy as np
 
-from cvx2.numerics.arrays import Array, Sparse
-from cvx2.numerics.neighbours import Lists, leaders, positions
-from cvx2.numerics.rows import scaled_rows
+from cvx2.fast.lists import Lists, leaders, positions
+from cvx2.numerics.arrays import Array, Sparse, scaled_rows
 from cvx2.two_layer.space import Space
 
 _SPARE = 8  # candidates of a point beyond those that it needs
@@ -97,11 +96,7 @@ class SmoothedLoss:
         gU, through_H = self.lists.multiply(pull, H, U)
         np.subtract(through_H, space.own(gU), out=gH)
         np.add(self.factor.transposed_times(gU), a * W, out=gW)
-        if problem.prior is not None:
-            ties = problem.prior.times(centred := H - H[0])  # so that less cancels
-            value += np.vdot(centred, ties)
-            gH += 2 * ties
-
+        value += problem.prior.add_product(H, 2.0, gH)
         H_labelled = H.take(labelled, axis=0)
         second, self.L = problem.second_loss.smoothed(
             H_labelled @ V.T, problem.Y, self.Lambda, self.sigma
@@ -129,7 +124,7 @@ class SmoothedLoss:
         first = float(np.vdot(self._U(H, W), self._moves(H)))
         second = problem.second_loss.averaged(H[problem.labelled] @ V.T, problem.Y, self.Lambda)
         weights = problem.a * np.vdot(W, W) + problem.gamma * problem.b * np.vdot(V, V)
-        first += 0.0 if problem.prior is None else problem.prior.value(H).mid
+        first += problem.prior.value(H).mid
         return float(first + problem.gamma * (problem.w @ second) + weights / 2)
 
     def adapt(self, above: float, below: float) -> None:

@@ -1,96 +1,116 @@
 """An approximate inverse Hessian of the smoothed loss, for the local search.
 
 Latent directions differ in scale by orders of magnitude, and L-BFGS alone cannot learn that in
-a few dozen steps. So each row of Z gets a p x p block. Margins tie a point to its neighbours, so
-a move that is smooth over the points is far softer than those blocks say. A second term covers
-the moves in which H follows the responses: dH = R dW, on R's leading columns.
+a few dozen steps. While its support S_j stays the same, point j's smoothed max is a quadratic in
+its margins M_ji = u_j . h_i. A change of them adds, to second order,
+
+    (s_j/2) sum over i in S_j of (dM_ji - their mean)^2
+
+where s_j is sigma_j times the point's weight. Each function here is a block of the Hessian that
+follows from this, with terms that have the margins' gradient as a factor left out.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from cvx2.fast.objective import SmoothedLoss
-from cvx2.numerics.arrays import Array, dense
-from cvx2.numerics.rows import row_dots, squared_norms
+from cvx2.numerics.arrays import Array, Sparse, dense, row_dots, squared_norms
 
-_LEADING = 32
-_SCATTER = 0.05  # the share of the margins' curvature in H that a smooth move still meets
+_LEADING = 32  # columns of R along which H may follow the responses
+_SCATTER = 0.05  # the share of the margins' curvature in H that such a move still meets
+
+
+def scatter(support: Sparse, s: Array, H: Array) -> Array:
+    """The sum over j of the Hessians in u_j, which are s_j sum_i (h_i - mean)(h_i - mean)'.
+
+    `support` has a 1 in row j for each i in S_j, and the mean is over those.
+    """
+    sums = support @ H
+    return (H.T * (support.T @ s)) @ H - (sums.T * (s / support.sum(axis=1))) @ sums
+
+
+def leverage(support: Sparse, s: Array, U: Array) -> Array:
+    """The sum over i of the Hessians in h_i as a candidate: sum_j s_j (1 - 1/|S_j|) u_j u_j'."""
+    return (U.T * (s * (support.sum(axis=1) - 1))) @ U
+
+
+def row_traces(support: Sparse, s: Array, U: Array, H: Array, root: Array) -> Array:
+    """For each point, tr(root' A root), where A is the sum of its terms in those two."""
+    sizes, white = support.sum(axis=1), (H - H.mean(axis=0)) @ root
+    own = support @ squared_norms(white) - squared_norms(support @ white) / sizes
+    return s * own + support.T @ (s * (1 - 1 / sizes) * squared_norms(U @ root))
+
+
+def following(support: Sparse, s: Array, R: Array, U: Array) -> Array:
+    """The second derivative along dH = r v', for each column r of R and each unit vector v.
+
+    If u_j stays as it is, that is sum_j s_j (u_j . v)^2 sum_i (r_i - mean)^2. The mean of
+    (u_j . v)^2 stands in for each, so U's columns must be along the v.
+    """
+    ties = s * (support.sum(axis=1) - 1)
+    spreads = np.maximum(scatter(support, s, R).diagonal(), 0)
+    return np.outer(spreads, ties @ U**2 / max(ties.sum(), 1e-300))
+
+
+def preconditioner(
+    loss: SmoothedLoss, Z: Array, diagonal: Array, shared: Array | float
+) -> Callable[[Array], Array]:
+    """For flattened gradients near Z, where `loss` was last evaluated.
+
+    The constraints add about `diagonal[j]` I + `shared` to the Hessian in row j of H.
+    """
+    problem, split, support = loss.problem, loss.space.split, loss.lists.sparse(1.0 * (loss.O > 0))
+    H, _, V = split(Z.astype(float))
+    (t, p), s, rows = H.shape, loss.sigmas * problem.f, problem.labelled
+    U = loss.U - row_dots(loss.U, H)[:, None] * H / row_dots(H, H)[:, None]  # along the sphere
+    in_u, in_h = scatter(support, s, H) / t, leverage(support, s, U) / t
+
+    # W: its row q has the Hessian |r_q|^2 in_u + aI.
+    values, W_axes = _clipped_eigh(in_u)
+    W_scale = 1 / (np.outer(loss.factor.squares, values) + problem.a)
+
+    # V: with the curvature c_j of each second loss, a row has sum_j c_j h_j h_j' + gamma bI.
+    c = problem.gamma * problem.w * problem.second_loss.curvature(loss.L, loss.sigma)
+    values, vectors = _clipped_eigh(H[rows].T * c @ H[rows])
+    V_block, V = (vectors / (values + problem.gamma * problem.b)) @ vectors.T, V - V.mean(axis=0)
+
+    # H: the mean of the rows' Hessians, scaled for each row by the trace of its own over that.
+    own = diagonal + 2 * problem.prior.degrees.mid
+    mean = in_u + in_h + c.sum() / t * V.T @ V + shared + own.mean() * np.eye(p)
+    values, vectors = _clipped_eigh(mean)
+    root = vectors / np.sqrt(values)
+    H_block = root @ root.T
+    traces = row_traces(support, s, U, H, root) + own * H_block.trace() + (shared * H_block).sum()
+    traces[rows] += c * np.vdot(V @ H_block, V)
+    H_scale = 1 / (np.maximum(traces, 0) / p + 1)[:, None]
+
+    # Both: a move dH = R dW is smooth over the points, and far softer than those blocks say.
+    R, axes = np.ascontiguousarray(dense(loss.space.R[:, :_LEADING])), _clipped_eigh(in_h)[1]
+    soft = following(support, s, R, U @ axes) + np.outer(
+        c @ R[rows] ** 2, squared_norms(V @ axes, 0)
+    )
+    soft += np.outer(squared_norms(R, 0), (axes.T @ (shared + _SCATTER * in_u) @ axes).diagonal())
+    soft += (diagonal @ R**2 + problem.a + 2 * problem.prior.gram(R).diagonal())[:, None]
+
+    parts = H_block, H_scale, W_axes, W_scale, V_block, R, axes, 1 / soft
+    H_block, H_scale, W_axes, W_scale, V_block, R, axes, ease = (x.astype(Z.dtype) for x in parts)
+
+    def apply(vector: Array) -> Array:
+        out = np.empty_like(gradient := vector.reshape(-1, p))
+        (gH, gW, gV), (dH, dW, dV) = split(gradient), split(out)
+        np.matmul(gH, H_block, out=dH)
+        dH *= H_scale
+        np.matmul((gW @ W_axes) * W_scale, W_axes.T, out=dW)
+        np.matmul(gV, V_block, out=dV)
+        move = ((gW[: len(ease)] + R.T @ gH) @ axes * ease) @ axes.T
+        dW[: len(ease)] += move
+        dH += R @ move
+        return out.ravel()
+
+    return apply
 
 
 def _clipped_eigh(S: Array) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(S)
     return np.maximum(values, 50 * np.finfo(S.dtype).eps * max(values[-1], 0.0)), vectors
-
-
-class Preconditioner:
-    """Built at Z, where `loss` was last evaluated, for flattened gradients.
-
-    The constraints add to the curvature of row j of H about `bending[j]` I + `constraints`.
-    """
-
-    def __init__(
-        self, loss: SmoothedLoss, Z: Array, bending: Array, constraints: Array | float
-    ) -> None:
-        self._split, problem, lists = loss.space.split, loss.problem, loss.lists
-        H, _, V = self._split(Z.astype(float))
-        (t, p), sigmas, support = H.shape, loss.sigmas * problem.f, lists.sparse(1.0 * (loss.O > 0))
-        free_bending, prior = bending, problem.prior
-        bending = bending if prior is None else bending + 2 * prior.degrees.mid
-        sizes, uses = support.sum(axis=1), support.T @ sigmas
-
-        def within(A: Array) -> Array:
-            """The scatter of A's rows within each support, weighted and summed."""
-            sums = support @ A
-            return (A.T * uses) @ A - (sums.T * (sigmas / sizes)) @ sums
-
-        scatter = within(H) / t
-        values, self._basis = _clipped_eigh(scatter)
-        self._W = 1 / (np.outer(loss.factor.squares, values) + problem.a)
-
-        bends = problem.gamma * problem.w * problem.second_loss.curvature(loss.L, loss.sigma)
-        labelled = H[problem.labelled]
-        values, vectors = _clipped_eigh(labelled.T * bends @ labelled)
-        self._V = (vectors / (values + problem.gamma * problem.b)) @ vectors.T
-
-        U = loss.U - row_dots(loss.U, H)[:, None] * H / row_dots(H, H)[:, None]  # along the sphere
-        ties, centred = sigmas * (sizes - 1), V - V.mean(axis=0)
-        leaning = (U.T * ties) @ U / t
-        block = scatter + leaning + bends.sum() / t * centred.T @ centred + constraints
-        values, vectors = _clipped_eigh(block + bending.mean() * np.eye(p))
-        root = vectors / np.sqrt(values)
-        self._H = root @ root.T
-
-        # Each row's own block, measured against that mean one by the trace of their ratio.
-        stiffness = support.T @ (ties / sizes * row_dots(U @ self._H, U))
-        sums = support @ (white := (H - H.mean(axis=0)) @ root)
-        stiffness += sigmas * (support @ row_dots(white, white) - row_dots(sums, sums) / sizes)
-        stiffness[problem.labelled] += bends * np.vdot(centred @ self._H, centred)
-        stiffness += bending * self._H.trace() + (constraints * self._H).sum()
-        self._rows = 1 / (np.maximum(stiffness, 0) / p + 1)[:, None]
-
-        self._R = R = np.ascontiguousarray(dense(loss.space.R[:, :_LEADING]))
-        values, self._axes = _clipped_eigh(leaning * (t / max(ties.sum(), 1e-300)))
-        bent = free_bending @ R**2 + problem.a
-        bent += 0.0 if prior is None else 2 * row_dots(R.T, prior.times(R).T)
-        along = self._axes.T @ (constraints + _SCATTER * scatter) @ self._axes
-        curvature = np.outer(np.maximum(within(R).diagonal(), 0), values) + bent[:, None]
-        curvature += np.outer(squared_norms(R, axis=0), along.diagonal())
-        curvature += np.outer(
-            bends @ R[problem.labelled] ** 2, squared_norms(centred @ self._axes, 0)
-        )
-        self._smooth = 1 / curvature
-        for name in ("_basis", "_W", "_V", "_H", "_rows", "_R", "_axes", "_smooth"):
-            setattr(self, name, getattr(self, name).astype(Z.dtype))
-
-    def __call__(self, vector: Array) -> Array:
-        gradient = vector.reshape(-1, len(self._H))
-        out, k = np.empty_like(gradient), len(self._smooth)
-        gH, gW, gV = self._split(gradient)
-        dH, dW, dV = self._split(out)
-        np.matmul(gH, self._H, out=dH)
-        dH *= self._rows
-        np.matmul((gW @ self._basis) * self._W, self._basis.T, out=dW)
-        np.matmul(gV, self._V, out=dV)
-        move = ((gW[:k] + self._R.T @ gH) @ self._axes * self._smooth) @ self._axes.T
-        dW[:k] += move
-        dH += self._R @ move
-        return out.ravel()

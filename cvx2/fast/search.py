@@ -1,22 +1,28 @@
 """What the phases of one solve share: their coordinates, the work done, and the way to `best`."""
 
 import math
+from collections.abc import Generator
+from typing import TypeAlias
 
 import numpy as np
 
-from cvx2.core.incumbent import Incumbent
+from cvx2.core.solving import Incumbent
+from cvx2.core.status import Ending
 from cvx2.fast.boosting import without_idle_columns
+from cvx2.fast.tuning import TUNING, Tuning
 from cvx2.numerics.arrays import Array, dense
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Bracket
 from cvx2.two_layer.bounds import best_upper_bound
 from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.slack import DENSE_ORDER, Slack
 from cvx2.two_layer.space import Space
-from cvx2.two_layer.witness import Dual, Primal
+from cvx2.two_layer.terms import Dual, Primal
 
 _START_UP = 0.05  # in seconds and in work: until more has been done, the pace is taken to be 1
 _IDLE_CUTS = (1e-6, 1e-7, 1e-8, 1e-10, 1e-13)  # shares of H's largest squared singular value
 _TIDY_UP_TO = 2000  # points; past that only the first phase runs, whose points are thin
+
+Steps: TypeAlias = Generator[str, None, Ending]  # the phase, after each iteration
 
 
 def stalled(gaps: list[float], patience: int) -> bool:
@@ -31,9 +37,14 @@ class Search:
     """
 
     def __init__(
-        self, space: Space, best: Incumbent[Primal, Dual], columns: Array | None = None
+        self,
+        space: Space,
+        best: Incumbent[Primal, Dual],
+        tuning: Tuning = TUNING,
+        columns: Array | None = None,
     ) -> None:
         self.space, self.problem, self.best, self.monitor = space, space.problem, best, best.monitor
+        self.tuning = tuning
         self.reserve = 0.0  # seconds to keep back for certifying the last iterate
         self.work = 0.0  # done so far, as `budget` counts it
         self._columns, self._began = columns, self.monitor.seconds

@@ -9,8 +9,7 @@ from cvx2.core.errors import InputError
 from cvx2.core.solution import Solution
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import MAX_RANK
-from cvx2.numerics.arrays import Array, Matrix, Sparse, is_sparse, row_blocks
-from cvx2.numerics.rows import unit_rows
+from cvx2.numerics.arrays import Array, Matrix, Sparse, is_sparse, row_blocks, unit_rows
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 from cvx2.two_layer.space import Space
 

@@ -1,14 +1,19 @@
-"""Arithmetic that carries its own rounding error: a midpoint, and a radius around it.
+"""Bounds: a bracket on an optimum, and arithmetic that carries its own rounding error.
 
-The exact result of the same operations, on any numbers within the operands' balls, lies within
-the result's ball. docs/reference/rounding-errors.md derives each rule.
+A ball is a midpoint and a radius. The exact result of the same operations, on any numbers within
+the operands' balls, lies within the result's. docs/reference/rounding-errors.md derives each rule.
 """
 
-from typing import Any, TypeAlias
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from cvx2.numerics.arrays import EPS, Array, Matrix
+from cvx2.numerics.arrays import EPS, Array, Matrix, row_dots
+
+if TYPE_CHECKING:
+    pass
 
 UNIT = EPS / 2  # u: one operation is off by at most this share of its result
 # A radius is a sum of products of magnitudes, so its own rounding is relative. This factor covers
@@ -124,3 +129,25 @@ def _is_zero(A: Ball) -> bool:
 def total_above(values: Array) -> float:
     """A double that is at least the exact sum of `values`."""
     return float(Ball(values).sum().upper)
+
+
+def row_norms(A: Array) -> Array:
+    """The length of each row, plus more than underflow can take from it."""
+    return np.sqrt(row_dots(A, A)) + UNDERFLOW
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """Proved bounds on an optimal value. `floor` guards the gap where that value can be 0."""
+
+    lower: float
+    upper: float
+    floor: float = 0.0
+
+    @property
+    def gap(self) -> float:
+        """(upper - lower) / max(|upper|, floor)."""
+        width, scale = self.upper - self.lower, max(abs(self.upper), self.floor)
+        if width <= 0:
+            return 0.0
+        return width / scale if 0 < scale < math.inf else math.inf

@@ -18,10 +18,10 @@ from cvx2.numerics.arrays import (
     dense,
     is_sparse,
     row_blocks,
+    squared_norms,
     without_empty_columns,
 )
 from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball, Operand, ball
-from cvx2.numerics.rows import squared_norms
 
 
 class Data(ABC):

@@ -15,9 +15,17 @@ import numpy as np
 from scipy.linalg import svd
 from scipy.linalg.lapack import dgejsv
 
-from cvx2.numerics.arrays import EPS, Array, Matrix, Sparse, is_sparse, without_empty_columns
+from cvx2.numerics.arrays import (
+    EPS,
+    Array,
+    Matrix,
+    Sparse,
+    is_sparse,
+    scaled_rows,
+    squared_norms,
+    without_empty_columns,
+)
 from cvx2.numerics.data import Data, Kernel
-from cvx2.numerics.rows import scaled_rows, squared_norms
 
 MAX_SPARSE_FACTOR = 1500
 LONGEST = 4.0  # times the usual length: a solver that can shrink points leaves none longer

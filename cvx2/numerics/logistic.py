@@ -8,7 +8,7 @@ from numpy.linalg import norm
 from scipy.sparse.linalg import LinearOperator, cg
 
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Bracket
 
 _NEWTON_STEPS = 60
 _MOST_STIFF = 200  # directions of long points that the preconditioner treats exactly

@@ -7,9 +7,16 @@ and a row with no weight elsewhere contributes exact zeros, however large its po
 
 import numpy as np
 
-from cvx2.numerics.arrays import EPS, Array, Matrix, is_sparse, pair_blocks
-from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT, Ball
-from cvx2.numerics.rows import identity_like, row_norms, scaled_rows
+from cvx2.numerics.arrays import (
+    EPS,
+    Array,
+    Matrix,
+    identity_like,
+    is_sparse,
+    pair_blocks,
+    scaled_rows,
+)
+from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT, Ball, row_norms
 from cvx2.numerics.threads import in_parallel
 
 # A row's exponentials and logarithms, each within a few units of rounding, of arguments that are

@@ -13,18 +13,55 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
-from cvx2.numerics.anderson import Anderson
-from cvx2.numerics.arrays import Array
-from cvx2.numerics.bracket import Bracket
-from cvx2.numerics.rows import squared_norms
-from cvx2.numerics.simplex import project_rows
+from cvx2.numerics.arrays import Array, project_rows, squared_norms
+from cvx2.numerics.ball import Bracket
+
+_MEMORY = 8
+_MAX_ENTRIES = 500_000  # past this, the history costs more memory and time than it saves
 
 MAX_ITERATIONS = 20_000
 _RELAXATION = 1.6
 _CHECK_EVERY = 5  # a certificate costs about one iteration
 _IMBALANCE = 1.5  # rho is left alone unless it would change by more than this factor
 _LEAST_RHO = 1e-6  # for C of unit size; steps of 1/rho lose that many digits in the projection
+
+
+class Anderson:
+    """Extrapolates from recent steps. An extrapolation that lengthens the step is undone."""
+
+    def __init__(self, size: int) -> None:
+        self._memory = _MEMORY if size <= _MAX_ENTRIES else 0
+        self._steps, self._images = np.empty((2, self._memory, size))  # differences of each
+        self._gram = np.empty((self._memory, self._memory))
+        self.undone = False  # whether the last x was such an extrapolation
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the history, as is needed whenever the map changes."""
+        self._count = 0
+        self._last: tuple[Array, Array, float] | None = None
+
+    def following(self, x: Array, step: Array) -> Array:
+        """The next point, given the step at x."""
+        image, last, square = x + step, self._last, float(np.vdot(step, step))
+        self.undone = self._count > 0 and last is not None and not square <= last[2]
+        if self.undone and last is not None:
+            self.reset()
+            return last[1]
+        self._last = step, image, square
+        if last is None or not self._memory:
+            return image
+        slot, used = self._count % self._memory, min(self._count + 1, self._memory)
+        self._count += 1
+        self._steps[slot], self._images[slot] = (step - last[0]).ravel(), (image - last[1]).ravel()
+        steps = self._steps[:used]
+        self._gram[slot, :used] = self._gram[:used, slot] = steps @ steps[slot]
+        gram = self._gram[:used, :used].copy()
+        gram.flat[:: used + 1] += 1e-8 * (gram.trace() + square)
+        _, weights, info = dposv(gram, steps @ step.ravel())
+        return image - (weights @ self._images[:used]).reshape(x.shape) if info == 0 else image
 
 
 class Feasible(Protocol):

@@ -107,3 +107,26 @@ def spectrum_ends(S: Array) -> tuple[float, float]:
     values, vectors = np.linalg.eigh(T[: k + 1, : k + 1])
     margins = length * np.abs(vectors[-1]) / 4
     return float(values[0] - margins[0]), float(values[-1] + margins[-1])
+
+
+def principal_axes(H: Array) -> Array:
+    """The rotation that gives H orthogonal columns."""
+    return np.linalg.svd(H, full_matrices=False)[2].T if H.size else np.eye(H.shape[1])
+
+
+def embed(G: Array, count: int) -> Array:
+    """The t x count matrix V for which VV' is nearest to symmetric G, leading column first."""
+    values, vectors = top_eigenpairs(G, count)
+    return _oriented(vectors * np.sqrt(np.maximum(values, 0)), count)
+
+
+def embed_factor(V: Array, count: int) -> Array:
+    """`embed(V @ V.T, count)`, without forming that product."""
+    vectors, values, _ = np.linalg.svd(V, full_matrices=False)
+    return _oriented((vectors * values)[:, :count], count)
+
+
+def _oriented(V: Array, count: int) -> Array:
+    """Make each column's largest entry positive, which LAPACK leaves open, and pad with zeros."""
+    signs = np.sign(V[np.abs(V).argmax(axis=0), np.arange(V.shape[1])])
+    return np.pad(V * signs, ((0, 0), (0, count - V.shape[1])))

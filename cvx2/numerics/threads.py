@@ -1,14 +1,14 @@
 """The cores: BLAS is held to one thread, and blocked passes are shared among threads of ours."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import Any, TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded before the controller looks)
 from threadpoolctl import ThreadpoolController
 
@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 # it, and the last one out restores it.
 _lock = threading.Lock()
 _holders: list[Any] = []
-_helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
+_helpers: ContextVar[ThreadPoolExecutor | None] = ContextVar("helpers", default=None)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -54,9 +54,9 @@ def allowed_threads() -> int:
 @contextmanager
 def cores(count: int | None = None) -> Iterator[None]:
     """`one_thread`, with that many for `in_parallel`: by default, `allowed_threads`."""
-    extra = (count or allowed_threads()) - 1
-    with one_thread(), ThreadPoolExecutor(max(extra, 1)) as pool:  # it starts them on demand
-        token = _helpers.set((pool, extra) if extra else None)
+    count, quiet = count or allowed_threads(), partial(np.seterr, all="ignore")
+    with one_thread(), ThreadPoolExecutor(count, initializer=quiet) as pool:  # started on demand
+        token = _helpers.set(pool if count > 1 else None)
         try:
             yield
         finally:
@@ -65,30 +65,10 @@ def cores(count: int | None = None) -> Iterator[None]:
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """The results in order. They do not depend on the number of threads."""
-    items, helpers = list(items), _helpers.get()
-    if helpers is None or len(items) < 2:
-        return [function(item) for item in items]
-    waiting, results = deque(enumerate(items)), {}
-
-    def work() -> None:
-        token = _helpers.set(None)  # a helper that waited for helpers could wait for ever
-        try:
-            while True:
-                try:
-                    index, item = waiting.popleft()
-                except IndexError:
-                    return
-                results[index] = function(item)
-        finally:
-            waiting.clear()  # after an error or Ctrl-C, the others stop too
-            _helpers.reset(token)
-
-    pool, extra = helpers
-    others = [pool.submit(copy_context().run, work) for _ in range(min(extra, len(items) - 1))]
-    work()
-    for other in others:
-        other.result()
-    return [results[index] for index in range(len(items))]
+    items, pool = list(items), _helpers.get()  # a helper has no helpers of its own to wait for
+    return list(
+        map(function, items) if pool is None or len(items) < 2 else pool.map(function, items)
+    )
 
 
 def as_finished(order: str) -> str:

@@ -21,9 +21,8 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex, to_rgb
 
 from cvx2 import plots
-from cvx2.demos.base import certificate
-from cvx2.demos.shapes import SHAPES
-from cvx2.playground.scene import EDGE, Scene, Settings, trained
+from cvx2.demos.base import SHAPES, certificate
+from cvx2.playground.scene import EDGE, Controls, Scene, trained
 
 _OWN, _POINTS, _MOST, _SIZE = "your own points", 60, 150, 360
 _PENS = ("add class 0", "add class 1", "add unlabelled", "remove")
@@ -128,7 +127,7 @@ class Page:
             self.report.text = "<p>Place a labelled point of each class.</p>"
             return
         weights = 10 ** value["alpha"], 10 ** value["beta"], int(value["k"]), value["smoothness"]
-        scene = trained(self.X, y, Settings(*weights))
+        scene = trained(self.X, y, Controls(*weights))
         order = plots.kernel_order(scene.solution.primal.H, scene.solution.labels)
         N = scene.solution.N[np.ix_(order[::-1], order)] / scene.solution.problem.k
         for name, image in {"convex": scene.convex, "local": scene.local, "N": N}.items():

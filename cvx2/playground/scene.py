@@ -16,7 +16,7 @@ _SECONDS = 1.0  # for the solve; a change should be answered in about two
 
 
 @dataclass(frozen=True)
-class Settings:
+class Controls:
     alpha: float
     beta: float
     k: int
@@ -33,7 +33,7 @@ class Scene:
     local_objective: float
 
 
-def trained(X: Array, y: Array, settings: Settings) -> Scene:
+def trained(X: Array, y: Array, settings: Controls) -> Scene:
     """Both models on points with the labels 0, 1 and -1. Local search gets one random start."""
     ticks = EDGE * (2 * np.arange(SIDE) + 1 - SIDE) / SIDE
     cells = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)

@@ -1,19 +1,33 @@
-"""Local search on (2): where it starts, and the best of several starts."""
+"""Local search on (2), from codes that imitate a relaxed solution or from starts of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 import numpy as np
 from scipy.cluster.vq import kmeans
 from scipy.spatial.distance import cdist
+from sklearn.cluster import AgglomerativeClustering, KMeans
+from sklearn.decomposition import NMF
 
 from cvx2.core.errors import InputError
+from cvx2.core.solution import Solution
 from cvx2.core.validation import choice, positive_integer, positive_number
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.factors import dense_factor
 from cvx2.numerics.threads import one_thread
-from cvx2.rounding.alternation import SEARCH_TOL, Alternation, multiclass_svm
-from cvx2.rounding.network import Network, top_codes, validated_units
+from cvx2.rounding.network import (
+    SEARCH_TOL,
+    Alternation,
+    Network,
+    multiclass_svm,
+    top_codes,
+    validated_units,
+)
 from cvx2.two_layer.problem import Problem
+
+# Once W has bent itself around a badly placed point, that point's code never moves. A detour
+# through a larger alpha lets it go.
+_STIFFENING = (10.0, 3.0)
 
 
 def _random(problem: Problem, F: Array, h: int, rng: np.random.Generator) -> Array:
@@ -81,3 +95,76 @@ def train_local(
                 best = state
         assert best is not None
         return steps.network(steps.descend(best, tol, max_rounds))
+
+
+def round_solution(
+    solution: Solution,
+    *,
+    n_units: int | None = None,
+    tol: float = 1e-3,
+    max_rounds: int = 100,
+    seed: int = 0,
+) -> Network:
+    """A network with `n_units` units, k active, carrying the solution's lower bound.
+
+    Several roundings of H are each polished by alternation on (2), and the best is kept.
+    `tol` is the relative gap to which the final weights are optimal for the final codes.
+    """
+    problem = solution.problem
+    h, tol = validated_units(problem, n_units), positive_number("tol", tol)
+    max_rounds = positive_integer("max_rounds", max_rounds)
+    with one_thread():
+        starts = {Phi.tobytes(): Phi for Phi in _starts(solution, h, seed)}
+        steps, rough = Alternation(problem), max(tol, SEARCH_TOL)
+        states = (steps.descend(Phi, rough, max_rounds) for Phi in starts.values())
+        best = min(states, key=attrgetter("value"))
+        for factor in _STIFFENING:
+            stiff = Alternation(problem.replace(alpha=factor * problem.alpha))
+            moved = stiff.descend(best.Phi, rough, max_rounds).Phi
+            best = min(best, steps.descend(moved, rough, max_rounds), key=attrgetter("value"))
+        return steps.network(steps.descend(best, tol, max_rounds)).bounded_by(solution)
+
+
+def _starts(solution: Solution, h: int, seed: int) -> Iterator[Array]:
+    """Codes from clusters of H's rows and, for k > 1, from a nonnegative factorisation of N."""
+    H, k = solution.primal.H, solution.problem.k
+    for groups in _clusterings(solution, h - k + 1, seed):
+        groups = _by_first_appearance(groups)
+        count = groups.max() + 1
+        most = k if count == 1 else min(k, (h - k) // (count - 1))
+        for own in {1, most}:
+            yield _cluster_codes(groups, h, k, own)
+    if k > 1:
+        landmarks = np.random.default_rng(seed).permutation(len(H))[:500]
+        factor = NMF(h, init="random", max_iter=100, tol=0, random_state=seed)
+        loadings = factor.fit_transform(np.maximum(H @ H[landmarks].T, 0))
+        yield top_codes(loadings * np.linalg.norm(factor.components_, axis=1), k)
+
+
+def _clusterings(solution: Solution, most: int, seed: int) -> Iterator[Array]:
+    """Partitions into at most `most` groups. Fewer is often better, as a unit may stay idle."""
+    H, labels = solution.primal.H, solution.labels
+    most = min(most, len(H))
+    yield np.zeros(len(H), dtype=int)
+    if len(np.unique(labels)) <= most:
+        yield labels
+    if most < 2:
+        return
+    distinct = AgglomerativeClustering(None, distance_threshold=1e-5).fit(H).n_clusters_
+    for count in np.unique(np.geomspace(2, most, 10).round().astype(int)):
+        if count <= distinct:  # k-means cannot part equal rows
+            yield KMeans(count, n_init=2, random_state=seed).fit_predict(H)
+        yield AgglomerativeClustering(count).fit_predict(H)
+
+
+def _by_first_appearance(groups: Array) -> Array:
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def _cluster_codes(groups: Array, h: int, k: int, own: int) -> Array:
+    """Each group has `own` units to itself, and all share the first k - own."""
+    Phi = np.zeros((len(groups), h))
+    Phi[:, : k - own] = 1.0
+    np.put_along_axis(Phi, k - own + own * groups[:, None] + np.arange(own), 1.0, axis=1)
+    return Phi

@@ -1,18 +1,27 @@
-"""A two-layer network with boolean latent units, and its objective (2)."""
+"""A two-layer network with boolean latent units, and the alternation that trains it on (2)."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.core.solution import Solution, require_same_problem
 from cvx2.core.validation import positive_integer
-from cvx2.numerics.arrays import Array
-from cvx2.numerics.ball import Ball, total_above
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics import simplex_qp
+from cvx2.numerics.arrays import Array, is_sparse, row_blocks
+from cvx2.numerics.ball import Ball, Bracket, total_above
+from cvx2.numerics.factors import dense_factor, dense_root, factor
 from cvx2.two_layer.problem import Problem
+
+SEARCH_TOL = 3e-2  # relative gap of the weight problems while codes are still moving
+MAX_ENUMERATED_CODES = 256  # with more codes than this, a point's code moves by single swaps
+_INNER_ITERATIONS = 3000
+_LEAST_GAIN = 1e-9  # absolute; a code changes only for more, so that ties cannot cycle
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -97,3 +106,121 @@ def validated_units(problem: Problem, n_units: Any) -> int:
     if h < max(2, problem.k):
         raise InputError(f"n_units must be at least 2 and at least k = {problem.k}, got {h}")
     return h
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Codes with the weights fitted to them."""
+
+    Phi: Array
+    first: simplex_qp.Result
+    second: simplex_qp.Result
+    responses: Array
+    V: Array
+    value: float
+    rounds: int
+    converged: bool = False
+
+
+class Alternation:
+    """The two steps, for one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.factor = factor(problem.data, problem.a)
+        if is_sparse(self.factor.R):
+            limits.require(problem.t, "wide sparse rows", limits.KERNEL_POINTS, "use fewer rows")
+        self.F = dense_root(self.factor)
+
+    def fit_weights(self, Phi: Array, tol: float, previous: State | None = None) -> State:
+        """Two multiclass SVMs. With D = Phi/k - stochastic, (4) is max_D <D, Phi - k psi>."""
+        problem, k = self.problem, self.problem.k
+        warm = (None, None) if previous is None else (previous.first, previous.second)
+        first = multiclass_svm(
+            Phi, self.F, problem.alpha / k**2, Phi / k, tol=tol, warm_start=warm[0]
+        )
+        codes = dense_factor(Phi[problem.labelled])
+        second = multiclass_svm(
+            problem.Y, codes.R, problem.beta, problem.Y, tol=tol, warm_start=warm[1]
+        )
+        W, V = first.W / k, codes.to_public(second.W).T
+        responses = self.F @ W
+        value = objective(problem, Phi, responses, float(np.vdot(W, W)), V)
+        rounds = 1 if previous is None else previous.rounds + 1
+        return State(Phi, first, second, responses, V, value, rounds)
+
+    def fit_codes(self, state: State) -> Array:
+        """Each point's best code. For an unlabelled point that is the k largest responses."""
+        problem, k = self.problem, self.problem.k
+        top = top_codes(state.responses, k)
+        gain = code_losses(state.Phi, state.responses, k) - code_losses(top, state.responses, k)
+        Phi = np.where(gain[:, None] > _LEAST_GAIN, top, state.Phi)
+        rows = problem.labelled
+        Phi[rows] = _labelled_codes(problem, state.Phi[rows], state.responses[rows], state.V)
+        return Phi
+
+    def descend(self, start: Array | State, tol: float, max_rounds: int) -> State:
+        """Alternate until no code changes. The best state seen is returned."""
+        if isinstance(start, State):
+            state = self.fit_weights(start.Phi, tol, start)
+            best = min(state, start, key=lambda s: s.value)
+        else:
+            state = best = self.fit_weights(start, tol)
+        while True:
+            Phi = self.fit_codes(state)
+            # The weights are only accurate to tol, so small changes of code could go on for ever.
+            settled = np.array_equal(Phi, state.Phi) or state.rounds > best.rounds + 2
+            if settled or state.rounds >= max_rounds:
+                return replace(best, rounds=state.rounds, converged=settled)
+            state = self.fit_weights(Phi, tol, state)
+            best = min(best, state, key=lambda s: s.value)
+
+    def network(self, state: State) -> Network:
+        """The state, with W in the user's coordinates."""
+        problem, features = self.problem, self.factor
+        W = features.R.T @ state.first.coefficients * (problem.k / problem.alpha)
+        if features.R is self.F:
+            W = state.first.W / problem.k
+        return Network(
+            problem=problem,
+            Phi=state.Phi.astype(bool),
+            W=features.to_public(W),
+            V=state.V,
+            rounds=state.rounds,
+            converged=state.converged,
+        )
+
+
+def multiclass_svm(
+    C: Array, F: Array, a: float, offset: Array, **options: Any
+) -> simplex_qp.Result:
+    """The weights of one layer, for the target codes C."""
+    feasible = simplex_qp.Simplices((simplex_qp.Block(sign=-1.0),), offset=offset)
+    return simplex_qp.solve(C, F, None, a, feasible, max_iterations=_INNER_ITERATIONS, **options)
+
+
+def _labelled_codes(problem: Problem, Phi: Array, responses: Array, V: Array) -> Array:
+    """The best of all codes if they are few; otherwise the best within one swap."""
+    (l, h), k = Phi.shape, problem.k
+    table = None
+    if k == 1 or math.comb(h, k) <= MAX_ENUMERATED_CODES:
+        table = np.eye(h)[np.array(list(combinations(range(h), k)))].sum(axis=1)
+    count = k * (h - k) if table is None else len(table)
+    best = Phi.copy()
+    for rows in row_blocks(l, (count + 1) * max(h, len(V))):
+        own, Y = Phi[rows, None], problem.Y[rows, None]
+        others = _swaps(Phi[rows], k) if table is None else np.tile(table, (len(own), 1, 1))
+        options = np.concatenate([own, others], axis=1)  # points x options x units
+        hinge = problem.second_loss.values(options @ V.T, Y)
+        costs = code_losses(options, responses[rows, None], k) + problem.gamma * hinge
+        costs[:, 0] -= _LEAST_GAIN
+        best[rows] = options[np.arange(len(own)), costs.argmin(axis=1)]
+    return best
+
+
+def _swaps(Phi: Array, k: int) -> Array:
+    """For each row, the k (h - k) codes that trade one active unit for an idle one."""
+    n, h = Phi.shape
+    units = np.eye(h)[np.argsort(-Phi, axis=1, kind="stable")]  # the active ones come first
+    changes = units[:, None, k:] - units[:, :k, None]
+    return Phi[:, None] + changes.reshape(n, -1, h)

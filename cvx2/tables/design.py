@@ -1,26 +1,25 @@
-"""Which columns of a training table a model uses."""
+"""A training table's labels, and the columns of it that a model uses."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from cvx2.core.errors import InputError
-from cvx2.numerics.arrays import Array, Matrix, Sparse
-from cvx2.numerics.rows import columns_at
+from cvx2.numerics.arrays import Array, Matrix, Sparse, columns_at
 from cvx2.tables import roles
-from cvx2.tables.cells import MISSING, key, tidy
-from cvx2.tables.numbers import parse_column, settled
-from cvx2.tables.roles import BOTH, CATEGORY, NUMBER
-from cvx2.tables.schema import Column, Schema
-from cvx2.tables.spellings import merges, values_of
+from cvx2.tables.cells import MISSING, is_number, key, tidy
+from cvx2.tables.roles import BOTH, CATEGORY, NUMBER, merges, values_of
+from cvx2.tables.schema import Column, Schema, parse_column, settled
 from cvx2.tables.svmlight import COST
 from cvx2.tables.table import CONFIDENCE, PREDICTION, TEXT, Table, as_cells, listed
 
 MAX_CATEGORIES = 200  # of one column; the rarer ones count as missing
+
+_FEW_CLASSES = 20
 
 
 class Choices(NamedTuple):
@@ -154,3 +153,72 @@ def _sparse_design(table: Table, X: Sparse, choices: Choices) -> Design:
     if not len(indices := np.unique(X.indices[X.data != 0]).astype(np.int64)):
         raise InputError(f"{table.path} has no column to learn from: every value is 0")
     return Design(Schema([], [], indices), columns_at(X, indices), {})
+
+
+class Targets(NamedTuple):
+    classes: list[str]  # each in its commonest spelling
+    codes: Array  # positions in `classes`, and -1 for an unlabelled row
+    marker: str | None
+
+
+def possible_marker(labels: Collection[str], blanks: bool) -> str | None:
+    """A label that could as well mark an unlabelled row.
+
+    "-" is a class beside "+", and so is a plain "none" where blanks mark the unlabelled rows.
+    """
+    keys = set(map(key, labels))
+    words = MISSING - {"", "-" * ("+" in keys)} | ({"-1"} if len(keys) > 2 else set())
+    return next((x for x in labels if key(x) in words and not (blanks and x == "none")), None)
+
+
+def read_targets(
+    table: Table, j: int, marker: str | None, keep: str | None, features: Callable[[], Array]
+) -> Targets:
+    """Blank cells are unlabelled, and so are those that equal `marker`."""
+    if table.find(f"{table.names[j]} (2)") is not None:
+        raise InputError(f"{table.path} has two columns {table.names[j]!r}; rename one")
+    cells, title = table.text(j), table.header[j]
+    values = values_of(cells, keep, features)
+    if table.doubtful_header and (is_number(title) or key(title, keep) in values):
+        raise InputError(
+            f"{table.path}, row {table.header_row} looks like data ({listed(table.header, 5)}); "
+            f"pass --no-header and the label's position, or --header-row {table.header_row} if "
+            "these are the columns' names"
+        )
+    blanks, first = values.pop("", None) is not None, [spelt[0] for spelt in values.values()]
+    if marker is None and table.features is not None and values.keys() == {"-1", "0", "1"}:
+        marker = "0"
+        table.notes.append("label 0 means unlabelled, as in SVMlight (--unlabelled '' keeps it)")
+    elif marker is None and table.absent in first and not blanks:
+        marker = table.absent
+        table.notes.append(f"label {marker} means unlabelled, as in R (--unlabelled '' keeps it)")
+    elif marker is None and (word := possible_marker(first, blanks)):
+        raise InputError(
+            f"{table.at(list(map(tidy, cells.tolist())).index(word), j)} may be a class or a "
+            f"missing label; pass --unlabelled={word!r} if it marks unlabelled rows, or "
+            "--unlabelled='' if it is a class"
+        )
+    kept = sorted(name for name in values if key(name, keep) != key(marker or "", keep))
+    if marker and len(kept) == len(values):
+        table.notes.append(f"no label is {marker!r}, which --unlabelled names")
+    table.notes += merges("label", {name: values[name] for name in kept})
+    position = {text: code for code, name in enumerate(kept) for text in values[name]}
+    lookup = {cell: position.get(tidy(cell), -1) for cell in set(cells.tolist())}
+    codes = np.array([lookup[cell] for cell in cells.tolist()])
+    _require_classes(table, j, codes)
+    return Targets([values[name][0] for name in kept], codes, marker)
+
+
+def _require_classes(table: Table, j: int, codes: Array) -> None:
+    column, sizes = f"{table.path}, column {table.names[j]!r}", np.bincount(codes[codes >= 0])
+    if len(sizes) < 2:
+        state = "every label is the same" if len(sizes) else "no row is labelled"
+        raise InputError(f"{column}: {state}; label some rows of at least two classes")
+    if len(sizes) > max(_FEW_CLASSES, sizes.sum() / 2):
+        raise InputError(
+            f"{column}: {len(sizes)} different labels in {sizes.sum()} rows look like measurements "
+            "or names; cvx2 predicts classes, so name another column or group the values"
+        )
+    if sizes.min() == 1 and sizes.max() >= 10:
+        i = int((codes == sizes.argmin()).argmax())
+        table.notes.append(f"{table.at(i, j)} is the only row of its class; a typo?")

@@ -6,25 +6,28 @@ import io
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import narwhals.stable.v2 as nw
-import numpy as np
 from bs4.dammit import UnicodeDammit
 from xopen import xopen
 
 from cvx2.core import limits
 from cvx2.core.errors import InputError
-from cvx2.core.interchange import reading
+from cvx2.core.files import reading
 from cvx2.tables import guesses
 from cvx2.tables.arff import is_arff, read_arff
-from cvx2.tables.cells import spelt, tidy
+from cvx2.tables.cells import tidy
+from cvx2.tables.frames import frame_table
 from cvx2.tables.svmlight import is_svmlight, read_svmlight
-from cvx2.tables.table import TEXT, Table, require_cells
+from cvx2.tables.table import Table, require_cells
 from cvx2.tables.workbook import read_workbook
 
 _ADVICE = "fit on a part of it with --model, and run cvx2 predict on each other part"
+_BLOCK = 1 << 20
 _BINARY = (b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"%PDF-", b"\x28\xb5\x2f\xfd")  # .xls is the first
 _QUOTED_HEADER = re.compile(r'"[^"\n]*"([,;\t ]"[^"\n]*")+\r?\n')
 _R_ESCAPE = re.compile(r'\\"[^\s,;"]')  # a quote inside a cell, as write.table marks it
@@ -40,7 +43,9 @@ def read_table(
 ) -> Table:
     """Read a file of any format. The header is the row with the `wanted` names, or that number."""
     with reading(path, "a table", _ADVICE), xopen(io.BytesIO(path.read_bytes()), "rb") as stream:
-        data = stream.read(int(limits.FILE_BYTES) + 1)
+        data = b"".join(
+            islice(iter(partial(stream.read, _BLOCK), b""), int(limits.FILE_BYTES / _BLOCK) + 1)
+        )
         limits.require(len(data), f"or more bytes of {path}, unpacked,", limits.FILE_BYTES, _ADVICE)
         if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
             return _read_parquet(path, data)
@@ -63,22 +68,6 @@ def read_table(
         table.encoding = encoding
     table.doubtful_header &= at is None
     return table
-
-
-def frame_table(frame: nw.DataFrame[Any], name: Path | str = "X") -> Table:
-    """A pandas, polars or Arrow frame. Whatever is no number becomes the text that a file has."""
-    columns, nominal = list[Any](), set()
-    for j, series in enumerate(frame.iter_columns()):
-        if series.dtype.is_numeric():
-            series = series if series.dtype == nw.Float64 else series.cast(nw.Float64)
-            columns.append(np.asarray(series.to_numpy(), dtype=float))
-            continue
-        pairs = zip(series.to_list(), series.is_null().to_list(), strict=True)
-        columns.append(np.array(["" if null else spelt(value) for value, null in pairs], TEXT))
-        if series.dtype in (nw.Categorical, nw.Enum):
-            nominal.add(j)
-    header = [str(title) for title in frame.columns]
-    return Table(name, header, columns, np.arange(len(frame)), nominal=frozenset(nominal))
 
 
 def arrow_library() -> Any:

@@ -11,8 +11,7 @@ from scipy import sparse
 
 from cvx2.core import limits
 from cvx2.core.errors import InputError
-from cvx2.numerics.arrays import Array, Sparse
-from cvx2.numerics.rows import columns_at
+from cvx2.numerics.arrays import Array, Sparse, columns_at
 from cvx2.tables.table import TEXT, Table
 
 LABEL, COST = "label", "cost"

@@ -1,15 +1,6 @@
 """Tools for testing a solver: a conformance suite, instances and strategies."""
 
-from cvx2.testing import instances
-from cvx2.testing.conformance import SolverFailure, check_solver, solver_tests
-from cvx2.testing.strategies import codes, feasible_kernels, problems
+import lazy_loader
 
-__all__ = [
-    "SolverFailure",
-    "check_solver",
-    "codes",
-    "feasible_kernels",
-    "instances",
-    "problems",
-    "solver_tests",
-]
+# The names of __init__.pyi load on first use, so an instance's name costs no import of Hypothesis.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,23 +3,24 @@
 import math
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cvx2.checking.verdict import FEAS_TOL, FeasTol
+from cvx2.core import models
 from cvx2.core.errors import InputError
-from cvx2.core.interchange import PathLike
+from cvx2.core.files import PathLike
 from cvx2.core.validation import choice, positive_integer
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Bracket
 from cvx2.testing import instances
 from cvx2.testing.sampling import MODELS, seeded_problems
 from cvx2.two_layer.problem import Problem
 
-MAX_POINTS, RANDOM_CASES = 20, 20  # by default
 _RANDOM_POINTS = 10
 _ROUNDING = 1e-12  # of a closed form, or of the optimum when X is rotated
 
@@ -32,35 +33,54 @@ class Case(NamedTuple):
     known: bool = False  # whether it is expected to fail
 
 
-def chosen_cases(
-    max_points: int,
-    random_cases: int,
-    seed: int,
-    kernels: bool,
-    model: str,
-    cases: str | Iterable[str],
-    known: str | Iterable[str],
-    replay: PathLike | Iterable[PathLike],
-) -> list[Case]:
-    """The cases for a user's options, which `check_solver` describes."""
-    for name, value in (("random_cases", random_cases), ("seed", seed)):
-        if not isinstance(value, Integral) or value < 0:
-            raise InputError(f"{name} must be a whole number, 0 or more, got {value!r}")
-    most, model = positive_integer("max_points", max_points), choice("model", model, MODELS)
-    chosen = [Case(f"replay/{Path(x).stem}", instances.open_problem(x)) for x in _several(replay)]
-    chosen = chosen or [
-        case
-        for case in _suite(model, most, random_cases, seed, kernels)
-        if case.problem.t <= most and (kernels or getattr(case.problem, "K", None) is None)
-    ]
-    wanted, expected = _several(cases) or ["*"], _several(known)
-    for pattern in wanted:
-        if not any(_matches(case, [pattern]) for case in chosen):
-            raise InputError(
-                f"no case of at most {most} points matches {pattern!r}; names look like "
-                "library/xor-4 and random/3"
-            )
-    return [c._replace(known=_matches(c, expected)) for c in chosen if _matches(c, wanted)]
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    """The options of a run of the suite, which `check_solver` describes."""
+
+    tol: float = 1e-3
+    feas_tol: FeasTol = FEAS_TOL
+    max_points: int = 20
+    random_cases: int = 20
+    seed: int = 0
+    kernels: bool = False
+    timeout: float | None = 60.0
+    save_to: PathLike = "cvx2-failures"
+    model: str = models.FIRST
+    relaxed: bool = False
+    cases: str | Iterable[str] = ()
+    known: str | Iterable[str] = ()
+    replay: PathLike | Iterable[PathLike] = ()
+    shrink: bool = True
+    diagnose: bool = True
+
+    def chosen(self) -> list[Case]:
+        """The cases to run."""
+        for name, value in (("random_cases", self.random_cases), ("seed", self.seed)):
+            if not isinstance(value, Integral) or value < 0:
+                raise InputError(f"{name} must be a whole number, 0 or more, got {value!r}")
+        most, saved = positive_integer("max_points", self.max_points), _several(self.replay)
+        chosen = [Case(f"replay/{Path(x).stem}", instances.open_problem(x)) for x in saved] or [
+            case
+            for case in self._every(choice("model", self.model, MODELS), most)
+            if case.problem.t <= most and (self.kernels or getattr(case.problem, "K", None) is None)
+        ]
+        wanted, expected = _several(self.cases) or ["*"], _several(self.known)
+        for pattern in wanted:
+            if not any(_matches(case, [pattern]) for case in chosen):
+                raise InputError(
+                    f"no case of at most {most} points matches {pattern!r}; names look like "
+                    "library/xor-4 and random/3"
+                )
+        return [c._replace(known=_matches(c, expected)) for c in chosen if _matches(c, wanted)]
+
+    def _every(self, model: str, most: int) -> Iterator[Case]:
+        yield from closed_forms() if model == models.FIRST else ()
+        for item in map(instances.load, instances.names(max_points=most, model=model)):
+            yield Case(f"library/{item.name}", item.problem, item.optimum, item.solution.primal)
+        yield from invariances() if model == models.FIRST else ()
+        size = min(most, _RANDOM_POINTS)
+        stream = seeded_problems(self.seed, max_points=size, kernels=self.kernels, model=model)
+        yield from (Case(f"random/{i}", next(stream)) for i in range(self.random_cases))
 
 
 def _several(given: Any) -> list[Any]:
@@ -71,17 +91,6 @@ def _matches(case: Case, patterns: list[str]) -> bool:
     """By its whole name, its group, or its name within the group."""
     names = case.name, *case.name.split("/", 1)
     return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-
-
-def _suite(model: str, most: int, count: int, seed: int, kernels: bool) -> Iterator[Case]:
-    yield from closed_forms() if model == Problem.model else ()
-    for item in map(instances.load, instances.names(max_points=most, model=model)):
-        yield Case(f"library/{item.name}", item.problem, item.optimum, item.solution.primal)
-    yield from invariances() if model == Problem.model else ()
-    stream = seeded_problems(
-        seed, max_points=min(most, _RANDOM_POINTS), kernels=kernels, model=model
-    )
-    yield from (Case(f"random/{i}", problem) for i, problem in enumerate(islice(stream, count)))
 
 
 def closed_forms() -> Iterator[Case]:

@@ -1,23 +1,18 @@
 """The conformance suite: run a solver on every case, and say what it gets wrong and why."""
 
-import warnings
-from collections.abc import Callable, Iterable
-from inspect import signature
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from cvx2.checking.diagnosis import Explanation
-from cvx2.checking.verdict import FEAS_TOL, FeasTol, Outcome, Standards
-from cvx2.core.errors import InputError, NotCertifiedWarning
-from cvx2.core.files import FIRST_MODEL
-from cvx2.core.interchange import PathLike
+from cvx2.checking.verdict import Outcome, Tolerances
+from cvx2.core.errors import InputError, NotCertifiedWarning, warn
 from cvx2.core.validation import positive_number
-from cvx2.testing.cases import MAX_POINTS, RANDOM_CASES, Case, chosen_cases
-from cvx2.testing.postmortem import postmortem
-from cvx2.testing.trial import Examiner, Solver, Trial
+from cvx2.testing.cases import Case, Suite
+from cvx2.testing.failures import investigate
+from cvx2.testing.running import Runner, Solver, Trial
 
-FAILURES = "cvx2-failures"
-TIMEOUT = 60.0
 _LISTED = 8  # failures named in a message
 
 
@@ -34,25 +29,7 @@ class SolverFailure(AssertionError):
     explanations: tuple[Explanation, ...]
 
 
-def check_solver(
-    solve: Solver,
-    *,
-    tol: float = 1e-3,
-    feas_tol: FeasTol = FEAS_TOL,
-    max_points: int = MAX_POINTS,
-    random_cases: int = RANDOM_CASES,
-    seed: int = 0,
-    kernels: bool = False,
-    timeout: float | None = TIMEOUT,
-    save_to: PathLike = FAILURES,
-    model: str = FIRST_MODEL,
-    relaxed: bool = False,
-    cases: str | Iterable[str] = (),
-    known: str | Iterable[str] = (),
-    replay: PathLike | Iterable[PathLike] = (),
-    shrink: bool = True,
-    diagnose: bool = True,
-) -> tuple[Trial, ...]:
+def check_solver(solve: Solver, **options: Any) -> tuple[Trial, ...]:
     """Run `solve(problem)` on closed forms, known optima, invariances and random problems.
 
     It returns N, a sibling's primal, a mapping of that and its claims as `cvx2.check` takes them,
@@ -63,17 +40,17 @@ def check_solver(
     Parameters
     ----------
     tol, feas_tol, relaxed
-        As in `cvx2.check`.
-    max_points : int
+        As in `cvx2.check`, with the same defaults.
+    max_points : int, default 20
         Leave out larger problems. The library goes up to 200.
-    random_cases, seed : int
+    random_cases, seed : int, default 20 and 0
         How many random problems to add, and which.
     kernels : bool
         Include problems that have `K` and no `X`.
-    timeout : float or None
+    timeout : float or None, default 60
         Seconds for each call. It is kept on the main thread of a Unix process, and a call into
         compiled code has to return first; `cvx2 verify` can stop anything.
-    save_to : path
+    save_to : path, default "cvx2-failures"
         The folder for the shrunk problem. It is made only if there is one.
     model : str
         "two-layer", or the name of a sibling such as "svm".
@@ -81,12 +58,12 @@ def check_solver(
         The only cases to run, and those that are expected to fail.
     replay : paths
         Saved problems to run in place of the suite.
-    shrink, diagnose : bool
+    shrink, diagnose : bool, default True
         Whether to shrink the worst failure, and to look for a mistake that explains them all.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
-    options = dict(locals())
-    return _examine(options, _cases(options))
+    suite = Suite(**options)
+    return _examine(solve, suite, suite.chosen())
 
 
 def solver_tests(solve: Solver, **options: Any) -> Callable[..., None]:
@@ -97,57 +74,41 @@ def solver_tests(solve: Solver, **options: Any) -> Callable[..., None]:
     """
     import pytest
 
-    bound = signature(check_solver).bind(solve, **{"shrink": False, "diagnose": False} | options)
-    bound.apply_defaults()
+    suite = replace(Suite(shrink=False, diagnose=False), **options)
     known = pytest.mark.xfail(reason="a known failure", raises=SolverFailure, strict=True)
     parameters = [
         pytest.param(case._replace(known=False), id=case.name, marks=[known] * case.known)
-        for case in _cases(bound.arguments)
+        for case in suite.chosen()
     ]
 
     @pytest.mark.parametrize("case", parameters)
     def test(case: Case) -> None:
         __tracebackhide__ = True
-        _examine(bound.arguments, [case])
+        _examine(solve, suite, [case])
 
     return test
 
 
-def _cases(options: dict[str, Any]) -> list[Case]:
-    if not callable(solve := options["solve"]):
-        raise InputError(f"solve must be a function from a Problem to N, got {solve!r}")
-    return chosen_cases(**{name: options[name] for name in signature(chosen_cases).parameters})
-
-
-def _examine(options: dict[str, Any], cases: list[Case]) -> tuple[Trial, ...]:
+def _examine(solve: Solver, suite: Suite, cases: list[Case]) -> tuple[Trial, ...]:
     __tracebackhide__ = True
-    standards, timeout = Standards.of(options["tol"], options["feas_tol"]), options["timeout"]
-    timeout = None if timeout is None else min(positive_number("timeout", timeout), 1e8)
-    examiner = Examiner(options["solve"], standards, timeout, options["relaxed"])
-    trials = tuple(map(examiner.run, cases))
-    if failures := [trial for trial in trials if trial.fault and not trial.known]:
-        steps = {name: options[name] for name in ("shrink", "diagnose")}
-        found = postmortem(examiner, failures, options["save_to"], **steps)
+    if not callable(solve):
+        raise InputError(f"solve must be a function from a Problem to N, got {solve!r}")
+    timeout = None if suite.timeout is None else min(positive_number("timeout", suite.timeout), 1e8)
+    runner = Runner(solve, Tolerances.of(suite.tol, suite.feas_tol), timeout, suite.relaxed)
+    trials = tuple(map(runner.run, cases))
+    if (found := investigate(runner, trials, suite)) is not None:
         error = SolverFailure(
-            f"the solver failed {len(failures)} of {len(trials)} cases at tol = {standards.tol:g}\n"
-            f"{_listed(failures)}\n{found.text}"
+            f"the solver failed {len(found.failures)} of {len(trials)} cases at tol = "
+            f"{suite.tol:g}\n{_listed(found.failures)}\n{found.text}"
         )
         error.problem, error.path, error.trials = found.trial.problem, found.path, trials
         error.explanations = found.explanations
-        raise error from getattr(found.trial.mishap, "__cause__", None)
-    if undecided := [
-        each for each in trials if each.outcome is Outcome.UNDECIDED and not each.known
-    ]:
-        warnings.warn(
-            f"{len(undecided)} of {len(trials)} cases are proved neither right nor wrong\n"
-            + _listed(undecided),
-            NotCertifiedWarning,
-            stacklevel=3,
-        )
-    if mended := [
-        trial.name for trial in trials if trial.known and trial.outcome is Outcome.OPTIMAL
-    ]:
-        warnings.warn(f"known failures that now pass: {', '.join(mended)}", stacklevel=3)
+        raise error from getattr(found.trial.error, "__cause__", None)
+    if undecided := [t for t in trials if t.outcome is Outcome.UNDECIDED and not t.known]:
+        text = f"{len(undecided)} of {len(trials)} cases are proved neither right nor wrong"
+        warn(f"{text}\n{_listed(undecided)}", NotCertifiedWarning, stacklevel=3)
+    if mended := [t.name for t in trials if t.known and t.outcome is Outcome.OPTIMAL]:
+        warn(f"known failures that now pass: {', '.join(mended)}", stacklevel=3)
     return trials
 
 

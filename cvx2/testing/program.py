@@ -19,7 +19,7 @@ from cvx2.checking.answer import Answer, point_name
 from cvx2.core.errors import InputError
 from cvx2.core.problem import BaseProblem
 from cvx2.exchange import read_answer, write_problem
-from cvx2.testing.mishaps import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, Mishap, printable
+from cvx2.testing.running import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, SolverError, printable
 
 ANSWER_FORMATS = {"npz": "npy", "mat": "mat", "json": "json", "dat-s": "sol"}  # by default
 _LOG_BYTES = 1_000_000  # the end of a program's output that is kept
@@ -87,8 +87,8 @@ class Program:
         with tempfile.TemporaryDirectory(prefix="cvx2-") as folder, tempfile.TemporaryFile() as log:
             try:
                 return self._answer(problem, folder, log)
-            except Mishap as mishap:
-                mishap.output = _output(log)
+            except SolverError as error:
+                error.output = _output(log)
                 raise
 
     def _answer(self, problem: BaseProblem[Any, Any], folder: str, log: IO[bytes]) -> Answer:
@@ -107,13 +107,15 @@ class Program:
         if status and (self.adapter is None or not files["out"].is_file()):
             how = f"exit status {status}" if status > 0 else signal.strsignal(-status)
             last = _output(log).strip().splitlines()[-1:]  # where most programs put the cause
-            raise Mishap(CRASHED, ": ".join([str(how), *(line.strip()[:300] for line in last)]))
+            raise SolverError(
+                CRASHED, ": ".join([str(how), *(line.strip()[:300] for line in last)])
+            )
         if not files["out"].is_file():
-            raise Mishap(NO_ANSWER, f"it wrote nothing to {{out}}{self._hint(files)}")
+            raise SolverError(NO_ANSWER, f"it wrote nothing to {{out}}{self._hint(files)}")
         try:
             answer = read_answer(files["out"], problem)
         except InputError as error:
-            raise Mishap(BAD_ANSWER, str(error).replace(folder + os.sep, "")) from error
+            raise SolverError(BAD_ANSWER, str(error).replace(folder + os.sep, "")) from error
         return replace(answer, seconds=seconds) if answer.seconds is None else answer
 
     def _run(self, words: list[str], folder: str | None, log: IO[bytes]) -> tuple[int, float]:
@@ -125,7 +127,7 @@ class Program:
                     words, cwd=folder, stdin=empty, stdout=log, stderr=log, process_group=group
                 )
             except OSError as error:
-                raise Mishap(CRASHED, f"it could not be started: {error.strerror}") from error
+                raise SolverError(CRASHED, f"it could not be started: {error.strerror}") from error
             # `wait` with a time-out polls, which would add up to 50 ms to the time.
             timer = threading.Timer(min(self.timeout, threading.TIMEOUT_MAX), child.kill)
             try:
@@ -136,7 +138,7 @@ class Program:
                 child.kill()
                 child.wait()
         if seconds >= self.timeout:
-            raise Mishap(TIMED_OUT, f"it was stopped after {self.timeout:g} s")
+            raise SolverError(TIMED_OUT, f"it was stopped after {self.timeout:g} s")
         return status, seconds
 
     def _hint(self, files: dict[str, Path]) -> str:

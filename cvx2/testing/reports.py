@@ -7,9 +7,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from cvx2.checking.verdict import Outcome, Verdict
-from cvx2.testing.mishaps import printable
-from cvx2.testing.postmortem import Postmortem
-from cvx2.testing.trial import Trial
+from cvx2.testing.failures import Investigation
+from cvx2.testing.running import Trial, printable
 
 VERSION = 1
 
@@ -24,7 +23,7 @@ def verdict_fields(verdict: Verdict) -> dict[str, Any]:
 
 
 def as_json(
-    trials: Sequence[Trial], tiers: Sequence[float], tol: float, found: Postmortem | None
+    trials: Sequence[Trial], tiers: Sequence[float], tol: float, found: Investigation | None
 ) -> dict[str, Any]:
     """Every case, and what was found out about the failures."""
     cases = [
@@ -44,8 +43,8 @@ def as_json(
     }
 
 
-def as_junit(trials: Sequence[Trial], found: Postmortem | None) -> bytes:
-    """A wrong answer is a failure, a mishap an error, and a known or undecided case is skipped."""
+def as_junit(trials: Sequence[Trial], found: Investigation | None) -> bytes:
+    """A wrong answer is a failure, and none an error. A known or undecided case is skipped."""
     suite = ElementTree.Element("testsuite", name="cvx2 verify", tests=str(len(trials)))
     counts = {"failure": 0, "error": 0, "skipped": 0}
     for trial in trials:
@@ -53,7 +52,7 @@ def as_junit(trials: Sequence[Trial], found: Postmortem | None) -> bytes:
         names = {"classname": f"cvx2.{group}", "name": printable(name)}
         case = ElementTree.SubElement(suite, "testcase", names, time=f"{trial.seconds:.3f}")
         if trial.outcome is not Outcome.OPTIMAL:
-            tag = "failure" if trial.mishap is None else "error"
+            tag = "failure" if trial.error is None else "error"
             tag = tag if trial.fault and not trial.known else "skipped"
             message = "a known failure: " * trial.known + printable(trial.reason)
             ElementTree.SubElement(case, tag, message=message)

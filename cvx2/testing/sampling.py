@@ -11,14 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cvx2 import family
-from cvx2.core import limits
+from cvx2.core import models
 from cvx2.core.validation import choice
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.problem import Problem
 
 Pick: TypeAlias = Callable[[int, int], int]  # an integer between the two, inclusive
 
-MODELS = tuple(limits.SIZES)  # the first is problem (20)
+MODELS = tuple(models.BUILT_IN)  # the first is problem (20)
 
 # Repeats set the odds.
 _POINTS = ("round", "generic", "generic", "generic", "duplicates", "collinear", "zero")
@@ -89,7 +89,7 @@ def random_sibling(
     y = np.array([0, 1] + [pick(0, m - 1) for _ in range(t - 2)])
     problem = sibling(model, X, y, 10.0 ** (pick(-6, 4) / 4))
     if kernels and hasattr(problem, "X") and _choose(pick, _INPUTS) != "features":
-        return problem.remade(K=X @ X.T)
+        return problem.replace(K=X @ X.T)
     return problem
 
 

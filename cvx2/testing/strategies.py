@@ -16,8 +16,6 @@ from cvx2.numerics.arrays import Array
 from cvx2.testing.sampling import MODELS, random_problem, random_sibling, with_options
 from cvx2.two_layer.problem import Problem
 
-__all__ = ["codes", "feasible_kernels", "problems"]
-
 _generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
 

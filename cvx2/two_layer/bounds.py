@@ -5,30 +5,23 @@ is that of the moved candidate, which is returned with it. Both bounds pay for t
 as docs/reference/rounding-errors.md derives.
 """
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
-from cvx2.core.witness import shaped_like
+from cvx2.core.problem import shaped_like
 from cvx2.numerics import margins
-from cvx2.numerics.arrays import EPS, Array
+from cvx2.numerics.arrays import EPS, Array, least_product, row_dots, unit_rows
 from cvx2.numerics.ball import UNIT, Ball
-from cvx2.numerics.rows import least_product, row_dots, unit_rows
 from cvx2.numerics.separation import best_separation
 from cvx2.two_layer.slack import DENSE_ORDER, Slack, confirms_sparsely
-from cvx2.two_layer.witness import Dual, Primal
-
-if TYPE_CHECKING:
-    from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.terms import Dual, Primal, Terms
 
 _TIGHT_UP_TO = 3000  # points; up to here, y may be an interior point's, which leaves no room
 
 
-def best_upper_bound(problem: Problem, primal: Primal, most: float = 0.5) -> tuple[float, Primal]:
+def best_upper_bound(problem: Terms, primal: Primal, most: float = 0.5) -> tuple[float, Primal]:
     """`upper_bound` of a finite `primal`, or of it with long points separated if that is lower."""
     H, W, V = problem.feasible(primal)
 
@@ -40,7 +33,7 @@ def best_upper_bound(problem: Problem, primal: Primal, most: float = 0.5) -> tup
     return best_separation(problem.data, problem.a, H, W, evaluate, most)
 
 
-def lower_bound(problem: Problem, dual: Dual) -> tuple[float, Dual]:
+def lower_bound(problem: Terms, dual: Dual) -> tuple[float, Dual]:
     """t + gamma (l - <Lambda, Y>) - 1'y - t lambda_max(S + P - Diag y), or 0 if that is more.
 
     With options, the constant is 1'f + 1'A1 + gamma w'g.
@@ -90,7 +83,7 @@ def _with_column(primal: Primal, column: Array) -> Primal:
     )
 
 
-def objective_above(problem: Problem, point: Primal) -> tuple[float, Array]:
+def objective_above(problem: Terms, point: Primal) -> tuple[float, Array]:
     """A bound on the optimum from a result of `feasible_point`, and each first-layer loss.
 
     Doubles are seldom exactly feasible. If the |h_j|^2 are within nu of 1, an exactly feasible
@@ -102,7 +95,7 @@ def objective_above(problem: Problem, point: Primal) -> tuple[float, Array]:
     return value * (1 + 2 * nu + (2 * p + 16) * EPS), losses
 
 
-def terms_above(problem: Problem, point: Primal, slack: float = 0.0) -> tuple[float, Array]:
+def terms_above(problem: Terms, point: Primal, slack: float = 0.0) -> tuple[float, Array]:
     """sum_j max_i u_j . (h_i - h_j) + (a/2)|W|^2 + gamma (hinge + (b/2)|V|^2), rounded up, for
     rows of H of any length, and the first sum's terms. Weights and the prior are included.
 
@@ -115,9 +108,7 @@ def terms_above(problem: Problem, point: Primal, slack: float = 0.0) -> tuple[fl
     if problem.options:
         losses, second = _weighted(losses, problem.f), _weighted(second, problem.w)
     size = float(problem.data.weight_norm(W, responses).upper)
-    first = losses.sum() + problem.a / 2 * size
-    if (prior := problem.prior) is not None:
-        first += (prior.value(H) + prior.degrees.sum() * slack).upper
+    first = losses.sum() + problem.a / 2 * size + problem.prior.above(H, slack)
     total = first + problem.gamma * (second.sum() + problem.b / 2 * np.vdot(V, V))
     # Those terms are all nonnegative, so adding them up has a relative error.
     total *= 1 + (problem.t + V.size + 16) * EPS

@@ -10,19 +10,17 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.core.status import Monitor, Status
 from cvx2.core.validation import real_array
-from cvx2.numerics.arrays import Array, dense
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.arrays import Array, dense, scaled_rows
+from cvx2.numerics.ball import Bracket
 from cvx2.numerics.factors import dense_root
-from cvx2.numerics.logistic import Regression
-from cvx2.numerics.margin_qp import MarginQP
-from cvx2.numerics.rows import scaled_rows
-from cvx2.numerics.spectral import psd_factor
+from cvx2.numerics.spectral import principal_axes, psd_factor
 from cvx2.numerics.threads import one_thread
 from cvx2.two_layer.bounds import terms_above
+from cvx2.two_layer.margin_qp import MarginQP
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import Slack, shortfall
 from cvx2.two_layer.space import Space
-from cvx2.two_layer.witness import Primal
+from cvx2.two_layer.terms import Primal
 
 _ROUNDING = 1e-6  # a negative eigenvalue of this share of the largest counts as 0
 # A long point's margins are held below 0 by this share of 1 - N_ij/k, or rounding would lift them.
@@ -88,11 +86,7 @@ def validated_kernel_of(problem: Problem, N: Any) -> Array:
         )
     shape = getattr(N, "shape", (t, t))
     if shape == (t, t):
-        try:
-            N = real_array("N", dense(N))
-        except InputError as error:  # its advice is meant for data, and N is a solver's output
-            cause = str(error).partition("; ")[0]
-            raise InputError(f"{cause}; the solver may have diverged or failed") from error
+        N = real_array("N", dense(N), "the solver may have diverged or failed")
         shape = N.shape
     if shape != (t, t):
         raise InputError(
@@ -120,17 +114,19 @@ def evaluate(
     t, gamma = problem.t, problem.gamma
     with one_thread(), np.errstate(all="ignore"):
         space = Space(problem)
-        R, H = dense_root(space.factor), H @ _axes(H)
+        R, H = dense_root(space.factor), H @ principal_axes(H)
         gram = H @ H.T
         C = (gram.diagonal()[:, None] - gram) * np.maximum(1 / space.shrink, _CLEARANCE)[:, None]
         F, basis = R, None
         if problem.sample_weight is not None:  # f max(m) is max(fm), so weights can go in the data
             C, F = scaled_rows(C, problem.f), scaled_rows(R, problem.f)
-            F = F @ (basis := _axes(F))
+            F = F @ (basis := principal_axes(F))
         first = MarginQP(C, F, H, np.arange(t), problem.a, space.weight)
-        second, axes = _second_layer(problem, H[problem.labelled])
+        second, axes = problem.second_loss.layer(
+            H[problem.labelled], problem.Y, problem.w, problem.b
+        )
         offset = float(problem.level.mid @ (1 - gram.diagonal()))
-        offset += 0.0 if problem.prior is None else problem.prior.value(H).mid
+        offset += problem.prior.value(H).mid
 
         def closed(weight: float, rest: float, tol: float) -> Callable[[Bracket], bool]:
             """Whether a layer's gap is within its share of what the total may have."""
@@ -152,16 +148,6 @@ def evaluate(
         return Evaluation(point, Slack(problem, space.stochastic(first.X), second.X, 0 * gram))
 
 
-def _second_layer(problem: Problem, H: Array) -> tuple[MarginQP | Regression, Array]:
-    """Its inner problem for the labelled codes H, and the basis that its weights are in."""
-    if problem.second_loss.entropic:
-        axes = _axes(scaled_rows(H, problem.w**0.5))
-        return Regression(H @ axes, problem.Y, problem.b, problem.w), axes
-    C, F = (scaled_rows(M, problem.w) for M in (1 - problem.Y, H))
-    axes, own = _axes(F), problem.y[problem.labelled]
-    return MarginQP(C, F @ axes, np.eye(problem.n_classes), own, problem.b), axes
-
-
 def evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evaluation:
     """F at a user's PSD matrix, to `aim`, with a warning if `tol` is missed."""
     monitor, N = Monitor(tol), validated_kernel_of(problem, N)
@@ -176,8 +162,3 @@ def evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evalu
     fault = problem.scaling_fault(bracket.upper, monitor.tol)
     monitor.conclude(bracket, Status.STALLED, fault=fault)
     return at
-
-
-def _axes(H: Array) -> Array:
-    """The rotation that gives H orthogonal columns."""
-    return np.linalg.svd(H, full_matrices=False)[2].T if H.size else np.eye(H.shape[1])

@@ -4,16 +4,21 @@ loss(B_j) = max (Lambda_j - Y_j) . B_j + g(Lambda_j)
 """
 
 from abc import ABC, abstractmethod
+from decimal import Decimal, localcontext
+from fractions import Fraction
 from typing import ClassVar
 
 import numpy as np
 from scipy.special import entr
 
 from cvx2.numerics import logistic, margins
-from cvx2.numerics.arrays import Array
+from cvx2.numerics.arrays import Array, project_rows, row_dots, scaled_rows
 from cvx2.numerics.ball import Ball
-from cvx2.numerics.rows import row_dots
-from cvx2.numerics.simplex import project_rows
+from cvx2.numerics.logistic import Regression
+from cvx2.numerics.spectral import principal_axes
+from cvx2.two_layer.margin_qp import MarginQP
+
+_DIGITS, _DECIMAL_ERROR = 90, Fraction(1, 10**80)  # of a softmax's logarithms, and a row's error
 
 
 class Loss(ABC):
@@ -21,7 +26,6 @@ class Loss(ABC):
 
     name: ClassVar[str]  # as `reference` knows it
     margin: ClassVar[float]  # by which the true class should lead: the right side of a class row
-    entropic: ClassVar[bool]  # whether g is the entropy, so that no Lambda_jc and no loss is 0
 
     def above(self, scores: Ball, Y: Array) -> Array:
         """The loss, rounded up."""
@@ -55,11 +59,31 @@ class Loss(ABC):
     def curvature(self, Lambda: Array, sigma: float) -> Array:
         """About how fast the smoothed loss's gradient changes with the scores."""
 
+    @abstractmethod
+    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[MarginQP | Regression, Array]:
+        """The search for the best V at the labelled codes H, and the basis that its W is in."""
+
+    def exact_above(self, B: Array, Y: Array) -> Array:
+        """The loss on fractions, or a fraction just above it."""
+        return self.values(B, Y)
+
+    def exact_gain(self, Lambda: Array, Y: Array) -> Array:
+        """g on fractions, or a fraction just below it."""
+        return self.averaged(0 * Y, Y, Lambda)
+
+    def lasting(self, Y: Array) -> Array:
+        """The mask of the scores whose multipliers never vanish."""
+        return np.zeros(Y.shape, bool)
+
+    def softening(self, Lambda: Array) -> tuple[Array, Array]:
+        """For those multipliers, minus g's slope up to a constant, and the slope of that."""
+        return Lambda, np.ones_like(Lambda)
+
 
 class Softmax(Loss):
     """log sum_c exp B_jc - Y_j . B_j, for which g is the entropy."""
 
-    name, margin, entropic = "logistic", 0.0, True
+    name, margin = "logistic", 0.0
 
     def _of(self, leads: Array) -> Ball:
         return margins.log_sum_exp(leads)
@@ -79,6 +103,29 @@ class Softmax(Loss):
     def curvature(self, Lambda: Array, sigma: float) -> Array:
         return np.maximum(1 - row_dots(Lambda, Lambda), 0) / (Lambda.shape[1] - 1)
 
+    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[MarginQP | Regression, Array]:
+        axes = principal_axes(scaled_rows(H, w**0.5))
+        return Regression(H @ axes, Y, b, w), axes
+
+    def exact_above(self, B: Array, Y: Array) -> Array:
+        """The decimal module rounds every operation correctly, exp and ln too."""
+        top = B.max(axis=1)
+        with localcontext(prec=_DIGITS):
+            sums = [sum((_decimal(x).exp() for x in row), Decimal()) for row in B - top[:, None]]
+            tails = np.array([Fraction(total.ln()) + _DECIMAL_ERROR for total in sums])
+        return top - (B * Y).sum(axis=1) + tails
+
+    def exact_gain(self, Lambda: Array, Y: Array) -> Array:
+        with localcontext(prec=_DIGITS):
+            terms = [[-x * Fraction(_decimal(x).ln()) for x in row if x] for row in Lambda]
+        return np.array([sum(row) - _DECIMAL_ERROR for row in terms])
+
+    def lasting(self, Y: Array) -> Array:
+        return Y == 0
+
+    def softening(self, Lambda: Array) -> tuple[Array, Array]:
+        return np.log(Lambda), 1 / Lambda
+
 
 class Hinge(Loss):
     """max_c (1 - Y_jc + B_jc) - Y_j . B_j, for which g is 1 - Lambda_j . Y_j.
@@ -86,7 +133,7 @@ class Hinge(Loss):
     `values` and `averaged` are plain formulas, and so are exact on fractions.
     """
 
-    name, margin, entropic = "hinge", 1.0, False
+    name, margin = "hinge", 1.0
 
     def _of(self, leads: Array) -> Ball:
         return Ball(leads.max(axis=1))
@@ -110,9 +157,18 @@ class Hinge(Loss):
     def curvature(self, Lambda: Array, sigma: float) -> Array:
         return sigma * ((Lambda > 0).sum(axis=1) > 1)
 
+    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[MarginQP | Regression, Array]:
+        C, F = scaled_rows(1 - Y, w), scaled_rows(H, w)
+        axes = principal_axes(F)
+        return MarginQP(C, F @ axes, np.eye(Y.shape[1]), Y.argmax(axis=1), b), axes
+
     @staticmethod
     def _margins(B: Array, Y: Array) -> Array:
         return (B - (Y * B).sum(axis=-1, keepdims=True)) + (1 - Y)
 
 
 LOSSES: dict[str, Loss] = {"hinge": Hinge(), "softmax": Softmax()}
+
+
+def _decimal(x: Fraction) -> Decimal:
+    return Decimal(x.numerator) / x.denominator

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from cvx2.core import backend
-from cvx2.core.oracle import Oracle, Settings, oracle_of
-from cvx2.core.witness import is_finite
-from cvx2.numerics.arrays import Array
+from cvx2.core import oracle
+from cvx2.core.oracle import Oracle, SolverOptions
+from cvx2.core.problem import is_finite
+from cvx2.numerics.arrays import Array, row_dots
 from cvx2.numerics.factors import Factor, factor
-from cvx2.numerics.rows import row_dots
 from cvx2.two_layer.bounds import best_upper_bound
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import Slack
-from cvx2.two_layer.witness import Dual, Primal
+from cvx2.two_layer.terms import Dual, Primal
 
 _Units = tuple[Array | float, float, float]  # of W's rows, of V and of the cost
 
@@ -24,10 +23,9 @@ def lifted_form(problem: Problem, R: Array, **more: Any) -> Any:
     """`reference`'s statement of the problem, on the factor R of its kernel."""
     settings = problem.settings | more
     m = settings.pop("n_classes")
-    return backend.import_reference("lifted").problem_20(R, problem.y, m, **settings)
+    return oracle.import_reference("lifted").problem_20(R, problem.y, m, **settings)
 
 
-@oracle_of(Problem)
 class TwoLayerOracle(Oracle[Problem]):
     @cached_property
     def _factor(self) -> Factor:
@@ -53,7 +51,7 @@ class TwoLayerOracle(Oracle[Problem]):
         M = Slack(problem, *given[:3]).matrix
         return point, given._replace(y=problem.level.mid + row_dots(M @ point.H, point.H))
 
-    def runs(self, solver: str) -> Iterator[tuple[Any, Settings]]:
+    def runs(self, solver: str) -> Iterator[tuple[Any, SolverOptions]]:
         """No one choice of units and settings is best on every problem."""
         problem = self.problem
         w = 1 / np.sqrt(self._factor.squares / problem.t + problem.a)
@@ -68,10 +66,10 @@ class TwoLayerOracle(Oracle[Problem]):
             for share in (1e-2, 1e-4):
                 yield self.state((w, min(1.0, v), 1.0)), {"eps": max(share * self.best.tol, 1e-12)}
             return
-        settings = backend.CLARABEL_SETTINGS if solver == "CLARABEL" else {}
+        settings = oracle.CLARABEL_SETTINGS if solver == "CLARABEL" else {}
         yield self.state((w, 1.0, 1.0)), settings
         yield by_cost(), settings
         yield self.state(), settings
         if solver == "CLARABEL":
             yield by_cost(), settings | {"dynamic_regularization_enable": True}
-            yield by_cost(), backend.CLARABEL_UNSCALED
+            yield by_cost(), oracle.CLARABEL_UNSCALED

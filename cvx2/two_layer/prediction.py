@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.optimize import nnls
 
-from cvx2.numerics.arrays import Array, Matrix, dense, row_blocks
-from cvx2.numerics.rows import squared_norms
+from cvx2.numerics.arrays import Array, Matrix, dense, row_blocks, squared_norms
 from cvx2.two_layer.problem import RANK_CUT, Problem
-from cvx2.two_layer.witness import Primal
+from cvx2.two_layer.terms import Primal
 
 DECAY = 4.0  # the farthest neighbour's weight is exp(-this)
 
@@ -151,3 +150,9 @@ class Predictor:
         values, vectors = np.linalg.eigh(H.T * f @ H)
         axes = vectors[:, values > RANK_CUT * values[-1]][:, ::-1]
         return axes * np.where(f @ (H @ axes) ** 3 < 0, -1.0, 1.0)
+
+
+def neighbour_weights(distances: Array) -> Array:
+    """exp(-4 d^2/D^2) for each row of rising distances, of which D is the last."""
+    ratios = np.divide(distances, distances[:, -1:], out=0 * distances, where=distances > 0)
+    return np.exp(-DECAY * ratios**2)

@@ -1,22 +1,61 @@
-"""The prior on the latent kernel: sum_ij A_ij (1 - N_ij/k), for a sparse symmetric A >= 0."""
+"""Priors on the latent kernel: costs that are linear in N. The base class costs nothing."""
 
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array, Sparse, row_blocks
+from cvx2.numerics.arrays import Array, Matrix, Sparse, dense, is_sparse, row_blocks, row_dots
 from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball
-from cvx2.numerics.rows import row_dots
 
 
 class Prior:
-    """For unit rows of H it is tr H'(Diag(A1) - A)H, and in that form nothing cancels."""
+    """tr H'LH, for a symmetric L whose rows sum to 0. Here L = 0."""
+
+    degrees = Ball(0.0)  # L's diagonal
+    joined: Array | bool = False  # the points that it ties to others
+
+    def level(self, f: Array) -> Ball:
+        """f plus the degrees."""
+        return Ball(f)
+
+    def value(self, H: Array) -> Ball:
+        return Ball(0.0)
+
+    def above(self, H: Array, slack: float) -> float:
+        """The value, with `slack` added to each pair's |h_i - h_j|^2/2, rounded up."""
+        return 0.0
+
+    def add_product(self, H: Array, share: float, out: Array) -> float:
+        """Add this share of LH to `out`, in H's precision, and return the value."""
+        return 0.0
+
+    def gram(self, T: Array) -> Array:
+        """T'LT."""
+        return np.zeros((T.shape[1], T.shape[1]))
+
+    def taken_from(self, M: Matrix) -> tuple[Matrix, Array | float]:
+        """M - L, and each row's error as a sum of magnitudes."""
+        return M, 0.0
+
+
+class GraphPrior(Prior):
+    """sum_ij A_ij (1 - N_ij/k), for a sparse symmetric A >= 0.
+
+    For unit rows of H it is tr H'LH with L = Diag(A1) - A, and in that form nothing cancels.
+    """
 
     def __init__(self, A: Sparse) -> None:
-        self.A, self.counts, sums = A, np.diff(A.indptr), A.sum(axis=1)
-        self.degrees = Ball(sums, self.counts * UNIT * sums)
-        self.laplacian = sparse.csr_array(sparse.diags_array(sums) - A)
+        self.A, counts, sums = A, np.diff(A.indptr), A.sum(axis=1)
+        self.degrees, self.joined = Ball(sums, counts * UNIT * sums), counts > 0
+        self._L = sparse.csr_array(sparse.diags_array(sums) - A)
+
+    @cached_property
+    def _single(self) -> Sparse:
+        return self._L.astype(np.float32)
+
+    def level(self, f: Array) -> Ball:
+        return self.degrees + f
 
     def value(self, H: Array) -> Ball:
         """The sum over pairs of A_ij |h_i - h_j|^2."""
@@ -26,10 +65,19 @@ class Prior:
             total += float(edges.data[part] @ row_dots(apart, apart))
         return Ball(total, (H.shape[1] + self.A.nnz + 4) * UNIT * total + UNDERFLOW)
 
-    def times(self, H: Array) -> Array:
-        """The Laplacian's product, in H's precision."""
-        return (self._single if H.dtype == np.float32 else self.laplacian) @ H
+    def above(self, H: Array, slack: float) -> float:
+        return (self.value(H) + self.degrees.sum() * slack).upper
 
-    @cached_property
-    def _single(self) -> Sparse:
-        return self.laplacian.astype(np.float32)
+    def add_product(self, H: Array, share: float, out: Array) -> float:
+        centred = H - H[0]  # so that less cancels
+        product = (self._single if H.dtype == np.float32 else self._L) @ centred
+        out += share * product
+        return float(np.vdot(centred, product))
+
+    def gram(self, T: Array) -> Array:
+        centred = T - T.mean(axis=0)
+        return centred.T @ (self._L @ centred)
+
+    def taken_from(self, M: Matrix) -> tuple[Matrix, Array | float]:
+        error = self.degrees.rad + 2 * UNIT * (abs(M).sum(axis=1) + 2 * self.degrees.mid)
+        return M - (self._L if is_sparse(M) else dense(self._L)), error

@@ -1,30 +1,35 @@
 """An instance of problem (20), validated once."""
 
-from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from cvx2.core import files, limits
+from cvx2.core import archives, limits, models
 from cvx2.core.errors import InputError
-from cvx2.core.problem import KernelProblem
-from cvx2.core.scaling import scaling_fault
 from cvx2.core.solution import Solution
-from cvx2.core.validation import choice, positive_integer, real_array, weight
-from cvx2.numerics.arrays import EPS, Array, Sparse, frozen
-from cvx2.numerics.ball import Ball
-from cvx2.numerics.data import Data
-from cvx2.two_layer import bounds, options
-from cvx2.two_layer.losses import LOSSES, Loss
-from cvx2.two_layer.prior import Prior
-from cvx2.two_layer.witness import Dual, Primal
+from cvx2.core.validation import (
+    choice,
+    positive_integer,
+    real_array,
+    real_matrix,
+    scaling_fault,
+    shape_of,
+    weight,
+)
+from cvx2.numerics.arrays import EPS, Array, Sparse
+from cvx2.two_layer import bounds
+from cvx2.two_layer.losses import LOSSES
+from cvx2.two_layer.terms import Dual, Primal, Terms
 
 RANK_CUT = 1e-6  # eigenvalues of N below this share of the largest do not count towards its rank
 _SETTINGS = ("alpha", "beta", "gamma", "k", "n_classes")
 
+_ASYMMETRY = 1e-6  # of the largest entry: as much as single precision can leave
 
-class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
+
+class Problem(Terms, model=models.FIRST):
     """The data and weights of problem (20). Immutable: the arrays are read-only copies.
 
     Parameters
@@ -52,17 +57,8 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
     """
 
     takes_sparse = factored = True
-    relaxed: ClassVar[bool] = False
-    OPTIONS = files.OPTIONS
-    y: Array
-    beta: float
-    gamma: float
-    k: int
-    n_classes: int
-    loss: str = "hinge"
-    sample_weight: Array | None = None
-    class_weight: Array | None = None
-    affinity: Sparse | None = None
+    OPTIONS = ("loss", "sample_weight", "class_weight", "affinity")
+    ROWS, SQUARES = ("X", "y", "sample_weight"), ("K", "affinity")
 
     def __init__(
         self,
@@ -87,13 +83,13 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         if choice("loss", loss, tuple(LOSSES)) != self.loss:
             self.set_fields(loss=str(loss))
         if sample_weight is not None:
-            f = options.validated_weights("sample_weight", sample_weight, self.t, "point")
+            f = validated_weights("sample_weight", sample_weight, self.t, "point")
             self.set_fields(sample_weight=f)
         if class_weight is not None:
-            weights = options.class_weights(class_weight, y, n_classes, self.sample_weight)
+            weights = class_weights(class_weight, y, n_classes, self.sample_weight)
             self.set_fields(class_weight=weights)
         if affinity is not None:
-            self.set_fields(affinity=options.validated_affinity(affinity, self.t))
+            self.set_fields(affinity=validated_affinity(affinity, self.t))
         if not self.w.any():
             raise InputError("every labelled point has a weight of zero; give one a larger weight")
 
@@ -103,7 +99,7 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         return super().from_kernel(K, y, **settings)
 
     @classmethod
-    def from_arguments(cls, archive: files.Archive, arguments: dict[str, Any]) -> Self:
+    def from_arguments(cls, archive: archives.Archive, arguments: dict[str, Any]) -> Self:
         problem = super().from_arguments(archive, arguments)
         if "n_classes" not in archive and 0 not in problem.y and problem.y.max() > 1:
             raise InputError(
@@ -111,36 +107,6 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
                 "-1; if class 0 is meant to be empty, add n_classes to the file"
             )
         return problem
-
-    def replace(self, **changes: Any) -> "Problem":
-        """The same points with another y, or other values of any of the keyword arguments.
-
-        The copy shares this problem's data, and any factor made of it.
-        """
-        settings = ("y", *_SETTINGS, *self.OPTIONS)
-        if unknown := sorted(changes.keys() - set(settings)):
-            raise InputError(f"replace takes {', '.join(settings)}; got {', '.join(unknown)}")
-        return self.on(self.data, **changes)
-
-    def on(self, data: Data, **changes: Any) -> "Problem":
-        """This problem's settings on other points, which are not validated again."""
-        return type(self)(data, changes.pop("y", self.y), **self.settings | changes)
-
-    def on_rows(self, data: Data, rows: Array) -> "Problem":
-        """The same for data that stands for these of the points."""
-        return self.on(data, y=self.y[rows], **self._per_point(rows))
-
-    def subset(self, rows: Array) -> Self:
-        M = self.data.matrix[rows]
-        data = {"K": M[:, rows]} if self.X is None else {"X": M}
-        return self.remade(y=self.y[rows], **data, **self._per_point(rows))
-
-    def _per_point(self, rows: Array) -> dict[str, Any]:
-        f, A = self.sample_weight, self.affinity
-        return {
-            "sample_weight": None if f is None else f[rows],
-            "affinity": None if A is None else A[rows][:, rows],
-        }
 
     def relaxation(self) -> "Problem":
         return Relaxation(self.data, self.y, **self.settings)
@@ -150,19 +116,10 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
         """Every argument but the data, the labels, and the options that are left alone."""
         return {name: getattr(self, name) for name in _SETTINGS} | self.options
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """The arguments by which this problem differs from (20)."""
-        return {name: value for name in self.OPTIONS if (value := vars(self).get(name)) is not None}
-
     def require_plain(self, what: str) -> None:
         """Refuse the options on behalf of something that cannot take them."""
         if names := ", ".join(self.options):
             raise InputError(f"{what} is for problem (20) as it stands, and cannot take {names}")
-
-    def arguments(self) -> dict[str, Any]:
-        every = super().arguments()
-        return {name: every[name] for name in every if name not in self.OPTIONS} | self.options
 
     def __repr__(self) -> str:
         data = "kernel" if self.X is None else f"features={self.X.shape[1]}"
@@ -171,58 +128,6 @@ class Problem(KernelProblem[Primal, Dual], model=files.FIRST_MODEL):
             f"loss={self.loss!r}" if name == "loss" else f"{name}=..." for name in self.options
         ]
         return f"Problem(t={self.t}, labelled={len(self.labelled)}, {data}, {', '.join(shown)})"
-
-    @property
-    def a(self) -> float:
-        """alpha/k. The value for (alpha, beta, k) is the value for (a, b, 1)."""
-        return self.alpha / self.k
-
-    @property
-    def b(self) -> float:
-        """beta/k."""
-        return self.beta / self.k
-
-    @cached_property
-    def labelled(self) -> Array:
-        """The indices of the l labelled points, ascending."""
-        return frozen(np.flatnonzero(self.y >= 0))
-
-    @cached_property
-    def Y(self) -> Array:
-        """The l x m one-hot labels of those points."""
-        return frozen((self.y[self.labelled, None] == np.arange(self.n_classes)).astype(float))
-
-    @property
-    def second_loss(self) -> Loss:
-        return LOSSES[self.loss]
-
-    @cached_property
-    def f(self) -> Array:
-        """Each point's weight in the first layer."""
-        return frozen(np.ones(self.t)) if self.sample_weight is None else self.sample_weight
-
-    @cached_property
-    def w(self) -> Array:
-        """Each labelled point's weight in the second: f times its class's, rounded to a double."""
-        w = self.f[self.labelled]
-        return frozen(w if self.class_weight is None else w * (self.Y @ self.class_weight))
-
-    @cached_property
-    def prior(self) -> Prior | None:
-        return None if self.affinity is None else Prior(self.affinity)
-
-    @cached_property
-    def level(self) -> Ball:
-        """f + A1: what F loses with each entry of diag N/k, before any margin. In (20) it is 1."""
-        return Ball(self.f) if self.prior is None else self.prior.degrees + self.f
-
-    def trivial(self) -> tuple[Primal, Dual]:
-        """N = k 11' with no weights, and the bound 0."""
-        t, identity = self.t, sparse.eye_array(self.t, format="csr")
-        primal = Primal(np.ones((t, 1)), self.no_weights(1), np.zeros((self.n_classes, 1)))
-        return primal, Dual(
-            identity, self.Y.copy(), sparse.csr_array((t, t)), self.level.mid.copy()
-        )
 
     def feasible(self, primal: Primal) -> Primal:
         return bounds.feasible_point(primal, relaxed=self.relaxed)
@@ -305,3 +210,61 @@ def _validated_labels(labels: Any, t: int, n_classes: Any) -> tuple[Array, int]:
             "if only class 1 has labels, give n_classes=2"
         )
     return y.astype(np.int64), m
+
+
+def validated_weights(name: str, value: Any, count: int, each: str) -> Array:
+    """`count` weights, of which some may be 0."""
+    weights = real_array(name, value)
+    if weights.shape != (count,):
+        raise InputError(
+            f"{name} must have shape ({count},), one weight for each {each}; got {weights.shape}"
+        )
+    least, most = limits.WEIGHT_RANGE
+    if (bad := (weights != 0) & ~((least <= weights) & (weights <= most))).any():
+        raise InputError(
+            f"{name}[{bad.argmax()}] is {weights[bad][0]:g}, but a weight must be 0 or "
+            f"from {least:g} to {most:g}"
+        )
+    if not weights.any():
+        raise InputError(f"{name} is zero for every {each}; give at least one a weight above zero")
+    return weights
+
+
+def class_weights(value: Any, y: Array, m: int, sample_weight: Array | None) -> Array:
+    """From m weights, a mapping of some classes to theirs, or "balanced".
+
+    "balanced" gives each class that has labels the same total weight, and keeps the sum.
+    """
+    if isinstance(value, str):
+        if value != "balanced":
+            raise InputError(f'class_weight must be "balanced", a dict or a list, got {value!r}')
+        known = y >= 0
+        totals = np.bincount(y[known], None if sample_weight is None else sample_weight[known], m)
+        present = totals > 0
+        value = np.ones(m)
+        value[present] = totals.sum() / (present.sum() * totals[present])
+    elif isinstance(value, Mapping):
+        if unknown := [key for key in value if key not in range(m)]:
+            raise InputError(f"class_weight has the key {unknown[0]!r}, but classes are 0..{m - 1}")
+        value = [value.get(c, 1.0) for c in range(m)]
+    return validated_weights("class_weight", value, m, "class")
+
+
+def validated_affinity(value: Any, t: int) -> Sparse | None:
+    """An exactly symmetric copy, less its diagonal, which costs nothing. None if that is all."""
+    if shape_of(value)[:1] != (t,) or (A := real_matrix("affinity", value)).shape != (t, t):
+        raise InputError(
+            f"affinity must have shape ({t}, {t}), a row and a column for every point, labelled "
+            f"or not; got {shape_of(value)}"
+        )
+    A = sparse.csr_array(A)
+    if A.min() < 0 or A.max() > limits.WEIGHT_RANGE[1]:
+        raise InputError(
+            f"affinity has entries from {A.min():g} to {A.max():g}, outside 0 to "
+            f"{limits.WEIGHT_RANGE[1]:g}; pass similarities, not a Laplacian"
+        )
+    if abs(A - A.T).max() > _ASYMMETRY * A.max():
+        raise InputError("affinity must be symmetric; for a neighbour graph A, pass (A + A.T) / 2")
+    upper = sparse.triu((A + A.T) / 2, 1, format="csr")
+    upper.eliminate_zeros()
+    return sparse.csr_array(upper + upper.T) if upper.nnz else None

@@ -5,23 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
 from cvx2.numerics import margins
-from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse, row_blocks
-from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball
+from cvx2.numerics.arrays import (
+    EPS,
+    Array,
+    Matrix,
+    identity_like,
+    is_sparse,
+    row_blocks,
+    scaled_rows,
+)
+from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball, row_norms
 from cvx2.numerics.data import Features
 from cvx2.numerics.definite import cholesky_room, proves_psd, top_eigenvalue_above
-from cvx2.numerics.dominance import proves_dominance
-from cvx2.numerics.rows import identity_like, row_norms, scaled_rows
 from cvx2.numerics.spectral import lobpcg
-from cvx2.two_layer.witness import Dual
-
-if TYPE_CHECKING:
-    from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.dominance import proves_dominance
+from cvx2.two_layer.terms import Dual, Terms
 
 DENSE_ORDER = 700  # up to this many points, a dense eigensolver is quick enough for every bound
 _TALL = 2  # points for each feature, past which the sparse confirmation is the quicker
@@ -29,17 +32,17 @@ _FILLED = 8  # times DENSE_ORDER: up to it, Cholesky is the quicker if the spars
 _SETTLED = 16  # y is left alone if it could fall by no more than this many times the allowance
 
 
-def confirms_sparsely(problem: Problem, filled: bool = False) -> bool:
+def confirms_sparsely(problem: Terms, filled: bool = False) -> bool:
     """Whether a bound is proved through a matrix of the order of X's columns.
 
     `filled` says that the sparse factors fill in, as they can under a large alpha. A prior's graph
     always fills them.
     """
-    least = DENSE_ORDER * (_FILLED if filled or problem.prior is not None else 1)
+    least = DENSE_ORDER * (_FILLED if filled or np.any(problem.prior.joined) else 1)
     return problem.X is not None and problem.t > max(least, _TALL * problem.data.width)
 
 
-def shortfall(problem: Problem, H: Array) -> Ball:
+def shortfall(problem: Terms, H: Array) -> Ball:
     """t - tr HH', weighted: the part of F that the other terms leave out. It is 0 if feasible."""
     return (problem.level * (1.0 - (Ball(H) * H).sum(axis=1))).sum()
 
@@ -59,7 +62,7 @@ class Slack:
     M, and `problem.level` is kept out in place of the identity.
     """
 
-    def __init__(self, problem: Problem, Omega: Matrix, Lambda: Array, P: Matrix) -> None:
+    def __init__(self, problem: Terms, Omega: Matrix, Lambda: Array, P: Matrix) -> None:
         self.problem, self._identity = problem, identity_like(Omega)
         self._moved = margins.elsewhere(Omega, self._identity)
         self._wrong = margins.elsewhere(Lambda, problem.Y)
@@ -73,15 +76,8 @@ class Slack:
         self.C[problem.labelled] = margins.pull(self._masses[1], problem.Y)
         P = (P + P.T) / 2
         self.P = P.maximum(0) if is_sparse(P) else np.maximum(P, 0)
-        self.linear = self.P - (self.L + self.L.T) / 2
+        self.linear, self._prior_error = problem.prior.taken_from(self.P - (self.L + self.L.T) / 2)
         self.gain = gains.sum() * problem.gamma
-        self._prior_error: Array | float = 0.0  # of each row of `linear`, as a sum of magnitudes
-        if (prior := problem.prior) is not None:
-            sizes = abs(self.linear).sum(axis=1) + 2 * prior.degrees.mid
-            self._prior_error = prior.degrees.rad + 2 * UNIT * sizes
-            self.linear = self.linear - (
-                prior.laplacian if is_sparse(P) else dense(prior.laplacian)
-            )
 
     def dual(self, y: Array) -> Dual:
         """The multipliers as they were used, with this y."""
@@ -133,8 +129,7 @@ class Slack:
         classes = margins.pull_ball(self._masses[1], problem.Y).T @ H[problem.labelled]
         first = (pulled * H).sum() - problem.data.dual_norm(pulled) * problem.k / problem.alpha / 2
         second = (classes * classes).sum() * problem.gamma * problem.k / problem.beta / 2
-        if problem.prior is not None:
-            first = first + problem.prior.value(H)
+        first = first + problem.prior.value(H)
         return float((shortfall(problem, H) + first + self.gain - second).lower)
 
     def value_near(self, N: Array) -> float:

@@ -7,11 +7,10 @@ of Omega then sums to that weight, and entries that are near 1/s_j in the certif
 from scipy import sparse
 
 from cvx2.numerics import margins
-from cvx2.numerics.arrays import Array, Matrix, Sparse
+from cvx2.numerics.arrays import Array, Matrix, Sparse, identity_like, scaled_rows
 from cvx2.numerics.factors import LONGEST, Factor, factor
-from cvx2.numerics.rows import identity_like, scaled_rows
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.witness import Primal
+from cvx2.two_layer.terms import Primal
 
 
 class Space:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import cvx2
 from cvx2 import Problem, check, family
-from cvx2.checking import as_given
+from cvx2.checking import measuring
 from cvx2.checking.rational import exact
 from cvx2.numerics.definite import is_exactly_psd
 from tests.numerics.support import generators
@@ -78,6 +78,6 @@ def test_rational_arithmetic_confirms_each_verdict(seed):
 
 
 def test_the_soak_notices_a_verdict_that_rests_on_the_repair(monkeypatch):
-    monkeypatch.setattr(as_given, "meets_entrywise_rules", lambda *_: False)
+    monkeypatch.setattr(measuring, "meets_entrywise_rules", lambda *_: False)
     monkeypatch.setattr(verdicts, "drawn", lambda *_: Problem(1e9 * verdicts.XOR, Y))
     assert any(findings for *_, findings in verdicts.trial(0))

@@ -11,9 +11,9 @@ from scipy import sparse
 import cvx2
 from cvx2 import InputError, Problem, SizeError, check, fast
 from cvx2.checking import Outcome, objective, subgradient
-from cvx2.numerics import margin_qp
 from cvx2.numerics.factors import factor
 from cvx2.testing import feasible_kernels, instances, problems
+from cvx2.two_layer import margin_qp
 from reference import lemmas
 
 INSTANCE = instances.load("three-classes-k2-12")

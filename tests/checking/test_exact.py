@@ -15,7 +15,7 @@ from cvx2.checking import Outcome, prove
 from cvx2.checking.rational import ExactProblem, exact, is_clearly_psd, psd_shift
 from cvx2.cli import main
 from cvx2.testing import instances, problems
-from cvx2.two_layer.witness import Dual, Primal
+from cvx2.two_layer.terms import Dual, Primal
 from tests.numerics.support import is_psd
 
 SOLUTION = instances.load("binding-8").solution
@@ -103,7 +103,7 @@ def test_sparse_X_and_the_additional_relaxation_are_proved():
         ({"dual": Dual(OMEGA.T.tocsr(), LAMBDA, P, Y)}, "Omega is not stochastic"),
         ({"dual": Dual(OMEGA, LAMBDA[:, ::-1].copy(), P, Y)}, "its lower bound is"),
         ({"dual": Dual(OMEGA, 2 * LAMBDA, P, Y)}, "Lambda is not stochastic"),
-        ({"dual": Dual(OMEGA, LAMBDA, -P, Y)}, "P is not"),
+        ({"dual": Dual(OMEGA, LAMBDA, -P, Y)}, "P has a negative"),
         ({"problem": SOLUTION.problem.replace(alpha=0.09)}, "its lower bound is"),
     ],
 )

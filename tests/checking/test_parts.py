@@ -56,7 +56,7 @@ def test_at_a_singular_N_the_normal_cone_may_be_added_but_not_taken_off():
 
 
 def test_a_large_problem_needs_no_general_solver(monkeypatch):
-    monkeypatch.setattr("cvx2.core.backend.run", None)
+    monkeypatch.setattr("cvx2.core.oracle.run_solver", None)
     problem = blobs(60)
     N = 0.5 * fast.solve(problem, tol=0.1).N + 0.5 * np.eye(60)
     G = subgradient(problem, N)

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import cvx2
-from cvx2.bench.entrants import entrant
-from cvx2.bench.report import shifted_geometric_mean
-from cvx2.bench.runs import Result, read_result
 from cvx2.cli import main
+from cvx2.core.files import kept_record
 from cvx2.testing import instances
+from cvx2.testing.benchmark import Result, named_peer
+from cvx2.testing.scores import shifted_geometric_mean
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +70,7 @@ def test_the_mean_is_geometric_after_the_shift():
 
 
 def test_a_saved_run_of_version_1_still_opens():
-    saved = read_result(Path(__file__).parents[1] / "fixtures" / "run-v1.json")
+    saved = kept_record(Path(__file__).parents[1] / "fixtures" / "run-v1.json", "run", Result)
     assert saved == Result("csdp", "xor-4", 4, 0.01, 2e-9)
 
 
@@ -91,4 +91,4 @@ def test_names_are_plain_text_and_a_changed_program_is_run_again(tmp_path, monke
 
 @pytest.mark.parametrize("name", ["scs", "clarabel"])
 def test_a_saved_run_is_keyed_on_the_solvers_own_version(name):
-    assert version(name) in entrant(name, 1.0, "npz", None).identity.split()
+    assert version(name) in named_peer(name, 1.0, "npz", None).identity.split()

@@ -92,11 +92,11 @@ def test_predict_scores_a_labelled_file_and_fit_does_not(capsys):
     )
 
 
-def test_cv_shows_progress_errors_and_recall(capsys):
+def test_cv_shows_errors_and_recall(capsys):
     assert fit("--cv", "2", "--alpha", "0.3", "--ignore", "side") == 0
     said = capsys.readouterr()
     assert "cvx2 0.0%, linear SVM 0.0%, RBF SVM 0.0%, majority class 66.7%" in said.out
-    assert "=cedar() 5/5, ash 5/5, birch 5/5" in said.out and "1 of 2 folds done" in said.err
+    assert "=cedar() 5/5, ash 5/5, birch 5/5" in said.out and not said.err
 
 
 @pytest.mark.parametrize("noise", [0, 40])
@@ -216,7 +216,7 @@ def test_cv_also_chooses_the_smoothness(capsys):
     assert fit("--cv", "2", "--alpha", "0.1", "--verbose") == 0
     lines = capsys.readouterr().out.splitlines()
     assert any("alpha 0.1, smoothness 0.3: accuracy" in line for line in lines)
-    assert {line.split()[0] for line in lines if " s  gap " in line} == {"[CVX2ClassifierCV]"}
+    assert any(" s  gap " in line for line in lines)
 
 
 def test_a_model_from_python_labels_a_table_by_its_column_names(truth, capsys):

@@ -15,7 +15,7 @@ import pytest
 import cvx2
 from cvx2.cli import main
 from cvx2.core.status import Monitor
-from cvx2.estimators.walk import Walk
+from cvx2.estimators.path import PathScorer
 from tests.estimators.data import xor
 
 X, Y = xor(30)
@@ -72,7 +72,9 @@ def test_a_signal_while_saving_waits(monkeypatch):
 @pytest.mark.parametrize("finished", [0, 1])
 def test_a_signal_in_cross_validation_still_gives_a_model(monkeypatch, capsys, finished):
     calls = iter(range(9))
-    signalling(monkeypatch, Walk, "__call__", signal.SIGTERM, lambda *_: next(calls) == finished)
+    signalling(
+        monkeypatch, PathScorer, "__call__", signal.SIGTERM, lambda *_: next(calls) == finished
+    )
     assert main([*FIT, "--cv", "2", "--alpha", "0.3"]) == 3 and accuracy() > 0.9
     assert "alpha 0.3" in (said := capsys.readouterr()).out and "interrupted" in said.err
 

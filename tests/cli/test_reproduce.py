@@ -10,8 +10,8 @@ import pytest
 
 from cvx2 import Problem, fast
 from cvx2.cli import main
-from cvx2.experiments import Measurement, Method, Table, markdown, run_tables
-from cvx2.experiments.report import as_json
+from cvx2.experiments import run_tables
+from cvx2.experiments.table import Measurement, Method, ResultTable, as_json, markdown
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -27,7 +27,7 @@ def data(tmp_path):
 
 
 def toy(measure, settings=1, datasets=("letter", "liver")):
-    return Table(
+    return ResultTable(
         name="toy",
         title="A toy",
         datasets=datasets,

@@ -14,8 +14,10 @@ import pytest
 import cvx2
 from cvx2 import InputError, Problem, family
 from cvx2.cli import COMMANDS, main
-from cvx2.core.problem import MODELS
+from cvx2.core import models
+from cvx2.core.models import USERS_PROBLEMS
 from cvx2.rounding import round_solution
+from cvx2.testing import instances
 from tests.family.test_interface import LABELS, TARGETS, X, make
 
 ROOT = Path(__file__).parents[2]
@@ -96,7 +98,7 @@ def test_what_belongs_to_problem_20_refuses_a_sibling(capsys):
 
 
 def test_a_model_from_outside_follows_the_architecture_page(monkeypatch):
-    monkeypatch.setitem(MODELS, "shrinkage", None)  # so that it is forgotten afterwards
+    monkeypatch.setitem(USERS_PROBLEMS, "shrinkage", None)  # so that it is forgotten afterwards
     names = {}
     for block in re.findall(
         r"```python\n(.*?)```", (ROOT / "docs/reference/architecture.md").read_text(), re.S
@@ -105,7 +107,7 @@ def test_a_model_from_outside_follows_the_architecture_page(monkeypatch):
     assert len(names["solution"].history) > 5
     names["problem"].save("toy.json")
     assert_same(names["problem"], cvx2.load("toy.json"))
-    MODELS["shrinkage"] = None
+    monkeypatch.delitem(USERS_PROBLEMS, "shrinkage")
     with pytest.raises(InputError, match="import the module"):
         cvx2.load("toy.json")
 
@@ -128,3 +130,18 @@ def test_a_users_own_reference_module_is_named_by_the_commands_that_need_ours():
     )
     done = subprocess.run([sys.executable, "-c", script, *COMMANDS], capture_output=True, text=True)
     assert done.returncode == 0 and done.stderr.count("reference.py shadows") == 2
+
+
+def test_any_built_in_solution_opens_in_a_fresh_process_that_imports_little():
+    code = """if True:
+        import sys
+        from pathlib import Path
+        from cvx2 import Solution
+        for path in Path(sys.argv[1]).glob("*-10.npz"):
+            print(Solution.load(path).problem.model)
+        from cvx2.cli import main
+        main(["solve", "xor-4"]), main(["solve", "svm-10"])
+        assert not {"sklearn", "hypothesis", "cvxpy"} & sys.modules.keys()
+    """
+    said = subprocess.check_output([sys.executable, "-c", code, instances.FOLDER], text=True)
+    assert set(said.split()) >= set(models.BUILT_IN)

@@ -27,7 +27,7 @@ def narrow(settings):
 @pytest.mark.parametrize("model", MODELS)
 def test_in_a_problem(model):
     problem = PROBLEM if model == MODELS[0] else sibling(model, record.X, record.CLASSES, 0.3)
-    one, other = (problem.remade(**settings) for settings in narrow(problem.arguments()))
+    one, other = (problem.replace(**settings) for settings in narrow(problem.arguments()))
     for name, value in vars(other).items():
         if np.isscalar(value):
             assert (type(vars(one)[name]), vars(one)[name]) == (type(value), value)

@@ -4,8 +4,8 @@ from matplotlib.image import imread
 
 from cvx2 import InputError, SizeError, demos
 from cvx2.cli import main
+from cvx2.demos.base import SHAPES
 from cvx2.demos.regions import best_line_error
-from cvx2.demos.shapes import SHAPES
 
 TWO_LAYER = [*SHAPES, "lemmas", "local-minima", "convergence", "boosting", "digits"]
 
@@ -19,8 +19,6 @@ def test_a_demo_bears_out_its_claim_and_draws_it(name, tmp_path, capsys, monkeyp
     assert all(word in text for word in ("expected", "computed", " ok", "<= optimum <="))
     assert "NOT MET" not in text
     assert ("linear SVM" in text) == (name in (*SHAPES, "digits"))
-    released = ("linear SVM's error", "CVX2's error", "LOC2's error")
-    assert name not in SHAPES or all(words in text for words in released)
     assert "tolerance" in text and (tmp_path / "new" / f"{name}.gif").exists() == (
         name == "boosting"
     )

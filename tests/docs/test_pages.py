@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cvx2.core.problem import MODELS
+from cvx2.core.models import USERS_PROBLEMS
 from cvx2.testing import instances
 from tests.docs.pages import ROOT, blocks, run
 
@@ -31,7 +31,7 @@ def test_a_page_runs_as_shown(page, tmp_path, monkeypatch, capsys):
             assert numbers[0] == pytest.approx(numbers[1], rel=1e-2, abs=1e-4)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(MODELS, "shrinkage", None)  # a page adds this model
+    monkeypatch.setitem(USERS_PROBLEMS, "shrinkage", None)  # a page adds this model
     names = run(page, {}, compare)
     assert page.stem not in ENDINGS or ENDINGS[page.stem](names)
     for name, value in names.items():

@@ -25,7 +25,7 @@ from sklearn.preprocessing import StandardScaler
 import cvx2
 from cvx2 import CVX2Classifier, CVX2ClassifierCV, InputError
 from cvx2.estimators import LabelledKFold, WithUnlabelled
-from cvx2.estimators.walk import Walk
+from cvx2.estimators.path import PathScorer
 
 TRUTH = np.arange(30) % 2
 X = np.random.default_rng(0).normal(size=(30, 2)) + 6 * TRUTH[:, None]
@@ -35,8 +35,10 @@ Y, GROUPS = np.where(KNOWN, TRUTH, -1), np.array(list("abcdef")).repeat(5)
 
 @pytest.fixture
 def folds(monkeypatch):
-    seen, walk = [], Walk.__call__
-    monkeypatch.setattr(Walk, "__call__", lambda w, *rows: seen.append(rows) or walk(w, *rows))
+    seen, walk = [], PathScorer.__call__
+    monkeypatch.setattr(
+        PathScorer, "__call__", lambda w, *rows: seen.append(rows) or walk(w, *rows)
+    )
     return seen
 
 
@@ -147,6 +149,5 @@ def test_the_library_leaves_the_warning_filters_alone():
     sources = {path: path.read_text("utf-8") for path in Path(cvx2.__file__).parent.rglob("*.py")}
     changing = re.compile("catch_warnings|simplefilter|filterwarnings")
     found = [path.name for path, text in sources.items() if changing.search(text)]
-    # A saved cell has to list every warning, which the experiments' runner records in the main
-    # thread only. The benchmark's worker is a process of its own.
-    assert sorted(found) == ["runner.py", "worker.py"]
+    # A command, and the benchmark's worker, are processes of their own.
+    assert sorted(found) == ["accuracy.py", "worker.py"]

@@ -103,7 +103,7 @@ def test_smoothness_spreads_a_few_labels_along_the_moons():
 
 def test_under_a_prior_a_new_code_is_half_the_neighbours():
     model = CVX2Classifier(smoothness=0.3, n_neighbors=3, standardize=False).fit(X, Y)
-    (H, W, V), inputs = model.solution_.primal, model.predictor().inputs
+    (H, W, V), inputs = model.solution_.primal, model._predictor.inputs
     far = ((NEW[:, None] - X) ** 2).sum(axis=2)
     first, _, last = np.sort(far)[:, :3].T[:, :, None]
     weights = np.exp(-4 * (far - first) / (last - first)) * (far <= last)

@@ -20,7 +20,7 @@ def solves(monkeypatch):
         calls.append((problem, options.get("warm_start")))
         return solve(problem, monitor, **options)
 
-    for module in ("base", "walk"):
+    for module in ("base", "path"):
         monkeypatch.setattr(f"cvx2.estimators.{module}.run", spy)
     return calls
 

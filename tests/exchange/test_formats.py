@@ -15,7 +15,7 @@ from cvx2 import InputError, Problem, SizeError, check, fast
 from cvx2.cli import main
 from cvx2.exchange import read_kernel, read_problem, write_problem
 from cvx2.testing import instances
-from cvx2.testing.shrinking import as_code
+from cvx2.testing.failures import as_code
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 INSTANCE = instances.load("three-classes-k2-12")

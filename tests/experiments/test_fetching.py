@@ -11,7 +11,7 @@ import pytest
 
 from cvx2 import InputError, experiments
 from cvx2.cli import main
-from cvx2.experiments import fetching, sources, tasks
+from cvx2.experiments import fetching, sources
 from cvx2.experiments.runner import load_data
 
 
@@ -54,13 +54,13 @@ def asked(monkeypatch, tmp_path):
 
 def test_every_set_of_every_table_has_a_source():
     needed = {d for e in experiments.EXPERIMENTS for t in experiments.tables(e) for d in t.datasets}
-    assert needed == tasks.SHAPES.keys() == fetching.OPENML.keys() | sources.PLACES.keys()
+    assert needed == fetching.SHAPES.keys() == fetching.OPENML.keys() | sources.PLACES.keys()
     assert sources.PLACES.keys() <= sources.SOURCES.keys()
 
 
 def test_one_command_fetches_what_it_can_and_says_where_the_rest_is(monkeypatch, capsys, asked):
     for name, (_, _, shape, _, _) in STAND_INS.items():
-        monkeypatch.setitem(tasks.SHAPES, name, shape)
+        monkeypatch.setitem(fetching.SHAPES, name, shape)
     assert main(["data", "data"]) == 2
     assert "usps: put 'SSL,set=2,data.mat' into downloads, from http" in capsys.readouterr().err
     for name, (*_, start, y) in STAND_INS.items():

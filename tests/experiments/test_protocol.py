@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from cvx2 import CVX2Classifier, InputError, experiments, fast
-from cvx2.experiments.learners import learners
-from cvx2.experiments.protocol import PREPROCESSING, Learner, Protocol, preprocess
-from cvx2.experiments.splits import plan_splits
+from cvx2.experiments.paper import learners
+from cvx2.experiments.protocol import PREPROCESSING, Learner, Protocol, plan_splits, preprocess
 
 LEARNERS = {learner.name: learner for learner in learners(quick=False)}
 

@@ -8,10 +8,11 @@ from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
 from cvx2 import InputError, family
-from cvx2.core.incumbent import Incumbent
+from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor
 from cvx2.family import ClusteringProblem, ConvexClustering, LogisticProblem, MulticlassProblem
-from cvx2.family.clustering import ClusteringDual, Factors, barrier
+from cvx2.family.clustering import barrier
+from cvx2.family.clustering.problem import ClusteringDual, Factors
 from reference.family import clustering as reference
 from tests.family import support
 from tests.family.support import generators, points, value, weights

@@ -127,10 +127,8 @@ def test_a_general_solvers_loose_answer_is_not_called_optimal():
     assert found.status == "inaccurate"
 
 
-@pytest.mark.parametrize("solve", [family.solve, family.oracle.solve])
-def test_the_two_layer_problem_is_sent_to_its_own_solvers(solve):
-    with pytest.raises(InputError, match=r"cvx2\.fast"):
-        solve(cvx2.Problem(X, SIGNS > 0))
+def test_the_familys_functions_are_the_general_ones():
+    assert (family.solve, family.oracle.solve) == (cvx2.solve, cvx2.oracle.solve)
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from scipy import sparse
 
-from cvx2 import NotCertifiedWarning, Problem, fast, oracle
-from cvx2.fast import handover, schedule
+from cvx2 import NotCertifiedWarning, Problem, fast, oracle, solve
+from cvx2.fast import schedule
+from cvx2.fast.tuning import Tuning
 from cvx2.testing.sampling import seeded_problems
 from cvx2.testing.strategies import problems
 from reference import literal
@@ -38,14 +39,23 @@ def test_the_oracle_is_sharp_enough_for_the_overlap_to_mean_something():
     assert np.mean(np.array(gaps) < 1e-5) >= 0.9
 
 
+ROUTES = {
+    "working set": {},
+    "single precision": {"single_from": 0},
+    "sparse multipliers": {"sparse_from": 0},
+    "sampled start": {"sampled_from": 6},
+    "small core": {"involved": 0.5, "largest_core": 1.0},
+    "merged": {"worth_merging": 1.0},
+}
+
+
 @any_gap
-@given(problems())
-def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
+@pytest.mark.parametrize("route", ROUTES)
+@given(problem=problems())
+def test_each_route_meets_the_oracle(route, problem):
     """At these sizes `auto` would otherwise take every constraint at once, from the start."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(handover, "FEW_POINTS", 0)
-        patch.setattr(schedule, "_ALL_ROWS_UP_TO", 0)
-        solution = fast.solve(problem, tol=1e-6)
+    tuning = Tuning(few_points=0, last_resort=0, **ROUTES[route])
+    solution = solve(problem, tol=1e-6, tuning=tuning)
     assert solution.history[0].phase == "multipliers" and solution.gap <= 1e-6
     assert_certified(solution)
     assert_overlap(solution, oracle.solve(problem))
@@ -53,11 +63,12 @@ def test_the_first_phase_and_the_working_set_meet_the_oracle(problem):
 
 @pytest.mark.slow
 @any_gap
-def test_the_first_phase_alone_closes_in_on_the_oracle(first_phase_only, monkeypatch):
-    monkeypatch.setattr(handover, "FEW_POINTS", 0)
+def test_the_first_phase_alone_closes_in_on_the_oracle(first_phase_only):
     gaps = []
     for problem in islice(seeded_problems(2), EXAMPLES):
-        solution = fast.solve(problem, tol=1e-3, callback=lambda row: row.iteration >= 60)
+        solution = solve(
+            problem, callback=lambda row: row.iteration >= 60, tuning=Tuning(few_points=0)
+        )
         assert {row.phase for row in solution.history} - {"end"} == {"multipliers"}
         assert_overlap(solution, oracle.solve(problem))
         gaps.append(solution.gap)
@@ -98,20 +109,18 @@ def test_each_first_order_method_converges_alone(problem, first_phase_only):
 
 
 def test_a_working_set_that_has_to_grow_reaches_the_oracles_optimum(monkeypatch):
-    monkeypatch.setattr(schedule, "_ALL_ROWS_UP_TO", 0)
-    monkeypatch.setattr(handover.Handover, "_is_quicker", lambda *_: True)  # from a poor start
+    monkeypatch.setattr(schedule.Handover, "_is_quicker", lambda *_: True)  # from a poor start
     problem = blobs(24, n=2, alpha=0.05, beta=5.0)
-    solution = fast.solve(problem, tol=1e-7)
+    solution = solve(problem, tol=1e-7, tuning=Tuning(last_resort=0))
     assert [row.phase for row in solution.history].count("multipliers") == 1
     assert_overlap(solution, oracle.solve(problem))
 
 
-def test_the_working_set_gives_the_same_optimum_as_all_constraints(monkeypatch):
+def test_the_working_set_gives_the_same_optimum_as_all_constraints():
     problem = blobs(30, n=2, alpha=0.05, beta=5.0)
     partial = fast.solve(problem, tol=1e-7)
     assert {row.phase for row in partial.history} == {"multipliers", "interior"}
-    monkeypatch.setattr("cvx2.fast.handover.FEW_POINTS", 30)
-    assert_overlap(partial, fast.solve(problem, tol=1e-7))
+    assert_overlap(partial, solve(problem, tol=1e-7, tuning=Tuning(few_points=30)))
 
 
 @pytest.mark.parametrize("n", [3, 40], ids=["tall", "wide"])

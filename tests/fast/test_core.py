@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_wine
 
-from cvx2 import Problem, fast
-from cvx2.fast.second_phase import attempt, core
+from cvx2 import Problem, fast, solve
+from cvx2.fast.interior import method
+from cvx2.fast.tuning import Tuning
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(120, n=5)
@@ -13,35 +14,31 @@ PROBLEM = blobs(120, n=5)
 
 @pytest.fixture(scope="module")
 def whole():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(core, "_MOST", 0.0)
-        return fast.solve(PROBLEM, tol=1e-7)
+    return solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.0))
 
 
 @pytest.fixture
 def sizes(monkeypatch):
     """Of the cores that a solve works on."""
-    found, begin = [], attempt.SecondPhase
+    found, begin = [], method.SecondPhase
 
     def counted(search, *arguments):
         found.append(search.problem.t)
         return begin(search, *arguments)
 
-    monkeypatch.setattr(attempt, "SecondPhase", counted)
-    monkeypatch.setattr(core, "_MOST", 0.85)
+    monkeypatch.setattr(method, "SecondPhase", counted)
     return found
 
 
 def test_a_core_gives_the_optimum_of_all_the_points(whole, sizes):
-    solution = fast.solve(PROBLEM, tol=1e-7)
+    solution = solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.85))
     assert max(sizes) <= 0.85 * PROBLEM.t
     assert_certified(solution)
     assert_overlap(solution, whole)
 
 
-def test_a_core_that_lacks_points_grows(whole, sizes, monkeypatch):
-    monkeypatch.setattr(core, "_INVOLVED", 2.0)
-    assert_overlap(fast.solve(PROBLEM, tol=1e-7), whole)
+def test_a_core_that_lacks_points_grows(whole, sizes):
+    assert_overlap(solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.85, involved=2.0)), whole)
     assert sizes[0] < sizes[-1]
 
 
@@ -52,9 +49,8 @@ def test_n_is_thin_where_that_is_as_good():
 
 
 @pytest.mark.slow
-def test_nearly_equal_codes_do_not_stall_the_last_steps(monkeypatch):
-    monkeypatch.setattr(core, "_MOST", 0.0)
-    assert_certified(fast.solve(blobs(120, n=30), tol=5e-8, seed=1))
+def test_nearly_equal_codes_do_not_stall_the_last_steps():
+    assert_certified(solve(blobs(120, n=30), tol=5e-8, seed=1, tuning=Tuning(largest_core=0.0)))
 
 
 def test_equal_points_need_few_iterations():

@@ -1,21 +1,25 @@
 """Every hand-written derivative against finite differences or an explicit matrix."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from cvx2.core.incumbent import Incumbent
+from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor
-from cvx2.fast.first_phase.multipliers import Lagrangian
+from cvx2.fast import preconditioner as blocks
+from cvx2.fast.admm import Lagrangian
+from cvx2.fast.interior.lifted import Lifted, Operator
+from cvx2.fast.interior.newton import Schur
+from cvx2.fast.interior.working_set import all_rows
 from cvx2.fast.objective import SmoothedLoss
-from cvx2.fast.paper.admm import AugmentedLagrangian
+from cvx2.fast.printed import AugmentedLagrangian
 from cvx2.fast.search import Search
-from cvx2.fast.second_phase.lifted import Lifted, Operator
-from cvx2.fast.second_phase.schur import Schur
-from cvx2.fast.second_phase.working_set import all_rows
 from cvx2.fast.start import Iterate
+from cvx2.numerics.arrays import project_rows
 from cvx2.testing.strategies import problems
 from cvx2.two_layer.slack import Slack
 from cvx2.two_layer.space import Space
@@ -90,3 +94,38 @@ def test_the_gathered_schur_matrix_is_that_of_the_operator(t, careful):
     np.testing.assert_allclose(schur.solve(image), y, rtol=1e-6)
     assert schur.sharpen() == (t == 4)
     np.testing.assert_allclose(schur.solve(image), y, rtol=1e-6)
+
+
+def second_difference(function, step=1e-4):
+    return (function(step) - 2 * function(0.0) + function(-step)) / step**2
+
+
+@given(generators)
+def test_each_block_of_the_preconditioner_is_a_second_derivative(rng):
+    """The margins are 0 at first, so that each support is the one that the centres have."""
+    t, p, s = 6, 3, rng.random(6) + 0.5
+    support = (rng.random((t, t)) < 0.5) | np.eye(t, dtype=bool)
+    (H, U, R), v = rng.standard_normal((3, t, p)), rng.standard_normal(p)
+    centres, S = support / support.sum(axis=1, keepdims=True), sparse.csr_array(1.0 * support)
+
+    def bend(dU, dH, U=U):
+        def smoothed(x):
+            M = (U + x * dU) @ (H + x * dH).T - U @ H.T
+            O = project_rows(centres + s[:, None] * M, support)
+            return np.vdot(O - centres, M) - ((O - centres) ** 2).sum(axis=1) @ (0.5 / s)
+
+        return second_difference(smoothed)
+
+    def each_row(direction, j):
+        return np.outer(np.eye(t)[j], direction)
+
+    close = partial(pytest.approx, rel=1e-5, abs=1e-6)
+    assert v @ blocks.scatter(S, s, H) @ v == close(sum(bend(each_row(v, j), 0) for j in range(t)))
+    assert v @ blocks.leverage(S, s, U) @ v == close(sum(bend(0, each_row(v, j)) for j in range(t)))
+    traces = [
+        sum(bend(each_row(r, j), 0) + bend(0, each_row(r, j)) for r in R[:p].T) for j in range(t)
+    ]
+    assert blocks.row_traces(S, s, U, H, R[:p]) == close(traces)
+    alike = np.tile(U[0], (t, 1))  # for which the mean of (u_j . v)^2 is each one's own
+    smooth = [[bend(0, np.outer(r, axis), alike) for axis in np.eye(p)] for r in R.T]
+    assert blocks.following(S, s, R, alike) == close(np.array(smooth))

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast
 from cvx2.fast import budget
+from cvx2.fast.tuning import Tuning
 from cvx2.two_layer.slack import Slack, confirms_sparsely
 from cvx2.two_layer.space import Space
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
@@ -24,8 +25,7 @@ def truth():
 def large(monkeypatch, truth):
     for module in ("two_layer.bounds", "two_layer.slack", "fast.bounding", "fast.search"):
         monkeypatch.setattr(f"cvx2.{module}.DENSE_ORDER", 50)
-    monkeypatch.setattr("cvx2.fast.bounding._SPARSE_FROM", 50)
-    monkeypatch.setattr("cvx2.fast.first_phase.multipliers._SAMPLED_FROM", 100)
+    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(sparse_from=50, sampled_from=100))
     monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 10)
 
 
@@ -60,7 +60,7 @@ def test_cholesky_confirms_where_the_sparse_factors_fill_in_and_it_fits(
     formed, form = [], Slack.formed
     monkeypatch.setattr(Slack, "formed", lambda slack: formed.append(slack) or form(slack))
     monkeypatch.setattr("cvx2.two_layer.slack.DENSE_ORDER", order)
-    monkeypatch.setattr("cvx2.numerics.dominance.FILL", fill)
+    monkeypatch.setattr("cvx2.two_layer.dominance.FILL", fill)
     assert slack.confirm(y + 1e-3) == slack.value(y + 1e-3)
     assert bool(formed) == densely
     assert slack.confirm(y - 1e-3) is None

@@ -1,6 +1,7 @@
 """Statuses, limits, history, seeds and warm starts."""
 
 import pickle
+from dataclasses import astuple
 from functools import partial
 from itertools import count, pairwise
 
@@ -8,8 +9,9 @@ import numpy as np
 import pytest
 
 from cvx2 import InputError, Interrupted, NotCertifiedWarning, Problem, SizeError, Status, fast
-from cvx2.fast import budget, schedule
-from cvx2.fast.second_phase import newton
+from cvx2.fast import budget
+from cvx2.fast.interior import newton
+from cvx2.fast.tuning import Tuning
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(40)
@@ -119,12 +121,12 @@ def test_an_unreachable_tolerance_ends_by_itself():
 
 
 def test_the_iteration_limit_is_reported(monkeypatch):
-    monkeypatch.setattr(schedule, "_ADMM_ROUNDS", 3)
+    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(admm_rounds=3))
     assert len(stopped(Status.ITERATION_LIMIT, method="admm").history) == 3
 
 
 def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
-    monkeypatch.setattr(schedule, "_ROUNDS", 20)
+    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(rounds=20))
     problem = blobs(120, n=30)
     memory = budget.first_phase_bytes(problem, "auto", problem.t)
     options = {"match": "raise max_memory", "tol": 1e-9, "max_memory": memory}
@@ -194,7 +196,7 @@ def test_a_warm_start_saves_rounds_and_changes_no_answer(change, kernel):
 def test_a_callback_sees_each_iterate_and_history_keeps_none():
     problem, seen = blobs(20), []
     solution = fast.solve(problem, callback=seen.append)
-    assert seen[-1].rank > 1 and tuple(seen) == solution.history[: len(seen)]
+    assert seen[-1].rank > 1 and list(map(astuple, seen)) == list(map(astuple, solution.history))
     for row in seen:
         assert problem.upper_bound(row.primal)[0] == pytest.approx(row.objective)
         assert problem.lower_bound(row.dual)[0] == pytest.approx(row.lower_bound)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from cvx2 import InputError
 from cvx2.checking.rational import exact
-from cvx2.core.repair import validated_kernel
+from cvx2.core.validation import validated_kernel
 from cvx2.numerics import margins
 from cvx2.numerics.ball import Ball
 from cvx2.numerics.data import Features, Kernel, kernel_radius

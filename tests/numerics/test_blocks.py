@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.optimize import rosen, rosen_der
 
+from cvx2.fast.lists import Lists, leaders
+from cvx2.numerics.arrays import least_product, project_rows, unit_rows
 from cvx2.numerics.lbfgs import minimise
-from cvx2.numerics.neighbours import Lists, leaders
-from cvx2.numerics.rows import least_product, unit_rows
-from cvx2.numerics.simplex import project_rows
 from cvx2.numerics.spectral import lobpcg, spectrum_ends
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from cvx2.numerics import dominance
-from cvx2.numerics.dominance import proves_dominance
+from cvx2.two_layer import dominance
+from cvx2.two_layer.dominance import proves_dominance
 
 
 def on_the_edge(seed, t, spread=0):

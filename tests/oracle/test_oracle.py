@@ -11,7 +11,7 @@ from cvxpy.reductions.solvers.solving_chain import SolvingChain
 from scipy import sparse
 
 from cvx2 import InputError, Interrupted, NotCertifiedWarning, Problem, SizeError, Status, oracle
-from cvx2.core import limits
+from cvx2.core import models
 from cvx2.testing import instances
 from cvx2.testing.sampling import seeded_problems
 from tests.reference.helpers import solved
@@ -140,9 +140,8 @@ def test_a_large_problem_is_refused_before_it_is_factored(monkeypatch):
 
 
 def test_the_size_limit_counts_the_rank_and_can_be_lifted(monkeypatch):
-    monkeypatch.setitem(
-        limits.SIZES, "two-layer", limits.Sizes(np.inf, 18, 18)
-    )  # t + r + m is 12 + 4 + 3
+    small = models.BUILT_IN["two-layer"]._replace(clarabel=18)  # t + r + m is 12 + 4 + 3
+    monkeypatch.setitem(models.BUILT_IN, "two-layer", small)
     with pytest.raises(SizeError, match="order 19"):
         oracle.solve(PROBLEM)
     for max_size in (19, None, np.inf):

@@ -26,6 +26,7 @@ from cvx2 import baselines, experiments, family
 from cvx2.cli import COMMANDS, main
 from cvx2.estimators import WithUnlabelled
 from cvx2.experiments.runner import save_data
+from cvx2.experiments.table import Measurement, Method, ResultTable
 from cvx2.testing.sampling import MODELS, sibling
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
@@ -47,7 +48,11 @@ def estimators():
         (cvx2.CVX2Classifier(loss="softmax", smoothness=0.3, class_weight="balanced"), PARTLY),
         (cvx2.CVX2ClassifierCV(alphas=[1, 0.1], cv=2), PARTLY),
         (cvx2.LOC2Classifier(n_starts=1), PARTLY),
-        *((getattr(baselines, n)(), PARTLY) for n in baselines.__all__ if n != "LOC2Classifier"),
+        *(
+            (getattr(baselines, n)(), PARTLY)
+            for n in dir(baselines)
+            if n[0].isupper() and n != "LOC2Classifier"
+        ),
         *((kind(), CLASSES) for kind in (family.InputKernelSVC, family.MulticlassSVC)),
         (family.KernelLogisticRegression(), CLASSES),
         (family.MultipleKernelClassifier(), CLASSES),
@@ -94,12 +99,12 @@ def outputs(model, new):
 
 
 def toy_table():
-    method = experiments.Method(name="ours", measure=two_values, settings={})
-    return experiments.Table(name="toy", title="A toy", datasets=["letter"], methods=[method])
+    method = Method(name="ours", measure=two_values, settings={})
+    return ResultTable(name="toy", title="A toy", datasets=["letter"], methods=[method])
 
 
 def two_values(data):
-    return experiments.Measurement([1.0, 2.0])
+    return Measurement([1.0, 2.0])
 
 
 def command(words):

@@ -10,8 +10,10 @@ import pytest
 
 import cvx2
 from cvx2 import experiments
-from cvx2.bench.runs import read_result
-from cvx2.testing.shrinking import as_code
+from cvx2.core.files import kept_record
+from cvx2.experiments.table import as_json
+from cvx2.testing.benchmark import Result
+from cvx2.testing.failures import as_code
 from tests.released import record
 
 FOLDER = record.FIXTURES / "bf8c3a9"
@@ -56,8 +58,8 @@ def test_data_cells_and_runs_are_resumed():
     cells = experiments.run_tables(tables, ".", "cells")
     saved = json.loads(Path("results.json").read_text())
     assert [cell.resumed for cell in cells.values()] == [True]
-    assert experiments.report.as_json(tables, cells)["tables"] == saved["tables"]
-    assert read_result(Path("run.json")).passes(1e-6)
+    assert as_json(tables, cells)["tables"] == saved["tables"]
+    assert kept_record(Path("run.json"), "run", Result).passes(1e-6)
 
 
 def keys(report):

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from cvx2 import CVX2Classifier, InputError, LOC2Classifier, Problem, fast
-from cvx2.rounding import alternation, round_solution, train_local
-from cvx2.rounding.alternation import Alternation
+from cvx2.rounding import round_solution, train_local
+from cvx2.rounding.network import Alternation, _swaps
 from tests.estimators.data import hidden, xor
 
 X, TRUTH = xor(24)
@@ -64,7 +64,7 @@ def test_the_code_step_is_exact(k):
 
 
 def test_swaps_reach_every_code_at_distance_one():
-    found = alternation._swaps(np.array([[0.0, 1, 0, 1]]), 2)[0]
+    found = _swaps(np.array([[0.0, 1, 0, 1]]), 2)[0]
     assert sorted(map(tuple, found)) == [(0, 0, 1, 1), (0, 1, 1, 0), (1, 0, 0, 1), (1, 1, 0, 0)]
 
 

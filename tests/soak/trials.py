@@ -11,7 +11,8 @@ import numpy as np
 
 from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
 from cvx2.checking import prove
-from cvx2.numerics.bracket import Bracket
+from cvx2.fast.tuning import Tuning
+from cvx2.numerics.ball import Bracket
 from cvx2.testing.sampling import with_options
 from cvx2.two_layer.slack import Slack
 from tests.soak import regimes
@@ -21,7 +22,7 @@ _MOST_ITERATIONS = 300  # and no time limit, so that a seed fixes the result
 _AS_IF_LARGE = (
     *(f"two_layer.{module}.DENSE_ORDER" for module in ("bounds", "slack")),
     *(f"fast.{module}.DENSE_ORDER" for module in ("bounding", "search")),
-    *("two_layer.slack._TALL", "fast.bounding._SPARSE_FROM", "fast.handover.FEW_POINTS"),
+    "two_layer.slack._TALL",
 )
 _SHIFTS = np.concatenate([-np.logspace(-2, -16, 8), np.logspace(-16, -1, 16)])  # ascending
 
@@ -110,6 +111,7 @@ def sparsely_confirmed(seed: int, regime: str) -> list[Result]:
     with ExitStack() as stack:
         for name in _AS_IF_LARGE:
             stack.enter_context(patch(f"cvx2.{name}", 0))
+        stack.enter_context(patch("cvx2.fast.api.TUNING", Tuning(few_points=0, sparse_from=0)))
         results = two_layer(seed, regime)
         rng = np.random.default_rng(seed)
         problem = regimes.two_layer(rng, regime, int(rng.integers(2, 13)))["dense"]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cvx2.numerics.arrays import dense
-from cvx2.tables import targets
 from cvx2.tables.design import Choices
 from cvx2.tables.design import design as with_labels
+from cvx2.tables.design import read_targets as labels_of
 
 
 def design(table, label, codes=None, **choices):
@@ -14,7 +14,7 @@ def design(table, label, codes=None, **choices):
 
 
 def read_targets(table, label, marker, keep=None):
-    return targets.read_targets(table, label, marker, keep, lambda: dense(design(table, label).X))
+    return labels_of(table, label, marker, keep, lambda: dense(design(table, label).X))
 
 
 def categories(made):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cvx2.tables.cells import as_text, key, readings, tidy
-from cvx2.tables.numbers import parse_column
+from cvx2.tables.schema import parse_column
 from cvx2.tables.table import TEXT
 
 

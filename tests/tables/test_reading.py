@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits, load_wine
 
 from cvx2 import InputError, SizeError
-from cvx2.estimators.scaling import share_a_unit
+from cvx2.core.inputs import share_a_unit
 from tests.tables.support import categories, design, read_targets
 
 PLAIN = """\

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvx2.tables.reading import frame_table
+from cvx2.tables.frames import frame_table
 from tests.tables.support import categories, design, read_targets
 
 RNG, ROWS = np.random.default_rng(0), np.arange(120)

@@ -8,7 +8,7 @@ import pytest
 
 from cvx2 import InputError, NotCertifiedWarning, Problem, check, fast, oracle
 from cvx2.testing import SolverFailure, cases, check_solver
-from cvx2.testing.shrinking import as_code
+from cvx2.testing.failures import as_code
 from tests.testing.wrong_solvers import TOL, WRONG_SOLVERS, solved
 
 

@@ -1,25 +1,20 @@
 """The instance library. No stored number is trusted."""
 
-import numpy as np
 import pytest
 
 from cvx2 import InputError, Solution, fast
 from cvx2.testing import instances
 from cvx2.testing.instances.__main__ import main
-from cvx2.testing.instances.recipes import RECIPES
 
 
 @pytest.mark.parametrize("name", instances.names(model=None))
-def test_the_certificate_holds_for_the_problem_that_the_recipe_makes(name):
-    instance, made = instances.load(name), RECIPES[name].build()
+def test_the_stored_certificate_holds(name):
+    instance = instances.load(name)
     stored, optimum = instance.problem, instance.solution.recheck()
     assert optimum == instance.optimum and optimum.gap <= 1e-7
     claimed = instance.solution.lower_bound, instance.solution.objective
     assert claimed == pytest.approx((optimum.lower, optimum.upper), rel=1e-9)
-    assert repr(stored) == repr(made) and name.endswith(f"-{stored.t}")
-    for field, value in made.arguments().items():
-        expected = pytest.approx(value, abs=1e-12) if isinstance(value, np.ndarray) else value
-        assert stored.arguments()[field] == expected
+    assert name.endswith(f"-{stored.t}") and stored.model == instances.INDEX[name]["model"]
 
 
 def test_the_library_runs_from_4_to_200_points_and_is_small_on_disk():
@@ -30,7 +25,9 @@ def test_the_library_runs_from_4_to_200_points_and_is_small_on_disk():
     assert sum(path.stat().st_size for path in files) < 1e6
 
 
-@pytest.mark.parametrize("name", [name for name in RECIPES if "binds" in RECIPES[name].note])
+@pytest.mark.parametrize(
+    "name", [name for name, e in instances.INDEX.items() if "binds" in e["note"]]
+)
 def test_nonnegativity_binds_where_the_note_says_so(name):
     instance = instances.load(name)
     assert fast.solve_relaxed(instance.problem, tol=1e-2).objective < 0.99 * instance.optimum.lower

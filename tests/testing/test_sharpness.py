@@ -116,7 +116,7 @@ def test_a_siblings_solver_passes_and_one_with_another_weight_fails(model):
 
     def wrong(problem):
         name = "beta" if model == "multiple-kernels" else "alpha"
-        return cvx2.solve(problem.remade(**{name: 5 * getattr(problem, name)}), tol=1e-4).primal
+        return cvx2.solve(problem.replace(**{name: 5 * getattr(problem, name)}), tol=1e-4).primal
 
     error = failure(wrong, shrink=model in ("svm", "multiple-kernels"), **options)
     replay = cvx2.load(error.path)

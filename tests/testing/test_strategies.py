@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from cvx2 import InputError
 from cvx2.testing import codes, feasible_kernels, problems
+from cvx2.testing.failures import as_code
 from cvx2.testing.sampling import seeded_problems
-from cvx2.testing.shrinking import as_code
 from reference.enumeration import in_N2
 
 

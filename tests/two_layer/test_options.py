@@ -15,11 +15,12 @@ from cvx2 import InputError, Problem, fast, oracle
 from cvx2.certificate import Dual, Primal, lower_bound, upper_bound
 from cvx2.checking import check_subgradient, diagnose, objective, prove, subgradient
 from cvx2.exchange import conic_form, write_problem
-from cvx2.fast import handover, merging
+from cvx2.fast import budget, merging
+from cvx2.fast.tuning import Tuning
 from cvx2.rounding import round_solution, solve_exact, train_local
 from cvx2.testing import problems
+from cvx2.testing.failures import as_code
 from cvx2.testing.sampling import random_problem, with_options
-from cvx2.testing.shrinking import as_code
 from reference import literal
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
@@ -103,7 +104,7 @@ def test_every_method_and_both_statements_agree(names):
 
 @each_and_all
 def test_the_first_phase_converges_alone(names, monkeypatch):
-    monkeypatch.setattr(handover.budget, "interior_bytes", lambda *_: float("inf"))
+    monkeypatch.setattr(budget, "interior_bytes", lambda *_: float("inf"))
     assert_certified(fast.solve(example(30, names), tol=3e-3))
 
 
@@ -114,7 +115,7 @@ def test_a_lower_bound_that_comes_only_in_the_last_steps_is_waited_for():
         return int(rng.integers(least, most + 1))
 
     problem = with_options(pick, random_problem(pick, points=(17, 24)), Problem.OPTIONS)
-    assert len(fast.solve(problem, tol=1e-6).history) < 100
+    assert all(len(fast.solve(problem, tol=1e-6, seed=seed).history) < 100 for seed in range(4))
 
 
 @any_gap
@@ -145,20 +146,20 @@ def test_whole_weights_are_repeated_rows(problem, rng):
 @pytest.mark.parametrize("kernel", [False, True])
 def test_equal_points_are_solved_as_one(kernel, monkeypatch):
     problem = example(9, ["loss"]).subset(np.arange(24) % 9)
-    problem = problem.remade(K=problem.X @ problem.X.T) if kernel else problem
+    problem = problem.replace(K=problem.X @ problem.X.T) if kernel else problem
     solution = fast.solve(problem, tol=1e-7)
     assert "multipliers" not in {row.phase for row in solution.history}
     assert_certified(solution)
-    monkeypatch.setattr(merging, "_WORTH", 0.0)
+    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(worth_merging=0.0))
     assert_overlap(solution, fast.solve(problem, tol=1e-7))
 
 
 def test_points_that_were_merged_wrongly_are_solved_apart(monkeypatch):
-    monkeypatch.setattr(merging, "_SAME", 1e-2)
+    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(same=1e-2))
     problem = example(9, ()).subset(np.arange(24) % 9)
     noise = 1e-3 * np.random.default_rng(0).standard_normal(problem.X.shape)
-    problem = problem.remade(X=problem.X + noise)
-    assert merging.merger(problem)
+    problem = problem.replace(X=problem.X + noise)
+    assert merging.merger(problem, Tuning(same=1e-2))
     assert_certified(fast.solve(problem, tol=1e-6))
 
 
@@ -212,7 +213,7 @@ def test_files_keep_the_options_in_a_version_that_says_so(suffix, tmp_path):
     problem.save(path)
     for found in (cvx2.load(path), cvx2.load(FIXTURES / f"problem-v2-options.{suffix}")):
         assert as_code(found) == as_code(problem) == as_code(eval(as_code(problem)))
-    assert cvx2.core.files.open_fields(path).scalar("version") == 2
+    assert cvx2.core.archives.open_fields(path).scalar("version") == 2
 
 
 def test_a_saved_solution_rechecks_with_its_options(tmp_path):

@@ -105,8 +105,8 @@ def test_replace_validates_and_keeps_the_rest():
     assert problem.labelled.tolist() == [0, 2]
     with pytest.raises(InputError, match="alpha"):
         problem.replace(alpha=0)
-    with pytest.raises(InputError, match="got X"):
-        problem.replace(X=X)
+    with pytest.raises(InputError, match="got Z"):
+        problem.replace(Z=X)
 
 
 def test_there_are_at_least_two_classes():

@@ -16,7 +16,7 @@ from cvx2 import NotCertifiedWarning, Problem, Solution, certificate, check, fas
 from cvx2.checking import objective, prove
 from cvx2.checking.rational import ExactProblem, exact
 from cvx2.two_layer.slack import Slack
-from cvx2.two_layer.witness import Dual, Primal
+from cvx2.two_layer.terms import Dual, Primal
 from tests.numerics.support import generators, noise_levels, scalings, seeds, shaken
 from tests.soak import bounds as soak
 from tests.soak import regimes, trials

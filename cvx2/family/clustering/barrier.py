@@ -12,11 +12,10 @@ from scipy.linalg import solve_triangular
 
 from cvx2.core.solving import Candidates
 from cvx2.family.clustering.problem import ClusteringDual, ClusteringProblem, Factors
-from cvx2.numerics.arrays import Array
+from cvx2.numerics.arrays import Array, scaled_rows
 from cvx2.numerics.barrier import Centre, central_path, definite_inverse, log_det
 from cvx2.numerics.factors import LONGEST, Factor, factor
 from cvx2.numerics.margins import thinned
-from cvx2.numerics.rows import scaled_rows
 
 
 class _Barrier:

@@ -8,12 +8,11 @@ from sklearn.base import ClusterMixin
 from sklearn.cluster import KMeans
 
 from cvx2.core.validation import positive_integer
-from cvx2.estimators.base import SolvingEstimator
-from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
+from cvx2.estimators.base import FeatureSpace, KernelChoice, SolvingEstimator, parameters
 from cvx2.family.clustering.problem import ClusteringProblem
 from cvx2.family.supervised.problem import LogisticProblem, MulticlassProblem
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.embedding import embed_factor
+from cvx2.numerics.spectral import embed_factor
 
 
 @parameters

@@ -12,10 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cvx2.family.clustering.problem import ClusteringProblem
-from cvx2.numerics.arrays import Array
+from cvx2.numerics.arrays import Array, project_rows, row_dots
 from cvx2.numerics.factors import Factor
-from cvx2.numerics.rows import row_dots
-from cvx2.numerics.simplex import project_rows
 
 _SHARED_CURVATURE = 0.3  # of the mean block, added to each row's: active sets change
 
@@ -24,7 +22,7 @@ def _outer_rows(A: Array) -> Array:
     return (A[:, :, None] * A[:, None, :]).reshape(len(A), -1)
 
 
-class Evaluation(NamedTuple):
+class Maxima(NamedTuple):
     """The Lagrangian at one point, with the multipliers that attain its maxima."""
 
     value: float
@@ -40,7 +38,7 @@ class Evaluation(NamedTuple):
     w: Array  # z, and the logistic loss's own slope in the row sums
 
 
-class Lagrangian:
+class ClusteringLagrangian:
     """Its smoothing and its penalties are centred on the multipliers given to `recentre`.
 
     A long point is shrunk. Its hinge is weighted to make up for that, and its row of O sums to the
@@ -72,7 +70,7 @@ class Lagrangian:
         at = self.at(x)
         return (math.inf, x) if at is None else (at.value, at.gradient)
 
-    def at(self, x: Array) -> Evaluation | None:
+    def at(self, x: Array) -> Maxima | None:
         """None outside the logistic loss's domain, where a row sum of N is not positive."""
         t, a, R = self.problem.t, self.problem.alpha, self.R
         Z = x.reshape(t + R.shape[1], -1)
@@ -113,9 +111,9 @@ class Lagrangian:
         gradient = np.concatenate([(gV - radial * V) / norms, R.T @ gU + a * W])
         if not math.isfinite(value):
             return None
-        return Evaluation(float(value), gradient.ravel(), averaged, V, W, U, radial, O, E, z, w)
+        return Maxima(float(value), gradient.ravel(), averaged, V, W, U, radial, O, E, z, w)
 
-    def unrepaired(self, at: Evaluation) -> float:
+    def unrepaired(self, at: Maxima) -> float:
         """The objective at that point, which need not be feasible.
 
         A long point's loss counts unweighted, which is about what separating that point costs.
@@ -125,7 +123,7 @@ class Lagrangian:
         losses = (at.U @ at.V.T).max(axis=1) - row_dots(at.U, at.V)
         return float(self.problem.alpha * np.vdot(at.W, at.W) / 2 + losses.sum())
 
-    def preconditioner(self, at: Evaluation) -> Callable[[Array], Array]:
+    def preconditioner(self, at: Maxima) -> Callable[[Array], Array]:
         """An approximate inverse Hessian there, with a p x p block for each row."""
         V, O, (t, p) = at.V, at.O, at.V.shape
         total, squares = V.sum(axis=0), _outer_rows(V)

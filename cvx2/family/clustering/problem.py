@@ -9,11 +9,9 @@ from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.core.validation import choice, positive_integer, positive_number, weight
 from cvx2.numerics import margins
-from cvx2.numerics.arrays import Array
-from cvx2.numerics.ball import UNIT, Ball, total_above
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.arrays import Array, row_dots, unit_rows
+from cvx2.numerics.ball import UNIT, Ball, Bracket, total_above
 from cvx2.numerics.definite import top_eigenvalue_above
-from cvx2.numerics.rows import row_dots, unit_rows
 from cvx2.numerics.separation import best_separation, long_points
 
 _ROUNDING = 1e-13  # a constraint broken by less than this, relative to its scale, is not repaired

@@ -5,20 +5,18 @@ from itertools import islice
 
 import numpy as np
 
-from cvx2.core.solving import Best, Candidates, solver_of
+from cvx2.core.solving import Best, Candidates
 from cvx2.core.status import Status
 from cvx2.family.clustering import barrier
-from cvx2.family.clustering.lagrangian import Evaluation, Lagrangian
+from cvx2.family.clustering.lagrangian import ClusteringLagrangian, Maxima
 from cvx2.family.clustering.problem import ClusteringDual, ClusteringProblem, Factors
 from cvx2.fast.boosting import without_idle_columns
-from cvx2.numerics.arrays import Array
-from cvx2.numerics.bracket import Bracket
-from cvx2.numerics.embedding import embed_factor
+from cvx2.numerics.arrays import Array, row_dots, unit_rows
+from cvx2.numerics.ball import Bracket
 from cvx2.numerics.factors import LONGEST, factor
 from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.margins import thinned
-from cvx2.numerics.rows import row_dots, unit_rows
-from cvx2.numerics.spectral import top_eigenpairs
+from cvx2.numerics.spectral import embed_factor, top_eigenpairs
 
 # Under the hinge loss, first-order rounds can stall near a gap of 1e-4. Up to these numbers of
 # points the barrier takes over: from the start, or after that many rounds.
@@ -33,7 +31,6 @@ _FACTOR = 1.3  # by which a penalty changes
 _GROWTH = 10.0  # a point that is c times as long as its shrunk row leaves a gap near 1/c
 
 
-@solver_of(ClusteringProblem)
 def candidates(problem: ClusteringProblem, best: Best) -> Candidates:
     if problem.loss != "hinge" or problem.t > _BARRIER_LAST:
         return (yield from _rounds(problem, best))
@@ -45,7 +42,7 @@ def candidates(problem: ClusteringProblem, best: Best) -> Candidates:
 def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
     """Each round: a local search, new multipliers, both bounds, new penalties and new columns."""
     made = factor(problem.data, problem.alpha, LONGEST)
-    lagrangian, t, Z = Lagrangian(problem, made), problem.t, _start(made.R)
+    lagrangian, t, Z = ClusteringLagrangian(problem, made), problem.t, _start(made.R)
     mean, milestone = None, (0, math.inf)
     lowest, highest = math.inf, -math.inf  # of these rounds' own bounds, by which they steer
     for count in range(_MAX_ROUNDS):
@@ -112,7 +109,9 @@ def _adapted(penalty: float, part: float, rest: float, least: float) -> float:
     return max(penalty / _FACTOR, least) if part < 0.1 * rest else penalty
 
 
-def _boosted(lagrangian: Lagrangian, at: Evaluation, dual: ClusteringDual, gap: float) -> Array:
+def _boosted(
+    lagrangian: ClusteringLagrangian, at: Maxima, dual: ClusteringDual, gap: float
+) -> Array:
     """[V; W] less its idle columns and, if few are spare, with the steepest new directions of N."""
     problem, R, (O, E, w, y) = lagrangian.problem, lagrangian.R, dual
     t, Z = problem.t, without_idle_columns(np.vstack([at.V, at.W]), problem.t, 1e-9)

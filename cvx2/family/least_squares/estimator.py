@@ -7,8 +7,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from cvx2.core.errors import InputError
 from cvx2.core.validation import choice, require_entries
-from cvx2.estimators.base import SolvingEstimator
-from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
+from cvx2.estimators.base import FeatureSpace, KernelChoice, SolvingEstimator, parameters
 from cvx2.family.least_squares.problem import LeastSquaresProblem, output_rows
 from cvx2.family.output_kernels import OutputKernelName, output_kernel_from
 from cvx2.numerics.arrays import Array, row_blocks

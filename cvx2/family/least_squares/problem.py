@@ -7,8 +7,7 @@ import numpy as np
 from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
-from cvx2.core.repair import validated_kernel
-from cvx2.core.validation import real_matrix, require_entries, weight
+from cvx2.core.validation import real_matrix, require_entries, validated_kernel, weight
 from cvx2.family.output_kernels import OutputKernelName, output_kernel_from
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import Ball

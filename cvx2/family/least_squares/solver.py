@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from cvx2.core.solving import Best, Candidates, solver_of
+from cvx2.core.solving import Best, Candidates
 from cvx2.family.least_squares.problem import LeastSquaresProblem
 from cvx2.numerics.factors import factor
 
 _REFINEMENTS = 4
 
 
-@solver_of(LeastSquaresProblem)
 def candidates(problem: LeastSquaresProblem, best: Best) -> Candidates:
     """Solve E + XW = T and X'E = alpha W in the factor's basis, then refine against the data.
 

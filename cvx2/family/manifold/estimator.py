@@ -9,11 +9,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer
-from cvx2.estimators.base import SolvingEstimator
-from cvx2.estimators.parameters import KernelChoice, parameters
-from cvx2.family.manifold.extension import interpolated
+from cvx2.estimators.base import KernelChoice, SolvingEstimator, parameters
 from cvx2.family.manifold.problem import ManifoldProblem
-from cvx2.family.manifold.rounding import refined
+from cvx2.family.manifold.rounding import interpolated, refined
 from cvx2.numerics.arrays import Array, row_blocks
 from cvx2.numerics.threads import one_thread
 

@@ -1,22 +1,21 @@
 """Manifold learning with the partition regulariser: the relaxation and its certificate."""
 
 import math
-import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, warn
 from cvx2.core.problem import KernelProblem
 from cvx2.core.validation import positive_integer, weight
-from cvx2.family.manifold import graph
 from cvx2.numerics.arrays import Array, row_blocks
-from cvx2.numerics.ball import UNIT, Ball
+from cvx2.numerics.ball import UNIT, Ball, Bracket
 from cvx2.numerics.barrier import log_det
-from cvx2.numerics.bracket import Bracket
 from cvx2.numerics.definite import cholesky_room, is_exactly_psd, proves_psd, top_eigenvalue_above
 from cvx2.numerics.spectral import psd_factor, top_eigenpairs
 
@@ -55,14 +54,14 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
             distances = (half + half.T).clip(0)
         else:
             distances = squareform(pdist(self.X, "sqeuclidean"))
-        edges = graph.neighbour_edges(distances, self.n_neighbors)
-        if (count := graph.components(edges, self.t)[0]) > 1:
+        edges = neighbour_edges(distances, self.n_neighbors)
+        if (count := components(edges, self.t)[0]) > 1:
             fault = f"the neighbour graph is disconnected, with {count} components"
             if not join:
                 raise InputError(f"{fault} that could fly apart; raise n_neighbors, or set join")
             advice = "distances between them mean little, so consider a larger n_neighbors"
-            warnings.warn(f"{fault}, now joined by their shortest links; {advice}", stacklevel=2)
-            edges = graph.joined(edges, distances)
+            warn(f"{fault}, now joined by their shortest links; {advice}")
+            edges = joined(edges, distances)
         advice = "use fewer points or a smaller n_neighbors"
         limits.require(len(edges), "edges of the neighbour graph", limits.EDGES, advice)
         d = distances[tuple(edges.T)]
@@ -158,3 +157,34 @@ def centred(G: Array) -> Array:
     """G with its rows and columns summing to 0."""
     G = G - G.mean(axis=0)
     return G - G.mean(axis=1, keepdims=True)
+
+
+def distinct(pairs: Array) -> Array:
+    """Each undirected edge once, in order."""
+    return np.unique(np.sort(pairs, axis=1), axis=0)
+
+
+def neighbour_edges(distances: Array, count: int) -> Array:
+    """The edges from each point to its `count` nearest others, or to all if there are fewer."""
+    t = len(distances)
+    order = np.argsort(distances + np.diag(np.full(t, np.inf)), axis=1, kind="stable")
+    nearest = order[:, : min(count, t - 1)]
+    return distinct(np.column_stack([np.arange(t).repeat(nearest.shape[1]), nearest.ravel()]))
+
+
+def components(edges: Array, t: int) -> tuple[int, Array]:
+    """The number of connected components, and each point's."""
+    graph = sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(t, t))
+    return connected_components(graph, directed=False)
+
+
+def joined(edges: Array, distances: Array) -> Array:
+    """The edges, and the shortest set of further ones that connects the graph."""
+    count, labels = components(edges, len(distances))
+    reached = labels == labels[0]
+    for _ in range(count - 1):
+        inside, outside = np.flatnonzero(reached), np.flatnonzero(~reached)
+        i, j = divmod(int(distances[np.ix_(inside, outside)].argmin()), len(outside))
+        edges = np.vstack([edges, [inside[i], outside[j]]])
+        reached |= labels == labels[outside[j]]
+    return distinct(edges)

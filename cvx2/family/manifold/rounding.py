@@ -1,16 +1,17 @@
-"""From the relaxed Gram matrix to coordinates, judged by the unrelaxed objective."""
+"""From the relaxed Gram matrix to coordinates, for the training points and for new ones."""
 
 import numpy as np
+from scipy import sparse
 
-from cvx2.family.manifold import graph
 from cvx2.family.manifold.problem import ManifoldProblem
-from cvx2.numerics.arrays import Array
-from cvx2.numerics.embedding import embed, embed_factor
+from cvx2.numerics.arrays import Array, Matrix, dense, row_dots
 from cvx2.numerics.lbfgs import minimise
-from cvx2.numerics.rows import row_dots
+from cvx2.numerics.spectral import embed, embed_factor
 
 _SPARE_COLUMNS = 3
 _STEPS = 300
+
+_RIDGE = 1e-3  # a share of the neighbours' spread, since they may outnumber the dimensions
 
 
 def partition_loss(problem: ManifoldProblem, G: Array, m: int) -> float:
@@ -23,7 +24,7 @@ def refined(problem: ManifoldProblem, G: Array, m: int) -> tuple[Array, float]:
 
     That is G, or a local descent from G's leading eigenvectors if it ends lower.
     """
-    start, B = embed(G, m + _SPARE_COLUMNS), graph.incidence(problem.edges, problem.t)
+    start, B = embed(G, m + _SPARE_COLUMNS), incidence(problem.edges, problem.t)
     penalties, Bt = problem.alpha * np.repeat([-1, 1], [m, _SPARE_COLUMNS]), B.T
 
     def centred(x: Array) -> Array:
@@ -40,3 +41,29 @@ def refined(problem: ManifoldProblem, G: Array, m: int) -> tuple[Array, float]:
     V = centred(minimise(function, start.ravel(), steps=_STEPS))
     before, after = (partition_loss(problem, gram, m) for gram in (G, V @ V.T))
     return (embed_factor(V, m), after) if after < before else (start[:, :m], before)
+
+
+def interpolated(problem: ManifoldProblem, V: Array, Z: Matrix, size: int) -> Array:
+    """V at points that are given as features, or as kernel values against the training points.
+
+    With x_0 the nearest of `size` neighbours, w minimises |x - x_0 - sum_i w_i (x_i - x_0)|^2
+    plus a ridge, and the result is v_0 + sum_i w_i (v_i - v_0).
+    """
+    K, k = problem.data.matrix, dense(Z)
+    if problem.X is not None:
+        X = dense(K) - (mean := K.mean(axis=0))  # an offset would cancel digits below
+        K, k = X @ X.T, (k - mean) @ X.T
+    near = np.argsort(K.diagonal() - 2 * k, axis=1, kind="stable")[:, : max(2, size)]
+    G = K[near[:, :, None], near[:, None]]
+    b = np.take_along_axis(k, near, axis=1) - G[:, 0]
+    b, G = b[:, 1:] - b[:, :1], G[:, 1:, 1:] - G[:, :1, 1:] - G[:, 1:, :1] + G[:, :1, :1]
+    ridge = _RIDGE * np.trace(G, axis1=1, axis2=2)
+    G += np.where(ridge > 0, ridge, 1.0)[:, None, None] * np.eye(b.shape[1])
+    w = np.linalg.solve(G, b[:, :, None])
+    return V[near[:, 0]] + (w * (V[near[:, 1:]] - V[near[:, :1]])).sum(axis=1)
+
+
+def incidence(edges: Array, t: int) -> Matrix:
+    """The sparse matrix B with a row e_i - e_j for each edge, so that Lap(z) = B'D(z)B."""
+    m = len(edges)
+    return sparse.csr_array((np.tile([1.0, -1.0], m), edges.ravel(), 2 * np.arange(m + 1)), (m, t))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvx2.core.solving import Best, Candidates, solver_of
+from cvx2.core.solving import Best, Candidates
 from cvx2.family.manifold.problem import ManifoldProblem, centred
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.barrier import central_path, definite_inverse, log_det
@@ -32,7 +32,6 @@ class _Barrier:
         return z + self.problem.d - mu * lengths, H, -lengths
 
 
-@solver_of(ManifoldProblem)
 def candidates(problem: ManifoldProblem, best: Best) -> Candidates:
     """Follow the central path of the dual, from equal weights on all edges."""
     barrier, z = _Barrier(problem), 2 * problem.alpha / problem.connectivity

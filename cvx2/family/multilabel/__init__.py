@@ -1,4 +1,1 @@
 """Multi-label classification."""
-
-from cvx2.family.multilabel import oracle
-from cvx2.family.multilabel.problem import MultilabelProblem

@@ -12,8 +12,14 @@ from cvx2.core.inputs import KernelName
 from cvx2.core.solving import run
 from cvx2.core.status import Monitor
 from cvx2.core.validation import choice
-from cvx2.estimators.base import SolvingEstimator, class_codes, decisions
-from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
+from cvx2.estimators.base import (
+    FeatureSpace,
+    KernelChoice,
+    SolvingEstimator,
+    class_codes,
+    decisions,
+    parameters,
+)
 from cvx2.family.multilabel.problem import MultilabelProblem
 from cvx2.family.output_kernels import OutputKernelName
 from cvx2.numerics.arrays import Array, dense
@@ -55,8 +61,6 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
     output_kernel: OutputKernelName = "linear"
     threshold: str = "held-out"
     kernel: KernelName = "rbf"
-
-    _shift = 0.0  # in what release 5e842e2 pickled
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on a label matrix, or on a vector of classes."""

@@ -8,7 +8,7 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.core.validation import real_array, require_entries, shape_of, weight
 from cvx2.family.output_kernels import OutputKernelName, admissible_gram, output_kernel_from
-from cvx2.family.quadratic.problem import SignedProblem
+from cvx2.family.supervised.problem import SignedProblem
 from cvx2.numerics.arrays import Array, dense
 from cvx2.numerics.data import Kernel
 

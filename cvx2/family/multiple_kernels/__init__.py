@@ -1,4 +1,1 @@
 """Multiple kernel learning."""
-
-from cvx2.family.multiple_kernels import oracle, solver
-from cvx2.family.multiple_kernels.problem import Combination, MultipleKernelProblem

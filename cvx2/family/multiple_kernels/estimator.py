@@ -1,6 +1,5 @@
 """Regression and classification that learn a weight for each of several kernels."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -8,10 +7,9 @@ import numpy as np
 from scipy.linalg import norm
 from sklearn.base import RegressorMixin
 
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, warn
 from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
-from cvx2.estimators.base import BinaryClassifierMixin, SolvingEstimator
-from cvx2.estimators.parameters import FeatureSpace, parameters
+from cvx2.estimators.base import BinaryClassifierMixin, FeatureSpace, SolvingEstimator, parameters
 from cvx2.family.multiple_kernels.problem import MultipleKernelProblem
 from cvx2.numerics.arrays import Array, Matrix
 
@@ -35,7 +33,7 @@ class _MultipleKernels(FeatureSpace, SolvingEstimator):
         self.solution_ = self._solve(problem)
         self.kernel_weights_, self._weights = self.solution_.primal
         if y.any() and self.solution_.status == "optimal" and not self.kernel_weights_.any():
-            warnings.warn(
+            warn(
                 f"every kernel is off, so the prediction is constant: none is worth gamma = "
                 f"{self.gamma:g} on this data; lower gamma, or try other kernels",
                 stacklevel=3,
@@ -93,8 +91,6 @@ class MultipleKernelRegressor(RegressorMixin, _MultipleKernels):
     kernel_weights_ : array of one weight from 0 to 1 per kernel
     solution_ : Solution
     """
-
-    _unit = 1.0  # in what release 5e842e2 pickled
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train under the squared loss."""

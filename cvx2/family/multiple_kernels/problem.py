@@ -7,12 +7,18 @@ import numpy as np
 
 from cvx2.core.errors import InputError
 from cvx2.core.problem import BaseProblem
-from cvx2.core.repair import validated_kernel
-from cvx2.core.scaling import scaling_fault
-from cvx2.core.validation import choice, require_entries, shape_of, signs, targets, weight
+from cvx2.core.validation import (
+    choice,
+    require_entries,
+    scaling_fault,
+    shape_of,
+    signs,
+    targets,
+    validated_kernel,
+    weight,
+)
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.ball import Ball, total_above
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import Ball, Bracket, total_above
 from cvx2.numerics.data import Kernel
 
 

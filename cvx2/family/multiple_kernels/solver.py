@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvx2.core.solving import Best, Candidates, solver_of
+from cvx2.core.solving import Best, Candidates
 from cvx2.family.multiple_kernels.problem import Combination, MultipleKernelProblem
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.barrier import central_path, smooth_hinge
@@ -49,7 +49,6 @@ class _Barrier:
         return gradient + mu * box, H, drift + box
 
 
-@solver_of(MultipleKernelProblem)
 def candidates(problem: MultipleKernelProblem, best: Best) -> Candidates:
     """Follow the central path of the dual, which unlike a search on mu needs no inner solves."""
     barrier, y = _Barrier(problem), problem.y

@@ -1,6 +1,5 @@
 """Regression that gross outliers, in x or in y, cannot pull away."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -8,14 +7,12 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.base import RegressorMixin
 
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, warn
 from cvx2.core.inputs import fit_inputs, is_precomputed
 from cvx2.core.validation import choice, positive_number, require_entries, weight
-from cvx2.estimators.base import SolvingEstimator
-from cvx2.estimators.parameters import KernelChoice, parameters
-from cvx2.family.robust.noise import core, inlier_scale
+from cvx2.estimators.base import KernelChoice, SolvingEstimator, parameters
 from cvx2.family.robust.problem import RobustProblem
-from cvx2.family.robust.rounding import Fit, best_of_starts, refit
+from cvx2.family.robust.rounding import Fit, best_of_starts, core, inlier_scale, refit
 from cvx2.numerics.arrays import Array, dense
 
 _FAR = 1e45  # a standardised value is clipped here, so that kernels of it stay within bounds
@@ -110,10 +107,9 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         fit = self._rounded(problem)
         self.inlier_mask_, self.loss_ = fit.inliers, fit.loss
         if self.sigma != "auto" and 2 * fit.inliers.sum() < len(y):
-            warnings.warn(
+            warn(
                 f"only {fit.inliers.sum()} of {len(y)} points are within sigma = {self.sigma:g} of "
-                'the fit; it is in the units of y, so raise it or leave it at "auto"',
-                stacklevel=2,
+                'the fit; it is in the units of y, so raise it or leave it at "auto"'
             )
         # The problem's kernel is that of the inputs over sigma^2; its features are over sigma.
         sigma = self.sigma_ / self._y_scale[1]

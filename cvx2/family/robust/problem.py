@@ -11,8 +11,7 @@ from scipy.linalg.lapack import dposv
 from cvx2.core.problem import KernelProblem
 from cvx2.core.validation import targets, weight
 from cvx2.numerics.arrays import EPS, Array
-from cvx2.numerics.ball import UNIT, Ball, total_above
-from cvx2.numerics.bracket import Bracket
+from cvx2.numerics.ball import UNIT, Ball, Bracket, total_above
 from cvx2.numerics.definite import (
     is_exactly_psd,
     is_positive_definite,

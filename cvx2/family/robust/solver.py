@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvx2.core.solving import Best, Candidates, solver_of
+from cvx2.core.solving import Best, Candidates
 from cvx2.family.robust.problem import RobustDual, RobustProblem
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.barrier import Centre, central_path, definite_inverse, log_det, smooth_hinge
@@ -80,7 +80,6 @@ class _Barrier:
         return centre.mu * (Z - Z @ (half + half.T + drho * np.eye(len(Z))) @ Z)
 
 
-@solver_of(RobustProblem)
 def candidates(problem: RobustProblem, best: Best) -> Candidates:
     """Follow the central path of the dual."""
     barrier = _Barrier(problem)

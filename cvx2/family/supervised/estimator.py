@@ -6,8 +6,15 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from cvx2.core.problem import KernelProblem
-from cvx2.estimators.base import BinaryClassifierMixin, SolvingEstimator, class_codes, decisions
-from cvx2.estimators.parameters import FeatureSpace, KernelChoice, parameters
+from cvx2.estimators.base import (
+    BinaryClassifierMixin,
+    FeatureSpace,
+    KernelChoice,
+    SolvingEstimator,
+    class_codes,
+    decisions,
+    parameters,
+)
 from cvx2.family.supervised.problem import LogisticProblem, MulticlassProblem, SVMProblem
 from cvx2.numerics.arrays import Array
 

@@ -1,5 +1,6 @@
 """The SVM, and the multi-class SVM and logistic regression that clustering is built on."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,11 +8,48 @@ import numpy as np
 from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.core.validation import require_entries, shape_of, signs, targets, weight
-from cvx2.family.quadratic.problem import SignedProblem
 from cvx2.numerics import margins
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import Ball, total_above
+from cvx2.numerics.data import Kernel
 from cvx2.two_layer.losses import Hinge, Loss, Softmax
+
+
+class SignedProblem(KernelProblem[Array, Array]):
+    """Maximise <C, D> - tr(D'KDQ)/(2 alpha), where C holds -1, 0 and 1, D has C's signs, and
+    in each row of D the entries of either sign have a mass of at most 1.
+
+    `dual` is D. `primal` is a matrix A of weights, whose scores are XAQ or KAQ.
+    """
+
+    signs: Array  # C
+    outputs_kernel: Kernel | None = None  # Q, where None stands for the identity
+
+    def trivial(self) -> tuple[Array, Array]:
+        return self.no_weights(self.signs.shape[1]), np.zeros(self.signs.shape)
+
+    def objective(self, A: Array) -> float:
+        shortfalls, cost = self._terms(A)
+        return float((cost + total_above(self._losses(shortfalls.upper))).upper)
+
+    def objective_below(self, A: Array) -> float:
+        shortfalls, cost = self._terms(A)
+        return float((cost + Ball(self._losses(shortfalls.lower)).sum()).lower)
+
+    def _terms(self, A: Array) -> tuple[Ball, Ball]:
+        Q, responses = self.outputs_kernel, self.data.responses(A)
+        scores = responses if Q is None else Q.responses(responses.T).T
+        return 1.0 - scores * self.signs, self.data.weight_norm(A, responses, Q) * self.alpha / 2
+
+    def _losses(self, shortfalls: Array) -> Array:
+        C = self.signs
+        return np.array([shortfalls.max(axis=1, where=sign == C, initial=0.0) for sign in (1, -1)])
+
+    def bound(self, D: Array) -> float:
+        C = self.signs
+        up, down = (margins.within_unit_mass((D * s).clip(0) * (s == C)) for s in (1, -1))
+        size = self.data.dual_norm(up - down, self.outputs_kernel)
+        return float((Ball(up + down).sum() - size / (2 * self.alpha)).lower)
 
 
 class SVMProblem(SignedProblem, model="svm"):
@@ -61,14 +99,16 @@ class ClassProblem(KernelProblem[Array, Array]):
         return self.no_weights(len(self.classes)), np.zeros(self.Y.shape)
 
     def objective(self, W: Array) -> float:
-        scores = self.data.responses(W)
-        size = self.data.weight_norm(W, scores)
-        return float((size * self.alpha / 2 + total_above(self.loss.above(scores, self.Y))).upper)
+        return float(self._value(W, self.loss.above).upper)
 
     def objective_below(self, W: Array) -> float:
+        return float(self._value(W, self.loss.below).lower)
+
+    def _value(self, W: Array, losses: Callable[[Ball, Array], Array]) -> Ball:
         scores = self.data.responses(W)
-        size = self.data.weight_norm(W, scores)
-        return float((size * self.alpha / 2 + Ball(self.loss.below(scores, self.Y)).sum()).lower)
+        return (
+            self.data.weight_norm(W, scores) * self.alpha / 2 + Ball(losses(scores, self.Y)).sum()
+        )
 
     def bound(self, D: Array) -> float:
         wrong = margins.within_unit_mass((-D).clip(0) * (1 - self.Y))

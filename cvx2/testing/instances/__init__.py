@@ -1,27 +1,33 @@
 """Named instances, each with a stored certificate, and a seeded ladder of any size.
 
-`python -m cvx2.testing.instances` makes the stored ones again.
+The stored problems are data, and never change. `python -m cvx2.testing.instances` certifies them
+again. Some are samples of UCI sets: iris (R. A. Fisher), wine (M. Forina and others), breast cancer
+(W. Wolberg, W. N. Street and O. Mangasarian) and digits (E. Alpaydin and C. Kaynak).
+The labels are theirs.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cvx2.checking.judging import solve_quietly
+from cvx2.core import limits, models
 from cvx2.core.errors import InputError
-from cvx2.core.files import FIRST_MODEL
-from cvx2.core.interchange import PathLike
+from cvx2.core.files import PathLike
 from cvx2.core.solution import Solution
 from cvx2.core.solving import AnySolution
+from cvx2.core.validation import positive_integer
 from cvx2.exchange import read_problem
-from cvx2.numerics.bracket import Bracket
-from cvx2.testing.instances.recipes import RECIPES, ladder
-
-__all__ = ["Instance", "ladder", "load", "names"]
+from cvx2.numerics.ball import Bracket
+from cvx2.two_layer.problem import Problem
 
 FOLDER = Path(__file__).parent
+INDEX = json.loads((FOLDER / "index.json").read_bytes())  # each name's model and note
 TOL = 1e-7  # a tenth of the tightest accuracy tier
 _LADDER = re.compile(r"ladder-(\d+)-(\d+)")  # the seed, then the size
 
@@ -34,12 +40,12 @@ class Instance(NamedTuple):
     optimum: Bracket  # recomputed from the solution's witnesses
 
 
-def names(*, max_points: int | None = None, model: str | None = FIRST_MODEL) -> list[str]:
+def names(*, max_points: int | None = None, model: str | None = models.FIRST) -> list[str]:
     """One model's instances, smallest first, or with None all. Each name ends in its size."""
     return [
         name
-        for name, recipe in RECIPES.items()
-        if model in (None, recipe.model) and (max_points is None or _size(name) <= max_points)
+        for name, entry in INDEX.items()
+        if model in (None, entry["model"]) and (max_points is None or _size(name) <= max_points)
     ]
 
 
@@ -47,11 +53,29 @@ def load(name: str) -> Instance:
     """One instance, with its certificate rechecked. A ladder-SEED-T is made and solved now."""
     if rung := _LADDER.fullmatch(name):
         note, solution = "generated", certified(ladder(int(rung[2]), seed=int(rung[1])))
-    elif name in RECIPES:
-        note, solution = RECIPES[name].note, Solution.load(FOLDER / f"{name}.npz")
+    elif name in INDEX:
+        note, solution = INDEX[name]["note"], Solution.load(FOLDER / f"{name}.npz")
     else:
-        raise InputError(f"there is no instance {name!r}; choose from {', '.join(RECIPES)}")
+        raise InputError(f"there is no instance {name!r}; choose from {', '.join(INDEX)}")
     return Instance(name, note, solution.problem, solution, solution.recheck())
+
+
+def ladder(t: int, *, seed: int = 0) -> Problem:
+    """t points of eight features in three overlapping classes, half of them labelled.
+
+    Entries are multiples of 1/256, which survive any text format.
+    """
+    limits.require(positive_integer("t", t), "points", limits.LADDER_POINTS, "use fewer")
+    if t < 3:
+        raise InputError(f"a rung of the ladder has at least 3 points, got {t}")
+    rng, y = np.random.default_rng(seed), np.arange(t) % 3
+    X = rng.standard_normal((3, 7))[y] + 0.7 * rng.standard_normal((t, 7))
+    X, rng = X - X.mean(axis=0), np.random.default_rng(seed)
+    X = np.round(256 * X / np.sqrt((X**2).sum(axis=1).mean())) / 256 + 0.0
+    for members in (rng.permutation(np.arange(c, t, 3)) for c in range(3)):
+        y[members[(len(members) + 1) // 2 :]] = -1
+    order = rng.permutation(t)
+    return Problem(np.column_stack([X, np.ones(t)])[order], y[order])
 
 
 def certified(problem: Any) -> AnySolution:
@@ -64,7 +88,7 @@ def open_problem(word: PathLike) -> Any:
     if not Path(word).exists():
         if rung := _LADDER.fullmatch(str(word)):
             return ladder(int(rung[2]), seed=int(rung[1]))
-        if str(word) in RECIPES:
+        if str(word) in INDEX:
             return load(str(word)).problem
         if not Path(word).suffix:
             raise InputError(f"there is no file or instance {word}; `cvx2 instances` lists those")

@@ -1,4 +1,4 @@
-"""Make the instance library again: `python -m cvx2.testing.instances [NAME ...] [--out DIR]`."""
+"""Certify the library again: `python -m cvx2.testing.instances [NAME ...] [--out DIR]`."""
 
 import argparse
 import sys
@@ -13,8 +13,7 @@ from cvx2.checking.judging import TIGHTEST, solve_quietly
 from cvx2.core.errors import Exit
 from cvx2.core.solution import Solution
 from cvx2.core.status import Status
-from cvx2.testing.instances import FOLDER, TOL
-from cvx2.testing.instances.recipes import RECIPES
+from cvx2.testing.instances import FOLDER, INDEX, TOL, load
 
 _GRID = 2.0**36
 
@@ -25,12 +24,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: all of them")
     parser.add_argument("--out", type=Path, default=FOLDER, help="default: the package's own")
     args = parser.parse_args(argv)
-    if unknown := [name for name in args.names if name not in RECIPES]:
-        parser.error(f"there is no instance {unknown[0]!r}; choose from {', '.join(RECIPES)}")
+    if unknown := [name for name in args.names if name not in INDEX]:
+        parser.error(f"there is no instance {unknown[0]!r}; choose from {', '.join(INDEX)}")
     args.out.mkdir(parents=True, exist_ok=True)
     status = Exit.SUCCESS
-    for name in args.names or RECIPES:
-        solution = _compact(solve_quietly(RECIPES[name].build(), TIGHTEST))
+    for name in args.names or INDEX:
+        solution = _compact(solve_quietly(load(name).problem, TIGHTEST))
         line = f"{name:<22}{solution.objective:<16.10g}gap {solution.gap:.1e}"
         if solution.gap <= TOL:
             stored = replace(solution, tol=TOL, status=Status.OPTIMAL, seconds=0.0, history=())

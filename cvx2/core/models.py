@@ -1,0 +1,97 @@
+"""The built-in models: the name that files know each by, where its parts are, and its sizes."""
+
+import math
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any, NamedTuple, TypeVar
+
+from cvx2.core.errors import InputError
+
+Part = TypeVar("Part")
+
+
+class Model(NamedTuple):
+    """The parts are imported on first use. A step of Clarabel's costs more than one of SCS's."""
+
+    problem: str
+    solver: str
+    oracle: str
+    points: float = math.inf  # the most for the fast solver
+    clarabel: int = 500  # and for the oracle
+    scs: int = 500
+
+
+def _sibling(folder: str, name: str, *sizes: int, solver: str = "", oracle: str = "") -> Model:
+    home = f"cvx2.family.{folder}"
+    solver = f"cvx2.family.supervised.solver:{solver}" if solver else f"{home}.solver:candidates"
+    oracle = f"cvx2.family.oracle:{oracle or name}Oracle"
+    return Model(f"{home}.problem:{name}Problem", solver, oracle, *sizes)
+
+
+FIRST = "two-layer"  # a file that names no model holds this one
+BUILT_IN = {
+    FIRST: Model(
+        "cvx2.two_layer.problem:Problem",
+        "cvx2.fast.api:candidates",
+        "cvx2.two_layer.oracle:TwoLayerOracle",
+        clarabel=100,  # these count t + r + m
+        scs=160,
+    ),
+    "robust": _sibling("robust", "Robust", 1500, 60, 150),
+    "multilabel": _sibling("multilabel", "Multilabel", 20_000, 100, 200, solver="signed"),
+    "least-squares": _sibling("least_squares", "LeastSquares", 100_000),
+    "svm": _sibling("supervised", "SVM", 100_000, 2000, 2000, solver="signed"),
+    "multiclass": _sibling("supervised", "Multiclass", 100_000, solver="hinge", oracle="Class"),
+    "logistic": _sibling("supervised", "Logistic", 100_000, solver="smooth", oracle="Class"),
+    "multiple-kernels": _sibling("multiple_kernels", "MultipleKernel", 4000),
+    "manifold": _sibling("manifold", "Manifold", 1500, 70, 200),
+    "clustering": _sibling("clustering", "Clustering", 1000, 40, 100),
+}
+USERS_PROBLEMS: dict[str, Any] = {}  # by name
+_users_parts: dict[tuple[str, type], Any] = {}
+
+
+def sizes(name: str) -> Model:
+    """A user's model has the default sizes."""
+    return BUILT_IN.get(name, Model("", "", ""))
+
+
+def problem_class(name: str) -> Any:
+    """For the name in a file."""
+    if name not in BUILT_IN and name not in USERS_PROBLEMS:
+        raise InputError(f"its model {name!r} is unknown; import the module that defines it")
+    return resolve_name(BUILT_IN[name].problem) if name in BUILT_IN else USERS_PROBLEMS[name]
+
+
+def part(role: str, problem: object) -> Any:
+    """The "solver" or the "oracle" of the problem's class, or of the nearest base that has one."""
+    for kind in type(problem).__mro__:
+        if (role, kind) in _users_parts:
+            return _users_parts[role, kind]
+        if (name := vars(kind).get("model")) in BUILT_IN:
+            return resolve_name(getattr(BUILT_IN[name], role))
+    raise InputError(
+        f"expected a problem with its {role}, got {type(problem).__name__}; use "
+        "cvx2.Problem(X, y) or one of cvx2.family's"
+    )
+
+
+def _adding(role: str, kinds: tuple[type, ...]) -> Callable[[Part], Part]:
+    def add(given: Part) -> Part:
+        _users_parts.update({(role, kind): given for kind in kinds})
+        return given
+
+    return add
+
+
+def solver_of(*kinds: type) -> Callable[[Part], Part]:
+    """Make a generator function `(problem, best)` of candidates the solver of these problems.
+
+    `best` is the `Incumbent`, for a solver that steers by the bounds so far or by `best.tol`.
+    """
+    return _adding("solver", kinds)
+
+
+def oracle_of(*kinds: type) -> Callable[[Part], Part]:
+    """Make a subclass of `Oracle` the way to a general solver for these problems."""
+    return _adding("oracle", kinds)

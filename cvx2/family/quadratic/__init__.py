@@ -1,3 +1,0 @@
-"""What the large-margin models share: one certificate, and one solver."""
-
-from cvx2.family.quadratic import solver

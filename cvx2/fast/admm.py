@@ -1,0 +1,234 @@
+"""The first phase of `auto`: the method of multipliers around the boosting loop.
+
+It is Algorithm 1 with its slow parts taken out. diag N = k is kept by normalising H's rows, and
+the copy M is minimised out, which leaves a penalty on the negative entries of N.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.core.solving import Incumbent
+from cvx2.core.status import Monitor, Status
+from cvx2.fast.boosting import boost, without_idle_columns
+from cvx2.fast.bounding import bounder
+from cvx2.fast.budget import MAX_RANK, round_work
+from cvx2.fast.lists import Lists, leaders, positions
+from cvx2.fast.objective import SmoothedLoss
+from cvx2.fast.preconditioner import preconditioner
+from cvx2.fast.search import Search
+from cvx2.fast.start import Iterate, cold_start, extended, warm_start
+from cvx2.numerics.arrays import Array, Sparse, least_product, row_dots, unit_rows
+from cvx2.numerics.ball import Bracket
+from cvx2.numerics.data import Features
+from cvx2.numerics.factors import given_factor
+from cvx2.two_layer.problem import TwoLayerSolution
+from cvx2.two_layer.space import Space
+
+_RHO_PER_SIGMA = 0.3
+_NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
+_NEW_COLUMNS = 4
+_SINGLE_GAP = 3e-3  # down to which Z may be in single precision
+_USEFUL = 0.4  # of the upper bound: multipliers that aim lower are not worth examining
+_CLOSE_ENOUGH = 0.3  # of tol: nor are those that aim no more than this above the bound
+_COARSE_GAP = 0.1  # below it, the columns that matter and the size of new ones shrink with the gap
+_COLUMN_SIZE, _ENTRY_SIZE = 0.01, 0.02  # of a new column: its entries' root mean square and largest
+_SLOW_LISTS_FROM = 500  # points; their lists lag by rounds, and a sharper max would outrun them
+_SAMPLE_ROUNDS = 6
+_SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
+
+
+class PairPenalty:
+    """|(P - rho HH')+|^2/(2 rho), the augmented Lagrangian of N >= 0, on the pairs near zero."""
+
+    def __init__(self, P: Sparse) -> None:
+        self.P = P  # each point keeps its own list, so only sym(P) is the multiplier
+        self.lists: Lists | None = None
+
+    def refresh(self, H: Array, rho: float) -> None:
+        """Choose the pairs to watch at H."""
+        t, self.rho, self.lists = len(H), rho, None
+        if self.P.nnz or least_product(H, _NEAR_ZERO) < _NEAR_ZERO:
+            P = self.P.sorted_indices()
+            lists = Lists(t, leaders(-H, H, np.zeros(t), 4, held := positions(P)))
+            centre = lists.placed(held, P.data)
+            near = (centre > 0) | (lists.products(H, H) < _NEAR_ZERO)
+            self.lists, self._centre = Lists(t, lists.flat[near]), centre[near]
+
+    def add_to(self, H: Array, gradient: Array) -> float:
+        """Add the gradient in H to `gradient`, and return the value."""
+        if self.lists is None:
+            return 0.0
+        self.Q = np.maximum(self._centre - self.rho * self.lists.products(H, H), 0)
+        squares = float(np.vdot(self.Q, self.Q))
+        if squares:
+            QH, QtH = self.lists.multiply(self.Q, H, H)
+            gradient -= QH + QtH
+        return squares / (2 * self.rho)
+
+    def curvature(self, H: Array) -> Array | float:
+        """The Hessian in one row of H, averaged over the rows."""
+        if self.lists is None:
+            return 0.0
+        return 2 * self.rho * (self.lists.sums(self.Q > 0)[:, None] * H).T @ H / len(H)
+
+    def recentre(self) -> None:
+        """Move P to its maximiser at the point last evaluated."""
+        if self.lists is not None:
+            self.P = self.lists.sparse(self.Q)
+
+
+class Lagrangian:
+    """The smoothed loss plus the pair penalty, at H with its rows normalised."""
+
+    def __init__(self, search: Search, start: Iterate, rng: np.random.Generator) -> None:
+        self.t, self.relaxed = search.problem.t, search.problem.relaxed
+        self.loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
+        self.pairs = PairPenalty(sparse.csr_array(start.P.shape) if self.relaxed else start.P)
+        self.bounds, self.fineness = bounder(search, rng), 1.0
+
+    @property
+    def multipliers(self) -> tuple[Sparse, Array, Sparse]:
+        return self.loss.Omega, self.loss.Lambda, self.pairs.P
+
+    def normalised(self, Z: Array) -> Array:
+        return np.vstack([unit_rows(Z[: self.t]), Z[self.t :]])
+
+    def __call__(self, Z: Array) -> tuple[float, Array]:
+        Z = Z.copy()
+        H = Z[: self.t]
+        inverse = row_dots(H, H)[:, None] ** -0.5
+        H *= inverse
+        value, gradient = self.loss(Z)
+        gH = gradient[: self.t]
+        value += self.pairs.add_to(H, gH)
+        self._radial = row_dots(gH, H)
+        gH -= self._radial[:, None] * H
+        gH *= inverse
+        return value, gradient
+
+    def new_columns(self, Z: Array) -> Array:
+        """Several at once, and none while H has columns to spare."""
+        H = Z[: self.t]
+        values = np.linalg.eigvalsh(H.T @ H)
+        count = min(_NEW_COLUMNS, MAX_RANK - len(values))
+        if count <= 0 or (values < _SPARE * self.fineness * values[-1]).sum() > 1:
+            return Z[:, :0]
+        return self.loss.columns(self.bounds.directions(H, self.multipliers, count))
+
+    def join(self, Z: Array, columns: Array) -> Array:
+        """They start small: the local search sizes them better than a conic search would."""
+        # With a small alpha, a column's weights A'v/a can dwarf v itself.
+        responses = self.loss.factor.times(self.loss.space.split(columns).W)
+        size = (
+            _COLUMN_SIZE * np.sqrt(self.t) / np.maximum(1, np.linalg.norm(responses, axis=0) / 10)
+        )
+        size = np.minimum(size, _ENTRY_SIZE / np.abs(columns[: self.t]).max(axis=0))
+        size *= self.fineness**0.5
+        return self.normalised(np.hstack([Z, size * columns], dtype=Z.dtype))
+
+    def renew(self, Z: Array) -> None:
+        self.loss.refresh(self.normalised(Z))
+
+    def prepare(self, Z: Array) -> Callable[[Array], Array]:
+        H, loss = Z[: self.t], self.loss
+        loss.refresh(Z)
+        if not self.relaxed:
+            self.pairs.refresh(H, _RHO_PER_SIGMA * loss.sigma * loss.problem.f.mean())
+        self(Z)
+        # Normalising bends a row's path, by as much as its gradient points along the row.
+        moved = loss.moved * loss.problem.f / loss.space.shrink
+        diagonal = np.abs(self._radial) + np.abs(self._radial - 2 * moved) + 1e-6
+        return preconditioner(loss, Z, diagonal, self.pairs.curvature(H))
+
+
+class FirstPhase:
+    """Rounds of boosting, each followed by an update of the multipliers and of both bounds."""
+
+    def __init__(self, search: Search, start: Iterate, rng: np.random.Generator) -> None:
+        self.search, self.G, self.Z = search, Lagrangian(search, start, rng), start.Z
+        self._ahead = start.Z  # the search goes on from its end, and Z is its mean
+        self.gap = 1.0  # of the last round's own bounds; the lower may be an estimate
+
+    @property
+    def iterate(self) -> Iterate:
+        return Iterate(self.Z.astype(float), *self.G.multipliers, self.G.loss.sigma)
+
+    def _precision(self) -> type:
+        """Single, while the gap is wide and the data is near unit scale."""
+        space, problem = self.search.space, self.search.problem
+        sizes = problem.a, problem.b, problem.gamma, float(space.factor.squares.sum()) / problem.t
+        heaviest = problem.level.mid.max(), problem.w.max()
+        tame = not space.shrunk and all(1e-3 <= size <= 1e3 for size in (*sizes, *heaviest))
+        tame &= sizes[3] < 1e3 * problem.a and self.G.loss.sigma < 1e3
+        rough = problem.t >= self.search.tuning.single_from and self.gap > _SINGLE_GAP
+        return np.float32 if tame and rough else float
+
+    def advance(self) -> None:
+        """Boost, and update the multipliers."""
+        G = self.G
+        self.search.work += round_work(self.search.space, self.Z.shape[1])
+        G.fineness = min(1.0, self.gap / _COARSE_GAP)
+        found = boost(G, self._ahead.astype(self._precision()), 1, self.search.out_of_time)
+        self._ahead, self.Z = (
+            G.normalised(without_idle_columns(G.normalised(Z), G.t, _IDLE * G.fineness))
+            for Z in found
+        )
+        G(self.Z)
+        G.loss.recentre()
+        G.pairs.recentre()
+
+    def round(self) -> None:
+        """Advance, certify, and adapt the smoothing."""
+        self.advance()
+        search, loss = self.search, self.G.loss
+        upper, averaged = search.offer_point(self.Z), loss.averaged(self.Z)
+        bounds = self.G.bounds
+        if 0 < averaged - bounds.lower < _CLOSE_ENOUGH * search.best.tol * averaged:
+            loss.adapt(above=1.0, below=0.0)
+        elif averaged > _USEFUL * upper and not search.out_of_time():
+            lower = bounds.examine(self.Z[: self.G.t], self.G.multipliers, averaged)
+            loss.adapt(upper - averaged, averaged - lower)
+        elif self.G.t < _SLOW_LISTS_FROM:
+            loss.adapt(above=2.0, below=1.0)
+        bounds.prove_if_due()
+        self.gap = Bracket(bounds.lower, search.best.upper).gap
+        if search.out_of_time():
+            self.settle()
+            search.monitor.reason = Status.TIME_LIMIT
+
+    def settle(self) -> None:
+        """Prove the lower bound that is still only estimated, if any."""
+        self.G.bounds.settle()
+
+    close = settle
+
+
+def first_iterate(
+    search: Search, earlier: TwoLayerSolution | None, rng: np.random.Generator
+) -> Iterate:
+    """A large problem starts from a rough solution on a sample of its points.
+
+    Candidate lists are useless until H has taken shape, and it does so cheaply on a sample.
+    """
+    problem, space = search.problem, search.space
+    if earlier is not None:
+        return warm_start(space, earlier)
+    if problem.t < search.tuning.sampled_from:
+        return cold_start(space, rng)
+    shuffled, others = rng.permutation(problem.t), np.ones(problem.t, dtype=bool)
+    others[problem.labelled] = problem.w == 0
+    rows = np.sort(shuffled[np.argsort(others[shuffled], kind="stable")][::3])
+    R = space.R[rows]  # so that the sample's weights are in the same basis
+    part = problem.subset(rows, X=Features(R))
+    monitor = Monitor(1.0, max(0.0, search.monitor.remaining / 2))
+    sample = Search(Space(part, given_factor(R)), Incumbent(part, monitor), search.tuning)
+    phase = FirstPhase(sample, first_iterate(sample, None, rng), rng)
+    for _ in range(_SAMPLE_ROUNDS):
+        if sample.out_of_time():
+            break
+        phase.advance()
+    search.work += sample.work
+    iterate = extended(space, rows, part.y, phase.iterate)
+    return iterate._replace(Omega=space.stochastic(iterate.Omega))  # its points were shrunk

@@ -1,1 +1,0 @@
-"""The first phase of `auto`: the method of multipliers on a thin factor."""

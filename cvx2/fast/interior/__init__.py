@@ -1,0 +1,1 @@
+"""The interior-point method that finishes a solve."""

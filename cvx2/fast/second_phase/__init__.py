@@ -1,1 +1,0 @@
-"""The second phase of `auto`: an interior-point method on a working set of constraints."""

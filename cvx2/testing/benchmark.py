@@ -1,0 +1,118 @@
+"""`cvx2 bench`: each solver on each problem, judged by the certificate.
+
+Each runs as a program, so that any can be stopped. A finished run is saved, and is not made again.
+"""
+
+import hashlib
+import json
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
+from importlib.metadata import distributions, version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cvx2 import __version__
+from cvx2.checking.verdict import Tolerances
+from cvx2.core.errors import InputError
+from cvx2.core.files import keep_record, kept_record
+from cvx2.testing import instances
+from cvx2.testing.cases import Case
+from cvx2.testing.failures import as_code
+from cvx2.testing.program import ADAPTERS, Program
+from cvx2.testing.running import TIERS, Runner
+from cvx2.two_layer.evaluation import require_checkable
+
+OURS = {"cvx2": "auto", "cvx2-admm": "admm"}
+BUILT_IN = (*OURS, "clarabel", "scs", *ADAPTERS)
+_START_UP = 10.0  # seconds for Python, and for CVXPY to compile, which are not counted
+
+VERSION = 1
+_STANDARDS = Tolerances.of(min(TIERS), "tier")
+
+
+class Peer(NamedTuple):
+    name: str
+    program: Program
+    limit: float
+    identity: str  # a saved run with another is made again
+
+
+def named_peer(words: str, limit: float, takes: str, gives: str | None) -> Peer:
+    """From a built-in name, one of CVXPY's, a command, or NAME=COMMAND."""
+    if "{" in words or words.lower() in ADAPTERS:
+        named = re.fullmatch(r"([\w.+-]+)=(.*)", words, re.DOTALL)
+        program = Program.of(named[2] if named else words, takes, gives, limit)
+        name = named[1] if named else re.split(r"[/\\]", program.words[0])[-1].lower()
+        name = words.lower() if words.lower() in ADAPTERS else name
+        contents = " ".join(map(_digest, program.files))  # a program has no other version
+        return Peer(name, program, limit, f"{words} {program.takes} {program.gives} {contents}")
+    name, release = words.lower(), __version__
+    if name not in OURS:
+        import cvxpy as cp
+
+        if name.upper() not in cp.installed_solvers():
+            raise InputError(
+                f"there is no solver {words!r}; name one of {', '.join(BUILT_IN)} or of CVXPY's, "
+                "or give a command with {problem} and {out}"
+            )
+        packages = (each for each in distributions() if name in each.name.lower())
+        release = " ".join([version("cvxpy"), *sorted(each.version for each in packages)])
+    command = [sys.executable, "-m", "cvx2.testing.worker", name, str(limit), "{problem}", "{out}"]
+    return Peer(name, Program(command, "npz", "npz", limit + _START_UP), limit, release)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class Result:
+    solver: str
+    problem: str
+    t: int
+    seconds: float
+    error: float | None  # the larger of N's proved gap and its violation; None with no N in time
+    mishap: str | None = None
+
+    def passes(self, tier: float) -> bool:
+        return self.error is not None and self.error <= tier
+
+
+def results(peers: Sequence[Peer], names: Sequence[str], folder: Path) -> Iterator[Result]:
+    """Problem by problem. Every file is read first, so that a bad one wastes no work."""
+    problems = {name: instances.open_problem(name) for name in names}
+    for problem in problems.values():
+        require_checkable(problem)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, problem in problems.items():
+        case, code = cache(partial(_case, name, problem)), as_code(problem)
+        for peer in peers:
+            key = json.dumps([peer.name, peer.identity, peer.limit, name, code])
+            path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+            if (result := kept_record(path, "run", Result)) is None:
+                result = _measured(peer, case())
+                keep_record(path, "run", asdict(result))
+            yield result
+
+
+def _case(name: str, problem: Any) -> Case:
+    solution = (
+        instances.certified(problem) if Path(name).is_file() else instances.load(name).solution
+    )
+    return Case(name, problem, solution.recheck(), solution.primal)
+
+
+def _measured(peer: Peer, case: Case) -> Result:
+    runner = Runner(lambda problem: peer.program(problem).without_claims(), _STANDARDS)
+    trial = runner.run(case)
+    result = Result(peer.name, case.name, case.problem.t, trial.seconds, None, trial.reason)
+    if trial.verdict is None:
+        return result
+    if trial.seconds > peer.limit:
+        return replace(result, mishap=f"timed out: it took {trial.seconds:.3g} s")
+    error = min(1.0, max(trial.verdict.gap, trial.verdict.violation))
+    return replace(result, error=error, mishap=None)

@@ -1,0 +1,109 @@
+"""A benchmark's report: success by tier, errors, mean times, and a performance profile."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from tabulate import tabulate
+
+from cvx2 import plots
+from cvx2.core.files import atomic_write, write_bytes, write_each, write_json
+from cvx2.numerics.arrays import Array
+from cvx2.testing.benchmark import VERSION, Result
+from cvx2.testing.running import TIERS
+
+FILES = ("report.md", "report.json", "profile.png")
+SHIFT = 1.0  # seconds; it keeps the quickest runs from deciding the mean
+
+
+def write(results: Sequence[Result], limit: float, folder: Path) -> None:
+    """Write the FILES."""
+    text, data, picture = (folder / name for name in FILES)
+    page = f"{markdown(results, limit)}\n\n![Performance profiles]({picture.name})\n"
+    content = {"format": "cvx2.bench", "version": VERSION, "time_limit": limit}
+
+    def draw() -> None:
+        with atomic_write(picture) as stream:
+            _profiles(_by_solver(results)).savefig(stream, format="png", dpi=110)
+
+    write_each(
+        lambda: write_json(data, content | {"runs": list(map(asdict, results))}),
+        lambda: write_bytes(text, page.encode()),
+        draw,
+    )
+
+
+def _by_solver(results: Sequence[Result]) -> dict[str, list[Result]]:
+    solvers: dict[str, list[Result]] = {}
+    for result in results:
+        solvers.setdefault(result.solver, []).append(result)
+    return solvers
+
+
+def times(runs: Sequence[Result], tier: float, failure: float) -> Array:
+    """Each run's seconds, or `failure` if it misses the tier."""
+    return np.array([run.seconds if run.passes(tier) else failure for run in runs])
+
+
+def shifted_geometric_mean(seconds: Array) -> float:
+    return float(np.exp(np.log(seconds + SHIFT).mean()) - SHIFT)
+
+
+def markdown(results: Sequence[Result], limit: float) -> str:
+    """A summary of each solver, and then every run."""
+    solvers = {_literal(name): runs for name, runs in _by_solver(results).items()}
+    names = [re.sub(r"e-0", "e-", f"{tier:.0e}") for tier in TIERS]
+    headings = ["Solver", *(f"Solved to {name}" for name in names), "Median error", "Worst error"]
+    headings += [f"Mean seconds to {name}" for name in names]
+    summary = []
+    for name, runs in solvers.items():
+        errors = [run.error for run in runs if run.error is not None]
+        row = [name, *(f"{sum(run.passes(x) for run in runs)} of {len(runs)}" for x in TIERS)]
+        row += [f"{pick(errors):.0e}" if errors else "" for pick in (np.median, np.max)]
+        summary.append(
+            row + [f"{shifted_geometric_mean(times(runs, x, limit)):.2f}" for x in TIERS]
+        )
+    each = [
+        [_literal(runs[0].problem), runs[0].t, *map(_cell, runs)]
+        for runs in zip(*solvers.values(), strict=True)
+    ]
+    legend = (
+        "An error is the larger of N's certified gap and its worst violation over k, among the "
+        f"runs that gave an N. Means are geometric, shifted by {SHIFT:g} s, with a miss counted as "
+        f"the time limit of {limit:g} s. Each cell below has a run's seconds and its error."
+    )
+    tables = (summary, headings), (each, ["Problem", "t", *solvers])
+    first, second = (tabulate(rows, top, "github", disable_numparse=True) for rows, top in tables)
+    return f"{first}\n\n{legend}\n\n{second}"
+
+
+def _literal(name: str) -> str:
+    """Markdown that shows the name as it is. A backslash makes any ASCII punctuation plain."""
+    return re.sub(r"([][\\`*_<>|$&~!#@:])", r"\\\1", " ".join(name.split()))
+
+
+def _cell(run: Result) -> str:
+    return run.mishap.partition(":")[0] if run.mishap else f"{run.seconds:.2f}, {run.error:.0e}"
+
+
+def _profiles(solvers: dict[str, list[Result]]) -> Figure:
+    """Dolan and More's: the share of problems solved within a factor of the quickest solver."""
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    for tier, ax in zip(TIERS, figure.subplots(1, len(TIERS), sharey=True), strict=True):
+        seconds = np.array([times(runs, tier, np.inf) for runs in solvers.values()]).clip(1e-4)
+        ratios = seconds / seconds.min(axis=0).clip(max=1e9)
+        end = 2 * ratios.max(where=np.isfinite(ratios), initial=1.0)
+        for n, (name, row) in enumerate(zip(solvers, ratios, strict=True)):
+            steps = np.unique([1.0, *row[np.isfinite(row)], end])
+            shares = (row <= steps[:, None]).mean(axis=1)
+            ax.step(
+                steps, shares, where="post", label=plots.literal(name), color=plots.COLOURS[n % 8]
+            )
+        ax.set(xscale="log", xlim=(1, end), ylim=(0, 1.03), title=f"To an error of {tier:g}")
+        ax.set_xlabel("time, as a multiple of the quickest solver's")
+    figure.axes[0].set_ylabel("share of the problems solved")
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure

@@ -1,0 +1,125 @@
+"""A general solver's full answer to the exported SDP, as CSDP, DSDP or SDPA writes it."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvx2.core.errors import InputError
+from cvx2.core.files import PathLike
+from cvx2.numerics.arrays import Array
+from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.sdp import ConicForm, conic_form
+from cvx2.two_layer.terms import Dual
+
+_NUMBER = re.compile(r"[-+]?(?:\d[\d.]*(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+# The phases in which SDPA claims that there is no optimum. Its noINFO claims nothing.
+_NO_OPTIMUM = dict.fromkeys(("pdINF", "pFEAS_dINF", "pINF_dFEAS"), "infeasible")
+_NO_OPTIMUM |= dict.fromkeys(("pUNBD", "dUNBD"), "unbounded")
+
+
+class SdpAnswer(NamedTuple):
+    """In the terms of `ConicForm`: A'y + z = c, with x and z in the cone."""
+
+    x: Array
+    y: Array
+    z: Array
+
+
+def read(path: PathLike, problem: Problem) -> dict[str, Any]:
+    """N, what the file claims of it, and the six DIMACS errors."""
+    text, form = Path(path).read_text(encoding="utf-8-sig", errors="replace"), conic_form(problem)
+    fields: dict[str, Any] = {}
+    if "phase.value" in text or "yMat" in text:
+        answer, fields = _sdpa(text, form)
+    else:
+        answer = _csdp(text, form, problem.t)
+    if not all(np.isfinite(part).all() for part in answer):
+        raise InputError("it holds NaN or infinity; the solver may have diverged or failed")
+    return {
+        "N": problem.k * form.blocks(answer.x)[0][: problem.t, : problem.t],
+        "objective": float(form.c @ answer.x),
+        "dual": _multipliers(problem, answer.y),
+        "dimacs": dimacs_errors(form, answer),
+    } | fields
+
+
+def dimacs_errors(form: ConicForm, answer: SdpAnswer) -> tuple[float, ...]:
+    """Primal residual and cone, dual residual and cone, duality gap, and complementarity.
+
+    The dual residual's size is the sum of its blocks' norms, as in CSDP.
+    """
+    (A, b, c), (x, y, z) = form[:3], answer
+
+    def outside(vector: Array) -> float:
+        square, diagonal = form.blocks(vector)
+        return max(0.0, -np.linalg.eigvalsh(square)[0], -diagonal.min())
+
+    primal, dual, both = 1 + np.abs(b).max(), 1 + np.abs(c).max(), 1 + abs(c @ x) + abs(b @ y)
+    errors = (
+        (np.linalg.norm(A @ x - b) / primal, outside(x) / primal),
+        (sum(map(np.linalg.norm, form.blocks(A.T @ y + z - c))) / dual, outside(z) / dual),
+        ((c @ x - b @ y) / both, x @ z / both),
+    )
+    return tuple(map(float, np.ravel(errors)))
+
+
+def _multipliers(problem: Problem, y: Array) -> Dual:
+    """The constraints stand in the order diagonal, class margins, first-layer margins, pairs."""
+    t, wrong = problem.t, problem.Y == 0
+    diagonal, classes, margins, pairs = np.split(y, np.cumsum([t, wrong.sum(), t * (t - 1)]))
+    Omega, Lambda, P = np.zeros((t, t)), np.zeros(wrong.shape), np.zeros((t, t))
+    Omega[~np.eye(t, dtype=bool)], Lambda[wrong] = margins, classes / problem.gamma
+    for M, weights in ((Omega, problem.f), (Lambda, problem.w)):
+        M *= np.divide(1, weights, out=0 * weights, where=weights > 0)[:, None]
+    P[np.tril_indices(t, -1)] = pairs / 2
+    Omega += np.diag(1 - Omega.sum(axis=1))
+    Lambda += problem.Y * (1 - Lambda.sum(axis=1, keepdims=True))
+    return Dual(Omega, Lambda, P + P.T, problem.level.mid - diagonal)
+
+
+def _csdp(text: str, form: ConicForm, t: int) -> SdpAnswer:
+    """The first line is -y. Each other is `matrix block row column value`: 1 is z, and 2 is x."""
+    first, *others = text.strip().splitlines() or [""]
+    if len(y := first.split()) != len(form.b):
+        raise InputError(
+            f"its first line has {len(y)} numbers, and this problem's export has {len(form.b)} "
+            "constraints; pass the solution file that the solver wrote for that export"
+        )
+    lines = np.loadtxt(others, ndmin=2) if others else np.empty((0, 5))
+    # The losses come first in that block, so a file that has a slack has all of the objective.
+    losses = form.nonnegative - len(form.b) + t
+    if lines.shape[1] != 5 or not (lines[:, :3] >= [2, 2, losses + 1]).all(axis=1).any():
+        raise InputError("it ends before the last entries of X; run the solver again")
+    n, places = form.order, lines[:, 2:4]
+    sizes = np.where(lines[:, 1:2] == 1, n, form.nonnegative)
+    if not ((places >= 1) & (places <= sizes) & (places == np.round(places))).all():
+        raise InputError("a row or column number in it is not a positive integer within its block")
+    matrix, block, i, j = lines[:, :4].astype(int).T - 1
+    zx = np.zeros((2, len(form.c)))
+    for row, column in ((i, j), (j, i)):
+        zx[matrix, np.where(block == 0, row * n + column, n * n + row)] = lines[:, 4]
+    return SdpAnswer(zx[1], -np.array(y, dtype=float), zx[0])
+
+
+def _sdpa(text: str, form: ConicForm) -> tuple[SdpAnswer, dict[str, Any]]:
+    """SDPA's primal is our dual: xVec is -y, xMat is z and yMat is x, each printed in full."""
+    printed = {}
+    for name, size in (("xVec", len(form.b)), ("xMat", len(form.c)), ("yMat", len(form.c))):
+        found = re.search(rf"^{name} =\s*(\{{[^=]*\}})", text, re.MULTILINE)
+        printed[name] = _NUMBER.findall(found[1]) if found else []
+        if len(printed[name]) != size:
+            raise InputError(
+                f"its {name} has {len(printed[name])} numbers, and this problem's export needs "
+                f"{size}; pass SDPA's whole output for that export, with nothing set to NOPRINT"
+            )
+    y, z, x = (np.array(words, dtype=float) for words in printed.values())
+    mantissas = (word.lower().partition("e")[0] for word in printed["yMat"])
+    fields: dict[str, Any] = {"digits": max(sum(map(str.isdigit, m)) for m in mantissas)}
+    if found := re.search(r"^objValDual\s*=\s*(\S+)", text, re.MULTILINE):
+        fields["objective"] = -float(found[1])
+    if found := re.search(r"^phase\.value\s*=\s*(\S+)", text, re.MULTILINE):
+        word = _NO_OPTIMUM.get(found[1])
+        fields["status"] = f"{found[1]} ({word})" if word else found[1]
+    return SdpAnswer(x, -y, z), fields

@@ -1,0 +1,105 @@
+"""What the objective of problem (20) is made of, and the witnesses of its two bounds.
+
+Both witnesses refer to N/k = HH', whose diagonal is 1.
+"""
+
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cvx2.core.problem import KernelProblem
+from cvx2.numerics.arrays import Array, Matrix, Sparse, frozen
+from cvx2.numerics.ball import Ball
+from cvx2.two_layer.losses import LOSSES, Loss
+from cvx2.two_layer.prior import GraphPrior, Prior
+
+
+class Primal(NamedTuple):
+    """A feasible point: N = k HH', first-layer responses XW (or KW), and scores B = HV'."""
+
+    H: Array  # t x p, unit rows, HH' >= 0
+    W: Array  # n x p on X's columns, or t x p on K's
+    V: Array  # m x p
+
+
+class Dual(NamedTuple):
+    """Multipliers that prove a lower bound."""
+
+    Omega: Matrix  # t x t, stochastic, sparse: the first layer's
+    Lambda: Array  # l x m, stochastic: the second layer's
+    P: Matrix  # t x t, symmetric, nonnegative, sparse: for N >= 0
+    y: Array  # t: for diag N = k
+
+
+class Terms(KernelProblem[Primal, Dual]):
+    """All that the bounds read of a `Problem`. It is immutable."""
+
+    relaxed: ClassVar[bool] = False  # whether N >= 0 is dropped
+    y: Array
+    beta: float
+    gamma: float
+    k: int
+    n_classes: int
+    loss: str = "hinge"
+    sample_weight: Array | None = None
+    class_weight: Array | None = None
+    affinity: Sparse | None = None
+
+    @property
+    def a(self) -> float:
+        """alpha/k. The value for (alpha, beta, k) is the value for (a, b, 1)."""
+        return self.alpha / self.k
+
+    @property
+    def b(self) -> float:
+        """beta/k."""
+        return self.beta / self.k
+
+    @cached_property
+    def labelled(self) -> Array:
+        """The indices of the l labelled points, ascending."""
+        return frozen(np.flatnonzero(self.y >= 0))
+
+    @cached_property
+    def Y(self) -> Array:
+        """The l x m one-hot labels of those points."""
+        return frozen((self.y[self.labelled, None] == np.arange(self.n_classes)).astype(float))
+
+    @property
+    def second_loss(self) -> Loss:
+        return LOSSES[self.loss]
+
+    @cached_property
+    def lasting(self) -> Array:
+        """The mask of the labelled points' scores that always have a cost."""
+        return self.second_loss.lasting(self.Y)
+
+    @cached_property
+    def f(self) -> Array:
+        """Each point's weight in the first layer."""
+        return frozen(np.ones(self.t)) if self.sample_weight is None else self.sample_weight
+
+    @cached_property
+    def w(self) -> Array:
+        """Each labelled point's weight in the second: f times its class's, rounded to a double."""
+        w = self.f[self.labelled]
+        return frozen(w if self.class_weight is None else w * (self.Y @ self.class_weight))
+
+    @cached_property
+    def prior(self) -> Prior:
+        return Prior() if self.affinity is None else GraphPrior(self.affinity)
+
+    @cached_property
+    def level(self) -> Ball:
+        """f + A1: what F loses with each entry of diag N/k, before any margin. In (20) it is 1."""
+        return self.prior.level(self.f)
+
+    def trivial(self) -> tuple[Primal, Dual]:
+        """N = k 11' with no weights, and the bound 0."""
+        t, identity = self.t, sparse.eye_array(self.t, format="csr")
+        primal = Primal(np.ones((t, 1)), self.no_weights(1), np.zeros((self.n_classes, 1)))
+        return primal, Dual(
+            identity, self.Y.copy(), sparse.csr_array((t, t)), self.level.mid.copy()
+        )

@@ -14,7 +14,7 @@ from benchmarks.common import print_header, print_row, sample
 from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor
 from cvx2.fast import budget
-from cvx2.fast.admm import FirstPhase, first_iterate
+from cvx2.fast.admm import Admm, first_iterate
 from cvx2.fast.interior.method import SecondPhase
 from cvx2.fast.search import Search
 from cvx2.numerics.threads import one_thread
@@ -34,7 +34,7 @@ def steps(t: int) -> Iterator[Step]:
     problem, rng = sample(t), np.random.default_rng(0)
     search = Search(Space(problem), Incumbent(problem, Monitor(1e-12)))
     search.best.start()
-    first = FirstPhase(search, first_iterate(search, None, rng), rng)
+    first = Admm(search, first_iterate(search, None, rng), rng)
     for _ in range(15):
         first.round()
     work = partial(budget.round_work, search.space, first.Z.shape[1])

@@ -14,7 +14,6 @@ from cvx2.baselines.library import Baseline
 from cvx2.core import limits
 from cvx2.core.validation import positive_integer, positive_number, weight
 from cvx2.estimators.base import parameters
-from cvx2.fast.printed import nearest_admissible
 from cvx2.numerics.arrays import EPS, Array
 from cvx2.numerics.ball import Bracket
 from cvx2.numerics.simplex_qp import Anderson
@@ -42,7 +41,7 @@ def best_kernel(Q: Array, tol: float, steps: int = _STEPS) -> tuple[Array, Brack
     t = len(Q)
     rho, point, anderson = _RHO / t, np.eye(t), Anderson(t * t)
     for step in range(1, steps + 1):
-        M = nearest_admissible(point)
+        M = np.where(np.eye(t), 1.0, point.clip(0))
         U = point - M  # rho U is Diag y - P, with P >= 0
         F = psd_factor(M - U + Q / rho)
         N = F @ F.T

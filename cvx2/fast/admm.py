@@ -1,7 +1,10 @@
-"""The first phase of `auto`: the method of multipliers around the boosting loop.
+"""Algorithm 1, around the Algorithm 2 of `boosting`: ADMM on the split N = M.
 
-It is Algorithm 1 with its slow parts taken out. diag N = k is kept by normalising H's rows, and
-the copy M is minimised out, which leaves a penalty on the negative entries of N.
+In units of k, with rho = k^2/mu and P = k Gamma, the paper's augmented Lagrangian (21) is
+
+    F(N) + |P + rho (M - N)|^2/(2 rho), less a constant,   for N = HH' and M >= 0
+
+H's rows are normalised, so N and M have the same diagonal, and only N >= 0 is left to the split.
 """
 
 from collections.abc import Callable
@@ -12,14 +15,14 @@ from scipy import sparse
 from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor, Status
 from cvx2.fast.boosting import boost, without_idle_columns
-from cvx2.fast.bounding import bounder
+from cvx2.fast.bounding import DenseBounder, bounder
 from cvx2.fast.budget import MAX_RANK, round_work
 from cvx2.fast.lists import Lists, leaders, positions
 from cvx2.fast.objective import SmoothedLoss
 from cvx2.fast.preconditioner import preconditioner
 from cvx2.fast.search import Search
 from cvx2.fast.start import Iterate, cold_start, extended, warm_start
-from cvx2.numerics.arrays import Array, Sparse, least_product, row_dots, unit_rows
+from cvx2.numerics.arrays import Array, Sparse, least_product, pair_blocks, row_dots, unit_rows
 from cvx2.numerics.ball import Bracket
 from cvx2.numerics.data import Features
 from cvx2.numerics.factors import given_factor
@@ -39,8 +42,8 @@ _SAMPLE_ROUNDS = 6
 _SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
 
 
-class PairPenalty:
-    """|(P - rho HH')+|^2/(2 rho), the augmented Lagrangian of N >= 0, on the pairs near zero."""
+class JointPenalty:
+    """Lines 3 and 4 at once: the best M leaves |(P - rho N)+|^2/(2 rho), on the pairs near zero."""
 
     def __init__(self, P: Sparse) -> None:
         self.P = P  # each point keeps its own list, so only sym(P) is the multiplier
@@ -56,11 +59,14 @@ class PairPenalty:
             near = (centre > 0) | (lists.products(H, H) < _NEAR_ZERO)
             self.lists, self._centre = Lists(t, lists.flat[near]), centre[near]
 
+    def _pull(self, shifted: Array) -> Array:
+        return np.maximum(shifted, 0)
+
     def add_to(self, H: Array, gradient: Array) -> float:
         """Add the gradient in H to `gradient`, and return the value."""
         if self.lists is None:
             return 0.0
-        self.Q = np.maximum(self._centre - self.rho * self.lists.products(H, H), 0)
+        self.Q = self._pull(self._centre - self.rho * self.lists.products(H, H))
         squares = float(np.vdot(self.Q, self.Q))
         if squares:
             QH, QtH = self.lists.multiply(self.Q, H, H)
@@ -71,22 +77,48 @@ class PairPenalty:
         """The Hessian in one row of H, averaged over the rows."""
         if self.lists is None:
             return 0.0
-        return 2 * self.rho * (self.lists.sums(self.Q > 0)[:, None] * H).T @ H / len(H)
+        return 2 * self.rho * (self.lists.sums(self.Q != 0)[:, None] * H).T @ H / len(H)
 
-    def recentre(self) -> None:
-        """Move P to its maximiser at the point last evaluated."""
+    def update(self, H: Array) -> None:
+        """Line 5, at the point last evaluated."""
         if self.lists is not None:
             self.P = self.lists.sparse(self.Q)
+
+
+class HeldPenalty(JointPenalty):
+    """Lines 3, 4 and 5 in turn, as printed. M is HH' + `lift`, for the last iterate's H."""
+
+    def __init__(self, P: Sparse, H: Array) -> None:
+        super().__init__(sparse.csr_array((P + P.T) / 2))
+        self.H, self.lift = H, 0 * self.P
+
+    def refresh(self, H: Array, rho: float) -> None:
+        super().refresh(H, rho)
+        if (lists := self.lists) is not None and len(lists.flat):
+            M = lists.products(self.H, self.H) + self.lift[lists.rows, lists.columns]
+            self._centre = self._centre + rho * M
+
+    def _pull(self, shifted: Array) -> Array:
+        return shifted
+
+    def update(self, H: Array) -> None:
+        """On all pairs: M = (N - P/rho)+, and P + rho (M - N), which is (P - rho N)+."""
+        self.H, before = (H := unit_rows(H.astype(float))), self.P
+        if before.nnz or least_product(H, 0.0) < 0:
+            blocks = (
+                before[rows] - self.rho * H[rows] @ H.T for rows in pair_blocks(len(H), len(H))
+            )
+            self.P = sparse.vstack([sparse.csr_array(block.clip(0)) for block in blocks], "csr")
+        self.lift = (self.P - before) / self.rho
 
 
 class Lagrangian:
     """The smoothed loss plus the pair penalty, at H with its rows normalised."""
 
-    def __init__(self, search: Search, start: Iterate, rng: np.random.Generator) -> None:
-        self.t, self.relaxed = search.problem.t, search.problem.relaxed
-        self.loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
-        self.pairs = PairPenalty(sparse.csr_array(start.P.shape) if self.relaxed else start.P)
-        self.bounds, self.fineness = bounder(search, rng), 1.0
+    def __init__(self, loss: SmoothedLoss, pairs: JointPenalty, bounds: DenseBounder) -> None:
+        self.loss, self.pairs, self.bounds, self.t = loss, pairs, bounds, loss.problem.t
+        self.fineness = 1.0  # falls with the gap
+        self.rho: float | None = None  # unless it is given, it follows the smoothing
 
     @property
     def multipliers(self) -> tuple[Sparse, Array, Sparse]:
@@ -134,8 +166,8 @@ class Lagrangian:
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         H, loss = Z[: self.t], self.loss
         loss.refresh(Z)
-        if not self.relaxed:
-            self.pairs.refresh(H, _RHO_PER_SIGMA * loss.sigma * loss.problem.f.mean())
+        if not loss.problem.relaxed:
+            self.pairs.refresh(H, self.rho or _RHO_PER_SIGMA * loss.sigma * loss.problem.f.mean())
         self(Z)
         # Normalising bends a row's path, by as much as its gradient points along the row.
         moved = loss.moved * loss.problem.f / loss.space.shrink
@@ -143,12 +175,19 @@ class Lagrangian:
         return preconditioner(loss, Z, diagonal, self.pairs.curvature(H))
 
 
-class FirstPhase:
-    """Rounds of boosting, each followed by an update of the multipliers and of both bounds."""
+class Admm:
+    """Algorithm 1. With `alternate` it takes N and M in turn, and otherwise together."""
 
-    def __init__(self, search: Search, start: Iterate, rng: np.random.Generator) -> None:
-        self.search, self.G, self.Z = search, Lagrangian(search, start, rng), start.Z
-        self._ahead = start.Z  # the search goes on from its end, and Z is its mean
+    def __init__(
+        self, search: Search, start: Iterate, rng: np.random.Generator, *, alternate: bool = False
+    ) -> None:
+        problem, P = search.problem, start.P
+        pairs = JointPenalty(sparse.csr_array(P.shape) if problem.relaxed else P)
+        if alternate and not problem.relaxed:
+            pairs = HeldPenalty(P, start.Z[: problem.t])
+        loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
+        self.search, self.G = search, Lagrangian(loss, pairs, bounder(search, rng))
+        self.Z = self._ahead = start.Z  # the search goes on from its end, and Z is its mean
         self.gap = 1.0  # of the last round's own bounds; the lower may be an estimate
 
     @property
@@ -166,18 +205,18 @@ class FirstPhase:
         return np.float32 if tame and rough else float
 
     def advance(self) -> None:
-        """Boost, and update the multipliers."""
+        """One iteration."""
         G = self.G
         self.search.work += round_work(self.search.space, self.Z.shape[1])
         G.fineness = min(1.0, self.gap / _COARSE_GAP)
-        found = boost(G, self._ahead.astype(self._precision()), 1, self.search.out_of_time)
+        found = boost(G, self._ahead.astype(self._precision()), self.search.out_of_time)  # line 3
         self._ahead, self.Z = (
             G.normalised(without_idle_columns(G.normalised(Z), G.t, _IDLE * G.fineness))
             for Z in found
         )
         G(self.Z)
-        G.loss.recentre()
-        G.pairs.recentre()
+        G.pairs.update(self.Z[: G.t])  # lines 4 and 5
+        G.loss.recentre()  # the same step, for the multipliers of each max
 
     def round(self) -> None:
         """Advance, certify, and adapt the smoothing."""
@@ -224,7 +263,7 @@ def first_iterate(
     part = problem.subset(rows, X=Features(R))
     monitor = Monitor(1.0, max(0.0, search.monitor.remaining / 2))
     sample = Search(Space(part, given_factor(R)), Incumbent(part, monitor), search.tuning)
-    phase = FirstPhase(sample, first_iterate(sample, None, rng), rng)
+    phase = Admm(sample, first_iterate(sample, None, rng), rng)
     for _ in range(_SAMPLE_ROUNDS):
         if sample.out_of_time():
             break

@@ -102,7 +102,7 @@ def candidates(
         check_warm_start(problem, warm_start)
     if max_memory != np.inf:
         max_memory = positive_number("max_memory", max_memory)
-    require_memory(problem, method, max_memory)
+    require_memory(problem, max_memory)
     try:
         rng = np.random.default_rng(seed)
     except (TypeError, ValueError) as error:

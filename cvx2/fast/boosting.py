@@ -43,30 +43,12 @@ class Subproblem(Protocol):
         """Get ready for a local search from Z, and return its preconditioner."""
 
 
-def boost(G: Subproblem, Z: Array, rounds: int, should_stop: Callable[[], bool]) -> Searched:
-    """Algorithm 2, started from Z rather than from nothing."""
-    for _ in range(rounds):
-        columns = G.new_columns(Z)  # line 3
-        if columns.size:
-            Z = G.join(Z, columns)  # line 4
-        Z, mean = local_search(G, Z, should_stop)  # line 5
-        if not columns.size or should_stop():  # line 6
-            break
-    return Searched(Z, mean)
-
-
-def conic_search(G: Subproblem, Z: Array, columns: Array) -> Array:
-    """Line 4: minimise G(aN + bhh') over a, b >= 0, by L-BFGS on their square roots."""
-
-    def weighted(roots: Array) -> Array:
-        return np.hstack([roots[0] * Z, roots[1] * columns])
-
-    def function(roots: Array) -> tuple[float, Array]:
-        value, gradient = G(weighted(roots))
-        old, new = np.hsplit(gradient, [Z.shape[1]])
-        return value, np.array([np.vdot(old, Z), np.vdot(new, columns)])
-
-    return weighted(minimise(function, np.array([1.0, 0.1]), steps=5))  # b = 0 is a saddle
+def boost(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Searched:
+    """One pass of Algorithm 2's loop. The next iteration of Algorithm 1 goes on from its end."""
+    columns = G.new_columns(Z)  # line 3
+    if columns.size:
+        Z = G.join(Z, columns)  # line 4
+    return local_search(G, Z, should_stop)  # line 5
 
 
 def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Searched:

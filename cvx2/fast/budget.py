@@ -69,7 +69,7 @@ def interior_bytes(order: int, rows: int) -> float:
     return 8.0 * (rows**2 + 7 * rows * order + 28 * order**2)
 
 
-def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
+def first_phase_bytes(problem: Problem, t: int) -> float:
     """The peak of a first-order method on t of the problem's points, beside the data itself."""
     m, X = problem.n_classes, problem.X
     if X is None:
@@ -86,8 +86,8 @@ def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
     p = min(t + 8, MAX_RANK)
     # L-BFGS's history and gradients, the candidate lists, and the class multipliers.
     search = 26 * (t + r + m) * p + 8 * t * min(t, LONGEST_LIST) + 8 * t * m
-    square = (12 if method == "admm" else 1) * t * t
-    if method != "admm" and confirms_sparsely(problem):
+    square = t * t
+    if confirms_sparsely(problem):
         # The proof's thin matrices and sparse factors take the place of the search's arrays.
         search, square = max(search, t * (3 * problem.data.width + 3 * FILL)), 3 * r * r
         if not confirms_sparsely(problem, filled=True):
@@ -95,15 +95,15 @@ def first_phase_bytes(problem: Problem, method: str, t: int) -> float:
     return 8.0 * (factor + search + square + 3 * public * p)
 
 
-def require_memory(problem: Problem, method: str, max_memory: float) -> None:
+def require_memory(problem: Problem, max_memory: float) -> None:
     """Refuse a problem that would not fit, and say what would."""
-    needed = first_phase_bytes(problem, method, problem.t)
+    needed = first_phase_bytes(problem, problem.t)
     if needed <= max_memory:
         return
-    size = partial(first_phase_bytes, problem, method)
+    size = partial(first_phase_bytes, problem)
     fits = bisect(range(problem.t), max_memory, lo=1, key=size) - 1
     way = f"About {fits:,} points would fit: use a sample" if fits > 1 else "Use fewer features"
     raise SizeError(
-        f"{problem.t:,} points need about {needed / 1e9:.3g} GB of memory with method={method!r}, "
+        f"{problem.t:,} points need about {needed / 1e9:.3g} GB of memory, "
         f"past max_memory = {max_memory / 1e9:.3g} GB. {way}, or raise max_memory"
     )

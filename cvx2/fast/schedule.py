@@ -2,17 +2,15 @@
 
 import math
 from contextlib import closing
-from itertools import islice
 
 import numpy as np
 
 from cvx2.core.status import Ending, Status
 from cvx2.fast import budget
-from cvx2.fast.admm import FirstPhase, first_iterate
+from cvx2.fast.admm import Admm, first_iterate
 from cvx2.fast.interior.active_points import involved
 from cvx2.fast.interior.method import SETTLED_GAP, from_iterate, on_all_constraints
 from cvx2.fast.interior.working_set import MOST_MARGINS
-from cvx2.fast.printed import rounds
 from cvx2.fast.search import Search, Steps, stalled
 from cvx2.two_layer.problem import TwoLayerSolution
 
@@ -36,13 +34,13 @@ def admm(
 ) -> Steps:
     """Algorithm 1, until it makes no more headway."""
     gaps, advice = [], 'raise tol, or use method="auto"'
-    for _round in islice(
-        rounds(search, first_iterate(search, earlier, rng)), search.tuning.admm_rounds
-    ):
-        yield search.done("admm")
-        gaps.append(search.best.bracket.gap)
-        if stalled(gaps, _ADMM_PATIENCE):
-            return Ending(Status.STALLED, advice)
+    with closing(Admm(search, first_iterate(search, earlier, rng), rng, alternate=True)) as loop:
+        for _round in range(search.tuning.admm_rounds):
+            loop.round()
+            yield search.done("admm")
+            gaps.append(search.best.bracket.gap)
+            if stalled(gaps, _ADMM_PATIENCE):
+                return Ending(Status.STALLED, advice)
     return Ending(Status.ITERATION_LIMIT, advice)
 
 
@@ -57,7 +55,7 @@ def auto(
     if plan.at_once:
         return (yield from on_all_constraints(search, memory))
 
-    first = FirstPhase(search, first_iterate(search, earlier, rng), rng)
+    first = Admm(search, first_iterate(search, earlier, rng), rng)
     ending = Ending(Status.STALLED)
     with closing(first):
         for _ in range(search.tuning.rounds):
@@ -96,7 +94,7 @@ class Handover:
         """Whether the first phase has."""
         return stalled(self._gaps, _LAST_PATIENCE if self.obstacle or self._attempts else _PATIENCE)
 
-    def is_due(self, first: FirstPhase) -> bool:
+    def is_due(self, first: Admm) -> bool:
         """Take note of a round, and say whether to make an attempt with the second phase now."""
         self._gaps.append(min(first.gap, self._gaps[-1] if self._gaps else 1.0))
         size, self.obstacle = self._size(first), None
@@ -114,7 +112,7 @@ class Handover:
             self._attempts, self._gaps = self._attempts + 1, self._gaps[-1:]
         return due
 
-    def _size(self, first: FirstPhase) -> tuple[int, int]:
+    def _size(self, first: Admm) -> tuple[int, int]:
         """The order of G and the number of constraints, for this iterate's core and supports."""
         space, iterate = self._search.space, first.iterate
         core = involved(self._search, iterate)

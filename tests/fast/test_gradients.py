@@ -11,12 +11,11 @@ from scipy import sparse
 from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor
 from cvx2.fast import preconditioner as blocks
-from cvx2.fast.admm import Lagrangian
+from cvx2.fast.admm import Admm
 from cvx2.fast.interior.lifted import Lifted, Operator
 from cvx2.fast.interior.newton import Schur
 from cvx2.fast.interior.working_set import all_rows
 from cvx2.fast.objective import SmoothedLoss
-from cvx2.fast.printed import AugmentedLagrangian
 from cvx2.fast.search import Search
 from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import project_rows
@@ -45,22 +44,15 @@ def assert_gradient(function, Z, rng):
     assert np.vdot(gradient, direction) == pytest.approx(difference, abs=1e-6 * size)
 
 
-@given(problems(), generators)
-def test_the_first_phases_gradient(problem, rng):
-    start = random_iterate(problem, rng)
-    G = Lagrangian(Search(Space(problem), Incumbent(problem, Monitor(1e-3))), start, rng)
-    G.prepare(G.normalised(start.Z))
-    assert_gradient(G, start.Z, rng)
-
-
-@given(problems(), generators)
-def test_admms_gradient(problem, rng):
-    start = random_iterate(problem, rng)
-    M, Gamma = (A + A.T for A in rng.random((2, problem.t, problem.t)))
-    G = AugmentedLagrangian(
-        SmoothedLoss(Space(problem), start.Omega, start.Lambda, 0.7), M, Gamma, 2.0
+@pytest.mark.parametrize("alternate", [False, True])
+@given(problem=problems(), rng=generators)
+def test_the_augmented_lagrangians_gradient(alternate, problem, rng):
+    start, search = (
+        random_iterate(problem, rng),
+        Search(Space(problem), Incumbent(problem, Monitor(1))),
     )
-    G.prepare(start.Z)
+    G = Admm(search, start, rng, alternate=alternate).G
+    G.prepare(G.normalised(start.Z))
     assert_gradient(G, start.Z, rng)
 
 

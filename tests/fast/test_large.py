@@ -74,7 +74,7 @@ def test_memory_grows_with_the_points_and_not_with_their_square(first_phase_only
         fast.solve(problem, tol=1e-9, callback=lambda row: row.lower_bound > 0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < min(budget.first_phase_bytes(problem, "auto", 4000), 8 * 4000**2)
+    assert peak < min(budget.first_phase_bytes(problem, 4000), 8 * 4000**2)
 
 
 @pytest.mark.slow

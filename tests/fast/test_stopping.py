@@ -128,7 +128,7 @@ def test_the_iteration_limit_is_reported(monkeypatch):
 def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
     monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(rounds=20))
     problem = blobs(120, n=30)
-    memory = budget.first_phase_bytes(problem, "auto", problem.t)
+    memory = budget.first_phase_bytes(problem, problem.t)
     options = {"match": "raise max_memory", "tol": 1e-9, "max_memory": memory}
     solution = stopped(Status.ITERATION_LIMIT, problem, **options)
     assert {row.phase for row in solution.history} - {"end"} == {"multipliers"}

@@ -3,7 +3,7 @@
 Each function draws on `ax` and returns it. Without one, it opens a new pyplot figure.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise, product
 from typing import Any
 
@@ -18,6 +18,7 @@ from cvx2.core.errors import InputError
 from cvx2.core.solution import Solution
 from cvx2.core.status import Progress
 from cvx2.core.validation import real_array
+from cvx2.fast.iterates import AdmmIterate
 from cvx2.numerics.arrays import Array
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -160,6 +161,20 @@ def gap(solution: Solution, *, ax: Axes | None = None, **style: Any) -> Axes:
     ax = _axes(ax)
     ax.loglog([row.seconds for row in history], gaps, **{"label": solution.method} | style)
     ax.set(xlabel="seconds", ylabel="certified gap")
+    ax.legend(frameon=False)
+    return ax
+
+
+def residuals(iterates: Iterable[AdmmIterate], *, ax: Axes | None = None) -> Axes:
+    """How far N is from M, and how fast M still moves, along `fast.admm_iterates`."""
+    rows = [(row.iteration, row.primal_residual, row.dual_residual) for row in iterates]
+    if not rows:
+        raise InputError("there are no iterates to draw; keep them in a list to use them twice")
+    ax, (steps, primal, dual) = _axes(ax), np.ma.masked_equal(rows, 0).T  # no logarithm of 0
+    ax.semilogy(steps, primal, ".-", color=RED, label="primal residual: N from M")
+    ax.semilogy(steps, dual, ".-", color=GREEN, label="dual residual: M's change")
+    ax.set(xlabel="iteration", ylabel="Frobenius norm")
+    ax.locator_params(axis="x", integer=True)
     ax.legend(frameon=False)
     return ax
 

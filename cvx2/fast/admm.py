@@ -29,7 +29,7 @@ from cvx2.numerics.factors import given_factor
 from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.space import Space
 
-_RHO_PER_SIGMA = 0.3
+_SOFTEN = 0.15  # the ratio of the gap's upper part to its lower, below which sigma falls
 _NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
 _NEW_COLUMNS = 4
 _SINGLE_GAP = 3e-3  # down to which Z may be in single precision
@@ -38,12 +38,15 @@ _CLOSE_ENOUGH = 0.3  # of tol: nor are those that aim no more than this above th
 _COARSE_GAP = 0.1  # below it, the columns that matter and the size of new ones shrink with the gap
 _COLUMN_SIZE, _ENTRY_SIZE = 0.01, 0.02  # of a new column: its entries' root mean square and largest
 _SLOW_LISTS_FROM = 500  # points; their lists lag by rounds, and a sharper max would outrun them
-_SAMPLE_ROUNDS = 6
+_SAMPLE_ROUNDS = 4
+_STEPS = 30, 20  # of a local search: up to that many points, and past them
 _SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
 
 
 class JointPenalty:
     """Lines 3 and 4 at once: the best M leaves |(P - rho N)+|^2/(2 rho), on the pairs near zero."""
+
+    stiffness = 0.3  # rho over sigma
 
     def __init__(self, P: Sparse) -> None:
         self.P = P  # each point keeps its own list, so only sym(P) is the multiplier
@@ -88,9 +91,11 @@ class JointPenalty:
 class HeldPenalty(JointPenalty):
     """Lines 3, 4 and 5 in turn, as printed. M is HH' + `lift`, for the last iterate's H."""
 
+    stiffness = 0.03  # a held M also drags on the pairs that are not at zero
+
     def __init__(self, P: Sparse, H: Array) -> None:
         super().__init__(sparse.csr_array((P + P.T) / 2))
-        self.H, self.lift = H, 0 * self.P
+        self.H, self.lift = unit_rows(H), 0 * self.P
 
     def refresh(self, H: Array, rho: float) -> None:
         super().refresh(H, rho)
@@ -161,13 +166,14 @@ class Lagrangian:
         return self.normalised(np.hstack([Z, size * columns], dtype=Z.dtype))
 
     def renew(self, Z: Array) -> None:
-        self.loss.refresh(self.normalised(Z))
+        self.loss.refresh(self.normalised(Z), anew=False)
 
     def prepare(self, Z: Array) -> Callable[[Array], Array]:
         H, loss = Z[: self.t], self.loss
         loss.refresh(Z)
         if not loss.problem.relaxed:
-            self.pairs.refresh(H, self.rho or _RHO_PER_SIGMA * loss.sigma * loss.problem.f.mean())
+            rho = self.rho or self.pairs.stiffness * loss.sigma * loss.problem.f.mean()
+            self.pairs.refresh(H, rho)
         self(Z)
         # Normalising bends a row's path, by as much as its gradient points along the row.
         moved = loss.moved * loss.problem.f / loss.space.shrink
@@ -209,7 +215,8 @@ class Admm:
         G = self.G
         self.search.work += round_work(self.search.space, self.Z.shape[1])
         G.fineness = min(1.0, self.gap / _COARSE_GAP)
-        found = boost(G, self._ahead.astype(self._precision()), self.search.out_of_time)  # line 3
+        start: Array = self._ahead.astype(self._precision())
+        found = boost(G, start, _STEPS[G.t > _SLOW_LISTS_FROM], self.search.out_of_time)  # line 3
         self._ahead, self.Z = (
             G.normalised(without_idle_columns(G.normalised(Z), G.t, _IDLE * G.fineness))
             for Z in found
@@ -221,27 +228,35 @@ class Admm:
     def round(self) -> None:
         """Advance, certify, and adapt the smoothing."""
         self.advance()
-        search, loss = self.search, self.G.loss
-        upper, averaged = search.offer_point(self.Z), loss.averaged(self.Z)
-        bounds = self.G.bounds
-        if 0 < averaged - bounds.lower < _CLOSE_ENOUGH * search.best.tol * averaged:
-            loss.adapt(above=1.0, below=0.0)
+        self.certify()
+        self.gap = Bracket(self.G.bounds.lower, self.search.best.upper).gap
+        if self.search.out_of_time():
+            self.close()
+            self.search.monitor.reason = Status.TIME_LIMIT
+
+    def certify(self) -> None:
+        """Offer both bounds. A larger sigma favours the upper one, and a smaller the lower."""
+        search, loss, bounds, tol = self.search, self.G.loss, self.G.bounds, self.search.best.tol
+        upper, averaged = search.offer_point(loss.stretched(self.Z)[0]), loss.averaged(self.Z)
+        if 0 < averaged - bounds.lower < _CLOSE_ENOUGH * tol * averaged:
+            loss.sharpen(2.0)
         elif averaged > _USEFUL * upper and not search.out_of_time():
             lower = bounds.examine(self.Z[: self.G.t], self.G.multipliers, averaged)
-            loss.adapt(upper - averaged, averaged - lower)
+            above, below = upper - averaged, averaged - lower  # the two parts of this round's gap
+            best_above, best_below = search.best.upper - averaged, averaged - bounds.lower
+            if best_above < min(tol * averaged, best_below):  # only the lower bound is wanting
+                loss.sharpen(1 / 1.5)
+            elif best_above < _SOFTEN * best_below or above < _SOFTEN / 3 * below:
+                loss.sharpen(1 / 1.3)
+            elif above > below:
+                loss.sharpen(2.0 if above > 4 * below else 1.3)
         elif self.G.t < _SLOW_LISTS_FROM:
-            loss.adapt(above=2.0, below=1.0)
+            loss.sharpen(1.3)
         bounds.prove_if_due()
-        self.gap = Bracket(bounds.lower, search.best.upper).gap
-        if search.out_of_time():
-            self.settle()
-            search.monitor.reason = Status.TIME_LIMIT
 
-    def settle(self) -> None:
-        """Prove the lower bound that is still only estimated, if any."""
+    def close(self) -> None:
+        """Prove whatever is still only estimated."""
         self.G.bounds.settle()
-
-    close = settle
 
 
 def first_iterate(

@@ -63,7 +63,7 @@ def solve(
         By default as many as BLAS is allowed: all cores, or this process's share under joblib.
     """
     options = {"method": method, "warm_start": warm_start, "seed": seed, "max_memory": max_memory}
-    return solving.run(_two_layer(problem), Monitor(tol, time_limit, callback), threads, **options)
+    return solving.run(two_layer(problem), Monitor(tol, time_limit, callback), threads, **options)
 
 
 def solve_relaxed(problem: Problem, **options: Any) -> TwoLayerSolution:
@@ -74,13 +74,13 @@ def solve_relaxed(problem: Problem, **options: Any) -> TwoLayerSolution:
     of the paper's softmax penalty. The arguments are those of `solve`.
     """
     try:
-        solution = solve(_two_layer(problem).relaxation(), **options)
+        solution = solve(two_layer(problem).relaxation(), **options)
     except Interrupted as press:
         raise Interrupted(replace(press.solution, problem=problem, relaxed=True)) from None
     return replace(solution, problem=problem, relaxed=True)
 
 
-def _two_layer(problem: object) -> Problem:
+def two_layer(problem: object) -> Problem:
     if not isinstance(problem, Problem):
         raise InputError(f"expected a Problem, got {type(problem).__name__}; use Problem(X, y)")
     return problem

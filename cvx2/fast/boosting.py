@@ -8,7 +8,7 @@ import numpy as np
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.lbfgs import minimise
 
-_SEARCH_STEPS, _RENEW_EVERY = 30, 10
+_RENEW_EVERY = 10  # steps
 _NOISE = 1  # in units of the last place: a smaller gain cannot be told from rounding
 
 
@@ -43,15 +43,15 @@ class Subproblem(Protocol):
         """Get ready for a local search from Z, and return its preconditioner."""
 
 
-def boost(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Searched:
+def boost(G: Subproblem, Z: Array, steps: int, should_stop: Callable[[], bool]) -> Searched:
     """One pass of Algorithm 2's loop. The next iteration of Algorithm 1 goes on from its end."""
     columns = G.new_columns(Z)  # line 3
     if columns.size:
         Z = G.join(Z, columns)  # line 4
-    return local_search(G, Z, should_stop)  # line 5
+    return local_search(G, Z, steps, should_stop)  # line 5
 
 
-def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Searched:
+def local_search(G: Subproblem, Z: Array, steps: int, should_stop: Callable[[], bool]) -> Searched:
     """Line 5: preconditioned L-BFGS on all of Z."""
     mean, total = Z.flatten(), 0.0
 
@@ -72,7 +72,7 @@ def local_search(G: Subproblem, Z: Array, should_stop: Callable[[], bool]) -> Se
     end = minimise(
         function,
         Z.ravel(),
-        steps=_SEARCH_STEPS,
+        steps=steps,
         precondition=G.prepare(Z),
         least_gain=_NOISE * float(np.finfo(Z.dtype).eps),
         should_stop=should_stop,

@@ -30,7 +30,7 @@ from cvx2.numerics.arrays import (
 from cvx2.numerics.ball import Bracket
 from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.spectral import ritz_pairs, top_eigenpairs
-from cvx2.two_layer.slack import DENSE_ORDER, Slack
+from cvx2.two_layer.slack import Slack
 from cvx2.two_layer.space import Space
 
 _KRYLOV_STEPS = 6
@@ -132,8 +132,9 @@ class DenseBounder:
 
     def __init__(self, search: Search) -> None:
         self.search, self.problem = search, search.problem
+        self.leader = search.best  # whose gap is to be closed: on a core, the whole problem's
         self._average: Multipliers | None = None
-        self._count, self._steps, self._memory, self._shortfall = 0, 20.0, _MEMORY[1], 0.0
+        self._count, self.steps, self._memory, self._shortfall = 0, 20.0, _MEMORY[1], 0.0
         self._H = self._top = np.empty((0, 0))  # the last ascent's end, and ways on from there
 
     @property
@@ -161,13 +162,13 @@ class DenseBounder:
             Omega, Lambda, P = (memory * old + (1 - memory) * part for old, part in pairs)
             new = _without_dust(Omega, new[0]), Lambda, P
             # The ascent is boosted too: without new columns it lingers at saddle points.
-            size = _NEW_SIZE * min(1.0, self.search.best.bracket.gap) ** 0.5
+            size = _NEW_SIZE * min(1.0, self.leader.bracket.gap) ** 0.5
             kept = without_idle_columns(self._H, len(H), 0.0)[:, : H.shape[1]]
             added = size * self._top / np.abs(self._top).max(axis=0)
             H = unit_rows(np.hstack([kept, added], dtype=H.dtype))
         slack = Slack(self.problem, *new)
         rough = RoughSlack(self.search.space, slack, H.dtype)
-        self._H, share, z = rough.ascend(H, round(self._steps), self.search.out_of_time)
+        self._H, share, z = rough.ascend(H, round(self.steps), self.search.out_of_time)
         value = -math.inf
         if np.isfinite(z).all():
             value = self._bound(slack.scaled(share), share * z + self.problem.level.mid)
@@ -193,13 +194,13 @@ class DenseBounder:
 
     def _pace(self, short: bool) -> None:
         """Lengthen the next ascent if this one fell short, and otherwise shorten it."""
-        self._steps = float(np.clip(self._steps * (1.6 if short else 0.9), 15, 120))
+        self.steps = float(np.clip(self.steps * (1.6 if short else 0.9), 15, 120))
 
     def _bound(self, slack: Slack, y: Array) -> float:
         if not np.isfinite(slack.matrix).all():
             return -math.inf
         values, self._top = top_eigenpairs(slack.matrix - np.diag(slack.z(y)), 2)
-        self._pace(len(y) * values[0] > _SHORT * (self.search.best.upper - slack.value(y)))
+        self._pace(len(y) * values[0] > _SHORT * (self.leader.upper - slack.value(y)))
         return self.search.offer_multipliers(slack, y, values[0])
 
 
@@ -233,7 +234,7 @@ class TrialBounder(DenseBounder):
 
     def _expected(self, estimate: _Estimate) -> float:
         """What a try would prove."""
-        width = self.search.best.upper - estimate.value
+        width = self.leader.upper - estimate.value
         return estimate.value - max(1.5 * estimate.least, self._room * abs(width))
 
     def _bound(self, slack: Slack, y: Array) -> float:
@@ -246,10 +247,12 @@ class TrialBounder(DenseBounder):
         return self._expected(estimate)
 
     def prove_if_due(self) -> None:
-        search, best = self.search, self.search.best
+        search = self.search
         if self._pending is None:
             return
-        final = Bracket(self._expected(self._pending), best.upper).gap <= 0.99 * best.tol
+        final = (
+            Bracket(self._expected(self._pending), self.leader.upper).gap <= 0.99 * self.leader.tol
+        )
         if final or self._spent + confirmation_work(self.problem) <= _PROOF_SHARE * search.work:
             self._confirm()
 
@@ -260,12 +263,14 @@ class TrialBounder(DenseBounder):
         (value, slack, y, _), aim = self._pending, self._expected(self._pending)
         self._spent += work
         search.work += work
-        if len(y) <= DENSE_ORDER:  # the least shift can be found, as a recheck would find it
+        if len(y) <= search.tuning.eigenvalue_up_to:  # the least shift can be found
             self._pending, search.reserve = None, 0.0
             super()._bound(slack, y)
             return
         # Where tol leaves room to spare, a larger shift is surer.
-        aim = min(aim, max((1 - 0.99 * best.tol) * best.upper, value - 4 * (value - aim)))
+        aim = min(
+            aim, max((1 - 0.99 * self.leader.tol) * self.leader.upper, value - 4 * (value - aim))
+        )
         # Errors of y are in part level, and in part in proportion to the slack's diagonal.
         shares = np.abs(slack.z(y) - slack.linear.diagonal()) + 1e-300
         shifted = y + (value - aim) * (1 / len(y) + shares / shares.sum()) / 2

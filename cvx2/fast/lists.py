@@ -1,15 +1,19 @@
 """Candidate lists: the few entries per row of a t x t product that matter."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array, Sparse, pair_blocks, project_rows, row_blocks
+from cvx2.numerics.arrays import Array, Sparse, pair_blocks, project_rows, row_blocks, shares
 from cvx2.numerics.threads import in_parallel
 
 LONGEST_LIST, _MOST_NEW = 256, 32  # entries of a row: in all, and from one pass
 _GROUPS = 128  # of columns, whose maxima stand for a row when its cut is chosen
-_GATHER_ENTRIES = 1 << 15
+_GATHER_ENTRIES = 1 << 17
 _DENSE_MATRIX = 130  # up to this order, a dense matrix multiplies faster than a sparse one
+_SHARED_ENTRIES = 100_000  # of a factor, past which its two products take a thread each
+_FILLED = 8  # and so does one of which more than one in this many entries is listed
 _FEW_ENTRIES = 6000  # up to this many, dropping zeros costs more than multiplying by them
 _PRODUCTS_PER_GATHER = 24  # entries that BLAS multiplies in the time that one is gathered
 
@@ -63,10 +67,28 @@ class Lists:
         self._csr = sparse.csr_array((np.zeros(len(flat)), self.columns, self._pointers), (t, t))
         self._csc = self._csr.T
         self._width = int(self._counts.max())
-        self._padded = None
-        if t * self._width <= 2 * _FEW_ENTRIES:
-            shifts = self._width * np.arange(t) - self._pointers[:-1]
-            self._padded = np.arange(len(flat)) + self.spread(shifts)
+
+    def leaders(self, A: Array, B: Array, floor: Array, spare: int, kept: Array) -> Array:
+        """As the function `leaders`, but among these entries only, which include those `kept`."""
+        scores, own = self.products(A, B), self.flat.searchsorted(kept)
+        scores[own] = -np.inf
+        wanted = spare + 3 * self.sums(scores > self.spread(floor)).astype(int) // 2
+        table = np.sort(self._table(scores), axis=1)
+        cuts = table[np.arange(self.t), np.maximum(self._width - 1 - wanted, 0)]
+        chosen = scores > self.spread(cuts)
+        chosen[own] = True
+        return self.flat[chosen]
+
+    @cached_property
+    def _padded(self) -> Array:
+        """Each entry's position in `_table`."""
+        shifts = self._width * np.arange(self.t) - self._pointers[:-1]
+        return np.arange(len(self.flat)) + self.spread(shifts)
+
+    def _table(self, values: Array) -> Array:
+        table = np.full((self.t, self._width), -np.inf, values.dtype)
+        table.ravel()[self._padded] = values
+        return table
 
     def placed(self, flat: Array, values: Array) -> Array:
         """Values on these lists, from `values` at some of their positions and 0 elsewhere."""
@@ -87,10 +109,15 @@ class Lists:
         if self.t**2 <= min(_PRODUCTS_PER_GATHER * len(self.flat), 500_000):
             return (A @ B.T).take(self.flat)
         out, ones = np.empty(len(self.flat), A.dtype), np.ones(A.shape[1], A.dtype)
-        for part in row_blocks(len(out), len(ones), _GATHER_ENTRIES):
-            terms = A.take(self.rows[part], axis=0, mode="clip")
-            terms *= B.take(self.columns[part], axis=0, mode="clip")
-            np.matmul(terms, ones, out=out[part])
+
+        def fill(share: slice) -> None:
+            rows, columns, found = self.rows[share], self.columns[share], out[share]
+            for part in row_blocks(len(found), len(ones), _GATHER_ENTRIES):
+                terms = A.take(rows[part], axis=0, mode="clip")
+                terms *= B.take(columns[part], axis=0, mode="clip")
+                np.matmul(terms, ones, out=found[part])
+
+        in_parallel(fill, shares(len(out), len(out) * len(ones) / 2))
         return out
 
     def project(self, values: Array, totals: Array, guess: Array) -> Array:
@@ -100,10 +127,8 @@ class Lists:
         sum less the total, over their number. Those above it give a better one (Michelot). The
         first are those where `guess` is positive, of which each row has one.
         """
-        if self._padded is not None:
-            table = np.full((self.t, self._width), -np.inf, values.dtype)
-            table.ravel()[self._padded] = values
-            return project_rows(table, total=totals[:, None]).take(self._padded)
+        if self.t * self._width <= 2 * _FEW_ENTRIES:
+            return project_rows(self._table(values), total=totals[:, None]).take(self._padded)
         starts, above = self._pointers[:-1], (guess > 0).astype(values.dtype)
         tau = (np.add.reduceat(values * above, starts) - totals) / np.add.reduceat(above, starts)
         live = (values >= self.spread(tau)).nonzero()[0]
@@ -119,7 +144,7 @@ class Lists:
     def multiply(self, values: Array, right: Array, left: Array) -> tuple[Array, Array]:
         """(M right, M' left) for the matrix M that holds `values` at the listed entries."""
         values = values.astype(right.dtype, copy=False)
-        if self.t <= _DENSE_MATRIX:
+        if self.t**2 <= max(_DENSE_MATRIX**2, _FILLED * len(values)):
             M = np.zeros((self.t, self.t), values.dtype)
             M.ravel()[self.flat] = values
         elif len(values) <= _FEW_ENTRIES:
@@ -127,6 +152,8 @@ class Lists:
             return self._csr @ right, self._csc @ left
         else:
             M = self.sparse(values)
+            if right.size > _SHARED_ENTRIES:
+                return tuple(in_parallel(lambda two: two[0] @ two[1], [(M, right), (M.T, left)]))
         return M @ right, M.T @ left
 
     def sparse(self, values: Array) -> Sparse:

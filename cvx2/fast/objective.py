@@ -4,15 +4,20 @@ N/k = HH', and W is in the basis of R. Each max is smoothed about its multiplier
 method of multipliers, so that the smoothing leaves no bias once those have converged.
 """
 
+from bisect import bisect
+from collections.abc import Callable
+from typing import cast
+
 import numpy as np
 
 from cvx2.fast.lists import Lists, leaders, positions
-from cvx2.numerics.arrays import Array, Sparse, scaled_rows
+from cvx2.numerics.arrays import Array, Sparse, row_dots, scaled_rows
 from cvx2.two_layer.space import Space
 
-_SPARE = 8  # candidates of a point beyond those that it needs
+_SPARE, _POOL = 6, 32  # a point's candidates beyond those that it needs: listed, and in its pool
 _FULL_MOVE = 1 / 30  # the mass that a row must move to have the whole of sigma
-_SHARPEN, _SOFTEN = 1.0, 0.05  # ratios of the gap's two parts past which sigma changes
+_SOFTEST = 0.2  # of the first sigma
+_STRETCHES = [0.0, *np.geomspace(1e-5, 1.0, 31).tolist()]
 
 
 class SmoothedLoss:
@@ -27,7 +32,8 @@ class SmoothedLoss:
 
     def __init__(self, space: Space, Omega: Sparse, Lambda: Array, sigma: float) -> None:
         self.space, self.problem, self.factor = space, space.problem, space.factor
-        self.sigma, self._least_sigma = sigma, min(1.0, sigma)
+        self.sigma, self._least_sigma = sigma, _SOFTEST * min(1.0, sigma)
+        self.pooled, self._pool = False, cast(Lists | None, None)
         masses, t = space.masses(Omega).sorted_indices(), self.problem.t
         held = positions(masses)
         self._use(Lists(t, np.union1d(held, np.arange(t) * (t + 1))))
@@ -59,8 +65,11 @@ class SmoothedLoss:
         self.lists, self._own = lists, (lists.rows == lists.columns).nonzero()[0]
         self._f = None if self.problem.sample_weight is None else lists.spread(self.problem.f)
 
-    def refresh(self, Z: Array) -> None:
-        """Choose each point's candidates at Z: those used lately, then the largest margins."""
+    def refresh(self, Z: Array, *, anew: bool = True) -> None:
+        """Choose each point's candidates at Z: those used lately, then the largest margins.
+
+        If it is `pooled`, only a choice `anew` looks at all pairs, and keeps a pool for the others.
+        """
         H, W, _ = self.space.split(Z)
         U, old, weight = self._U(H, W), self.lists, self.space.weight
         self.sigmas = self.sigma * self._softness
@@ -70,7 +79,10 @@ class SmoothedLoss:
         keep = self._used | (O > 0) | (self._centre > 0)
         keep[self._own] = True
         kept = old.flat[keep]
-        self._use(Lists(len(H), leaders(U, H, floor, _SPARE, kept)))
+        if self.pooled and (anew or self._pool is None):
+            self._pool = Lists(len(H), leaders(U, H, floor, _POOL, kept))
+        choose = self._pool.leaders if self.pooled and self._pool else leaders
+        self._use(Lists(len(H), choose(U, H, floor, _SPARE, kept)))
         self._centre, self.O = self.lists.placed(kept, np.array([self._centre[keep], O[keep]]))
         self._used, self._sharpness = self.O > 0, self.lists.spread(self.sigmas)
 
@@ -83,7 +95,7 @@ class SmoothedLoss:
         gH, gW, gV = self.space.split(gradient)
 
         self.U = U = self._U(H, W)
-        products = self.lists.products(U, H)
+        self._products = products = self.lists.products(U, H)
         target = self._centre + self._sharpness * products
         self.O = O = self.lists.project(target, space.weight, self.O)
         self._used |= O > 0
@@ -127,15 +139,37 @@ class SmoothedLoss:
         first += problem.prior.value(H).mid
         return float(first + problem.gamma * (problem.w @ second) + weights / 2)
 
-    def adapt(self, above: float, below: float) -> None:
-        """Balance the two parts of the gap: those above and below the `averaged` objective.
+    def stretched(self, Z: Array) -> tuple[Array, float]:
+        """Z with the W and V that are best among their multiples, and its objective on the lists.
 
-        A larger sigma shrinks the first, and makes the multipliers, hence the second, noisier.
+        Z is the point last evaluated. Multiplying W by 1 + e turns a margin M_ji into
+        (1 + e) M_ji - e (1 - N_ij), so a small e removes the many tiny violations of a large t.
         """
-        if above > _SHARPEN * below:
-            self.sigma = min(1e6, self.sigma * (2.0 if above > 4 * _SHARPEN * below else 1.3))
-        elif above < _SOFTEN * below:
-            self.sigma = max(self._least_sigma, self.sigma / 1.3)
+        problem, lists = self.problem, self.lists
+        H, W, V = self.space.split(Z := Z.astype(float))
+        margins = self._products - lists.spread(self._products[self._own])
+        j, i, margins = (x[margins > 0] for x in (lists.rows, lists.columns, margins))
+        apart = (1 - row_dots(H[j], H[i])) / self.space.shrink[j]
+        rows, starts = np.unique(j, return_index=True)
+        f, B = (self.space.weight * problem.f)[rows], H[problem.labelled] @ V.T
+        in_W, in_V = problem.a / 2 * np.vdot(W, W), problem.b / 2 * np.vdot(V, V)
+
+        def first(e: float) -> float:
+            losses = np.maximum.reduceat((1 + e) * margins - e * apart, starts) if len(j) else f
+            return f @ np.maximum(losses, 0) + in_W * (1 + e) ** 2
+
+        def second(e: float) -> float:
+            losses = problem.second_loss.values((1 + e) * B, problem.Y)
+            return problem.w @ losses + in_V * (1 + e) ** 2
+
+        for_W, for_V = _best_stretch(first), _best_stretch(second)
+        W *= 1 + for_W
+        V *= 1 + for_V
+        return Z, float(first(for_W) + problem.gamma * second(for_V) + problem.prior.value(H).mid)
+
+    def sharpen(self, factor: float) -> None:
+        """Multiply sigma. That shrinks the violations, and makes the multipliers noisier."""
+        self.sigma = float(np.clip(self.sigma * factor, self._least_sigma, 1e6))
 
     def columns(self, directions: Array) -> Array:
         """New columns of Z: for a direction v of H, W gets A'v/a and V gets C'v/b.
@@ -147,3 +181,9 @@ class SmoothedLoss:
         C = scaled_rows(problem.Y - self.Lambda, problem.w)
         V = C.T @ directions[problem.labelled] / problem.b
         return np.vstack([directions, W, V])
+
+
+def _best_stretch(cost: Callable[[float], float]) -> float:
+    """The cost is convex, so bisection finds where it starts to rise."""
+    e = _STRETCHES
+    return e[bisect(range(len(e) - 1), 0.0, key=lambda n: cost(e[n + 1]) - cost(e[n]))]

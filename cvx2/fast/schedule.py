@@ -7,10 +7,11 @@ import numpy as np
 
 from cvx2.core.status import Ending, Status
 from cvx2.fast import budget
+from cvx2.fast.active_points import involved
 from cvx2.fast.admm import Admm, first_iterate
-from cvx2.fast.interior.active_points import involved
 from cvx2.fast.interior.method import SETTLED_GAP, from_iterate, on_all_constraints
 from cvx2.fast.interior.working_set import MOST_MARGINS
+from cvx2.fast.many_points import ManyPoints
 from cvx2.fast.search import Search, Steps, stalled
 from cvx2.two_layer.problem import TwoLayerSolution
 
@@ -18,6 +19,7 @@ _ADMM_PATIENCE = 200  # iterations in which the gap must fall by a tenth
 
 # Up to these sizes, the second phase on every constraint beats any start that the first gives it.
 _FEW_CLASSES, _FEW_CLASS_ROWS = 100, 300
+_ROUGH_TOL = 3e-3
 _ADDED_ROWS = 5  # for each point, beside its supports: its own, the nearest, and those to come
 _LEAST_STEPS, _STEPS_PER_DIGIT = 8, 2  # that the second phase takes from a good start
 _ATTEMPTS, _ROUNDS_PER_ATTEMPT = 3, 50  # it is tried again only from a much better start
@@ -55,14 +57,17 @@ def auto(
     if plan.at_once:
         return (yield from on_all_constraints(search, memory))
 
-    first = Admm(search, first_iterate(search, earlier, rng), rng)
+    # Where the second phase will be needed, it starts better from balanced multipliers.
+    least = search.tuning.many_from * (1 if search.best.tol >= _ROUGH_TOL else 3)
+    many = search.problem.t >= least and not np.any(search.problem.prior.joined)
+    first = (ManyPoints if many else Admm)(search, first_iterate(search, earlier, rng), rng)
     ending = Ending(Status.STALLED)
     with closing(first):
         for _ in range(search.tuning.rounds):
             first.round()
             yield search.done("multipliers")
             if plan.is_due(first):
-                first.settle()
+                first.close()
                 before = search.best.bracket.gap
                 ending = yield from from_iterate(search, first.iterate, memory)
                 if search.monitor.reason or search.best.bracket.gap < min(SETTLED_GAP, before):
@@ -129,7 +134,7 @@ class Handover:
         gap = max(tol, self._gaps[-1])
         second = (_LEAST_STEPS + _STEPS_PER_DIGIT * math.log10(gap / tol)) * step_work
         rounds = done * ((gap / tol) ** _RATE - 1)
-        if done > _RECENT_FROM:  # or, where that is slower, the gap falls at its recent rate
+        if done > _RECENT_FROM and gap > 3 * tol:  # or at its recent rate, if that is slower
             fall = 1.01 * max(1.0, self._gaps[-1 - _RECENT] / gap)
             rounds = max(rounds, _RECENT * math.log(gap / tol) / math.log(fall))
         share = _PRIOR_SHARE if np.any(self._search.problem.prior.joined) else _START_SHARE

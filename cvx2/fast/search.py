@@ -90,7 +90,7 @@ class Search:
         if self.problem.t <= DENSE_ORDER:
             self.offer_multipliers(Slack(self.problem, *map(dense, dual[:3])), dual.y, 0.0)
         else:
-            room = 0.02 * self.best.tol * self.best.upper / self.problem.t
+            room = 0.005 * self.best.tol * self.best.upper / self.problem.t
             self.best.offer(None, dual._replace(y=dual.y + room))
 
     def offer_solution(self, earlier: TwoLayerSolution) -> None:

@@ -9,9 +9,11 @@ from cvx2.core.errors import InputError
 from cvx2.core.solution import Solution
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import MAX_RANK
-from cvx2.numerics.arrays import Array, Matrix, Sparse, is_sparse, row_blocks, unit_rows
+from cvx2.numerics.arrays import Array, Sparse, is_sparse, row_blocks, unit_rows
+from cvx2.two_layer.bounds import embedded
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 from cvx2.two_layer.space import Space
+from cvx2.two_layer.terms import Dual
 
 _COLUMNS = 8  # of a cold start
 
@@ -99,26 +101,8 @@ def extended(space: Space, rows: Array, labels: Array, iterate: Iterate) -> Iter
     H[rows] = old_H
     H[~H.any(axis=1), 0] = 1.0
 
-    return Iterate(Z, *embedded(problem, rows, labels, *iterate[1:4]), iterate.sigma)
-
-
-def embedded(
-    problem: Problem, rows: Array, labels: Array, Omega: Matrix, Lambda: Array, P: Matrix
-) -> tuple[Sparse, Array, Sparse]:
-    """Multipliers for all the points, from those for these `rows`, which had these `labels`."""
-    t = problem.t
-
-    def placed(M: Matrix) -> Sparse:
-        M = sparse.coo_array(M)
-        return sparse.csr_array((M.data, (rows[M.row], rows[M.col])), shape=(t, t))
-
-    classes = np.zeros((t, problem.n_classes))
-    classes[problem.labelled] = problem.Y
-    had_label = rows[labels >= 0]
-    same = problem.y[had_label] == labels[labels >= 0]
-    classes[had_label[same], : Lambda.shape[1]] = Lambda[same]
-    others = sparse.diags_array(1.0 - np.bincount(rows, minlength=t), format="csr")
-    return placed(Omega) + others, classes[problem.labelled], placed(P)
+    Omega, Lambda, P, _ = embedded(problem, rows, labels, Dual(*iterate[1:4], np.zeros(known)))
+    return Iterate(Z, Omega, Lambda, P, iterate.sigma)
 
 
 def without_dust(M: Sparse, least: float) -> Sparse:

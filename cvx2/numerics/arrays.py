@@ -66,6 +66,11 @@ def row_blocks(rows: int, width: int, entries: int = BLOCK_ENTRIES) -> Iterator[
         yield slice(start, min(rows, start + step))
 
 
+def shares(rows: int, work: float) -> Iterator[slice]:
+    """Slices for `in_parallel`: one, unless so many simple operations repay the threads' start."""
+    return row_blocks(rows, 1, -(-rows // (1 if work < 4e5 else 2 if work < 2e7 else 8)))
+
+
 def pair_blocks(rows: int, t: int) -> Iterator[slice]:
     """`row_blocks` for a pass over pairs of points: in cache, but with rows enough for BLAS."""
     return row_blocks(rows, t, max(1 << 18, 64 * t))

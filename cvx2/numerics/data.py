@@ -36,6 +36,10 @@ class Data(ABC):
     def lengths(self) -> Array:
         """The norm of each point."""
 
+    def on_rows(self, rows: Array) -> "Data":
+        """Some of the points."""
+        return Features(self.matrix[rows])
+
     def usual_length(self, alpha: float) -> float:
         """The median length of a point, or sqrt(alpha): below that, length has little effect."""
         return max(self._median_length, math.sqrt(alpha))
@@ -141,9 +145,15 @@ class Kernel(Data):
     one. `validated_kernel` shows that such a matrix exists, and bounds hold for all of them.
     """
 
-    @property
+    @cached_property
     def radius(self) -> float:
         return kernel_radius(self.t)
+
+    def on_rows(self, rows: Array) -> "Kernel":
+        """It keeps the radius, so that it stands for a part of each of those matrices."""
+        part = Kernel(self.matrix[np.ix_(rows, rows)])
+        part.radius = self.radius
+        return part
 
     @cached_property
     def lengths(self) -> Array:

@@ -8,7 +8,8 @@ LAPACK build, so no weight in that basis is ever shown or saved.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,10 +23,12 @@ from cvx2.numerics.arrays import (
     Sparse,
     is_sparse,
     scaled_rows,
+    shares,
     squared_norms,
     without_empty_columns,
 )
 from cvx2.numerics.data import Data, Kernel
+from cvx2.numerics.threads import in_parallel
 
 MAX_SPARSE_FACTOR = 1500
 LONGEST = 4.0  # times the usual length: a solver that can shrink points leaves none longer
@@ -65,16 +68,20 @@ class Factor:
         return np.minimum(self.shrink, _WEIGHT_PER_POINT * len(self.shrink))
 
     @cached_property
-    def _single(self) -> Matrix:
-        return self.R.astype(np.float32)
+    def _blocks(self) -> dict[Any, list[tuple[slice, Matrix]]]:
+        """R's rows in each precision, cut for the threads."""
+        R, cuts = self.R, list(shares(self.R.shape[0], self.R.size))
+        whole = (R, R.astype(np.float32))
+        return {M.dtype: [(rows, M[rows] if cuts[1:] else M) for rows in cuts] for M in whole}
 
     def times(self, W: Array) -> Array:
         """RW, in W's precision."""
-        return (self._single if W.dtype == np.float32 else self.R) @ W
+        parts = in_parallel(lambda block: block[1] @ W, self._blocks[W.dtype])
+        return np.concatenate(parts) if parts[1:] else parts[0]
 
     def transposed_times(self, G: Array) -> Array:
         """R'G, likewise."""
-        return (self._single if G.dtype == np.float32 else self.R).T @ G
+        return reduce(np.add, in_parallel(lambda b: b[1].T @ G[b[0]], self._blocks[G.dtype]))
 
 
 def factor(data: Data, alpha: float, longest: float = math.inf) -> Factor:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cvx2.core.problem import shaped_like
 from cvx2.numerics import margins
-from cvx2.numerics.arrays import EPS, Array, least_product, row_dots, unit_rows
+from cvx2.numerics.arrays import EPS, Array, Matrix, Sparse, least_product, row_dots, unit_rows
 from cvx2.numerics.ball import UNIT, Ball
 from cvx2.numerics.separation import best_separation
 from cvx2.two_layer.slack import DENSE_ORDER, Slack, confirms_sparsely
@@ -40,10 +40,34 @@ def lower_bound(problem: Terms, dual: Dual) -> tuple[float, Dual]:
     The returned multipliers have the eigenvalue folded into y: Diag y - S - P is PSD.
     """
     Omega, Lambda, P, y = sparse_dual(shaped_like("dual", dual, zero := problem.trivial()[1]))
+    if np.array_equal(Lambda, problem.Y):  # nothing is gained, and N = 11' costs nothing
+        return 0.0, zero
+    if problem.t > DENSE_ORDER and 0 < len(rows := _in_use(problem, Omega, Lambda, P)) < problem.t:
+        part = problem.subset(rows, X=problem.data.on_rows(rows))
+        Omega, Lambda, P = (
+            Omega[rows][:, rows],
+            Lambda[np.isin(problem.labelled, rows)],
+            P[rows][:, rows],
+        )
+        value, dual = lower_bound(part, Dual(Omega, Lambda, P, y[rows]))
+        return value, embedded(problem, rows, part.y, dual)
     with np.errstate(all="ignore"):  # whatever overflows gives the bound 0
         slack = Slack(problem, Omega, Lambda, P)
         value, y = slack.bound(y) if problem.t <= DENSE_ORDER else _confirmed_bound(slack, y)
     return (value, sparse_dual(slack.dual(y))) if value > 0 else (0.0, zero)
+
+
+def _in_use(problem: Terms, Omega: Matrix, Lambda: Array, P: Matrix) -> Array:
+    """The points that some multiplier or the prior involves, and one whose label counts.
+
+    The others have a row of zeros in the slack, so the bound is that of the problem without them.
+    """
+    entries, used = sparse.coo_array(abs(Omega) + abs(P)), np.zeros(problem.t, bool)
+    apart = (entries.row != entries.col) & (entries.data > 0)
+    used[entries.row[apart]] = used[entries.col[apart]] = True
+    used[problem.labelled] |= (Lambda != problem.Y).any(axis=1)
+    used[problem.labelled[problem.w.argmax()]] = True
+    return np.flatnonzero(used | problem.prior.joined)
 
 
 def sparse_dual(dual: Dual) -> Dual:
@@ -141,3 +165,21 @@ def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
             return value, shifted
         margin *= 10
     return 0.0, y
+
+
+def embedded(problem: Terms, rows: Array, labels: Array, dual: Dual) -> Dual:
+    """Multipliers for all the points, from those for these `rows`, which had these `labels`."""
+    t, (Omega, Lambda, P, _), y = problem.t, dual, problem.level.mid.copy()
+    y[rows] = dual.y
+
+    def placed(M: Matrix) -> Sparse:
+        M = sparse.coo_array(M)
+        return sparse.csr_array((M.data, (rows[M.row], rows[M.col])), shape=(t, t))
+
+    classes = np.zeros((t, problem.n_classes))
+    classes[problem.labelled] = problem.Y
+    had_label = rows[labels >= 0]
+    same = problem.y[had_label] == labels[labels >= 0]
+    classes[had_label[same], : Lambda.shape[1]] = Lambda[same]
+    others = sparse.diags_array(1.0 - np.bincount(rows, minlength=t), format="csr")
+    return Dual(placed(Omega) + others, classes[problem.labelled], placed(P), y)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_digits, load_wine
 from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import scale
 
 from cvx2 import InputError, family
 from cvx2.core.solving import Incumbent
@@ -164,3 +165,12 @@ def test_the_logistic_loss_is_solved_on_unscaled_columns(centred, alpha):
     X = load_wine().data[np.random.default_rng(0).permutation(178)[:60]]
     problem = ClusteringProblem(X - centred * X.mean(axis=0), alpha=alpha, loss="logistic")
     assert family.solve(problem, tol=1e-2).status == "optimal"
+
+
+@pytest.mark.parametrize(
+    "X",
+    [load_wine().data[::5], load_digits().data[:40], 8 * scale(load_wine().data)[::5]],
+    ids=["wine", "digits", "large but even"],
+)
+def test_an_unscaled_table_is_certified(X):
+    assert family.solve(ClusteringProblem(X)).status == "optimal"

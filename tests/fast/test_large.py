@@ -1,19 +1,22 @@
 """The machinery for large t, switched on at a size where the dense answer is known."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from cvx2 import NotCertifiedWarning, Problem, fast
+from cvx2 import NotCertifiedWarning, Problem, fast, solve
 from cvx2.fast import budget
 from cvx2.fast.tuning import Tuning
+from cvx2.two_layer.bounds import embedded
 from cvx2.two_layer.slack import Slack, confirms_sparsely
 from cvx2.two_layer.space import Space
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(150, n=30, alpha=0.3)
+LARGE = Tuning(sparse_from=50, eigenvalue_up_to=50, sampled_from=100)
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +26,9 @@ def truth():
 
 @pytest.fixture
 def large(monkeypatch, truth):
-    for module in ("two_layer.bounds", "two_layer.slack", "fast.bounding", "fast.search"):
+    for module in ("two_layer.bounds", "two_layer.slack", "fast.search"):
         monkeypatch.setattr(f"cvx2.{module}.DENSE_ORDER", 50)
-    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(sparse_from=50, sampled_from=100))
+    monkeypatch.setattr("cvx2.fast.api.TUNING", LARGE)
     monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 10)
 
 
@@ -41,9 +44,7 @@ def test_the_slack_of_a_tall_x_is_never_formed(large, first_phase_only, truth, m
 
 
 def test_a_prior_is_confirmed_densely_until_its_sparse_factors_pay(large, first_phase_only):
-    prior = PROBLEM.replace(
-        affinity=0.1 * sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(150, 150))
-    )
+    prior = FORMS["prior"]
     assert confirms_sparsely(PROBLEM) and not confirms_sparsely(prior)
     assert_certified(fast.solve(prior, tol=0.1))
 
@@ -129,3 +130,32 @@ def test_the_bound_keeps_rising_where_every_support_is_wide(first_phase_only):
     X, y = np.random.default_rng(0).standard_normal((260, 5)), np.where(rows < 130, rows % 2, -1)
     problem = Problem.from_kernel(np.eye(260) + 1 + 0.01 * X @ X.T, y, alpha=0.3)
     assert_certified(fast.solve(problem, tol=0.1, callback=lambda row: row.iteration > 20))
+
+
+X, WEIGHTS = PROBLEM.X, np.random.default_rng(0).integers(0, 4, 150)
+CHAIN = 0.1 * sparse.diags_array([1.0, 1.0], offsets=[-1, 1], shape=(150, 150))
+FORMS = {
+    "plain": PROBLEM,
+    "weights": PROBLEM.replace(sample_weight=WEIGHTS, class_weight=[1, 3]),
+    "softmax": PROBLEM.replace(loss="softmax"),
+    "prior": PROBLEM.replace(affinity=CHAIN),
+    "kernel": Problem.from_kernel(X @ X.T, PROBLEM.y, alpha=0.3),
+    "sparse": Problem(sparse.csr_array(X), PROBLEM.y, alpha=0.3),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_route_for_many_points_meets_the_usual_one(form, large, first_phase_only):
+    usual = solve(FORMS[form], tol=0.05, tuning=Tuning())
+    solution = solve(FORMS[form], tol=0.05, tuning=replace(LARGE, many_from=100))
+    assert_certified(solution)
+    assert_overlap(solution, usual)
+
+
+def test_points_that_no_multiplier_involves_leave_the_bound_as_it_is(large):
+    rows = np.arange(0, 150, 4)
+    part = fast.solve(PROBLEM.subset(rows), tol=1e-6)
+    dual = embedded(PROBLEM, rows, part.problem.y, part.dual)
+    assert PROBLEM.lower_bound(dual)[0] == pytest.approx(part.lower_bound, rel=1e-9)
+    too_low = dual._replace(y=dual.y - 0.1)
+    assert PROBLEM.lower_bound(too_low)[0] <= part.objective

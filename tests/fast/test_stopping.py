@@ -122,7 +122,8 @@ def test_an_unreachable_tolerance_ends_by_itself():
 
 def test_the_iteration_limit_is_reported(monkeypatch):
     monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(admm_rounds=3))
-    assert len(stopped(Status.ITERATION_LIMIT, method="admm").history) == 3
+    history = stopped(Status.ITERATION_LIMIT, method="admm").history
+    assert [row.phase for row in history].count("admm") == 3
 
 
 def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
@@ -134,10 +135,10 @@ def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
     assert {row.phase for row in solution.history} - {"end"} == {"multipliers"}
 
 
-@pytest.mark.parametrize(("method", "digits"), [("auto", 3), ("admm", 1)])
-def test_too_many_points_are_refused_with_what_would_fit(method, digits):
+@pytest.mark.parametrize("method", fast.METHODS)
+def test_too_many_points_are_refused_with_what_would_fit(method):
     problem = Problem(np.zeros((400_000, 2)), np.arange(400_000) % 2)
-    with pytest.raises(SizeError, match=rf"About \d{{{digits}}},\d{{3}} points would fit"):
+    with pytest.raises(SizeError, match=r"About \d{3},\d{3} points would fit"):
         fast.solve(problem, method=method)
 
 

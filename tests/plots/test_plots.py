@@ -1,11 +1,12 @@
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from cvx2 import CVX2Classifier, InputError, plots
+from cvx2 import CVX2Classifier, InputError, fast, plots
 
 X = np.array([[-1.0, -1], [1, 1], [-1, 1], [1, -1], [0.9, 0.9], [-0.9, 0.9]])
 NAMES = np.array(["$_a_$", "$_a_$", "b", "b", None, None], dtype=object)
@@ -72,6 +73,7 @@ def test_bad_input_is_explained(model, ax):
         "y has 2": lambda: plots.decision_regions(model, X, [0, 1], ax=ax),
         "each of 6 points": lambda: plots.latent_kernel(model.solution_, [0], ax=ax),
         "no history": lambda: plots.bounds(replace(model.solution_, history=()), ax=ax),
+        "no iterates": lambda: plots.residuals([], ax=ax),
         "not pictures": lambda: plots.images(X, (8, 8), ax=ax),
     }
     for message, call in calls.items():
@@ -83,3 +85,12 @@ def test_a_class_that_starts_with_an_underscore_is_in_the_legend():
     X, y = np.eye(2), np.array(["_other", "cat"])
     ax = plots.decision_regions(lambda rows: y[(rows[:, 0] > 0.5) * 1], X, y, resolution=9)
     assert [text.get_text().strip("\u200b") for text in ax.legend().get_texts()] == [*y]
+
+
+def test_both_residuals_are_drawn(model, ax):
+    seen = list(islice(fast.admm_iterates(model.solution_.problem), 4))
+    primal, dual = (
+        np.ma.filled(line.get_ydata(), 0) for line in plots.residuals(seen, ax=ax).lines
+    )
+    assert list(primal) == [row.primal_residual for row in seen]
+    assert list(dual) == [row.dual_residual for row in seen]

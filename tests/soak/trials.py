@@ -21,9 +21,10 @@ TOL = 1e-6
 _MOST_ITERATIONS = 300  # and no time limit, so that a seed fixes the result
 _AS_IF_LARGE = (
     *(f"two_layer.{module}.DENSE_ORDER" for module in ("bounds", "slack")),
-    *(f"fast.{module}.DENSE_ORDER" for module in ("bounding", "search")),
+    "fast.search.DENSE_ORDER",
     "two_layer.slack._TALL",
 )
+_LARGE = Tuning(few_points=0, single_from=0, sparse_from=0, eigenvalue_up_to=0, largest_core=1.0)
 _SHIFTS = np.concatenate([-np.logspace(-2, -16, 8), np.logspace(-16, -1, 16)])  # ascending
 
 
@@ -111,8 +112,10 @@ def sparsely_confirmed(seed: int, regime: str) -> list[Result]:
     with ExitStack() as stack:
         for name in _AS_IF_LARGE:
             stack.enter_context(patch(f"cvx2.{name}", 0))
-        stack.enter_context(patch("cvx2.fast.api.TUNING", Tuning(few_points=0, sparse_from=0)))
-        results = two_layer(seed, regime)
+        turn = seed // len(regimes.REGIMES)
+        tuning = replace(_LARGE, many_from=0) if turn % 2 else _LARGE
+        stack.enter_context(patch("cvx2.fast.api.TUNING", tuning))
+        results = two_layer(seed, regime, options=turn % 4 > 1)
         rng = np.random.default_rng(seed)
         problem = regimes.two_layer(rng, regime, int(rng.integers(2, 13)))["dense"]
         solution, lower, false = _solved(fast.solve, problem), 0.0, []

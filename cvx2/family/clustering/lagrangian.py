@@ -16,6 +16,8 @@ from cvx2.numerics.arrays import Array, project_rows, row_dots
 from cvx2.numerics.factors import Factor
 
 _SHARED_CURVATURE = 0.3  # of the mean block, added to each row's: active sets change
+_HARD_BELOW = 1e-2  # alpha over the points' mean squared length
+_STRETCHES = 1 + np.append(0, np.geomspace(1e-5, 0.3, 10))
 
 
 def _outer_rows(A: Array) -> Array:
@@ -49,8 +51,11 @@ class ClusteringLagrangian:
         self.problem, self.factor, t = problem, made, problem.t
         self.R, self.shrink, self.hinge = made.R, made.shrink, problem.loss == "hinge"
         self.weights = made.loss_weights[:, None] if self.hinge else np.ones((t, 1))
-        self.sigma = 2.0  # the sharpness of the smoothed max
-        self.rho = 50.0 / t  # the penalty on N >= 0; that on the row sums is rho/t
+        # On large data the margin is hard, and the optimum and all multipliers shrink with alpha.
+        relative = problem.alpha * t / max(float(made.squares.sum()), 1e-200)
+        self.unit = relative if self.hinge and relative < _HARD_BELOW else 1.0
+        self.sigma = 2.0 * self.unit  # the sharpness of the smoothed max
+        self.rho = 50.0 * self.unit / t  # the penalty on N >= 0; that on the row sums is rho/t
         self.recentre(self.weights * np.eye(t), np.zeros((t, t)), np.zeros(t), 0.0)
 
     def recentre(self, O: Array, E: Array, z: Array, margin: float) -> None:
@@ -113,15 +118,22 @@ class ClusteringLagrangian:
             return None
         return Maxima(float(value), gradient.ravel(), averaged, V, W, U, radial, O, E, z, w)
 
-    def unrepaired(self, at: Maxima) -> float:
-        """The objective at that point, which need not be feasible.
+    def stretched(self, at: Maxima) -> tuple[float, Array]:
+        """The objective there, feasible or not, with the best of some multiples of W; and that W.
 
         A long point's loss counts unweighted, which is about what separating that point costs.
         """
         if not self.hinge:
-            return at.averaged
-        losses = (at.U @ at.V.T).max(axis=1) - row_dots(at.U, at.V)
-        return float(self.problem.alpha * np.vdot(at.W, at.W) / 2 + losses.sum())
+            return at.averaged, at.W
+        margins, Z = at.U @ at.V.T, self.R @ at.W @ at.V.T
+        size = self.problem.alpha * np.vdot(at.W, at.W) / 2
+
+        def value(c: float) -> float:
+            M = margins + (c - 1) * Z
+            return float(c * c * size + (M.max(axis=1) - M.diagonal()).sum())
+
+        c = min(_STRETCHES if self.unit < 1 else [1.0], key=value)
+        return value(c), c * at.W
 
     def preconditioner(self, at: Maxima) -> Callable[[Array], Array]:
         """An approximate inverse Hessian there, with a p x p block for each row."""

@@ -44,6 +44,7 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
     made = factor(problem.data, problem.alpha, LONGEST)
     lagrangian, t, Z = ClusteringLagrangian(problem, made), problem.t, _start(made.R)
     mean, milestone = None, (0, math.inf)
+    unit, patience = lagrangian.unit, _PATIENCE * (1 if lagrangian.unit == 1 else 4)
     lowest, highest = math.inf, -math.inf  # of these rounds' own bounds, by which they steer
     for count in range(_MAX_ROUNDS):
         if (at := lagrangian.at(Z.ravel())) is None:
@@ -58,21 +59,25 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
 
         duals = [_completed(problem, N, *parts) for parts in (multipliers, mean)]
         lower = max(best.offer(None, dual).lower for dual in duals)
-        upper = best.offer(problem.separated(Factors(at.V, made.to_public(at.W))), None).upper
+        unrepaired, W = lagrangian.stretched(at)
+        upper = best.offer(problem.separated(Factors(at.V, made.to_public(W))), None).upper
         yield None, None
         lowest, highest = min(upper, lowest), max(lower, highest)
         gap = Bracket(highest, lowest, problem.floor).gap
         if gap < 0.9 * milestone[1]:
             milestone = count, gap
-        elif count > milestone[0] + _PATIENCE:
+        elif count > milestone[0] + patience:
             return Status.STALLED
 
         # Each penalty follows its own part of the gap, against the part that neither explains.
-        unrepaired, rest = lagrangian.unrepaired(at), abs(at.averaged - lower)
-        lagrangian.sigma = _adapted(lagrangian.sigma, unrepaired - at.averaged, rest, 1e-2)
+        above, rest = unrepaired - at.averaged, abs(at.averaged - lower)
+        if unit < 1:  # no sigma then suits both bounds, so it serves whichever is behind
+            above = min(unrepaired, lowest) - at.averaged
+            rest = 3 * abs(at.averaged - highest) if highest > at.averaged / 2 else 30 * at.averaged
+        lagrangian.sigma = _adapted(lagrangian.sigma, above, rest, 1e-2 * unit)
         repair = abs(upper - unrepaired)
         if repair > 0.5 * rest or -N.min() < 0.05 * gap:
-            lagrangian.rho = _adapted(lagrangian.rho, repair, rest, 0.1 / t)
+            lagrangian.rho = _adapted(lagrangian.rho, repair, rest, 0.1 * unit / t)
         # The tightening can itself be what holds the gap open, so it fades while nothing improves.
         fade = 0.5 ** ((count - milestone[0]) // 30)
         lagrangian.recentre(at.O, at.E, at.z, fade * _MARGIN * min(max(0.3 * gap, best.tol), 0.03))

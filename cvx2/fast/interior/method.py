@@ -13,9 +13,9 @@ import numpy as np
 
 from cvx2.core.status import Ending, Status
 from cvx2.fast import budget
+from cvx2.fast.active_points import Core, involved
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.interior import newton
-from cvx2.fast.interior.active_points import Core, involved
 from cvx2.fast.interior.lifted import Lifted, Operator, Rows
 from cvx2.fast.interior.newton import Point
 from cvx2.fast.interior.working_set import all_rows, likely_rows, with_violated
@@ -29,7 +29,9 @@ _DISTORTION = 30.0  # nor is the pull on a weight more than this many times its 
 _HOLD = 0.03  # a step aims no lower than this share of what the violations cost
 _JAMMED, _RETRIES = 0.03, 3  # a first step this short is tried again, from further inside
 _LEAST_WIDTH = 0.02  # of the objective: a softmax or a prior cuts short the steps from nearer
-_NEAR = 30.0  # times tol: a step seldom gains more
+_NEAR = 3.0  # times tol: with more complementarity left, a step seldom reaches it
+_SHORT = 0.3  # a step of less than this length may be among the last
+_SHOWN_EVERY = 100.0  # times by which it falls between two earlier certificates
 
 SETTLED_GAP = 1e-6  # below it, rounding limits the second phase, and a better start won't help
 _STEPS = 150  # on one core
@@ -47,10 +49,10 @@ class SecondPhase:
 
     def __init__(self, search: Search, start: Iterate | None = None, width: float = 0.0) -> None:
         self.search, self.lifted = search, Lifted(search.space)
-        self._start, self._width, self._proved = start, width, False
+        self._start, self._width, self._shown, self.certified = start, width, math.inf, False
         self._weight = self._violations = 0.0
         self.lower = -math.inf  # the best that its own multipliers have proved
-        self._retries = 0 if start is None else _RETRIES
+        self.has_start, self._retries = start is not None, 0 if start is None else _RETRIES
         if start is None:
             self._rows = all_rows(self.lifted)
         else:
@@ -115,11 +117,14 @@ class SecondPhase:
             return True
         self._retries = 0
 
-        F, before = point.factor, search.best.upper
-        upper = search.offer_point(F * lifted.scale[:, None])
-        # Far from tol, the lower bound only fills the history, and every other step will do.
-        self._proved = not self._proved or point.complementarity < _NEAR * search.best.tol * upper
-        if self._proved:
+        F, before, left = point.factor, search.best.upper, point.complementarity
+        # Far from tol a bound only fills the history, and on a small problem it costs half a step.
+        near = max(_NEAR * search.best.tol, SETTLED_GAP) * before
+        self.certified = left < max(near, self._shown / _SHOWN_EVERY) or point.taken < _SHORT
+        if self.certified or self._start is not None:
+            upper = search.offer_point(F * lifted.scale[:, None])
+        if self.certified:
+            self._shown = left
             self._offer_multipliers(point)
         if self._start is not None:
             losses = point.in_rows(lifted)[: lifted.groups]
@@ -239,7 +244,8 @@ def _steps(
         search.work += work
         if not phase.step():
             yield Ending(Status.STALLED)
-        yield None
+        if phase.certified or phase.has_start:
+            yield None
         gaps.append(gap := best.bracket.gap)
         merits.append(min([phase.merit, *merits[-1:]]))
         if phase.point.complementarity < best.upper * min(SETTLED_GAP, gap / 1000):

@@ -21,6 +21,7 @@ from cvx2.numerics.threads import in_parallel
 _RIDGES = (0.0, 4e-15, 1e-13, 1e-11, 1e-9, 1e-6)  # near the optimum, 0 seldom does
 
 _QR_ENTRIES = 1_500_000  # the largest explicit constraint matrix worth factoring by QR
+_SHARED_FROM = 700  # constraints, from which threads repay their start
 _CAREFUL_BELOW = 1e-10  # mu, from which the Schur matrix is built without cancellation
 _REFINEMENTS = 25  # at most; until the last few steps, none is needed
 _CENTRING = 0.3  # the largest share of mu that a step aims at, unless it is held up
@@ -61,12 +62,13 @@ class Schur:
                 second -= with_c[minus[block], before]
             first *= with_c[c[block], before]
             second *= with_d[c[block], before]
-            np.add(first, second, out=M[block, before])
+            np.add(first, second, out=(part := M[block, before]))
+            same = group[block, None] == group[before]
+            np.add(part, self.shared[group[block], None], out=part, where=same)
 
-        in_parallel(fill, row_blocks(n, n, entries=64 * n))
+        blocks = row_blocks(n, n, entries=64 * n)
+        list((in_parallel if n > _SHARED_FROM else map)(fill, blocks))
         M.flat[:: n + 1] += self.own
-        i, j = _pairs_within_groups(group, len(self.shared) - 1)
-        M[i, j] += self.shared[group[i]]
         return M
 
     def sharpen(self) -> bool:
@@ -87,17 +89,6 @@ class Schur:
     def solve(self, rhs: Array) -> Array:
         half = dtrsv(self._upper, rhs, trans=1)
         return dtrsv(self._upper, half, overwrite_x=True)
-
-
-def _pairs_within_groups(group: Array, none: int) -> tuple[Array, Array]:
-    """All (i, j) with i >= j whose constraints are in the same group."""
-    members = np.flatnonzero(group != none)
-    members = members[np.argsort(group[members], kind="stable")]
-    position = np.arange(len(members))
-    counts = position - np.searchsorted(group[members], group[members]) + 1
-    back = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    i = np.repeat(position, counts)
-    return members[i], members[i - back]
 
 
 @dataclass

@@ -11,11 +11,14 @@ from scipy import sparse
 
 from cvx2.core.solving import Incumbent
 from cvx2.fast.boosting import without_idle_columns
-from cvx2.fast.interior.placement import Placement
+from cvx2.fast.placement import Placement
 from cvx2.fast.search import Search
-from cvx2.fast.start import Iterate, embedded, without_dust
+from cvx2.fast.start import Iterate, without_dust
 from cvx2.numerics.arrays import Array, is_sparse, scaled_rows
 from cvx2.numerics.data import Features
+from cvx2.numerics.factors import given_factor
+from cvx2.two_layer.bounds import embedded
+from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.space import Space
 from cvx2.two_layer.terms import Dual
 
@@ -24,15 +27,21 @@ _UNPLACED = 3.0  # times the core's own width: a larger loss outside shows that 
 _WORST = 0.02  # of the largest such loss: a point with more is one of them
 
 
+def masses(problem: Problem, iterate: Iterate) -> Array:
+    """How much the iterate's multipliers put on each point."""
+    both = scaled_rows(iterate.Omega, problem.f) + iterate.P
+    mass = both.sum(axis=0) + both.sum(axis=1) - 2 * both.diagonal()
+    wrong = np.abs(problem.Y - iterate.Lambda).sum(axis=1) / 2
+    mass[problem.labelled] += problem.gamma * problem.w * wrong
+    return mass
+
+
 def involved(search: Search, iterate: Iterate) -> Array:
-    """A mask of the points on which the iterate's multipliers put some mass."""
-    problem, both = search.problem, scaled_rows(iterate.Omega, search.problem.f) + iterate.P
+    """A mask of the points that may have a cost at the optimum, or cause one."""
+    problem, mass = search.problem, masses(search.problem, iterate)
     if search.space.shrunk:  # beside a long point's margins, a placement's are lost in rounding
         return np.ones(problem.t, dtype=bool)
-    mass = both.sum(axis=0) + both.sum(axis=1) - 2 * both.diagonal()
     lasting = problem.lasting.any(axis=1)
-    wrong = np.abs(problem.Y - iterate.Lambda).sum(axis=1) / 2
-    mass[problem.labelled] += problem.gamma * problem.w * wrong * ~lasting
     core, counted = mass > search.tuning.involved * mass.mean(), problem.labelled[problem.w > 0]
     core[counted[np.argsort(-mass[counted])[:_FEWEST]]] = True
     core[problem.labelled[lasting & (problem.w > 0)]] = True
@@ -40,9 +49,20 @@ def involved(search: Search, iterate: Iterate) -> Array:
 
 
 class Core:
-    """`search` and `start` are the smaller problem's, unless the core has every point."""
+    """`search` and `start` are the smaller problem's, unless the core has every point.
 
-    def __init__(self, whole: Search, iterate: Iterate, members: Array, width: float) -> None:
+    A `rough` one keeps the whole problem's basis, which is good enough for ADMM.
+    """
+
+    def __init__(
+        self,
+        whole: Search,
+        iterate: Iterate,
+        members: Array,
+        width: float = 0.0,
+        *,
+        rough: bool = False,
+    ) -> None:
         self._whole, self._iterate, self.search, self.start = whole, iterate, whole, iterate
         self._offered, self.width = 0.0, width
         self._Z, self._value = iterate.Z, math.inf  # the point last completed, and its objective
@@ -55,14 +75,16 @@ class Core:
         # Its features are R's rows, so that its public weights are in the whole search's basis.
         data = Features(scaled_rows(space.R[rows], space.shrink[rows]))
         part = problem.subset(rows, X=data)
-        self.search = Search(Space(part), Incumbent(part, whole.monitor), whole.tuning)
+        made = given_factor(data.matrix) if rough and not space.shrunk else None
+        self.search = Search(Space(part, made), Incumbent(part, whole.monitor), whole.tuning)
         self.search.best.start()
         H, W, V = space.split(iterate.Z)
         Z = np.vstack([H[rows], self.search.space.factor.to_private(W), V])
         Omega, P = (M[rows][:, rows] for M in (iterate.Omega, iterate.P))
         Omega = Omega + sparse.diags_array(np.maximum(1 - Omega.sum(axis=1), 0))
         self.start = Iterate(Z, Omega, iterate.Lambda[members[problem.labelled]], P, iterate.sigma)
-        self.search.offer_point(Z)
+        if not rough:
+            self.search.offer_point(Z)
 
     @property
     def is_whole(self) -> bool:
@@ -70,11 +92,9 @@ class Core:
 
     def _dual(self) -> Dual:
         """The core's best multipliers, with none for the other points."""
-        part, problem = self.search.problem, self._whole.problem
-        *multipliers, y_part = self.search.best.dual
-        y = problem.level.mid.copy()
-        y[self._rows] = y_part
-        return Dual(*embedded(problem, self._rows, part.y, *multipliers), y)
+        return embedded(
+            self._whole.problem, self._rows, self.search.problem.y, self.search.best.dual
+        )
 
     def offer_bound(self) -> None:
         """Prove the core's lower bound for the whole problem, if it has risen."""

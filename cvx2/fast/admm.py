@@ -240,6 +240,8 @@ class Admm:
         upper, averaged = search.offer_point(loss.stretched(self.Z)[0]), loss.averaged(self.Z)
         if 0 < averaged - bounds.lower < _CLOSE_ENOUGH * tol * averaged:
             loss.sharpen(2.0)
+        elif 0 < averaged - bounds.lower < search.best.upper - averaged:  # the upper is behind
+            loss.sharpen(1.5)
         elif averaged > _USEFUL * upper and not search.out_of_time():
             lower = bounds.examine(self.Z[: self.G.t], self.G.multipliers, averaged)
             above, below = upper - averaged, averaged - lower  # the two parts of this round's gap

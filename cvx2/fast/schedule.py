@@ -25,8 +25,8 @@ _LEAST_STEPS, _STEPS_PER_DIGIT = 8, 2  # that the second phase takes from a good
 _ATTEMPTS, _ROUNDS_PER_ATTEMPT = 3, 50  # it is tried again only from a much better start
 _START_SHARE = 0.4  # of its work: a good start repays that in a smaller core and working set
 _PRIOR_SHARE = 0.1  # a prior keeps every point in the core, however good the start
-_START_GAP, _START_ROUNDS = 0.1, 30  # a start is worth having at this gap, or after these rounds
-_RECENT, _RECENT_FROM = 6, 16  # rounds over which, and after which, the gap's rate is measured
+_START_GAP, _START_ROUNDS = 0.2, 30  # a start is worth having at this gap, or after these rounds
+_RECENT, _RECENT_FROM = 14, 24  # rounds over which, and after which, the gap's rate is measured
 _PATIENCE, _LAST_PATIENCE = 40, 100  # of the first phase, with and without a second to turn to
 _RATE = 0.4  # rounds grow about as this power of 1/gap
 

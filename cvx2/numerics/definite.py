@@ -3,15 +3,20 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from functools import partial
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT
 from cvx2.numerics.spectral import top_eigenpairs
+from cvx2.numerics.threads import in_parallel
 
+_TILED_FROM, _TILE = 1800, 192
 _ATTEMPTS = 12  # the margin grows fourfold in each
 _EXACT_ORDERS = (8, 16, 32, 64, 128, 256)  # of the leading blocks that are eliminated exactly
 _EXACT_WORK = 1e12  # products of integers, each counted by its bits squared: a second or two
@@ -29,9 +34,27 @@ def ridged_factors(build: Callable[[], Array], ridges: Iterable[float]) -> Itera
     for ridge in ridges:
         M = build()
         M.flat[:: len(M) + 1] *= 1 + ridge
-        factor, failed = dpotrf(M.T, lower=False, overwrite_a=True, clean=False)
-        yield None if failed else factor
-        del M, factor
+        yield (
+            M.T if (_factor_in_tiles if len(M) > _TILED_FROM else is_positive_definite)(M) else None
+        )
+        del M
+
+
+def _factor_in_tiles(M: Array) -> bool:
+    """As `is_positive_definite`, with the products shared among threads."""
+
+    def update(rows: slice, columns: slice) -> None:
+        M[rows, columns] -= M[rows, : columns.start] @ M[columns, : columns.start].T
+
+    tiles = [slice(start, start + _TILE) for start in range(0, len(M), _TILE)]
+    for tile in tiles:
+        edges = np.linspace(tile.start, len(M), 3, dtype=int)
+        in_parallel(partial(update, columns=tile), starmap(slice, pairwise(edges)))
+        if not is_positive_definite(corner := M[tile, tile].copy()):
+            return False
+        M[tile, tile], below = corner, M[tile.stop :, tile]
+        below[:] = dtrsm(1.0, corner.T, below.T, trans_a=True).T
+    return True
 
 
 def ridged_solver(M: Array, ridges: Iterable[float]) -> Callable[[Array], Array] | None:

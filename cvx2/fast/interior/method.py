@@ -29,6 +29,7 @@ _DISTORTION = 30.0  # nor is the pull on a weight more than this many times its 
 _HOLD = 0.03  # a step aims no lower than this share of what the violations cost
 _JAMMED, _RETRIES = 0.03, 3  # a first step this short is tried again, from further inside
 _LEAST_WIDTH = 0.02  # of the objective: a softmax or a prior cuts short the steps from nearer
+_WARY, _BOLD = (0.7, 0.98), (0.85, 0.995)  # a step's shares: with a working set, and without
 _NEAR = 3.0  # times tol: with more complementarity left, a step seldom reaches it
 _SHORT = 0.3  # a step of less than this length may be among the last
 _SHOWN_EVERY = 100.0  # times by which it falls between two earlier certificates
@@ -108,7 +109,8 @@ class SecondPhase:
             point = self.point
             self._weight = min(self._weight, _PULL * point.complementarity / t)
             hold = min(1.0, _HOLD * self._violations / point.complementarity)
-            point = newton.step(lifted, point, self._cost(point.T), hold)
+            shares = _WARY if self.has_start else _BOLD
+            point = newton.step(lifted, point, self._cost(point.T), hold, shares)
         except np.linalg.LinAlgError:
             return False
 

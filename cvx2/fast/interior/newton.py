@@ -25,7 +25,6 @@ _SHARED_FROM = 700  # constraints, from which threads repay their start
 _CAREFUL_BELOW = 1e-10  # mu, from which the Schur matrix is built without cancellation
 _REFINEMENTS = 25  # at most; until the last few steps, none is needed
 _CENTRING = 0.3  # the largest share of mu that a step aims at, unless it is held up
-_LEAST_SHARE, _MOST_SHARE = 0.7, 0.98  # of the way to the boundary, for short steps and for long
 
 
 class Schur:
@@ -223,10 +222,13 @@ def _moved(lam: Array, dX: Array, length: float) -> tuple[Array, float]:
     raise np.linalg.LinAlgError("the step left the cone")
 
 
-def step(lifted: Lifted, point: Point, cost: Array, least: float) -> Point:
+def step(
+    lifted: Lifted, point: Point, cost: Array, least: float, shares: tuple[float, float]
+) -> Point:
     """One step of Mehrotra's method, aiming at no less than `least` times the present mu.
 
-    `cost` is T'CT. Raises LinAlgError once rounding makes a step impossible.
+    `cost` is T'CT. `shares` are of the way to the boundary, for a short step and for a full one.
+    Raises LinAlgError once rounding makes a step impossible.
     """
     lam, x, z = point.lam, point.x, point.z
     system, Lam = NewtonSystem(lifted, point, cost), np.diag(lam)
@@ -242,7 +244,7 @@ def step(lifted: Lifted, point: Point, cost: Array, least: float) -> Point:
     G_target = np.diag(target / lam - lam) - (second + second.T) / (lam + lam[:, None])
     d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=_REFINEMENTS)
     primal, dual = _reach(_ends(lam, d.G)[0], x, d.x), _reach(_ends(lam, d.S)[0], z, d.z)
-    share = _LEAST_SHARE + (_MOST_SHARE - _LEAST_SHARE) * min(1.0, primal, dual)
+    share = shares[0] + (shares[1] - shares[0]) * min(1.0, primal, dual)
     primal, dual = min(1.0, share * primal), min(1.0, share * dual)
 
     # With new G = LL' and new S = MM', the scaling comes from the eigenvectors of L'MM'L.

@@ -29,10 +29,11 @@ from cvx2.numerics.factors import given_factor
 from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.space import Space
 
-_SOFTEN = 0.15  # the ratio of the gap's upper part to its lower, below which sigma falls
+_SOFTEN = 0.3  # the ratio of the gap's upper part to its lower, below which sigma falls
 _NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
 _NEW_COLUMNS = 4
 _SINGLE_GAP = 3e-3  # down to which Z may be in single precision
+_FINE_GAP = 1e-3  # below it, a local search is twice as long
 _USEFUL = 0.4  # of the upper bound: multipliers that aim lower are not worth examining
 _CLOSE_ENOUGH = 0.3  # of tol: nor are those that aim no more than this above the bound
 _COARSE_GAP = 0.1  # below it, the columns that matter and the size of new ones shrink with the gap
@@ -216,7 +217,8 @@ class Admm:
         self.search.work += round_work(self.search.space, self.Z.shape[1])
         G.fineness = min(1.0, self.gap / _COARSE_GAP)
         start: Array = self._ahead.astype(self._precision())
-        found = boost(G, start, _STEPS[G.t > _SLOW_LISTS_FROM], self.search.out_of_time)  # line 3
+        steps = _STEPS[G.t > _SLOW_LISTS_FROM] * (2 if self.gap < _FINE_GAP else 1)
+        found = boost(G, start, steps, self.search.out_of_time)  # line 3
         self._ahead, self.Z = (
             G.normalised(without_idle_columns(G.normalised(Z), G.t, _IDLE * G.fineness))
             for Z in found

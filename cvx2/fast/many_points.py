@@ -1,4 +1,4 @@
-"""ADMM on thousands of points, of which a tenth or so carry the lower bound.
+"""ADMM on many points, of which a small share carries the lower bound.
 
 The two bounds want different smoothings. So the loop on all the points has a large sigma and serves
 the upper bound alone, and the lower comes from a soft loop on the points with the most mass.

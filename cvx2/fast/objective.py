@@ -16,7 +16,7 @@ from cvx2.two_layer.space import Space
 
 _SPARE, _POOL = 6, 32  # a point's candidates beyond those that it needs: listed, and in its pool
 _FULL_MOVE = 1 / 30  # the mass that a row must move to have the whole of sigma
-_SOFTEST = 0.2  # of the first sigma
+_SOFTEST = 0.01  # of the first sigma
 _STRETCHES = [0.0, *np.geomspace(1e-5, 1.0, 31).tolist()]
 
 

@@ -19,13 +19,14 @@ _ADMM_PATIENCE = 200  # iterations in which the gap must fall by a tenth
 
 # Up to these sizes, the second phase on every constraint beats any start that the first gives it.
 _FEW_CLASSES, _FEW_CLASS_ROWS = 100, 300
-_ROUGH_TOL = 3e-3
+_ROUGH_TOL = 3e-3  # down to which the first phase seldom needs the second
 _ADDED_ROWS = 5  # for each point, beside its supports: its own, the nearest, and those to come
+_TIED = 0.42  # of a very wide support: the margins that end up in the working set
 _LEAST_STEPS, _STEPS_PER_DIGIT = 8, 2  # that the second phase takes from a good start
 _ATTEMPTS, _ROUNDS_PER_ATTEMPT = 3, 50  # it is tried again only from a much better start
 _START_SHARE = 0.4  # of its work: a good start repays that in a smaller core and working set
 _PRIOR_SHARE = 0.1  # a prior keeps every point in the core, however good the start
-_START_GAP, _START_ROUNDS = 0.2, 30  # a start is worth having at this gap, or after these rounds
+_START_GAP, _START_ROUNDS = 0.3, 16  # a start is worth having at this gap, or after these rounds
 _RECENT, _RECENT_FROM = 14, 24  # rounds over which, and after which, the gap's rate is measured
 _PATIENCE, _LAST_PATIENCE = 40, 100  # of the first phase, with and without a second to turn to
 _RATE = 0.4  # rounds grow about as this power of 1/gap
@@ -58,7 +59,7 @@ def auto(
         return (yield from on_all_constraints(search, memory))
 
     # Where the second phase will be needed, it starts better from balanced multipliers.
-    least = search.tuning.many_from * (1 if search.best.tol >= _ROUGH_TOL else 3)
+    least = search.tuning.many_from if search.best.tol >= _ROUGH_TOL else search.tuning.all_from
     many = search.problem.t >= least and not np.any(search.problem.prior.joined)
     first = (ManyPoints if many else Admm)(search, first_iterate(search, earlier, rng), rng)
     ending = Ending(Status.STALLED)
@@ -123,7 +124,7 @@ class Handover:
         core = involved(self._search, iterate)
         points, m = int(core.sum()), space.problem.n_classes
         sizes = np.diff(iterate.Omega.indptr)[core] - 1
-        margins = np.sqrt(sizes * np.minimum(sizes, MOST_MARGINS)).sum()
+        margins = np.maximum(np.sqrt(sizes * np.minimum(sizes, MOST_MARGINS)), _TIED * sizes).sum()
         classes = np.minimum((iterate.Lambda > 0).sum(axis=1) + 1, m - 1)
         pairs = iterate.P[core].nnz // 2
         rows = _ADDED_ROWS * points + margins + classes[core[space.problem.labelled]].sum() + pairs

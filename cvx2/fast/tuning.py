@@ -14,7 +14,8 @@ class Tuning:
     single_from: int = 100  # from it, the search is in single precision while the gap is wide
     sparse_from: int = 250  # below it, SciPy's overheads cost more than the zeros
     eigenvalue_up_to: int = 1500  # past it, a bound's shift is guessed and then confirmed
-    many_from: int = 1200  # from it, the lower bound is sought on the points with the most mass
+    many_from: int = 300  # from it, a rough lower bound is sought on the points with the most mass
+    all_from: int = 3600  # and from it, any lower bound
     sampled_from: int = 2500  # from it, a third of the points give the start
     involved: float = 0.004  # of the mean mass: a point with less is left out of the core
     largest_core: float = 0.7  # of the points: a larger core takes the rest too

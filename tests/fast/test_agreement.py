@@ -44,7 +44,7 @@ ROUTES = {
     "single precision": {"single_from": 0},
     "sparse multipliers": {"sparse_from": 0},
     "guessed shift": {"sparse_from": 0, "eigenvalue_up_to": 0},
-    "many points": {"many_from": 0, "largest_core": 1.0},
+    "many points": {"all_from": 0, "largest_core": 1.0},
     "sampled start": {"sampled_from": 6},
     "small core": {"involved": 0.5, "largest_core": 1.0},
     "merged": {"worth_merging": 1.0},

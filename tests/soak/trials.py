@@ -113,7 +113,7 @@ def sparsely_confirmed(seed: int, regime: str) -> list[Result]:
         for name in _AS_IF_LARGE:
             stack.enter_context(patch(f"cvx2.{name}", 0))
         turn = seed // len(regimes.REGIMES)
-        tuning = replace(_LARGE, many_from=0) if turn % 2 else _LARGE
+        tuning = replace(_LARGE, all_from=0) if turn % 2 else _LARGE
         stack.enter_context(patch("cvx2.fast.api.TUNING", tuning))
         results = two_layer(seed, regime, options=turn % 4 > 1)
         rng = np.random.default_rng(seed)

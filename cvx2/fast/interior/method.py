@@ -72,6 +72,11 @@ class SecondPhase:
         return self._point
 
     @property
+    def restarts(self) -> bool:
+        """Whether the next step is from a fresh first point."""
+        return self._point is None
+
+    @property
     def merit(self) -> float:
         """The gap as the method sees it."""
         return self.point.complementarity + max(self._violations, 0.0)
@@ -248,6 +253,8 @@ def _steps(
             yield Ending(Status.STALLED)
         if phase.certified or phase.has_start:
             yield None
+        if phase.restarts:  # the merit of the jammed start is no mark to beat
+            continue
         gaps.append(gap := best.bracket.gap)
         merits.append(min([phase.merit, *merits[-1:]]))
         if phase.point.complementarity < best.upper * min(SETTLED_GAP, gap / 1000):

@@ -1,16 +1,9 @@
-"""Each sibling model's fast solver beside its oracle, in process time on one thread.
-
-    python -m benchmarks.family [--budget SECONDS] [--only NAME ...]
-
-Both sides build the problem and certify a gap of 1e-3 at t = 100. The oracle is given every
-chance: of Clarabel and of SCS at several accuracies, its fastest single run that certifies counts.
-"""
+"""Each sibling model's time to build and certify a problem, in process time on one thread."""
 
 import argparse
-import math
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,7 +15,6 @@ from cvx2.core.inputs import fit_inputs
 from cvx2.numerics.threads import one_thread
 
 TOL = 1e-3
-SEMIDEFINITE = (family.RobustProblem, family.ManifoldProblem, family.ClusteringProblem)
 Maker = Callable[..., Any]
 
 
@@ -79,51 +71,21 @@ def timed(solve: Callable[..., Any], make: Maker, **options: Any) -> tuple[float
     return min(times), gap
 
 
-def oracle_runs(make: Maker, budget: float) -> Iterator[tuple[float, float, str]]:
-    """(seconds, gap, solver) for each run. Each solver has about `budget` seconds of the clock."""
-    ladders = {"SCS": [{"eps": 10.0**-power} for power in range(3, 9)]}
-    if not isinstance(make(), SEMIDEFINITE):  # there, one of its steps would overrun the budget
-        ladders["CLARABEL"] = [{"tol_gap_rel": TOL / 10}, {}]
-    for solver, ladder in ladders.items():
-        deadline = time.monotonic() + budget
-        for options in ladder:
-            if (left := deadline - time.monotonic()) <= 0:
-                break
-            limits = {"tol": TOL, "time_limit": left, "max_size": None}
-            run = timed(family.oracle.solve, make, solver=solver, solver_options=options, **limits)
-            yield *run, solver
-            if run[1] <= TOL:
-                budget = min(budget, 1 + 4 * run[0])  # a slower solver need not finish
-                break
-
-
-def compare(name: str, make: Maker, budget: float) -> str:
-    fast, gap = timed(family.solve, make, tol=TOL)
-    runs = list(oracle_runs(make, budget))
-    if certified := [run for run in runs if run[1] <= TOL]:
-        (seconds, oracle_gap, solver), sign = min(certified), ""
-    else:  # a run that certifies would be longer than any of these
-        (seconds, _, solver), oracle_gap, sign = max(runs), min(run[1] for run in runs), "> "
-    ratio = seconds / fast if gap <= TOL else math.nan
-    cells = f"{fast:.3g}", f"{gap:.0e}", solver, f"{sign}{seconds:.3g}", f"{oracle_gap:.0e}"
-    return f"| {name} | {' | '.join(cells)} | {sign}{ratio:.1f} |"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--budget", type=float, default=60, help="oracle seconds per problem")
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the problems' names")
     args = parser.parse_args()
     warnings.simplefilter("ignore", NotCertifiedWarning)
-    family.oracle.solve(family.SVMProblem([[1.0]], [1]))  # so that no import is timed
+    family.solve(family.SVMProblem([[1.0]], [1]))  # so that no import is timed
 
     def chosen(makers: dict[str, Maker]) -> list[tuple[str, Maker]]:
         return [item for item in makers.items() if any(part in item[0] for part in args.only)]
 
     with one_thread():
-        print("| t = 100 | Fast, s | Gap | Oracle | Oracle, s | Gap | Ratio |\n" + "|---" * 7 + "|")
+        print("| t = 100 | Fast, s | Gap |\n|---|---|---|")
         for name, make in chosen(problems(100)):
-            print(compare(name, make, args.budget), flush=True)
+            seconds, gap = timed(family.solve, make, tol=TOL)
+            print(f"| {name} | {seconds:.3g} | {gap:.1e} |", flush=True)
         print("\n| t = 200, tol = 0.01 | Fast, s | Gap |\n|---|---|---|")
         for name, make in chosen(clusterings(200)):
             for alpha in (0.1, 1.0, 10.0):

@@ -14,16 +14,20 @@ from cvx2.core.errors import InputError
 from cvx2.core.files import PathLike
 from cvx2.core.problem import BaseProblem
 from cvx2.core.solution import Solution
+from cvx2.core.validation import choice
 from cvx2.numerics.arrays import Array
 from cvx2.tables.guesses import separator
 from cvx2.two_layer import sdp, sdp_answers
 from cvx2.two_layer.evaluation import require_checkable
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.sdp import ConicForm as ConicForm
+from cvx2.two_layer.sdp import LmiForm as LmiForm
 from cvx2.two_layer.sdp import conic_form as conic_form
+from cvx2.two_layer.sdp import lmi_form as lmi_form
 
 PROBLEM_FORMATS = ("npz", "mat", "json", "dat-s")
-KERNEL_FORMATS = ("npy", "csv", "tsv", "txt", "mat", "json", "npz", "sol", "out", "result")
+SDP_ANSWERS = ("sol", "out", "result")
+KERNEL_FORMATS = ("npy", "csv", "tsv", "txt", "mat", "json", "npz", *SDP_ANSWERS)
 
 
 def load(path: PathLike) -> BaseProblem[Any, Any] | Solution[Any, Any, Any]:
@@ -35,12 +39,23 @@ def load(path: PathLike) -> BaseProblem[Any, Any] | Solution[Any, Any, Any]:
         return (Solution if solved else BaseProblem).from_archive(archive)
 
 
-def write_problem(problem: Any, path: PathLike) -> None:
-    """Write .npz, .mat or .json with the same fields, or .dat-s: the SDP in SDPA sparse format."""
-    if _format_of(path, PROBLEM_FORMATS, "a problem is written as") != "dat-s":
+def write_problem(problem: Any, path: PathLike, *, form: str = "standard") -> None:
+    """Write .npz, .mat or .json with the same fields, or .dat-s: the SDP in SDPA sparse format.
+
+    With `form="lmi"` the SDP is a linear matrix inequality, which most solvers find much easier.
+    """
+    kind = _format_of(path, PROBLEM_FORMATS, "a problem is written as")
+    require_form(form, kind)
+    if kind != "dat-s":
         problem.save(path)
     else:
-        sdp.write(problem, path)
+        sdp.write(problem, path, form)
+
+
+def require_form(form: str, kind: str) -> None:
+    """Refuse a form that this kind of file does not have."""
+    if choice("form", form, sdp.FORMS) != "standard" and kind != "dat-s":
+        raise InputError(f"only the SDP has the form {form!r}; use the format dat-s, not {kind}")
 
 
 def read_problem(path: PathLike) -> Any:
@@ -70,7 +85,7 @@ def read_answer(path: PathLike, problem: Any) -> Answer:
         "npz": _npz,
         "mat": archives.READERS[".mat"],
         "json": archives.READERS[".json"],
-    } | dict.fromkeys(("sol", "out", "result"), partial(sdp_answers.read, problem=problem))
+    } | dict.fromkeys(SDP_ANSWERS, partial(sdp_answers.read, problem=problem))
     with files.reading(path, name):
         given = readers.get(kind, _text)(path)
         if isinstance(given, dict) and len(given) == 1 and "status" not in given:

@@ -10,5 +10,6 @@ from cvx2.checking.parts import (
     check_minimisers,
     check_subgradient,
 )
+from cvx2.checking.trace import Trace, Trend
 from cvx2.checking.verdict import Outcome, Verdict
 from cvx2.two_layer.evaluation import objective, subgradient

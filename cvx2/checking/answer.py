@@ -10,10 +10,8 @@ import numpy as np
 from cvx2.core.errors import InputError
 from cvx2.core.problem import BaseProblem, named_parts, shaped_like, with_parts
 from cvx2.core.solution import Solution
-from cvx2.numerics.arrays import dense
 from cvx2.two_layer.evaluation import require_checkable, validated_kernel_of
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.terms import Dual
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class Answer:
     dimacs: tuple[float, ...] | None = None  # of a full answer to the exported SDP
     digits: int | None = None  # to which SDPA printed it
     seconds: float | None = None  # by the solver's own clock
+    cpu_seconds: float | None = None  # likewise, summed over its threads
 
     def without_claims(self) -> "Answer":
         """Its point, and what is only reported."""
@@ -60,6 +59,7 @@ def as_answer(problem: BaseProblem[Any, Any], given: Any, **claims: Any) -> Answ
         objective=_number("objective", answer.objective),
         lower_bound=_number("lower_bound", answer.lower_bound),
         seconds=_number("seconds", answer.seconds),
+        cpu_seconds=_number("cpu_seconds", answer.cpu_seconds),
     )
 
 
@@ -111,12 +111,3 @@ def _number(name: str, value: Any) -> float | None:
     if number is not None and not isinstance(number, Real):
         raise InputError(f"{name} must be a number, got {value!r:.60}")
     return None if number is None else float(number)
-
-
-def violations_of(dual: Dual) -> dict[str, float]:
-    """How far multipliers of (20) are from their sets."""
-    Omega, Lambda, P = map(dense, dual[:3])
-    return {
-        f"{name} is not stochastic": float(max(-M.min(), np.abs(M.sum(axis=1) - 1).max()))
-        for name, M in (("Omega", Omega), ("Lambda", Lambda))
-    } | {"P has a negative entry": max(0.0, float(-P.min()))}

@@ -1,9 +1,15 @@
-"""Why an N is wrong: the mistakes under which it is proved optimal."""
+"""Why answers are wrong: the mistakes under which they are proved optimal.
+
+An answer that has merely not converged can be optimal for some other problem by chance, the more
+so as stopping early acts like a regulariser. So a mistake has to do much better than no mistake,
+and where there are many answers, it has to do so on several and be contradicted by none.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -11,20 +17,50 @@ from scipy.optimize import minimize_scalar
 from cvx2.checking import measuring, wrong_axis
 from cvx2.checking.answer import Answer, as_answer
 from cvx2.checking.judging import Optimum, check, judge, solve_quietly
-from cvx2.checking.mistakes import CATALOGUE, WEIGHTS, Mistake, scaled
-from cvx2.checking.verdict import FEAS_TOL, FeasTol, Tolerances
+from cvx2.checking.mistakes import CATALOGUE, WEIGHTS, Mistake, of_sibling, scaled
+from cvx2.checking.verdict import FEAS_TOL, FeasTol, Tolerances, Verdict
 from cvx2.core.errors import InputError
 from cvx2.core.oracle import BackendError
 from cvx2.core.status import Monitor
-from cvx2.numerics.arrays import Array
-from cvx2.two_layer.evaluation import require_checkable, validated_kernel_of
+from cvx2.two_layer.evaluation import validated_kernel_of
 from cvx2.two_layer.problem import Problem
 
-_PROBES = 3  # failures on which the whole catalogue is tried, until one mistake explains all
-_TRIAL_FACTORS = (0.01, 0.1, 0.4, 0.8, 1.25, 2.5, 10.0, 100.0)  # the best brackets a fitted one
-_SMALL = 40  # points up to which a solve is as cheap at any tolerance
+DIAGNOSED_POINTS = 40  # past that, its hundred solves take minutes, and have to be asked for
+ITERATE_LONGER = "no usual mistake explains this; if the solver iterates, let it iterate longer"
 
-Failure = tuple[Problem, Array]
+_PROBES, _CONTROLS = 6, 10  # failures that get the whole catalogue, and passes that a mistake gets
+_TRIAL_FACTORS = (0.01, 0.1, 0.4, 0.8, 1.25, 2.5, 10.0, 100.0)  # the best brackets a fitted one
+# Evidence is counted in digits by which a mistake shrinks the error, summed over the answers.
+_SOME, _ALONE, _SEVERAL = 0.5, 1.0, 3.5
+_FITTED = 1.5  # the most that one answer gives a fitted factor, which can suit it by chance
+_TELLING = 0.05  # how far N/k must be from one value off its diagonal
+
+
+class Exhibit(NamedTuple):
+    """An answer, and how far it is from solving the problem as given."""
+
+    problem: Any
+    point: Any
+    gap: float = 1.0
+    violation: float = 1.0
+    kind: object = None  # those of one kind are the same problem in disguise, and count once
+    settled: bool = False  # whether the solver is known to have converged
+
+    @classmethod
+    def of(cls, problem: Any, point: Any, verdict: Verdict, kind: object = None) -> "Exhibit":
+        return cls(problem, point, verdict.gap, verdict.violation, kind)
+
+    @property
+    def error(self) -> float:
+        return min(1.0, max(self.gap, self.violation))
+
+    @property
+    def telling(self) -> bool:
+        """A start such as I or 11' is optimal for many problems, and so tells nothing."""
+        if not isinstance(self.problem, Problem):
+            return True
+        others = self.point[np.eye(*self.point.shape) == 0]
+        return bool(others.size and np.ptp(others) > _TELLING * np.abs(self.point).max())
 
 
 @dataclass(frozen=True)
@@ -41,109 +77,137 @@ class Explanation:
 
 
 def diagnose(
-    problem: Problem,
+    problem: Any,
     N: Any,
     *,
     tol: float = 1e-3,
     feas_tol: FeasTol = FEAS_TOL,
     time_limit: float | None = None,
 ) -> list[Explanation]:
-    """The usual mistakes under which a wrong N would be right, the closest fit first.
+    """The usual mistakes under which a wrong N, or a sibling's primal, would be right.
 
-    Each is proved as `check` proves an answer, to the same `tol` and `feas_tol`. There are none
-    unless N is proved wrong. Each mistake takes a solve, and `time_limit` ends the search.
+    Each is proved as `check` proves an answer, to the same `tol`, and allows a violation of that
+    size. There are none unless N is proved wrong, and the closest fit comes first.
+    Each mistake takes a solve, and `time_limit` ends the search.
     """
-    monitor = Monitor(tol, time_limit)
-    require_checkable(problem)
-    labelled = problem.labelled
-    if len(labelled) < problem.t and getattr(N, "shape", None) == (len(labelled),) * 2:
-        N = validated_kernel_of(problem.subset(labelled), N)
-    else:
-        N = as_answer(problem, N).point
-        if not check(problem, N, tol=tol, feas_tol=feas_tol, time_limit=time_limit).wrong:
-            return []
-    return explain([(problem, N)], Tolerances.of(tol, feas_tol), monitor)
+    monitor, tolerances = Monitor(tol, time_limit), Tolerances.of(tol, feas_tol)
+    part = problem.subset(problem.labelled) if isinstance(problem, Problem) else None
+    if part is not None and part.t < problem.t and getattr(N, "shape", None) == (part.t,) * 2:
+        return explain([Exhibit(problem, validated_kernel_of(part, N))], tolerances, monitor)
+    N = as_answer(problem, N).point
+    verdict = check(problem, N, tol=tol, feas_tol=feas_tol, time_limit=time_limit)
+    return explain([Exhibit.of(problem, N, verdict)], tolerances, monitor) if verdict.wrong else []
 
 
 def explain(
-    failures: Sequence[Failure], tolerances: Tolerances, monitor: Monitor
+    exhibits: Sequence[Exhibit], tolerances: Tolerances, monitor: Monitor
 ) -> list[Explanation]:
-    """The mistakes that explain the most failures, if that is at least half. The worst go first."""
-    inquiry = _Inquiry(failures, tolerances, monitor)
-    for probe in range(min(_PROBES, len(failures))):
-        for mistake in CATALOGUE:
-            inquiry.test(mistake, probe)
-        if not inquiry.settled and probe == 0:
-            for mistake in inquiry.fitted():
-                inquiry.test(mistake, probe)
-        if inquiry.settled:
+    """The mistakes that these answers of one solver show. Those that explain the most go first."""
+    inquiry = _Inquiry(exhibits, tolerances, monitor)
+    probes = [n for n, each in enumerate(inquiry.failures) if each.telling or len(exhibits) == 1]
+    for turn in range(_PROBES):
+        explained = set[int]().union(*inquiry.found.values())
+        if not (probes := [n for n in probes if n not in explained]):
             break
-    found = sorted(inquiry.found.values(), key=lambda each: each.gap)
-    return [each for each in found if each.count == inquiry.most]
+        inquiry.probe(probes.pop(0), fit=turn < 2)
+    found = inquiry.found
+    widest = (each for each, cases in found.items() if not any(cases < x for x in found.values()))
+    return sorted(widest, key=lambda each: (-each.count, each.gap))
 
 
 class _Inquiry:
     def __init__(
-        self, failures: Sequence[Failure], tolerances: Tolerances, monitor: Monitor
+        self, exhibits: Sequence[Exhibit], tolerances: Tolerances, monitor: Monitor
     ) -> None:
-        self.failures, self.tolerances, self.monitor = failures, tolerances, monitor
-        self.found: dict[str, Explanation] = {}
-        self.most = math.ceil(len(failures) / 2)  # failures that a mistake has to explain
-        self._tested: set[Mistake] = set()
+        self.tolerances, self.monitor, self._alone = tolerances, monitor, len(exhibits) == 1
+        self._near = max(tolerances.tol, tolerances.feas_tol)
+        right = [x.gap <= tolerances.tol and x.violation <= self._near for x in exhibits]
+        self._controls = [x for x, ok in zip(exhibits, right, strict=True) if ok and x.telling]
+        # An answer that is feasible and yet far off has most likely converged to something else.
+        self.failures = sorted(
+            (x for x, ok in zip(exhibits, right, strict=True) if not ok),
+            key=lambda x: (x.problem.t > 20, x.violation > self._near, x.problem.t > 8, -x.error),
+        )
+        self.found: dict[Explanation, set[int]] = {}
+        self._tested: set[str] = set()
 
-    @property
-    def settled(self) -> bool:
-        return bool(self.found) and self.most == len(self.failures)
+    def probe(self, n: int, *, fit: bool) -> None:
+        """Try every mistake on that failure."""
+        problem, before = self.failures[n].problem, len(self.found)
+        weights = [name for name in WEIGHTS if problem.arguments().get(name)]
+        for mistake in CATALOGUE if isinstance(problem, Problem) else of_sibling(weights):
+            self._test(mistake, n, math.inf)
+        for weight in weights if fit and len(self.found) == before else ():
+            if (factor := self._fit(weight, self.failures[n : n + 2])) is not None:
+                self._test(_times(weight, factor), n, _FITTED)
 
-    def test(self, mistake: Mistake, probe: int) -> None:
-        """Try it on one failure and, if it holds there, on the others."""
-        tol, others = self.tolerances.tol, [*self.failures[:probe], *self.failures[probe + 1 :]]
-        if mistake in self._tested or (first := self.gap(mistake, *self.failures[probe])) > tol:
+    def _test(self, mistake: Mistake, probe: int, most: float) -> None:
+        """If it holds on one failure, try it on the other answers."""
+        tol, failures = self.tolerances.tol, self.failures
+
+        @cache
+        def error(n: int) -> float:
+            return self.error(mistake, failures[n])
+
+        def digits(n: int) -> float:
+            return (
+                math.log10(failures[n].error / max(error(n), tol / 1e4)) if error(n) <= tol else 0
+            )
+
+        if mistake.text in self._tested or digits(probe) < _SOME:
             return
-        self._tested.add(mistake)
-        gaps = [first]
-        for tried, failure in enumerate(others, 1):
-            if (gap := self.gap(mistake, *failure)) <= tol:
-                gaps.append(gap)
-            if len(gaps) + len(others) - tried < self.most:
-                return
-        text = mistake.text
-        if mistake.weight and not others:
-            value = getattr(mistake.problem(self.failures[0][0]), mistake.weight)
+        self._tested.add(mistake.text)
+        explained = {n for n in range(len(failures)) if digits(n) >= _SOME}
+        telling = (n for n in explained if failures[n].telling or self._alone)
+        evidence = {failures[n].kind or n: min(digits(n), most) for n in telling}
+        if sum(evidence.values()) < (_ALONE if self._alone else _SEVERAL):
+            return
+        against = sum(10 * tol < self.error(mistake, x) for x in self._controls[:_CONTROLS])
+        if against > len(evidence) / 4:
+            return
+        text, problem = mistake.text, failures[probe].problem
+        if mistake.weight and len(failures) == 1:
+            value = getattr(mistake.problem(problem), mistake.weight)
             text = text.replace(" for ", f" for {mistake.weight} = {value:g}, ", 1)
-        self.most = len(gaps)
-        self.found[text] = Explanation(mistake.name, text, max(gaps), len(gaps))
+        text = text if isinstance(problem, Problem) else text.replace("N", "the point", 1)
+        if self._alone and most == _FITTED and not failures[probe].settled:
+            text += "; but stopping early can look the same, so first iterate longer"
+        worst = max(map(error, explained))
+        self.found[Explanation(mistake.name, text, worst, len(explained))] = explained
 
-    def gap(self, mistake: Mistake, problem: Problem, N: Array) -> float:
-        """The proved gap of N under that mistake; infinite if it is infeasible even so."""
-        tolerances = self.tolerances
+    def error(self, mistake: Mistake, exhibit: Exhibit) -> float:
+        """The larger of its proved gap and its violation under that mistake. NaN is no answer."""
+        tolerances, (problem, point) = self.tolerances, exhibit[:2]
+        if self.monitor.remaining <= 0:
+            return math.nan
         try:
             with np.errstate(all="ignore"):
-                other = mistake.problem(problem)
-                N = validated_kernel_of(other, mistake.kernel(problem, N))
-            broken = max(measuring.violations(other, N)[0].values())
-            if broken > tolerances.feas_tol * other.k or self.monitor.remaining <= 0:
-                return math.inf
+                other, broken = mistake.problem(problem), 0.0
+                if isinstance(other, Problem):
+                    point = validated_kernel_of(other, mistake.kernel(problem, point))
+                    broken = max(measuring.violations(other, point)[0].values()) / other.k
+            if broken > self._near:
+                return broken
+            broken *= tolerances.tol / self._near
             if mistake.axis is not None:
-                return wrong_axis.gap(other, measuring.repaired(other, N, 1.0), mistake.axis)
+                H = measuring.repaired(other, point, 1.0)
+                return max(wrong_axis.gap(other, H, mistake.axis), broken)
         except (InputError, BackendError, np.linalg.LinAlgError, IndexError, ValueError):
-            return math.inf  # the mistake makes no sense for this N
-        accuracy = tolerances.accuracy if other.t <= _SMALL else tolerances.tol / 30
+            return math.nan  # the mistake makes no sense for this answer
+        accuracy = tolerances.accuracy if other.t <= DIAGNOSED_POINTS else tolerances.tol / 30
         optimum = Optimum.of(solve_quietly(other, accuracy, max(0.0, self.monitor.remaining)))
-        return judge(other, Answer(N), optimum, tolerances).gap
+        verdict = judge(other, Answer(point), optimum, tolerances)
+        return max(verdict.gap, verdict.violation * tolerances.tol / self._near)
 
-    def fitted(self) -> Iterator[Mistake]:
-        """For each weight, the factor that suits the worst failures best, to few digits."""
-        for weight in WEIGHTS:
-            if (factor := self._fit(weight)) is not None:
-                yield _times(weight, factor)
+    def _fit(self, weight: str, failures: Sequence[Exhibit]) -> float | None:
+        """The factor of that weight that suits these failures best, to few digits."""
 
-    def _fit(self, weight: str) -> float | None:
         def misfit(factor: float) -> float:
             """The gap grows about as the square of the factor's error."""
-            gaps = (self.gap(_times(weight, factor), *each) for each in self.failures[:2])
-            return sum(map(math.sqrt, gaps))
+            return sum(math.sqrt(self.error(_times(weight, factor), each)) for each in failures)
 
+        if any(each.violation > self._near for each in failures[:1]):
+            return None
         values = [misfit(factor) for factor in _TRIAL_FACTORS]
         if not math.isfinite(sum(values)):
             return None
@@ -151,7 +215,7 @@ class _Inquiry:
         found = minimize_scalar(
             lambda x: misfit(math.exp(x)), bounds=ends[[best, best + 2]], options={"xatol": 2e-3}
         )
-        enough = found.fun + 0.2 * math.sqrt(self.tolerances.tol)
+        enough = found.fun + 0.05 * math.sqrt(self.tolerances.tol)
         rounded = (float(f"{math.exp(found.x):.{digits}g}") for digits in (1, 2, 3))
         return next((factor for factor in rounded if misfit(factor) <= enough), math.exp(found.x))
 

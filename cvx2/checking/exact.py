@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from cvx2.checking.answer import violations_of
+from cvx2.checking.duals import violations_of
 from cvx2.checking.rational import ExactProblem, fits
 from cvx2.checking.verdict import Judgement, Outcome
 from cvx2.core import limits

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cvx2.checking import measuring
-from cvx2.checking.answer import Answer, as_answer, violations_of
+from cvx2.checking.answer import Answer, as_answer
+from cvx2.checking.duals import dual_claim
 from cvx2.checking.verdict import FEAS_TOL, Claim, FeasTol, Outcome, Term, Tolerances, Verdict
 from cvx2.core.problem import BaseProblem
 from cvx2.core.solution import require_same_problem
@@ -17,7 +18,6 @@ from cvx2.core.solving import AnySolution, run
 from cvx2.core.status import Monitor, Status
 from cvx2.numerics.ball import Bracket
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.terms import Dual
 
 TIGHTEST = 1e-9  # no solve is asked for more
 _CHEAP_POINTS = 400  # up to here, digits beyond those that tol needs cost little
@@ -66,7 +66,7 @@ def check(
         Seconds, after which the verdict rests on the bounds reached so far.
     objective, lower_bound, dual : optional
         Claims: that this is F(N) to within `tol`, that no feasible point is below that, and that
-        these multipliers prove the optimum to within `tol`. A disproved claim makes it wrong.
+        these multipliers are the dual's. A disproved claim makes it wrong; a weak bound does not.
     relaxed : bool
         Judge it for the paper's additional relaxation: no N >= 0, and diag N <= k.
     """
@@ -149,16 +149,7 @@ def _claims(
         text = f"the lower bound {value:.10g} is above a feasible value, {verdict.upper_bound:.10g}"
         yield "lower_bound", Claim(text, above(value, verdict.upper_bound), strict=True)
     if answer.dual is not None:
-        value = problem.lower_bound(answer.dual)[0]
-        text = f"the dual proves {value:.8g}, but the optimum is at least {verdict.lower_bound:.8g}"
-        # On badly scaled data it may be our own allowance for rounding that lowers the bound.
-        blurred = problem.scaling_fault(verdict.upper_bound, verdict.tol)
-        claims = [Claim(text, 0.0 if blurred else above(verdict.lower_bound, value))]
-        if isinstance(answer.dual, Dual):
-            # The certificate would move them onto their sets, and pass over a wrong scale or sign.
-            for fault, size in violations_of(answer.dual).items():
-                claims.append(Claim(f"the dual's {fault} (by {size:.3g})", min(1.0, size)))
-        yield "dual", max(claims, key=lambda claim: claim.off)
+        yield "dual", dual_claim(problem, answer.dual, verdict)
     if answer.status is not None:
         text = f"the status is {answer.status!r}, but the problem is feasible and has an optimum"
         yield "status", Claim(text, float(bool(_NO_OPTIMUM.search(answer.status))))

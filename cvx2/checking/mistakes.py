@@ -1,6 +1,7 @@
 """The usual mistakes in a solver of (20). Each names the problem that such a solver does solve."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,12 @@ from cvx2.numerics.arrays import Array, dense
 from cvx2.two_layer.problem import Problem
 
 WEIGHTS = ("alpha", "beta", "gamma")
+_FACTORS: dict[str, Callable[[Problem], float]] = {
+    "twice": lambda _: 2,
+    "half": lambda _: 0.5,
+    "k times": lambda p: p.k,
+    "1/k of": lambda p: 1 / p.k,
+}
 
 
 class Mistake(NamedTuple):
@@ -35,19 +42,13 @@ def scaled(weight: str, words: str, factor: Callable[[Problem], float]) -> Mista
 
 
 def _weights() -> Iterator[Mistake]:
-    factors: dict[str, Callable[[Problem], float]] = {
-        "twice": lambda _: 2,
-        "half": lambda _: 0.5,
-        "k times": lambda p: p.k,
-        "1/k of": lambda p: 1 / p.k,
-    }
     for weight in WEIGHTS:
-        yield from (scaled(weight, words, factor) for words, factor in factors.items())
+        yield from (scaled(weight, words, factor) for words, factor in _FACTORS.items())
     for words in ("twice", "half", "1/k of"):
         yield Mistake(
             "alpha and beta off by a factor",
             f"N is optimal for {words} the alpha and {words} the beta given",
-            lambda p, f=factors[words]: p.replace(alpha=f(p) * p.alpha, beta=f(p) * p.beta),  # type: ignore[misc]
+            lambda p, f=_FACTORS[words]: p.replace(alpha=f(p) * p.alpha, beta=f(p) * p.beta),  # type: ignore[misc]
         )
     changes: dict[str, tuple[str, Callable[[Problem], dict[str, Any]]]] = {
         "k ignored": (
@@ -109,18 +110,49 @@ def _off_diagonal(factor: float) -> Callable[[Problem, Array], Array]:
     return lambda p, N: np.where(np.eye(p.t), N, factor * N)
 
 
-def _ignored(option: str, default: Any) -> Mistake:
-    def without(problem: Problem) -> Problem:
+def _of_option(option: str, name: str, text: str, change: Callable[[Any, Problem], Any]) -> Mistake:
+    def changed(problem: Problem) -> Problem:
         if option not in problem.options:
             raise InputError(f"the problem has no {option}")
-        return problem.replace(**{option: default})
+        return problem.replace(**{option: change(problem.options[option], problem)})
 
-    return Mistake(f"{option} ignored", f"N is optimal with {option} left at {default!r}", without)
+    return Mistake(name, f"N is optimal {text}", changed)
+
+
+def _options() -> Iterator[Mistake]:
+    nouns = {"loss": "the softmax is", "affinity": "the prior is"}
+    for option in Problem.OPTIONS:
+        default, noun = getattr(Problem, option), nouns.get(option, "these weights are")
+        text = f"with {option} left at {default!r}: {noun} ignored"
+        yield _of_option(option, f"{option} ignored", text, lambda *_, d=default: d)  # type: ignore[misc]
+    weights: dict[str, Callable[[Array, Problem], Array]] = {
+        "squared": lambda w, _: w**2,
+        "replaced by their square roots": lambda w, _: w**0.5,
+        "scaled to a mean of 1": lambda w, _: w / w.mean(),
+        "scaled to a sum of 1": lambda w, _: w / w.sum(),
+    }
+    for option, (words, change) in product(("sample_weight", "class_weight"), weights.items()):
+        yield _of_option(
+            option, f"{option} changed", f"with the weights in {option} {words}", change
+        )
+    priors: dict[str, Callable[[Array, Problem], Array]] = {
+        "halved": lambda A, _: A / 2,
+        "doubled": lambda A, _: 2 * A,
+        "multiplied by k": lambda A, p: p.k * A,
+        "multiplied by gamma": lambda A, p: p.gamma * A,
+    }
+    for words, change in priors.items():
+        yield _of_option("affinity", "prior off by a factor", f"with the prior {words}", change)
+
+
+def of_sibling(weights: Iterable[str]) -> list[Mistake]:
+    """All that is tried for another model, beside a fitted factor."""
+    return [scaled(w, words, _FACTORS[words]) for w in weights for words in ("twice", "half")]
 
 
 CATALOGUE = (
     *_weights(),
-    *(_ignored(option, getattr(Problem, option)) for option in Problem.OPTIONS),
+    *_options(),
     Mistake("N >= 0 dropped", "N is optimal with N >= 0 dropped", lambda p: p.relaxation()),
     Mistake("k ignored", "N is optimal for k = 1: k is ignored", lambda p: p.replace(k=1)),
     Mistake(

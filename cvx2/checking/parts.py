@@ -49,7 +49,7 @@ def check_minimisers(
 ) -> Finding:
     """Whether E, B or both minimise their layers at the PSD matrix N, to within `tol` of F(N).
 
-    E is t x n with Z = EX' or, for a kernel, the paper's t x t matrix D with Z = DK. B holds the
+    E is t x n with Z = XE' or, for a kernel, the paper's t x t matrix D with Z = KD'. B holds the
     t x m class scores. Their columns must lie in the range of N, to within sqrt(tol).
     """
     if E is None and B is None:

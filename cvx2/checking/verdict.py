@@ -76,6 +76,7 @@ class Claim:
     fault: str  # what to say if that is too much
     off: float
     strict: bool = False  # a bound may be off by feas_tol only, and any other claim by tol
+    weak: bool = False  # it is a valid bound, so falling short is no fault
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,7 +137,13 @@ class Verdict(Judgement):
             name: claim
             for name, claim in self.claims.items()
             if claim.off == 1 or claim.off > (self.feas_tol if claim.strict else self.tol)
+            if not claim.weak
         }
+
+    @property
+    def weak_claims(self) -> dict[str, Claim]:
+        """Valid multipliers whose bound is more than tol below the optimum."""
+        return {name: c for name, c in self.claims.items() if c.weak and c.off > self.tol}
 
     @property
     def optimal(self) -> bool:
@@ -171,7 +178,9 @@ class Verdict(Judgement):
         where = f", once {point} is moved by {self.distance:.1e}" if self.distance else ""
         if self.fault is None and self.gap <= self.tol:
             found = f"{value} is within {self.gap:.2e} of the optimum (tol = {self.tol:g}){where}"
-            return found if self.optimal else f"{found}, which feas_tol does not allow"
+            found += "" if self.optimal else ", which feas_tol does not allow"
+            weak = [claim.fault for claim in self.weak_claims.values()]
+            return "; ".join([found, *weak, *(self._printing() if weak else ())])
         if self.fault is None:
             return (
                 f"{point} is off by between {self.excess:.2e} and {self.gap:.2e}, and tol = "
@@ -197,6 +206,8 @@ class Verdict(Judgement):
         )
         scale = f"k = {self.k}, " if self.places else ""
         text = f"it breaks {broken} ({scale}feas_tol = {self.feas_tol:g})"
+        if self.excess > max(self.tol, self.violation):
+            return f"{text}; worse, it is not optimal even once repaired, by {self.excess:.2e}"
         if self.gap > self.tol or self.violation > _NEAR_MISS:
             return text
         needed = max(self.violation, self.repair_distance / self.k)

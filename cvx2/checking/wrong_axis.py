@@ -27,9 +27,9 @@ class Axis(NamedTuple):
 
 
 def gap(problem: Problem, H: Array, axis: Axis) -> float:
-    """A proved bound on how far k HH', which is feasible, is from that problem's optimum."""
+    """A proved bound on how far k HH', if feasible, is from that problem's optimum, or NaN."""
     if problem.t > _MOST_POINTS or problem.options:
-        return math.inf
+        return math.nan
     import cvxpy as cp
 
     made, t, m = factor(problem.data, problem.a), problem.t, problem.n_classes

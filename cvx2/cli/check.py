@@ -3,24 +3,29 @@
 import argparse
 import json
 import math
+import re
 from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from cvx2.checking import Outcome, Proof, Verdict, check, prove
-from cvx2.checking.diagnosis import Explanation, explain
+from tabulate import tabulate
+
+from cvx2.checking import Outcome, Proof, Trace, Verdict, check, prove
+from cvx2.checking.diagnosis import DIAGNOSED_POINTS, ITERATE_LONGER, Exhibit, Explanation, explain
+from cvx2.checking.trace import Row
 from cvx2.checking.verdict import FEAS_TOL, Tolerances
-from cvx2.cli.console import print_fields
+from cvx2.cli.console import print_fields, require_outputs
 from cvx2.core.errors import Exit, InputError
+from cvx2.core.files import atomic_write
 from cvx2.core.solution import Solution, require_same_problem
 from cvx2.core.status import Monitor
+from cvx2.core.validation import choice
 from cvx2.exchange import KERNEL_FORMATS, PROBLEM_FORMATS, read_answer
 from cvx2.testing.instances import open_problem
 from cvx2.testing.program import ANSWER_FORMATS
 from cvx2.testing.reports import verdict_fields
 
-_DIAGNOSED_POINTS = 40  # past that, its hundred solves take minutes
 EXITS = {
     Outcome.OPTIMAL: Exit.SUCCESS,
     Outcome.WRONG: Exit.WRONG,
@@ -31,6 +36,7 @@ EXITS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
         "%(prog)s PROBLEM.npz N.npy [options]\n"
+        "       %(prog)s PROBLEM.npz N1.npy N2.npy ... [--tol TOL] [--plot FILE.png] [--json]\n"
         "       %(prog)s --exact [PROBLEM.npz] SOLUTION.npz [--tol TOL] [--json]"
     )
     parser.epilog = "exit status: 0 optimal, 1 wrong, 2 bad input, 3 undecided"
@@ -43,22 +49,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--no-diagnose", action="store_true", help="do not look for the mistake")
     add("--solution", metavar="SOLUTION.npz", type=Path, help="use its bounds, and do not solve")
     add("--time-limit", type=float, metavar="SECONDS")
+    add("--plot", type=Path, metavar="FILE.png", help="draw the course of a sequence of answers")
     add("--exact", action="store_true", help="prove a saved solution's bounds in rational numbers")
     add("--json", action="store_true", help="print one JSON object")
 
 
 def run(args: argparse.Namespace) -> Exit:
-    result, explanations = (_prove(args), []) if args.exact else _check(args)
+    if not args.exact and len(args.files) > (1 if args.plot else 2):
+        return _follow(args)
+    result, explanations = (_prove(args), None) if args.exact else _check(args)
     if args.json:
         fields = verdict_fields(result) if isinstance(result, Verdict) else _fields(result)
-        print(json.dumps(fields | {"explanations": list(map(asdict, explanations))}))
+        print(json.dumps(fields | {"explanations": list(map(asdict, explanations or ()))}))
     else:
-        found = {f"explanation {n}": each.text for n, each in enumerate(explanations[:3], 1)}
-        print_fields(result.summary() | found)
+        found = {
+            f"explanation {n}": each.text for n, each in enumerate((explanations or [])[:3], 1)
+        }
+        advice = {"advice": ITERATE_LONGER} if explanations == [] else {}
+        print_fields(result.summary() | found | advice)
     return EXITS[result.outcome]
 
 
-def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation]]:
+def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation] | None]:
     if len(args.files) != 2:
         raise InputError("check takes two files, the problem and N; or --exact and a solution")
     problem, tol = open_problem(args.files[0]), 1e-3 if args.tol is None else args.tol
@@ -69,11 +81,36 @@ def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation]]:
     verdict = check(
         problem, answer, tol=tol, solution=solution, **{n: vars(args)[n] for n in names}
     )
-    wrong_N = verdict.places and verdict.fault in ("infeasible", "not optimal")
-    if args.no_diagnose or not wrong_N or problem.t > _DIAGNOSED_POINTS:
-        return verdict, []
-    failure = problem.relaxation() if args.relaxed else problem, answer.point
-    return verdict, explain([failure], Tolerances.of(tol, args.feas_tol), monitor)
+    wrong_point = verdict.fault in ("infeasible", "not optimal")
+    if args.no_diagnose or not wrong_point or problem.t > DIAGNOSED_POINTS:
+        return verdict, None
+    exhibit = Exhibit.of(problem.relaxation() if args.relaxed else problem, answer.point, verdict)
+    return verdict, explain([exhibit], Tolerances.of(tol, args.feas_tol), monitor)
+
+
+def _follow(args: argparse.Namespace) -> Exit:
+    """Judge a sequence of answers. The exit status is that of the last, with feas_tol = tol."""
+    require_outputs({"--plot": args.plot}, args.files)
+    kind = args.plot and choice("--plot's suffix", args.plot.suffix[1:], ("png", "svg", "pdf"))
+    problem, answers = open_problem(args.files[0]), list(map(str, args.files[1:]))
+    if answers == sorted(answers):  # a shell's pattern puts N10 before N2
+        answers.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+    tol = 1e-3 if args.tol is None else args.tol
+    trace = Trace(problem.relaxation() if args.relaxed else problem, tol=tol)
+    for path in answers:
+        trace(answer := read_answer(path, problem))
+    trend, names = trace.trend, Row._fields if answer.seconds else ("iteration", "gap", "violation")
+    rows = [{name: getattr(row, name) for name in names} for row in trace.rows]
+    table = f"{tabulate(rows, 'keys', 'plain', floatfmt='.3g')}\n{trend}"
+    print(json.dumps(asdict(trend) | {"rows": rows}) if args.json else table)
+    if args.plot is not None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(9, 3.6), layout="constrained")
+        trace.plot(figure.subplots(1, 2 if answer.seconds else 1, sharey=True, squeeze=False)[0])
+        with atomic_write(args.plot) as stream:
+            figure.savefig(stream, format=kind)
+    return EXITS[trace.verdict.outcome]
 
 
 def _prove(args: argparse.Namespace) -> Proof:

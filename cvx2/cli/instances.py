@@ -9,9 +9,10 @@ from tabulate import tabulate
 
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import write_bytes, write_each
-from cvx2.exchange import PROBLEM_FORMATS, write_problem
+from cvx2.exchange import PROBLEM_FORMATS, require_form, write_problem
 from cvx2.testing import instances
 from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.sdp import FORMS
 
 INDEX_VERSION = 1
 
@@ -24,10 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-points", type=int)
     add("--out", type=Path, metavar="DIR", help="write each problem, and index.json")
     add("--format", choices=PROBLEM_FORMATS, default="npz", help="default: npz")
+    add("--form", choices=FORMS, default=FORMS[0], help="of the SDP in dat-s (default: standard)")
     add("--json", action="store_true", help="print the index")
 
 
 def run(args: argparse.Namespace) -> Exit:
+    require_form(args.form, args.format)
     model = "two-layer" if args.format == "dat-s" else None
     names = instances.select(args.names, args.ladder, args.seed, args.max_points, model)
     if args.out is not None:
@@ -45,7 +48,8 @@ def run(args: argparse.Namespace) -> Exit:
         bounds = {"lower": optimum.lower, "upper": optimum.upper, "note": note}
         rows.append({"name": name, "model": problem.model} | sizes | bounds)
         if args.out is not None:
-            writers.append(partial(write_problem, problem, args.out / f"{name}.{args.format}"))
+            path = args.out / f"{name}.{args.format}"
+            writers.append(partial(write_problem, problem, path, form=args.form))
     index = json.dumps({"format": "cvx2.instances", "version": INDEX_VERSION, "instances": rows})
     if args.out is not None:
         writers.append(partial(write_bytes, args.out / "index.json", index.encode() + b"\n"))

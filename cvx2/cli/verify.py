@@ -3,7 +3,7 @@
 import argparse
 import json
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from numpy import format_float_scientific
@@ -13,15 +13,17 @@ from cvx2.checking.verdict import Tolerances
 from cvx2.cli.check import add_formats, add_tolerances
 from cvx2.cli.console import progress, require_outputs, say
 from cvx2.core import models
-from cvx2.core.errors import Exit
+from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import reading, write_bytes
 from cvx2.core.validation import positive_number
+from cvx2.exchange import require_form
 from cvx2.testing import reports
-from cvx2.testing.cases import Suite
+from cvx2.testing.cases import OPTIONS, Suite
 from cvx2.testing.failures import investigate
 from cvx2.testing.program import ADAPTERS, Program
 from cvx2.testing.running import TIERS, Runner, Trial
 from cvx2.testing.sampling import MODELS
+from cvx2.two_layer.sdp import FORMS
 
 _WORDS = {Outcome.OPTIMAL: "pass", Outcome.WRONG: "FAIL", Outcome.UNDECIDED: "undecided"}
 
@@ -32,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     kinds = f"reads {{problem}} and writes N to {{out}}, with no shell; or {', '.join(ADAPTERS)}"
     add("--solver", required=True, metavar="'COMMAND {problem} {out}'", help=kinds)
     add_formats(parser)
+    add("--form", choices=FORMS, default=FORMS[0], help="of the SDP in dat-s" + default)
     add("--tol", type=float, default=TIERS[0], help="the tier that has to pass" + default)
     add_tolerances(parser)
     add("--timeout", type=float, default=Suite.timeout, help="seconds a case" + default)
@@ -41,6 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--random-cases", type=int, default=Suite.random_cases, help="how many" + default)
     add("--seed", type=int, default=0, help="of the random cases")
     add("--kernels", action="store_true", help="include problems that have K and no X")
+    add("--options", nargs="+", default=[], choices=OPTIONS, help="add cases that have these")
     add("--cases", nargs="+", default=[], metavar="PATTERN", help="only these, as in 'library/*'")
     add("--replay", nargs="+", default=[], metavar="FILE", help="saved problems, and not the suite")
     add("--known-failures", type=Path, metavar="FILE", help="patterns that may fail, one a line")
@@ -58,6 +62,10 @@ def run(args: argparse.Namespace) -> Exit:
     tiers = sorted({*TIERS, tol}, reverse=True)
     timeout = positive_number("--timeout", args.timeout)
     program = Program.of(args.solver, args.format, args.out_format, timeout)
+    require_form(args.form, program.takes)
+    program = replace(program, form=args.form)
+    if "softmax" in args.options and program.takes == "dat-s":
+        raise InputError("a softmax makes no linear SDP; leave it out, or use another --format")
     inputs = [*map(Path, args.replay), *program.files, *filter(None, [args.known_failures])]
     require_outputs({"--junit": args.junit}, inputs)
     tolerances = Tolerances.of(tol, args.feas_tol, tiers[-1] / 1e3)
@@ -117,4 +125,5 @@ def _note(trial: Trial, tightest: float) -> str:
         return trial.reason
     claims = verdict.at(tightest).false_claims.items()
     notes = [f"{verdict.gap:.1e}", *(f"its {name} is off by {c.off:.1e}" for name, c in claims)]
+    notes += [claim.fault for claim in verdict.weak_claims.values()]
     return "; ".join(notes + ["listed as a known failure"] * (trial.known and bool(verdict)))

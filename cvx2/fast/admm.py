@@ -195,6 +195,7 @@ class Admm:
         loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
         self.search, self.G = search, Lagrangian(loss, pairs, bounder(search, rng))
         self.Z = self._ahead = start.Z  # the search goes on from its end, and Z is its mean
+        self.steps = _STEPS[problem.t > _SLOW_LISTS_FROM]
         self.gap = 1.0  # of the last round's own bounds; the lower may be an estimate
 
     @property
@@ -217,7 +218,7 @@ class Admm:
         self.search.work += round_work(self.search.space, self.Z.shape[1])
         G.fineness = min(1.0, self.gap / _COARSE_GAP)
         start: Array = self._ahead.astype(self._precision())
-        steps = _STEPS[G.t > _SLOW_LISTS_FROM] * (2 if self.gap < _FINE_GAP else 1)
+        steps = self.steps * (2 if self.gap < _FINE_GAP else 1)
         found = boost(G, start, steps, self.search.out_of_time)  # line 3
         self._ahead, self.Z = (
             G.normalised(without_idle_columns(G.normalised(Z), G.t, _IDLE * G.fineness))

@@ -4,6 +4,8 @@ The two bounds want different smoothings. So the loop on all the points has a la
 the upper bound alone, and the lower comes from a soft loop on the points with the most mass.
 """
 
+import math
+
 import numpy as np
 
 from cvx2.fast.active_points import Core, masses
@@ -18,6 +20,8 @@ _FROZEN = 0.5  # with fewer violations than this share of its excess, the loop i
 _WIDEST_STAGE = 0.01  # a smaller tol is reached in stages, so that the bounds move meanwhile
 _CORE_ROUNDS, _ADVANCES, _ASCENT_STEPS = 15, 2, 40
 _SHARE = 0.4  # of the gap aimed at, which the core may leave below its own optimum
+_VERY_MANY = 16_000  # points; past them violations add up more, and the core is the cheaper side
+_SETTLED = 0.12  # of the gap aimed at: the fall of the average in a round
 _PATIENCE = 5  # rounds on all the points, after which a core that cannot prove enough is enlarged
 
 
@@ -29,7 +33,9 @@ class ManyPoints(Admm):
         self._rng, self._soft, self._mass = rng, min(1.0, start.sigma), np.zeros(self.G.t)
         self._unproved: Array | None = None
         self._core: Core | None = None
-        self._waited, self._left = 0, _LEFT
+        self._waited, self._left, scale = 0, _LEFT, max(1.0, self.G.t / _VERY_MANY)
+        self._averaged, self.steps = math.inf, self.steps * (2 if scale > 3 else 1)
+        self._sharpest, self._share = _SHARPEST * scale * self._soft, _SHARE / min(2.0, scale)
 
     def certify(self) -> None:
         best, loss, monitor = self.search.best, self.G.loss, self.search.monitor
@@ -40,11 +46,14 @@ class ManyPoints(Admm):
         formed = estimate < _SHARPEN_FROM * averaged
         self._mass = self._mass * (1.0 if formed else 0.3) + masses(loss.problem, self.iterate)
         ceiling = averaged if self._core is None else self._ceiling  # of the lower bound
+        # A sharp loop hardly moves, so on very many points the soft one has to settle first.
+        falling = self.G.t > _VERY_MANY and averaged < (1 - _SETTLED * aim) * self._averaged
+        self._averaged = averaged
         if estimate - averaged < _FROZEN * (averaged - ceiling):
             loss.sharpen(0.5)
-        elif formed and loss.sigma < _SHARPEST * self._soft / aim**0.5:
+        elif formed and not falling and loss.sigma < self._sharpest / aim**0.5:
             loss.sharpen(2.0)
-        wanted = max(best.lower, (1 - _SHARE * aim) * ceiling) / (1 - aim)
+        wanted = max(best.lower, (1 - self._share * aim) * ceiling) / (1 - aim)
         late = monitor.remaining < monitor.time_limit / 3
         self._waited += self._core is not None
         if estimate < max(wanted, best.upper / 3) or late or self._waited > _PATIENCE:
@@ -83,7 +92,7 @@ class ManyPoints(Admm):
             self._ceiling = loop.G.loss.averaged(loop.Z)
             bounds.examine(loop.Z[: loop.G.t], loop.G.multipliers, self._ceiling)
             loop.gap = max(aim, 1 - bounds.lower / goal)
-            enough = min(goal, (1 - _SHARE * aim) * self._ceiling)
+            enough = min(goal, (1 - self._share * aim) * self._ceiling)
             if bounds.lower >= enough:
                 bounds.settle()
             if part.lower >= enough or self.search.out_of_time():

@@ -5,12 +5,14 @@ Each runs as a program, so that any can be stopped. A finished run is saved, and
 
 import hashlib
 import json
+import math
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from importlib.metadata import distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,16 +20,18 @@ from cvx2 import __version__
 from cvx2.checking.verdict import Tolerances
 from cvx2.core.errors import InputError
 from cvx2.core.files import keep_record, kept_record
+from cvx2.exchange import SDP_ANSWERS
 from cvx2.testing import instances
 from cvx2.testing.cases import Case
 from cvx2.testing.failures import as_code
 from cvx2.testing.program import ADAPTERS, Program
 from cvx2.testing.running import TIERS, Runner
 from cvx2.two_layer.evaluation import require_checkable
+from cvx2.two_layer.sdp import FORMS
 
 OURS = {"cvx2": "auto", "cvx2-admm": "admm"}
-BUILT_IN = (*OURS, "clarabel", "scs", *ADAPTERS)
-_START_UP = 10.0  # seconds for Python, and for CVXPY to compile, which are not counted
+BUILT_IN = (*OURS, "clarabel", "scs", "qics", *ADAPTERS)
+_START_UP = 30.0  # seconds for Python, and for CVXPY or Numba to compile, which are not counted
 
 VERSION = 1
 _STANDARDS = Tolerances.of(min(TIERS), "tier")
@@ -35,12 +39,14 @@ _STANDARDS = Tolerances.of(min(TIERS), "tier")
 
 class Peer(NamedTuple):
     name: str
-    program: Program
+    programs: dict[str | None, Program]  # for each form of the SDP, or None if it takes the data
     limit: float
     identity: str  # a saved run with another is made again
 
 
-def named_peer(words: str, limit: float, takes: str, gives: str | None) -> Peer:
+def named_peer(
+    words: str, limit: float, takes: str, gives: str | None, forms: Sequence[str] = FORMS
+) -> Peer:
     """From a built-in name, one of CVXPY's, a command, or NAME=COMMAND."""
     if "{" in words or words.lower() in ADAPTERS:
         named = re.fullmatch(r"([\w.+-]+)=(.*)", words, re.DOTALL)
@@ -48,20 +54,37 @@ def named_peer(words: str, limit: float, takes: str, gives: str | None) -> Peer:
         name = named[1] if named else re.split(r"[/\\]", program.words[0])[-1].lower()
         name = words.lower() if words.lower() in ADAPTERS else name
         contents = " ".join(map(_digest, program.files))  # a program has no other version
-        return Peer(name, program, limit, f"{words} {program.takes} {program.gives} {contents}")
-    name, release = words.lower(), __version__
-    if name not in OURS:
-        import cvxpy as cp
+        # A program that takes N out of its own answer knows where N is in one form only.
+        either = program.gives in SDP_ANSWERS or len(forms) == 1
+        tried = [None] if program.takes != "dat-s" else forms if either else forms[:1]
+        programs = {form: replace(program, form=form or FORMS[0]) for form in tried}
+        return Peer(name, programs, limit, f"{words} {program.takes} {program.gives} {contents}")
+    name, command = words.lower(), [sys.executable, "-m", "cvx2.testing.worker"]
+    programs = {
+        form: Program(
+            [*command, name, str(form), str(limit), "{problem}", "{out}"],
+            "npz",
+            "npz",
+            limit + _START_UP,
+        )
+        for form in ([None] if name in OURS else forms)
+    }
+    return Peer(name, programs, limit, __version__ if name in OURS else _release(name))
 
-        if name.upper() not in cp.installed_solvers():
-            raise InputError(
-                f"there is no solver {words!r}; name one of {', '.join(BUILT_IN)} or of CVXPY's, "
-                "or give a command with {problem} and {out}"
-            )
-        packages = (each for each in distributions() if name in each.name.lower())
-        release = " ".join([version("cvxpy"), *sorted(each.version for each in packages)])
-    command = [sys.executable, "-m", "cvx2.testing.worker", name, str(limit), "{problem}", "{out}"]
-    return Peer(name, Program(command, "npz", "npz", limit + _START_UP), limit, release)
+
+def _release(name: str) -> str:
+    import cvxpy as cp
+
+    solver = name.removeprefix("cvxpy:")
+    if name == "qics" and find_spec("qics") is None:
+        raise InputError("QICS is not installed; install the Python package qics")
+    if name != "qics" and solver.upper() not in cp.installed_solvers():
+        raise InputError(
+            f"there is no solver {name!r}; name one of {', '.join(BUILT_IN)} or of CVXPY's, "
+            "or give a command with {problem} and {out}"
+        )
+    packages = (each for each in distributions() if solver in each.name.lower())
+    return " ".join([version("cvxpy"), *sorted(each.version for each in packages)])
 
 
 def _digest(path: Path) -> str:
@@ -77,13 +100,21 @@ class Result:
     seconds: float
     error: float | None  # the larger of N's proved gap and its violation; None with no N in time
     mishap: str | None = None
+    form: str | None = None  # of the SDP
+    cpu_seconds: float | None = None
 
     def passes(self, tier: float) -> bool:
         return self.error is not None and self.error <= tier
 
+    @property
+    def rank(self) -> tuple[int, float]:
+        """Less is better: more tiers first, and then less time, or less error if it has none."""
+        tiers = sum(map(self.passes, TIERS))
+        return -tiers, self.seconds if tiers else self.error or math.inf
+
 
 def results(peers: Sequence[Peer], names: Sequence[str], folder: Path) -> Iterator[Result]:
-    """Problem by problem. Every file is read first, so that a bad one wastes no work."""
+    """Problem by problem, each solver on its better form. Every file is read first."""
     problems = {name: instances.open_problem(name) for name in names}
     for problem in problems.values():
         require_checkable(problem)
@@ -91,12 +122,15 @@ def results(peers: Sequence[Peer], names: Sequence[str], folder: Path) -> Iterat
     for name, problem in problems.items():
         case, code = cache(partial(_case, name, problem)), as_code(problem)
         for peer in peers:
-            key = json.dumps([peer.name, peer.identity, peer.limit, name, code])
-            path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
-            if (result := kept_record(path, "run", Result)) is None:
-                result = _measured(peer, case())
-                keep_record(path, "run", asdict(result))
-            yield result
+            runs = []
+            for form in peer.programs:
+                key = json.dumps([peer.name, peer.identity, peer.limit, name, code, form])
+                path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+                if (result := kept_record(path, "run", Result)) is None:
+                    result = _measured(peer, form, case())
+                    keep_record(path, "run", asdict(result))
+                runs.append(result)
+            yield min(runs, key=lambda run: run.rank)
 
 
 def _case(name: str, problem: Any) -> Case:
@@ -106,10 +140,19 @@ def _case(name: str, problem: Any) -> Case:
     return Case(name, problem, solution.recheck(), solution.primal)
 
 
-def _measured(peer: Peer, case: Case) -> Result:
-    runner = Runner(lambda problem: peer.program(problem).without_claims(), _STANDARDS)
+def _measured(peer: Peer, form: str | None, case: Case) -> Result:
+    runner = Runner(lambda problem: peer.programs[form](problem).without_claims(), _STANDARDS)
     trial = runner.run(case)
-    result = Result(peer.name, case.name, case.problem.t, trial.seconds, None, trial.reason)
+    result = Result(
+        peer.name,
+        case.name,
+        case.problem.t,
+        trial.seconds,
+        None,
+        trial.reason,
+        form,
+        trial.cpu_seconds,
+    )
     if trial.verdict is None:
         return result
     if trial.seconds > peer.limit:

@@ -21,6 +21,9 @@ from cvx2.testing import instances
 from cvx2.testing.sampling import MODELS, seeded_problems
 from cvx2.two_layer.problem import Problem
 
+DISGUISED = "three-classes-k2-12"  # the instance of which the invariances are forms
+OPTIONS = ("softmax", "weights", "prior")
+_WITH_OPTIONS = ("alpha-low-6", "gamma-high-6", "unlabelled-first-8", DISGUISED)
 _RANDOM_POINTS = 10
 _ROUNDING = 1e-12  # of a closed form, or of the optimum when X is rotated
 
@@ -47,6 +50,7 @@ class Suite:
     save_to: PathLike = "cvx2-failures"
     model: str = models.FIRST
     relaxed: bool = False
+    options: str | Iterable[str] = ()
     cases: str | Iterable[str] = ()
     known: str | Iterable[str] = ()
     replay: PathLike | Iterable[PathLike] = ()
@@ -78,6 +82,10 @@ class Suite:
         for item in map(instances.load, instances.names(max_points=most, model=model)):
             yield Case(f"library/{item.name}", item.problem, item.optimum, item.solution.primal)
         yield from invariances() if model == models.FIRST else ()
+        for option in dict.fromkeys(_several(self.options)):
+            if model != models.FIRST:
+                raise InputError(f"only problem (20) has options; leave them out for {model}")
+            yield from with_option(choice("options", option, OPTIONS))
         size = min(most, _RANDOM_POINTS)
         stream = seeded_problems(self.seed, max_points=size, kernels=self.kernels, model=model)
         yield from (Case(f"random/{i}", next(stream)) for i in range(self.random_cases))
@@ -116,7 +124,7 @@ def closed_forms() -> Iterator[Case]:
 
 def invariances() -> Iterator[Case]:
     """One instance under changes that must leave its optimum as it was."""
-    instance = instances.load("three-classes-k2-12")
+    instance = instances.load(DISGUISED)
     base, X, y = instance.problem, instance.problem.data.matrix, instance.problem.y
     order = np.argsort(y, kind="stable")
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((X.shape[1],) * 2))[0]
@@ -131,6 +139,23 @@ def invariances() -> Iterator[Case]:
     }
     for name, problem in changed.items():
         yield _known(f"invariance/{name}", problem, instance.optimum.lower, instance.optimum.upper)
+
+
+def with_option(option: str) -> Iterator[Case]:
+    """Library problems with that option set so strongly that it moves N."""
+    rng = np.random.default_rng(0)
+    for name in _WITH_OPTIONS:
+        problem = instances.load(name).problem
+        t, edges = problem.t, np.triu(rng.random((problem.t,) * 2) < 0.4, 1)
+        changes: dict[str, dict[str, Any]] = {
+            "softmax/": {"loss": "softmax"},
+            "weights/sample-": {"sample_weight": rng.permutation(np.geomspace(0.2, 8, t))},
+            "weights/class-": {"class_weight": np.geomspace(0.15, 3, problem.n_classes)},
+            "prior/": {"affinity": (edges + edges.T) * problem.gamma / (2 * t)},
+        }
+        for start, change in changes.items():
+            if start.startswith(option):
+                yield Case(start + name, problem.replace(**change))
 
 
 def _known(name: str, problem: Problem, lower: float, upper: float | None = None) -> Case:

@@ -54,12 +54,14 @@ def check_solver(solve: Solver, **options: Any) -> tuple[Trial, ...]:
         The folder for the shrunk problem. It is made only if there is one.
     model : str
         "two-layer", or the name of a sibling such as "svm".
+    options : any of "softmax", "weights" and "prior"
+        Add cases on which each of these matters.
     cases, known : patterns such as "library/*"
         The only cases to run, and those that are expected to fail.
     replay : paths
         Saved problems to run in place of the suite.
     shrink, diagnose : bool, default True
-        Whether to shrink the worst failure, and to look for a mistake that explains them all.
+        Whether to shrink the worst failure, and to look for the mistakes behind them all.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     suite = Suite(**options)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvx2.checking.diagnosis import Explanation, explain
+from cvx2.checking.diagnosis import ITERATE_LONGER, Exhibit, Explanation, explain
 from cvx2.core.errors import InputError
 from cvx2.core.files import write_bytes
 from cvx2.core.problem import BaseProblem
@@ -18,7 +18,7 @@ from cvx2.core.status import Monitor
 from cvx2.exchange import write_problem
 from cvx2.numerics.arrays import dense
 from cvx2.numerics.factors import factor
-from cvx2.testing.cases import Case, Suite
+from cvx2.testing.cases import DISGUISED, Case, Suite
 from cvx2.testing.running import TIMED_OUT, Runner, Trial
 from cvx2.two_layer.problem import Problem
 
@@ -47,16 +47,18 @@ def investigate(
     if not failures:
         return None
     failures = sorted(failures, key=lambda trial: (-round(trial.severity, 9), trial.problem.t))
-    explanations = _explanations(runner, failures) if suite.diagnose else ()
+    explanations = _explanations(runner, trials) if suite.diagnose else ()
     lines = [
         f"proved for {each.count} of the {len(failures)} failures: {each.text}"
         for each in explanations[:_EXPLAINED]
     ]
+    if suite.diagnose and not lines and {t.fault for t in failures} & {"infeasible", "not optimal"}:
+        lines.append(ITERATE_LONGER)
     trial = shrunk(runner, failures[0]) if suite.shrink else failures[0]
     code = as_code(trial.problem)
     lines.append(f"worst failure, {'shrunk from ' * suite.shrink}{trial.name}:")
     lines += [f"  {code if len(code) <= 2000 else repr(trial.problem)}", f"  {trial.reason}"]
-    if trial.verdict is not None and trial.fault == "not optimal":
+    if trial.verdict is not None and _kind(trial) == "not optimal":
         lines += [f"  {name}: {trial.verdict.summary()[name]}" for name in trial.verdict.terms]
     if trial.error is not None and (output := trial.error.output.strip()):
         lines += ["  its last output:", *(f"  | {x}" for x in output.splitlines()[-_LAST_LINES:])]
@@ -77,15 +79,17 @@ def investigate(
     )
 
 
-def _explanations(runner: Runner, failures: list[Trial]) -> tuple[Explanation, ...]:
-    """For the failures that have a wrong N, even one of the wrong order."""
-    pairs = [
-        (trial.problem.relaxation() if runner.relaxed else trial.problem, trial.point)
-        for trial in sorted(failures, key=lambda trial: trial.problem.t > 20)
-        if isinstance(trial.problem, Problem) and isinstance(trial.point, np.ndarray)
-        if trial.point.ndim == 2 and trial.fault != "false claim"
-    ]
-    return tuple(explain(pairs, runner.tolerances, Monitor(1.0, _EXPLAINING_SECONDS)))
+def _explanations(runner: Runner, trials: Sequence[Trial]) -> tuple[Explanation, ...]:
+    """From every answer, right or wrong, even an N of the wrong order."""
+    exhibits = []
+    for trial in (trial for trial in trials if not trial.known):
+        problem = trial.problem.relaxation() if runner.relaxed else trial.problem
+        kind = trial.name.startswith("invariance/") or trial.name == f"library/{DISGUISED}"
+        if trial.verdict is not None:
+            exhibits.append(Exhibit.of(problem, trial.point, trial.verdict, kind and DISGUISED))
+        elif isinstance(problem, Problem) and getattr(trial.point, "ndim", 0) == 2:
+            exhibits.append(Exhibit(problem, trial.point))
+    return tuple(explain(exhibits, runner.tolerances, Monitor(1.0, _EXPLAINING_SECONDS)))
 
 
 def _logs(failures: list[Trial], folder: Path) -> list[str]:
@@ -114,11 +118,19 @@ def shrunk(runner: Runner, failure: Trial) -> Trial:
             seen.add(code)
             trial = runner.run(Case(failure.name, candidate))
             runs, timeouts = runs + 1, timeouts + (trial.fault == TIMED_OUT)
-            if trial.fault == failure.fault and trial.severity >= least:
+            if _kind(trial) == _kind(failure) and trial.severity >= least:
                 failure = trial
                 break
         else:
             return failure
+
+
+def _kind(trial: Trial) -> str | None:
+    """Its fault, unless that is a violation which is small beside the error of its objective."""
+    verdict = trial.verdict
+    if verdict is not None and verdict.excess > max(verdict.tol, verdict.violation):
+        return "not optimal"
+    return trial.fault
 
 
 def as_code(problem: BaseProblem[Any, Any]) -> str:

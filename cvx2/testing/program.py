@@ -50,6 +50,7 @@ class Program:
     # An adapter runs in the temporary folder, beside these files. Its exit status, which an SDP
     # solver uses to grade its own answer, counts only if there is no answer.
     adapter: Mapping[str, str] | None = None
+    form: str = "standard"  # of the SDP, if it takes dat-s
 
     @classmethod
     def of(cls, command: str, takes: str, gives: str | None, timeout: float) -> Self:
@@ -96,14 +97,16 @@ class Program:
             "problem": Path(folder, f"problem.{self.takes}"),
             "out": Path(folder, f"{point_name(problem)}.{self.gives}"),
         }
-        write_problem(problem, files["problem"])
+        write_problem(problem, files["problem"], form=self.form)
         for name, text in (self.adapter or {}).items():
             files[name] = Path(folder, name)
             files[name].write_text(text)
         # An adapter runs in the folder, and gets bare names: DSDP keeps 40 characters of a path.
         paths = {key: str(p) if self.adapter is None else p.name for key, p in files.items()}
         words = [_PLACES.sub(lambda found: paths[found[1]], word) for word in self.words]
+        before = _children_seconds()
         status, seconds = self._run(words, None if self.adapter is None else folder, log)
+        cpu = _children_seconds() - before
         if status and (self.adapter is None or not files["out"].is_file()):
             how = f"exit status {status}" if status > 0 else signal.strsignal(-status)
             last = _output(log).strip().splitlines()[-1:]  # where most programs put the cause
@@ -116,7 +119,9 @@ class Program:
             answer = read_answer(files["out"], problem)
         except InputError as error:
             raise SolverError(BAD_ANSWER, str(error).replace(folder + os.sep, "")) from error
-        return replace(answer, seconds=seconds) if answer.seconds is None else answer
+        return (
+            replace(answer, seconds=seconds, cpu_seconds=cpu) if answer.seconds is None else answer
+        )
 
     def _run(self, words: list[str], folder: str | None, log: IO[bytes]) -> tuple[int, float]:
         """Output goes to a file: a pipe would stay open as long as any grandchild lived."""
@@ -164,6 +169,12 @@ def _process_group() -> Iterator[int | None]:
             yield leader.pid
         finally:
             os.killpg(leader.pid, signal.SIGKILL)  # at once, before the folder is removed
+
+
+def _children_seconds() -> float:
+    """The CPU time of the programs that have ended."""
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def _words(command: str) -> list[str]:

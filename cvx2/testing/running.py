@@ -72,6 +72,7 @@ class Trial:
     error: SolverError | None = None
     point: Any = None  # N or a primal, or whatever was given in its place
     known: bool = False  # whether the case is listed as a known failure
+    cpu_seconds: float | None = None  # of a program
 
     def at(self, tol: float) -> "Trial":
         """The same evidence, judged at another tolerance."""
@@ -127,7 +128,9 @@ class Runner:
             best = Optimum(optimum, case.point)
         verdict = judge(target, answer, best, self.tolerances)
         seconds = seconds if answer.seconds is None else answer.seconds
-        return Trial(case.name, problem, seconds, verdict, None, answer.point, case.known)
+        return Trial(
+            case.name, problem, seconds, verdict, None, answer.point, case.known, answer.cpu_seconds
+        )
 
     def _call(self, problem: Any) -> Any:
         try:

@@ -1,41 +1,83 @@
-"""One run of ours or of CVXPY's: python -m cvx2.testing.worker SOLVER SECONDS PROBLEM OUT."""
+"""One run of a solver in Python: python -m cvx2.testing.worker SOLVER FORM SECONDS PROBLEM OUT."""
 
 import sys
 import time
 import warnings
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cvx2 import fast
-from cvx2.numerics.factors import dense_root, factor
+from cvx2.exchange import conic_form, lmi_form, write_problem
+from cvx2.numerics.arrays import Array
 from cvx2.testing.benchmark import OURS
-from cvx2.two_layer.oracle import lifted_form
 from cvx2.two_layer.problem import Problem
 
 TOL = 1e-7  # a tenth of the tightest tier
 _SHARE = 0.9  # of the limit is given to a solver that can then hand back its last iterate
 
+Run = Callable[[], Array]  # gives G, or at least its leading part. Only this is timed.
 
-def solved(problem: Problem, name: str, limit: float) -> tuple[Any, float]:
-    """N, and the solver's own seconds. CVXPY's time to compile is left out."""
-    if name in OURS:
-        start = time.perf_counter()
-        N = fast.solve(problem, tol=TOL, method=OURS[name], time_limit=_SHARE * limit).N
-        return N, time.perf_counter() - start
-    lifted = lifted_form(problem, dense_root(factor(problem.data, problem.a)))
-    options: dict[str, dict[str, Any]] = {
-        "scs": {"eps": TOL, "max_iters": 10**9, "time_limit_secs": _SHARE * limit},
-        "clarabel": {"time_limit": _SHARE * limit, "accept_unknown": True},
+
+def _by_qics(problem: Problem, form: str, limit: float, folder: Path) -> Run:
+    import qics
+
+    write_problem(problem, path := folder / "qics.dat-s", form=form)
+    model = qics.io.read_sdpa(str(path))
+
+    def run() -> Array:
+        found = qics.Solver(model, max_time=limit, verbose=0).solve()
+        return found["z_opt" if form == "lmi" else "s_opt"][0][0]
+
+    return run
+
+
+def _by_cvxpy(problem: Problem, form: str, limit: float, solver: str) -> Run:
+    """CVXPY's solvers take free variables: the LMI's, or the standard form's multipliers."""
+    import cvxpy as cp
+
+    if form == "lmi":
+        B, offset, cost, _, n, _ = lmi_form(problem)
+    else:
+        A, b, offset, n, _ = conic_form(problem)
+        B, cost = -A.T, -b
+    x = offset + B @ (free := cp.Variable(len(cost)))
+    matrix = cp.reshape(x[: n * n], (n, n), order="C")
+    statement = cp.Problem(cp.Minimize(cost @ free), [definite := matrix >> 0, x[n * n :] >= 0])
+    known: dict[str, dict[str, Any]] = {
+        "SCS": {"eps_abs": TOL, "eps_rel": TOL, "max_iters": 10**9, "time_limit_secs": limit},
+        "CLARABEL": {"time_limit": limit, "accept_unknown": True},
     }
-    start = time.perf_counter()
-    lifted.problem.solve(solver=name.upper(), **options.get(name, {}))
-    seconds = time.perf_counter() - start - lifted.problem.compilation_time
-    return problem.k * lifted.G.value[: problem.t, : problem.t], seconds
+    options = known.get(solver, {})
+    data, chain, inverse = statement.get_problem_data(solver, solver_opts=options)
+
+    def run() -> Array:
+        raw = chain.solve_via_data(statement, data, solver_opts=options)
+        statement.unpack_results(raw, chain, inverse)
+        return np.asarray(matrix.value if form == "lmi" else definite.dual_value)
+
+    return run
+
+
+def prepared(problem: Problem, name: str, form: str, limit: float, folder: Path) -> Run:
+    """With the problem stated and the solver's code compiled."""
+    if name in OURS:
+        return lambda: (
+            fast.solve(problem, tol=TOL, method=OURS[name], time_limit=limit).N / problem.k
+        )
+    if name == "qics":
+        _by_qics(Problem(np.eye(3), [0, 1, 0]), form, limit, folder)()
+        return _by_qics(problem, form, limit, folder)
+    return _by_cvxpy(problem, form, limit, name.removeprefix("cvxpy:").upper())
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the certificate judges the answer
-    solver, limit, path, out = sys.argv[1:]
-    N, seconds = solved(Problem.load(path), solver, float(limit))
-    np.savez(out, N=N, seconds=seconds)
+    solver, form, limit, path, out = sys.argv[1:]
+    problem = Problem.load(path)
+    run = prepared(problem, solver, form, _SHARE * float(limit), Path(out).parent)
+    wall, cpu = time.perf_counter(), time.process_time()
+    N = problem.k * run()[: problem.t, : problem.t]
+    np.savez(out, N=N, seconds=time.perf_counter() - wall, cpu_seconds=time.process_time() - cpu)

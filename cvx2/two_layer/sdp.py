@@ -1,12 +1,13 @@
-"""The lifted form of (20) in SDPA sparse format, and in standard conic form.
+"""The lifted form of (20) in SDPA sparse format and as arrays, in two forms.
 
-The file states: maximise tr(F0 X) over PSD X with tr(Fi X) = c_i. Its value is MINUS that of
-(20). X has two blocks. The first is G, the Gram matrix of the rows of [H; W; V], so that
-N = k G[:t, :t]. The second is diagonal: xi, eta, and a slack for each inequality.
+Both have one matrix in the cone, with two blocks. The first is G, the Gram matrix of the rows of
+[H; W; V], so that N = k G[:t, :t]. The second is diagonal: xi, eta, and a slack for each
+inequality. The standard form ties its entries by equations, and its value is MINUS that of (20).
+The linear matrix inequality writes it in its free entries, which are fewer if X is narrow.
 """
 
 from collections.abc import Iterator
-from itertools import chain, count, repeat
+from itertools import chain, count, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -20,18 +21,26 @@ from cvx2.numerics.factors import factor
 from cvx2.two_layer.problem import Problem
 
 FORMAT_VERSION = 1
+FORMS = ("standard", "lmi")
 
 _Entries = list[tuple[int, int, int, float]]  # block, row, column (from 0, row <= column), value
 
 
-def write(problem: Problem, path: PathLike) -> None:
+def write(problem: Problem, path: PathLike, form: str) -> None:
     """Write the SDP, atomically."""
     order, nonnegative, b, matrices = _sdp(problem)
+    title, meaning = "lifted SDP", "max tr(F0 X) is minus the optimum of (20); N = k X[1:t, 1:t]"
+    if form == "lmi":
+        lmi = lmi_form(problem)
+        title, b, matrices = "lifted LMI", lmi.c.tolist(), _lmi_matrices(lmi)
+        meaning = (
+            f"min c'x + {lmi.constant!r} is the optimum of (20); N = k (sum Fi xi - F0)[1:t, 1:t]"
+        )
     t, m = problem.t, problem.n_classes
     sizes = f"t = {t}, r = {order - t - m}, m = {m}, k = {problem.k}"
     header = [
-        f'"cvx2 lifted SDP, version {FORMAT_VERSION}: {sizes}',
-        '"max tr(F0 X) is minus the optimum of (20); N = k X[1:t, 1:t] in block 1',
+        f'"cvx2 {title}, version {FORMAT_VERSION}: {sizes}',
+        f'"{meaning} in block 1',
         f"{len(b)} = mDIM",
         "2 = nBLOCK",
         f"{order} {-nonnegative}",
@@ -77,7 +86,47 @@ def conic_form(problem: Problem) -> ConicForm:
     return ConicForm(F[1:], np.array(b, dtype=float), -F[:1].toarray()[0], order, nonnegative)
 
 
-def _sdp(problem: Problem) -> tuple[int, int, list[int], Iterator[_Entries]]:
+class LmiForm(NamedTuple):
+    """Minimise c'v + `constant` such that `offset` + Bv is an x in the cone of `ConicForm`.
+
+    v is the upper triangle of G, row by row and without its first t ones, and then the losses.
+    """
+
+    B: Sparse
+    offset: Array
+    c: Array
+    constant: float  # 0 unless there is a prior
+    order: int
+    nonnegative: int
+
+
+def lmi_form(problem: Problem) -> LmiForm:
+    """The SDP that `write_problem` exports with `form="lmi"`, as arrays."""
+    (A, b, c, n, nonnegative), t = conic_form(problem), problem.t
+    i, j = np.triu_indices(n)
+    i, j = i[free := (i != j) | (i >= t)], j[free]
+    size = n * n + t + len(problem.labelled)  # of x without its slacks
+    losses, identity = np.arange(n * n, size), sparse.eye_array(size, format="csc")
+    upper, lower = (identity[:, np.append(k, losses)] for k in (i * n + j, j * n + i))
+    spread, ones, inequalities = upper.maximum(lower), np.zeros(size), A[t:, :size]
+    ones[: t * (n + 1) : n + 1] = 1.0
+    B = sparse.vstack([spread, inequalities @ spread], "csr")
+    offset = np.append(ones, inequalities @ ones - b[t:])
+    return LmiForm(B, offset, c @ B, float(c @ offset), n, nonnegative)
+
+
+def _lmi_matrices(lmi: LmiForm) -> Iterator[_Entries]:
+    F, n = sparse.vstack([sparse.csr_array(-lmi.offset[None]), lmi.B.T], "csr"), lmi.order
+    for start, end in pairwise(F.indptr):
+        found = zip(F.indices[start:end].tolist(), F.data[start:end].tolist(), strict=True)
+        yield [
+            (1, k // n, k % n, x) if k < n * n else (2, k - n * n, k - n * n, x)
+            for k, x in found
+            if x and (k >= n * n or k // n <= k % n)
+        ]
+
+
+def _sdp(problem: Problem) -> tuple[int, int, list[float], Iterator[_Entries]]:
     """The orders of the two blocks, the right sides, and F0, F1, ..."""
     if not isinstance(problem, Problem):
         raise InputError(f"a {type(problem).__name__} has no SDPA form; use .npz, .mat or .json")
@@ -97,7 +146,7 @@ def _sdp(problem: Problem) -> tuple[int, int, list[int], Iterator[_Entries]]:
     weights = np.append(problem.f, problem.gamma * problem.w).tolist()
     cost += [(2, j, j, -weight) for j, weight in enumerate(weights) if weight]
     matrices = chain([cost], _constraints(problem, dense(R)))
-    return t + r + m, l + rows, [1] * ones + [0] * (rows - ones), matrices
+    return t + r + m, l + rows, [*[1] * ones, *[0] * (rows - ones)], matrices
 
 
 def _constraint_count(problem: Problem) -> int:

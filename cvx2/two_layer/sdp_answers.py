@@ -1,6 +1,7 @@
-"""A general solver's full answer to the exported SDP, as CSDP, DSDP or SDPA writes it."""
+"""A full answer to the exported SDP in either form, as CSDP, DSDP or SDPA writes it."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from cvx2.core.errors import InputError
 from cvx2.core.files import PathLike
 from cvx2.numerics.arrays import Array
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.sdp import ConicForm, conic_form
+from cvx2.two_layer.sdp import ConicForm, conic_form, lmi_form
 from cvx2.two_layer.terms import Dual
 
 _NUMBER = re.compile(r"[-+]?(?:\d[\d.]*(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
@@ -30,19 +31,33 @@ class SdpAnswer(NamedTuple):
 def read(path: PathLike, problem: Problem) -> dict[str, Any]:
     """N, what the file claims of it, and the six DIMACS errors."""
     text, form = Path(path).read_text(encoding="utf-8-sig", errors="replace"), conic_form(problem)
-    fields: dict[str, Any] = {}
-    if "phase.value" in text or "yMat" in text:
-        answer, fields = _sdpa(text, form)
-    else:
-        answer = _csdp(text, form, problem.t)
-    if not all(np.isfinite(part).all() for part in answer):
+    by_sdpa = "phase.value" in text or "yMat" in text
+    # The length of the solver's vector tells the two forms apart, or else the residuals do.
+    lengths = len(form.b), len(lmi_form(problem).c)
+    vector, slack, matrix = (
+        _sdpa(text, form, lengths) if by_sdpa else _csdp(text, form, problem.t, lengths)
+    )
+    if not all(np.isfinite(part).all() for part in (vector, slack, matrix)):
         raise InputError("it holds NaN or infinity; the solver may have diverged or failed")
+    readings = SdpAnswer(matrix, -vector, slack), _completed(form, problem.t, slack, matrix)
+    answer = min(
+        (each for each, length in zip(readings, lengths, strict=True) if length == len(vector)),
+        key=lambda each: max(dimacs_errors(form, each)[:4]),
+    )
+    fields = _sdpa_claims(text, form, problem.t, lmi=answer is readings[1]) if by_sdpa else {}
     return {
         "N": problem.k * form.blocks(answer.x)[0][: problem.t, : problem.t],
         "objective": float(form.c @ answer.x),
         "dual": _multipliers(problem, answer.y),
         "dimacs": dimacs_errors(form, answer),
     } | fields
+
+
+def _completed(form: ConicForm, t: int, x: Array, z: Array) -> SdpAnswer:
+    """With its y. An inequality's is its slack's z, and the rest makes G's diagonal stationary."""
+    y = np.append(np.zeros(t), z[t - len(form.b) :])
+    y[:t] = form.blocks(form.c - form.A.T @ y - z)[0].diagonal()[:t]
+    return SdpAnswer(x, y, z)
 
 
 def dimacs_errors(form: ConicForm, answer: SdpAnswer) -> tuple[float, ...]:
@@ -79,13 +94,14 @@ def _multipliers(problem: Problem, y: Array) -> Dual:
     return Dual(Omega, Lambda, P + P.T, problem.level.mid - diagonal)
 
 
-def _csdp(text: str, form: ConicForm, t: int) -> SdpAnswer:
-    """The first line is -y. Each other is `matrix block row column value`: 1 is z, and 2 is x."""
+def _csdp(text: str, form: ConicForm, t: int, lengths: tuple[int, int]) -> tuple[Array, ...]:
+    """The first line is its y. Each other is `matrix block row column value`: 1 is Z, 2 is X."""
     first, *others = text.strip().splitlines() or [""]
-    if len(y := first.split()) != len(form.b):
+    if len(y := first.split()) not in lengths:
         raise InputError(
-            f"its first line has {len(y)} numbers, and this problem's export has {len(form.b)} "
-            "constraints; pass the solution file that the solver wrote for that export"
+            f"its first line has {len(y)} numbers, and this problem's export has {lengths[0]} "
+            f"constraints ({lengths[1]} as an LMI); pass the solution file that the solver wrote "
+            "for that export"
         )
     lines = np.loadtxt(others, ndmin=2) if others else np.empty((0, 5))
     # The losses come first in that block, so a file that has a slack has all of the objective.
@@ -100,26 +116,34 @@ def _csdp(text: str, form: ConicForm, t: int) -> SdpAnswer:
     zx = np.zeros((2, len(form.c)))
     for row, column in ((i, j), (j, i)):
         zx[matrix, np.where(block == 0, row * n + column, n * n + row)] = lines[:, 4]
-    return SdpAnswer(zx[1], -np.array(y, dtype=float), zx[0])
+    return np.array(y, dtype=float), *zx
 
 
-def _sdpa(text: str, form: ConicForm) -> tuple[SdpAnswer, dict[str, Any]]:
-    """SDPA's primal is our dual: xVec is -y, xMat is z and yMat is x, each printed in full."""
-    printed = {}
-    for name, size in (("xVec", len(form.b)), ("xMat", len(form.c)), ("yMat", len(form.c))):
-        found = re.search(rf"^{name} =\s*(\{{[^=]*\}})", text, re.MULTILINE)
-        printed[name] = _NUMBER.findall(found[1]) if found else []
-        if len(printed[name]) != size:
+def _printed(text: str, name: str) -> list[str]:
+    found = re.search(rf"^{name} =\s*(\{{[^=]*\}})", text, re.MULTILINE)
+    return _NUMBER.findall(found[1]) if found else []
+
+
+def _sdpa(text: str, form: ConicForm, lengths: tuple[int, int]) -> Iterator[Array]:
+    """SDPA's xVec, xMat and yMat are CSDP's y, Z and X, each printed in full."""
+    for name, sizes in (("xVec", lengths), ("xMat", [len(form.c)]), ("yMat", [len(form.c)])):
+        if len(words := _printed(text, name)) not in sizes:
             raise InputError(
-                f"its {name} has {len(printed[name])} numbers, and this problem's export needs "
-                f"{size}; pass SDPA's whole output for that export, with nothing set to NOPRINT"
+                f"its {name} has {len(words)} numbers, and this problem's export needs "
+                f"{' or '.join(map(str, sizes))}; pass SDPA's whole output for that export, with "
+                "nothing set to NOPRINT"
             )
-    y, z, x = (np.array(words, dtype=float) for words in printed.values())
-    mantissas = (word.lower().partition("e")[0] for word in printed["yMat"])
+        yield np.array(words, dtype=float)
+
+
+def _sdpa_claims(text: str, form: ConicForm, t: int, *, lmi: bool) -> dict[str, Any]:
+    words = _printed(text, "xMat" if lmi else "yMat")
+    mantissas = (word.lower().partition("e")[0] for word in words)
     fields: dict[str, Any] = {"digits": max(sum(map(str.isdigit, m)) for m in mantissas)}
-    if found := re.search(r"^objValDual\s*=\s*(\S+)", text, re.MULTILINE):
-        fields["objective"] = -float(found[1])
+    if found := re.search(rf"^objVal{'Primal' if lmi else 'Dual'}\s*=\s*(\S+)", text, re.MULTILINE):
+        constant = form.blocks(form.c)[0].diagonal()[:t].sum()
+        fields["objective"] = float(found[1]) + constant if lmi else -float(found[1])
     if found := re.search(r"^phase\.value\s*=\s*(\S+)", text, re.MULTILINE):
         word = _NO_OPTIMUM.get(found[1])
         fields["status"] = f"{found[1]} ({word})" if word else found[1]
-    return SdpAnswer(x, -y, z), fields
+    return fields

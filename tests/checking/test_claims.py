@@ -49,9 +49,7 @@ def test_true_claims_pass_in_every_spelling():
         {"objective": np.inf},
         {"objective": 1.002 * BEST.objective},
         {"lower_bound": (1 + 1e-5) * BEST.objective},
-        {"dual": BEST.dual._replace(y=np.full(8, 1e9) * np.arange(8))},
         {"dual": BEST.dual._replace(Omega=1e9 * BEST.dual.Omega)},
-        {"dual": BEST.dual._replace(Lambda=PROBLEM.Y)},
     ],
 )
 def test_a_false_claim_makes_a_right_N_wrong(claim):
@@ -74,8 +72,8 @@ def test_the_wrong_kind_of_argument_is_named():
         check("problem.dat-s", BEST.N)
     with pytest.raises(InputError, match=r"primal must have shape \(1, 1\)"):
         check(family.SVMProblem([[1.0], [-1.0]], [1, -1]), np.eye(2))
-    with pytest.raises(InputError, match="got SVMProblem"):
-        diagnose(family.SVMProblem([[1.0]], [1]), np.eye(1))
+    with pytest.raises(InputError, match="got str"):
+        diagnose("problem.npz", np.eye(1))
 
 
 def test_a_siblings_infeasible_primal_is_wrong():
@@ -106,3 +104,27 @@ def test_the_bounds_along_the_wrong_axis_hold_and_close(slip, layer):
     assert 0 <= wrong_axis.gap(PROBLEM, psd_factor(N / PROBLEM.k), axis) < 1e-5
     assert wrong_axis.gap(PROBLEM, BEST.primal.H, axis) > 1e-3
     assert wrong_axis.gap(PROBLEM, BEST.primal.H, axis._replace(own_inside=True)) >= 0
+
+
+@pytest.mark.parametrize("change", [{"y": 1e9 * np.arange(8)}, {"Lambda": PROBLEM.Y}])
+def test_a_valid_bound_that_falls_short_is_weak_and_not_false(change):
+    verdict = check(PROBLEM, BEST.N, dual=BEST.dual._replace(**change))
+    assert verdict.optimal and verdict.weak_claims.keys() == {"dual"} and "weak" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "slip", "words"),
+    [
+        ("y", lambda y: -y, "the sign of y"),
+        ("P", lambda P: -P, "the sign of P"),
+        ("Omega", lambda Omega: Omega.T, "Omega transposed"),
+        ("Lambda", lambda Lambda: 7 * Lambda, "Lambda divided by gamma"),
+        ("y", lambda y: y / 3, "y multiplied by k"),
+    ],
+)
+def test_a_slip_in_the_dual_is_named(name, slip, words):
+    problem = blobs(8, n=2, beta=9.0, gamma=7.0, k=3)
+    best = fast.solve(problem, tol=1e-8)
+    dual = best.dual._replace(**{name: slip(getattr(best.dual, name))})
+    verdict = check(problem, best.N, dual=dual, solution=best)
+    assert verdict.wrong and words in verdict.reason

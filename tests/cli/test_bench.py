@@ -92,3 +92,14 @@ def test_names_are_plain_text_and_a_changed_program_is_run_again(tmp_path, monke
 @pytest.mark.parametrize("name", ["scs", "clarabel"])
 def test_a_saved_run_is_keyed_on_the_solvers_own_version(name):
     assert version(name) in named_peer(name, 1.0, "npz", None).identity.split()
+
+
+@pytest.mark.slow
+def test_each_solver_is_run_on_both_forms_and_the_better_is_reported():
+    solvers = ["cvx2", "clarabel", "cvxpy:SCS"]
+    assert main(["bench", "--ladder", "9", *(f"--solver={name}" for name in solvers)]) == 0
+    runs = [kept_record(path, "run", Result) for path in Path("bench-output/runs").iterdir()]
+    assert len(runs) == 5 and all(run.passes(1e-3) and run.cpu_seconds > 0 for run in runs)
+    for shown in json.loads(Path("bench-output/report.json").read_text())["runs"]:
+        assert Result(**shown).rank == min(r.rank for r in runs if r.solver == shown["solver"])
+    assert Path("bench-output/ladder.png").stat().st_size > 1e4

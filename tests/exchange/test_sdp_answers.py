@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cvxpy as cp
@@ -12,9 +13,11 @@ import pytest
 
 from cvx2 import InputError, check
 from cvx2.cli import main
-from cvx2.exchange import conic_form, read_answer, write_problem
+from cvx2.exchange import conic_form, lmi_form, read_answer, write_problem
 from cvx2.testing import instances
 from cvx2.testing.program import ADAPTERS, Program
+from cvx2.testing.worker import prepared
+from cvx2.two_layer.sdp import FORMS
 
 INSTANCE = instances.load("three-classes-k2-12")
 PROBLEM = INSTANCE.problem
@@ -118,3 +121,43 @@ def test_no_answer_keeps_its_file_mapped():
         read_answer("N.npy", PROBLEM)
     held = [value for entry in caught.traceback for value in entry.locals.values()]
     assert not any(isinstance(value, np.memmap) for value in held)
+
+
+@pytest.mark.parametrize("name", ADAPTERS)
+@pytest.mark.parametrize("options", [{}, {"affinity": np.full((12, 12), 0.02)}], ids=str)
+def test_an_answer_to_the_lmi_passes_with_its_claims(name, options):
+    problem, program = PROBLEM.replace(**options), Program.of(name, "npz", None, 60)
+    verdict = check(problem, replace(program, form="lmi")(problem), tol=1e-4, feas_tol="tier")
+    assert verdict and not verdict.weak_claims and {"objective", "dual"} <= verdict.claims.keys()
+    assert max(map(abs, verdict.dimacs)) < verdict.tol
+
+
+def test_the_lmi_is_the_smaller_system_and_only_the_sdp_has_it():
+    problem = instances.ladder(40)
+    assert (len(lmi_form(problem).c), len(conic_form(problem).b)) == (1347, 2422)
+    assert main(["export", "xor-4", "p.json", "--form", "lmi"]) == 2
+    assert main(["instances", "xor-4", "--out", ".", "--format", "dat-s", "--form", "lmi"]) == 0
+    kept = Path(__file__).parents[1] / "fixtures" / "lmi-v1.dat-s"
+    assert Path("xor-4.dat-s").read_text().splitlines()[:6] == kept.read_text().splitlines()[:6]
+    assert main(["check", "xor-4", str(kept.with_suffix(".sol")), "--tol", "1e-6"]) == 0
+    assert main(["verify", "--solver", "csdp", "--form", "lmi", "--cases", "xor-4"]) == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("solver", [*ADAPTERS, "qics"])
+def test_general_solvers_agree_with_the_library_wherever_they_converge(solver, form, tmp_path):
+    names, converged = instances.names(max_points=30), 0
+    for _, _, problem, solution, _ in map(instances.load, names):
+        if solver == "qics":
+            answer = (
+                problem.k
+                * prepared(problem, solver, form, 60, tmp_path)()[: problem.t, : problem.t]
+            )
+        else:
+            answer = replace(Program.of(solver, "npz", None, 60), form=form)(problem)
+        verdict = check(problem, answer, solution=solution, tol=1e-3, feas_tol="tier")
+        if max(map(abs, verdict.dimacs or [0])) < 1e-6:
+            assert verdict, problem
+            converged += 1
+    assert converged >= 0.7 * len(names)

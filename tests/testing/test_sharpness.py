@@ -131,3 +131,38 @@ def test_a_siblings_objective_is_bracketed_tightly_at_any_point(problem):
     point = problem.feasible(cvx2.solve(problem, tol=0.5).primal)
     below, above = problem.objective_below(point), problem.objective(point)
     assert 0 <= above - below <= 1e-7 * (1 + abs(above))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("option", "slip", "words"),
+    [
+        ("softmax", lambda p: {"loss": "hinge"}, "the softmax is ignored"),
+        ("weights", lambda p: {"sample_weight": None}, "sample_weight left at None"),
+        ("weights", lambda p: {"class_weight": None}, "class_weight left at None"),
+        ("prior", lambda p: {"affinity": None}, "the prior is ignored"),
+        ("prior", lambda p: {"affinity": p.affinity / 2}, "the prior halved"),
+    ],
+)
+def test_a_slip_in_an_option_fails_under_that_option_and_is_named(option, slip, words):
+    def solve(problem):
+        return solved(problem.replace(**slip(problem)) if problem.options else problem)
+
+    error = failure(solve, options=option, max_points=12)
+    assert words in error.explanations[0].text
+    assert all(trial.name.startswith(option) for trial in error.trials if trial.fault)
+
+
+def test_a_solver_that_heeds_the_options_passes():
+    groups = ["softmax", "weights", "prior"]
+    assert len(check_solver(solved, options=groups, cases=groups)) == 16
+
+
+@pytest.mark.parametrize("model", ["svm", "logistic", "robust"])
+def test_a_siblings_wrong_weight_is_named(model):
+    def solve(problem):
+        return cvx2.solve(problem.replace(alpha=2 * problem.alpha), tol=1e-7).primal
+
+    error = failure(solve, model=model, random_cases=6, max_points=10)
+    assert error.explanations[0].text.startswith("the point is optimal for")
+    assert "twice the alpha" in error.explanations[0].text

@@ -28,11 +28,12 @@ from cvx2.two_layer.problem import Problem
 DIAGNOSED_POINTS = 40  # past that, its hundred solves take minutes, and have to be asked for
 ITERATE_LONGER = "no usual mistake explains this; if the solver iterates, let it iterate longer"
 
-_PROBES, _CONTROLS = 6, 10  # failures that get the whole catalogue, and passes that a mistake gets
+_PROBES, _CONTROLS = 10, 10  # failures that get the whole catalogue, and passes that a mistake gets
 _TRIAL_FACTORS = (0.01, 0.1, 0.4, 0.8, 1.25, 2.5, 10.0, 100.0)  # the best brackets a fitted one
 # Evidence is counted in digits by which a mistake shrinks the error, summed over the answers.
 _SOME, _ALONE, _SEVERAL = 0.5, 1.0, 3.5
 _FITTED = 1.5  # the most that one answer gives a fitted factor, which can suit it by chance
+_EXACT, _BROKEN = 1e-8, 0.1  # violations that rounding explains, and that seldom fade away
 _TELLING = 0.05  # how far N/k must be from one value off its diagonal
 
 
@@ -109,7 +110,14 @@ def explain(
         explained = set[int]().union(*inquiry.found.values())
         if not (probes := [n for n in probes if n not in explained]):
             break
-        inquiry.probe(probes.pop(0), fit=turn < 2)
+        # Every third is a small infeasible one, as after a dropped constraint or a wrong scale.
+        failures = inquiry.failures
+        small = min(probes, key=lambda n: (failures[n].violation < _BROKEN, failures[n].problem.t))
+        n = small if turn % 3 == 2 else probes[0]
+        probes = [x for x in probes if (failures[x].kind or x) != (failures[n].kind or n)]
+        inquiry.probe(n, fit=turn < 2)
+        if inquiry.found and turn >= _PROBES // 2:
+            break
     found = inquiry.found
     widest = (each for each, cases in found.items() if not any(cases < x for x in found.values()))
     return sorted(widest, key=lambda each: (-each.count, each.gap))
@@ -126,7 +134,7 @@ class _Inquiry:
         # An answer that is feasible and yet far off has most likely converged to something else.
         self.failures = sorted(
             (x for x, ok in zip(exhibits, right, strict=True) if not ok),
-            key=lambda x: (x.problem.t > 20, x.violation > self._near, x.problem.t > 8, -x.error),
+            key=lambda x: (x.problem.t > 20, max(x.violation, _EXACT) / x.error),
         )
         self.found: dict[Explanation, set[int]] = {}
         self._tested: set[str] = set()
@@ -158,7 +166,7 @@ class _Inquiry:
             return
         self._tested.add(mistake.text)
         explained = {n for n in range(len(failures)) if digits(n) >= _SOME}
-        telling = (n for n in explained if failures[n].telling or self._alone)
+        telling = (n for n in explained if self._alone or self._shows(mistake, failures[n]))
         evidence = {failures[n].kind or n: min(digits(n), most) for n in telling}
         if sum(evidence.values()) < (_ALONE if self._alone else _SEVERAL):
             return
@@ -174,6 +182,14 @@ class _Inquiry:
             text += "; but stopping early can look the same, so first iterate longer"
         worst = max(map(error, explained))
         self.found[Explanation(mistake.name, text, worst, len(explained))] = explained
+
+    def _shows(self, mistake: Mistake, exhibit: Exhibit) -> bool:
+        """Whether that answer tells the mistake from none: a right one would not fit it too."""
+        problem = exhibit.problem
+        if not isinstance(problem, Problem) or len(exhibit.point) != problem.t:
+            return True
+        right = Exhibit(problem, solve_quietly(problem, self.tolerances.accuracy).N)
+        return exhibit.telling and not self.error(mistake, right) <= self.tolerances.tol
 
     def error(self, mistake: Mistake, exhibit: Exhibit) -> float:
         """The larger of its proved gap and its violation under that mistake. NaN is no answer."""

@@ -157,7 +157,7 @@ def test_general_solvers_agree_with_the_library_wherever_they_converge(solver, f
         else:
             answer = replace(Program.of(solver, "npz", None, 60), form=form)(problem)
         verdict = check(problem, answer, solution=solution, tol=1e-3, feas_tol="tier")
-        if max(map(abs, verdict.dimacs or [0])) < 1e-6:
+        if max(map(abs, verdict.dimacs or [0])) < 1e-4:
             assert verdict, problem
             converged += 1
     assert converged >= 0.7 * len(names)

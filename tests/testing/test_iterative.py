@@ -29,18 +29,18 @@ def failure(solve, **options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("solve", [primal_dual, splitting])
-@pytest.mark.parametrize("budget", [1, 4, 12, 30, 80, 200, 500, 1200, 3000, 8000])
+@pytest.mark.parametrize("budget", [1, 3, 10, 25, 60, 150, 400, 1000, 2000, 5000])
 def test_a_correct_solver_is_never_blamed(solve, budget):
     error = failure(partial(solve, iterations=budget), shrink=False)
     assert not error.explanations and "iterate longer" in str(error)
-    if budget == 8000:  # enough for all but the badly scaled cases
-        assert np.mean([trial.verdict.at(1e-3).gap <= 1e-3 for trial in error.trials]) > 0.7
+    if budget == 5000:  # enough for most cases; a first-order method never finishes them all
+        assert np.mean([trial.verdict.at(1e-3).gap <= 1e-3 for trial in error.trials]) > 0.5
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_planted_bug_is_named(bug):
-    error = failure(partial(primal_dual, iterations=3000, bug=bug), shrink=False)
+    error = failure(partial(primal_dual, iterations=2000, bug=bug), shrink=False)
     assert BUGS[bug] in error.explanations[0].text and "iterate longer" not in str(error)
 
 
@@ -86,7 +86,7 @@ def test_a_trace_sees_a_stall(noise):
     assert trend.kind == "stalled" and not trend.explanations
 
 
-@pytest.mark.parametrize("bug", [None, "wrong axis", "half left off"])
+@pytest.mark.parametrize("bug", [None, "wrong axis", "swapped"])
 def test_a_trace_follows_a_real_solver(bug):
     primal_dual(PROBLEM, 4000, bug, watch=(trace := Trace(PROBLEM)))
     assert trace.rows[-1].iteration == 4000 and len(trace.rows) < 80

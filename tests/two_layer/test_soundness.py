@@ -122,7 +122,7 @@ def test_a_tiny_optimum_stays_inside_its_bracket(beta):
     ("scale", "settings", "advice"),
     [
         ([1, 1e19, 1], {}, "column 1 of X"),
-        ([1e3, 1e3, 1e3], {"alpha": 1e-29, "beta": 0.01}, "raise alpha"),
+        ([1e9, 1e9, 1e9], {"alpha": 1e-29, "beta": 0.01}, "raise alpha"),
         ([1, 1, 1], {"beta": 1e-15}, "bring alpha, beta and gamma nearer to 1"),
     ],
 )

@@ -3,8 +3,11 @@
 import hashlib
 import json
 import re
+import threading
 import time
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -117,10 +120,22 @@ def _digest(data: Data) -> str:
     return digest.hexdigest()
 
 
+@contextmanager
+def _recorded_warnings() -> Iterator[list[str]]:
+    """cvx2's own warnings and, in the main thread, all others: threads share Python's filters."""
+    with collected_warnings() as messages:
+        if threading.current_thread() is not threading.main_thread():
+            yield messages
+            return
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            yield messages
+        messages += [str(item.message) for item in caught]
+
+
 def _measure(key: CellKey, method: Method, data: Data) -> Cell:
     start = time.thread_time()
     try:
-        with one_thread(), collected_warnings() as messages:
+        with one_thread(), _recorded_warnings() as messages:
             measurement = method.measure(data)
     except InputError as error:
         raise InputError(f"{key[1]} on {key[2]}: {error}") from error

@@ -49,7 +49,7 @@ def test_a_quick_run_writes_both_reports_and_resumes(data, capsys):
     words = ("--quick", "--tables", "talk", "--datasets", "liver")
     assert reproduce(data, *words) == 0
     first = capsys.readouterr()
-    assert "[11/11]" in first.err
+    assert first.err.count(" s)\n") == 11  # a line for each cell, with its time
     assert (data.parent / "out" / "paper-quick.md").read_text(encoding="utf-8") == first.out
     (table,) = json.loads((data.parent / "out" / "paper-quick.json").read_text())["tables"]
     means = {cell["method"]: cell["mean"] for cell in table["cells"]}

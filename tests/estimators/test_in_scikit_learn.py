@@ -149,5 +149,6 @@ def test_the_library_leaves_the_warning_filters_alone():
     sources = {path: path.read_text("utf-8") for path in Path(cvx2.__file__).parent.rglob("*.py")}
     changing = re.compile("catch_warnings|simplefilter|filterwarnings")
     found = [path.name for path, text in sources.items() if changing.search(text)]
-    # A command, and the benchmark's worker, are processes of their own.
-    assert sorted(found) == ["accuracy.py", "worker.py"]
+    # A command, and the benchmark's worker, are processes of their own. The runner keeps to the
+    # main thread.
+    assert sorted(found) == ["accuracy.py", "runner.py", "worker.py"]

@@ -35,7 +35,7 @@ def large(monkeypatch, truth):
 def test_the_slack_of_a_tall_x_is_never_formed(large, first_phase_only, truth, monkeypatch):
     sizes, form = [], Slack.formed
     monkeypatch.setattr(Slack, "formed", lambda slack: sizes.append(len(slack.C)) or form(slack))
-    solution = fast.solve(PROBLEM, tol=3e-2)
+    solution = fast.solve(PROBLEM, tol=1e-2)
     assert solution.recheck().lower == solution.lower_bound
     assert max(sizes, default=0) <= PROBLEM.t / 3  # the sample that gives the start
     assert len({row.lower_bound for row in solution.history}) > 3  # proved along the way

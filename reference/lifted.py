@@ -2,7 +2,7 @@
 
 Write N = k HH' with unit rows of H, E = HW' and B = HV'. Every term of (20) is then linear in
 the Gram matrix G of the rows of [H; W; V], whose order is t + r + m. R, y and the options are as
-in `reference.literal`. A softmax is the one term that is not linear.
+in `reference.literal`. A softmax or a squared loss is the one term that is not linear.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from reference.losses import SECOND_LOSSES, across, class_margins, one_hot, prior, weights
+from reference.losses import SECOND_LOSSES, across, class_margins, prior, targets, weights
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Lifted:
     problem: cp.Problem
     G: cp.Variable
     first: cp.Constraint  # xi_j >= M_ji, t x t
-    second: cp.Constraint  # eta_j >= M2_jc, l x m; for a softmax, the one that defines B
+    second: cp.Constraint  # eta_j >= M2_jc, l x m; for another loss, the one that defines B
     diagonal: cp.Constraint  # G_jj = 1
     pairs: cp.Constraint | None  # G_ij >= 0 for i < j; None if t = 1
     row_scales: np.ndarray  # [H; W; V] is a factor of G with its rows multiplied by these
@@ -29,7 +29,7 @@ class Lifted:
     gamma: float
     f: Any = 1.0  # the weights of the first losses
     w: Any = 1.0  # and of the second
-    offset: Any = 0.0  # what Lambda has beside `second`'s dual: Y for a softmax, and otherwise 0
+    offset: Any = 0.0  # what Lambda has beside `second`'s dual: 0 for the hinge, and otherwise Y
 
     def factors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """H (t x p), W (r x p) and V (m x p) from the solved G, less its negative eigenvalues."""
@@ -78,7 +78,7 @@ def problem_20(
     They change no answer, but a general solver's accuracy depends on them.
     """
     t, r = R.shape
-    labelled, Y = one_hot(y, m)
+    labelled, Y = targets(y, m)
     f, w = weights(y, sample_weight, class_weight)
     u, v, cost_scale = np.ones(r) * units[0], units[1], units[2]
     H, W, V = slice(0, t), slice(t, t + r), slice(t + r, t + r + m)

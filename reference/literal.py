@@ -1,4 +1,4 @@
-"""Problem (20) as the paper writes it, and the paper's additional relaxation.
+"""Problem (20) as the paper writes it, its additional relaxation, and the label cut.
 
 R is any t x r factor of the input kernel, K = RR'; X itself will do. y holds classes 0..m-1,
 and -1 for a point that enters the first layer only. E stands for the paper's DR, so that
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from reference.losses import SECOND_LOSSES, L1_tilde, one_hot, prior, weights
+from reference.losses import SECOND_LOSSES, L1_tilde, across, class_margins, prior, targets, weights
 
 
 class Literal(NamedTuple):
@@ -55,6 +55,39 @@ def problem_20(
     return Literal(cp.Problem(objective, [N >> 0, N >= 0, cp.diag(N) == k]), N, E, B)
 
 
+def label_cut(
+    R: np.ndarray,
+    y: Any,
+    m: int,
+    *,
+    alpha: float,
+    beta: float,
+    gamma: float,
+    k: int = 1,
+    T: np.ndarray | None = None,
+    triangles: bool = False,
+) -> Literal:
+    """(20) with eta_i + eta_j >= 2 (N_ij - k + 1) for labelled i and j of different classes.
+
+    Every network meets that, with eta as its hinge losses. A given T prices these constraints in
+    place of imposing them. `triangles` adds N_iu + N_ju - N_ij <= k for each unlabelled u.
+    """
+    labelled, Y = targets(y, m)
+    share = np.ones(len(labelled)) if T is None else 1 - T.sum(axis=1)[labelled] / gamma
+    plain, N, E, B = _objective(R, y, m, alpha, beta, gamma, k, class_weight=np.zeros(m))
+    eta, (i, j) = cp.Variable(len(labelled)), np.nonzero(np.triu(Y @ Y.T == 0))
+    rules = [N >> 0, N >= 0, cp.diag(N) == k, across(eta, m) >= class_margins(B[labelled], Y)]
+    cost = plain.expr + gamma * share @ eta
+    if T is not None:
+        cost += cp.sum(cp.multiply(T, N - (k - 1)))
+    elif len(i):
+        rules.append(eta[i] + eta[j] >= 2 * (N[labelled[i], labelled[j]] - (k - 1)))
+    i, j = labelled[i], labelled[j]
+    if triangles and len(i):
+        rules += [N[i, u] + N[j, u] - N[i, j] <= k for u in np.flatnonzero(np.asarray(y) < 0)]
+    return Literal(cp.Problem(cp.Minimize(cost), rules), N, E, B)
+
+
 def additional_relaxation(
     R: np.ndarray,
     y: Any,
@@ -87,7 +120,7 @@ def _objective(
     t = len(R)
     if R.shape[1] == 0:  # CVXPY has no empty variables
         R = np.zeros((t, 1))
-    labelled, Y = one_hot(y, m)
+    labelled, Y = targets(y, m)
     f, w = weights(y, sample_weight, class_weight)
     N = cp.Variable((t, t), symmetric=True, name="N")
     E = cp.Variable(R.shape, name="E")

@@ -16,6 +16,14 @@ def one_hot(y: Any, m: int) -> tuple[np.ndarray, np.ndarray]:
     return labelled, np.eye(m)[y[labelled]]
 
 
+def targets(y: Any, m: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same, or for a t x m matrix y of real targets, its rows that are not NaN."""
+    if (y := np.asarray(y)).ndim == 1:
+        return one_hot(y, m)
+    labelled = np.flatnonzero(~np.isnan(y[:, 0]))
+    return labelled, y[labelled]
+
+
 def across(column: Any, width: int) -> Any:
     """The matrix column 1', with `width` equal columns."""
     return cp.reshape(column, (column.size, 1), order="F") @ np.ones((1, width))
@@ -36,11 +44,17 @@ def softmax_loss(B: Any, Y: np.ndarray, w: Any = 1.0) -> Any:
     return cp.sum(cp.multiply(w, cp.log_sum_exp(B, axis=1) - cp.sum(cp.multiply(Y, B), axis=1)))
 
 
+def squared_loss(B: Any, Y: np.ndarray, w: Any = 1.0) -> Any:
+    """sum_j w_j |B_j - Y_j|^2/2."""
+    return cp.sum(cp.multiply(w, cp.sum(cp.square(B - Y), axis=1))) / 2
+
+
 def weights(y: Any, sample_weight: Any, class_weight: Any) -> tuple[np.ndarray, np.ndarray]:
     """f, for every point's first loss, and w, for the labelled points' second. None is all ones."""
     y = np.asarray(y)
     f = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    return f, f[y >= 0] * (1.0 if class_weight is None else np.asarray(class_weight)[y[y >= 0]])
+    known = y >= 0 if y.ndim == 1 else ~np.isnan(y[:, 0])
+    return f, f[known] * (1.0 if class_weight is None else np.asarray(class_weight)[y[known]])
 
 
 def prior(N: Any, k: int, affinity: Any) -> Any:
@@ -71,4 +85,4 @@ def L1_tilde(Z: Any, N: Any, k: int, t: float, f: Any = 1.0) -> Any:
     return cp.sum(cp.multiply(f, cp.max(Z - N / k, axis=0) - own)) + t
 
 
-SECOND_LOSSES = {"hinge": L2, "softmax": softmax_loss}
+SECOND_LOSSES = {"hinge": L2, "softmax": softmax_loss, "squared": squared_loss}

@@ -9,6 +9,8 @@ from cvx2.checking.verdict import Claim, Verdict
 from cvx2.core.problem import BaseProblem, named_parts, with_parts
 from cvx2.numerics.arrays import dense
 from cvx2.numerics.ball import Bracket
+from cvx2.numerics.margins import from_stochastic
+from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.terms import Dual
 
 _DIAGNOSED_POINTS = 400
@@ -26,7 +28,7 @@ def dual_claim(problem: BaseProblem[Any, Any], dual: Any, verdict: Verdict) -> C
         short = Bracket(value, verdict.lower_bound, problem.floor).gap
         short = 0.0 if blurred else float(np.fmin(1.0, short))
         # The certificate would move them onto their sets, and pass over a wrong scale or sign.
-        sizes = violations_of(dual) if isinstance(dual, Dual) else {}
+        sizes = violations_of(problem, dual) if isinstance(problem, Problem) else {}
         faults = (Claim(f"the dual's {x} (by {y:.3g})", min(1.0, y)) for x, y in sizes.items())
         return [*faults, Claim(f"{text}, so it is valid but weak", short, weak=True)]
 
@@ -42,13 +44,14 @@ def dual_claim(problem: BaseProblem[Any, Any], dual: Any, verdict: Verdict) -> C
     return max(given, key=lambda claim: (claim.off > verdict.tol and not claim.weak, claim.off))
 
 
-def violations_of(dual: Dual) -> dict[str, float]:
+def violations_of(problem: Problem, dual: Dual) -> dict[str, float]:
     """How far multipliers of (20) are from their sets."""
     Omega, Lambda, P = map(dense, dual[:3])
     return {
-        f"{name} is not stochastic": float(max(-M.min(), np.abs(M.sum(axis=1) - 1).max()))
-        for name, M in (("Omega", Omega), ("Lambda", Lambda))
-    } | {"P has a negative entry": max(0.0, float(-P.min()))}
+        "Omega is not stochastic": from_stochastic(Omega),
+        "Lambda is not stochastic": problem.second_loss.violation(Lambda),
+        "P has a negative entry": max(0.0, float(-P.min())),
+    }
 
 
 def _slips(problem: BaseProblem[Any, Any], dual: Any) -> Iterator[tuple[str, Any]]:

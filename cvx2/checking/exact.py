@@ -31,11 +31,12 @@ class Proof(Judgement):
     faults: tuple[str, ...]  # where the solution says what its witnesses do not show
     tol: float
     relaxed: bool  # True if the bounds are those of the problem without N >= 0
+    floor: float = 0.0  # the problem's
 
     @property
     def gap(self) -> Fraction:
         """(objective - lower_bound) / objective."""
-        return (self.objective - self.lower_bound) / self.objective
+        return (self.objective - self.lower_bound) / max(self.objective, Fraction(self.floor))
 
     @property
     def outcome(self) -> Outcome:
@@ -95,6 +96,7 @@ def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
         faults=(*_infeasibilities(solution), *_false_claims(solution.as_stated(), lower, upper)),
         tol=tol,
         relaxed=solution.relaxed,
+        floor=problem.floor,
     )
 
 
@@ -105,7 +107,7 @@ def _infeasibilities(solution: TwoLayerSolution) -> list[str]:
         "the rows of H are not unit vectors": np.abs((H * H).sum(axis=1) - 1).max(),
         "HH' has a negative entry": 0.0 if solution.relaxed else -(H @ H.T).min(),
         "P is not symmetric": abs(P - P.T).max(),
-    } | violations_of(solution.dual)
+    } | violations_of(solution.problem, solution.dual)
     return [f"{fault} (by {size:.2g})" for fault, size in errors.items() if size > _ROUNDING]
 
 

@@ -10,6 +10,7 @@ from cvx2.checking.wrong_axis import Axis
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, dense
 from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.terms import has_target
 
 WEIGHTS = ("alpha", "beta", "gamma")
 _FACTORS: dict[str, Callable[[Problem], float]] = {
@@ -86,13 +87,19 @@ def _weights() -> Iterator[Mistake]:
 
 
 def _labelled_first(problem: Problem) -> Array:
-    return np.argsort(problem.y < 0, kind="stable")
+    return np.argsort(~has_target(problem.y), kind="stable")
 
 
 def _present_classes(problem: Problem) -> Problem:
-    present = np.unique(problem.y[problem.labelled])
+    present = np.unique(problem.labels[problem.labelled])
     y = np.where(problem.y < 0, -1, np.searchsorted(present, problem.y))
     return problem.replace(y=y, n_classes=max(2, len(present)))
+
+
+def _without_half(problem: Problem) -> Problem:
+    if problem.loss != "squared":
+        raise InputError("the loss is not squared")
+    return problem.replace(gamma=2 * problem.gamma, beta=problem.beta / 2)
 
 
 def _centred(problem: Problem) -> Problem:
@@ -174,22 +181,27 @@ CATALOGUE = (
     Mistake(
         "-1 taken as the last class",
         "N is optimal if the unlabelled rows, marked -1, belong to the last class",
-        lambda p: p.replace(y=p.y % p.n_classes),
+        lambda p: p.replace(y=p.labels % p.n_classes),
     ),
     Mistake(
         "-1 taken as class 0",
         "N is optimal if the unlabelled rows, marked -1, belong to class 0",
-        lambda p: p.replace(y=p.y.clip(0)),
+        lambda p: p.replace(y=p.labels.clip(0)),
     ),
     Mistake(
         "absent classes forgotten",
         "N is optimal for n_classes = max(y) + 1: absent classes above that are forgotten",
-        lambda p: p.replace(n_classes=max(2, p.y.max() + 1)),
+        lambda p: p.replace(n_classes=max(2, p.labels.max() + 1)),
     ),
     Mistake(
         "absent classes forgotten",
         "N is optimal for the classes that occur in y: absent classes are forgotten",
         _present_classes,
+    ),
+    Mistake(
+        "half left off the squared loss",
+        "N is optimal if the squared loss lacks its factor of 1/2",
+        _without_half,
     ),
     Mistake("X centred", "N is optimal for X with its columns centred", _centred),
     Mistake("N rescaled", "k N is optimal: N is rescaled by 1/k", kernel=lambda p, N: p.k * N),

@@ -12,6 +12,7 @@ import numpy as np
 
 from cvx2.core import limits
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, without_empty_columns
+from cvx2.numerics.margins import exactly_stochastic
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.terms import Dual, Primal
 
@@ -133,8 +134,8 @@ class ExactProblem:
 
     def lagrangian(self, Omega: Matrix, Lambda: Array) -> tuple[Fraction, Array]:
         """1'f + 1'A1 + gamma w'g and S: F(N) is at least the first less <N/k, S>."""
-        Omega = _stochastic(_witness(Omega), np.arange(self.t))
-        Lambda = _stochastic(_witness(Lambda), self.Y.argmax(axis=1))
+        Omega = exactly_stochastic(_witness(Omega), np.arange(self.t))
+        Lambda = self.loss.exact_multipliers(_witness(Lambda), self.Y)
         Omega = self.f[:, None] * Omega
         moved = np.diag(self.f) - Omega
         S = (Omega + Omega.T) / 2 + product(moved.T, product(self.K, moved)) / (2 * self.a)
@@ -147,7 +148,7 @@ class ExactProblem:
         """That constant less 1'y, for a y that makes Diag y - S - P exactly PSD."""
         constant, S = self.lagrangian(dual.Omega, dual.Lambda)
         if not relaxed:
-            P = _clipped(_witness(dual.P))
+            P = _witness(np.maximum(dense(dual.P), 0))
             S += (P + P.T) / 2
         y = _witness(dual.y)
         y += psd_shift(np.diag(y) - S)
@@ -157,21 +158,6 @@ class ExactProblem:
 def _witness(A: Matrix) -> Array:
     A = dense(A)
     return exact(np.where(np.abs(A) < 2.0**-_BITS * np.abs(A).max(initial=0.0), 0.0, A))
-
-
-def _clipped(A: Array) -> Array:
-    """The positive part, still in Fractions."""
-    return (A + np.abs(A)) / 2
-
-
-def _stochastic(A: Array, own: Array) -> Array:
-    """Nonnegative rows that sum to exactly 1. Each row's own entry takes what the others leave."""
-    A = _clipped(A)
-    for row, column in zip(A, own, strict=True):
-        row[column] = Fraction(0)
-        row /= max(row.sum(), 1)
-        row[column] = 1 - row.sum()
-    return A
 
 
 def _integers(A: Array) -> tuple[Any, int]:

@@ -13,7 +13,7 @@ from cvx2.estimators.convex import TOL
 from cvx2.estimators.two_layer import suitable_gamma
 from cvx2.tables.cells import key
 from cvx2.tables.table import listed
-from cvx2.two_layer.losses import LOSSES
+from cvx2.two_layer.losses import CLASS_LOSSES
 
 _KERNELS = ("auto", "linear", "rbf", "laplacian", "poly")
 _SMOOTHNESS = (0.0, 0.3, 3.0)  # what --cv chooses from, if some rows have no label
@@ -31,7 +31,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--alpha", type=float, help="first-layer regularisation (default: 0.1, or chosen)")
     add("--beta", type=float, help="second-layer regularisation (default: 1)")
     add("--gamma", type=float, help="second layer's weight (default: max(1, 3 alpha, smoothness))")
-    add("--loss", choices=tuple(LOSSES), default="hinge", help="softmax adds a confidence column")
+    add("--loss", choices=CLASS_LOSSES, default="hinge", help="softmax adds a confidence column")
     add("--sample-weight", metavar="COLUMN", help="the column that says how much each row counts")
     classes = "how much a class counts, as LABEL=WEIGHT (may be repeated), or balanced"
     add("--class-weight", action="append", default=[], metavar="WEIGHT", help=classes)

@@ -236,7 +236,8 @@ def _write_json(stream: IO[bytes], fields: Mapping[str, Any]) -> None:
     for value in fields.values():
         size = np.prod(np.shape(value), dtype=float)
         limits.require(size, "entries of a matrix in JSON", limits.JSON_ENTRIES, "use .npz or .mat")
-    lists = {name: np.asarray(dense(value)).tolist() for name, value in fields.items()}
+    arrays = {name: np.asarray(dense(value)) for name, value in fields.items()}
+    lists = {name: np.where(v != v, None, v).tolist() for name, v in arrays.items()}  # NaN is null
     stream.write(json.dumps(lists).encode() + b"\n")
 
 

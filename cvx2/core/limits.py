@@ -31,6 +31,7 @@ EDGES = 7000  # of a manifold: Newton's method holds a few matrices of this orde
 
 
 # The search for the optimum of (2).
+CUT_POINTS = 2000  # the label cut is a dense t x t cost
 EXACT_POINTS = 500
 EXACT_CODES = 256  # that one point can have
 EXACT_ENTRIES = 100_000_000  # of a tree's multipliers, which are held three times over at its end

@@ -184,8 +184,13 @@ def require_same_problem(problem: BaseProblem[Any, Any], solution: object) -> No
     ours, theirs = ({"model": p.model} | p.arguments() for p in (problem, solution.problem))
     for name in ours | theirs:
         value, given = ours.get(name, ()), theirs.get(name, ())
-        if np.shape(value) != np.shape(given) or np.sum(value != given):
+        if np.shape(value) != np.shape(given) or np.sum(value != given) > _gaps(value, given):
             raise InputError(f"the solution is of another problem: its {name} differs")
+
+
+def _gaps(value: Any, given: Any) -> int:
+    """The entries that are NaN in both, and so differ by no fault."""
+    return int(np.sum(np.isnan(value) & np.isnan(given))) if isinstance(value, np.ndarray) else 0
 
 
 class Interrupted(KeyboardInterrupt):

@@ -40,8 +40,10 @@ def positive_integer(name: str, value: Any) -> int:
     return int(value)
 
 
-def real_array(name: str, value: Any, advice: str = "fill it in or drop that row") -> Array:
-    """A float64 copy of `value`, which must be dense and hold finite real numbers."""
+def real_array(
+    name: str, value: Any, advice: str = "fill it in or drop that row", *, gaps: bool = False
+) -> Array:
+    """A float64 copy of `value`, which must be dense and finite. `gaps` allows NaN and None."""
     try:
         raw = np.asarray(value)
         if raw.dtype.kind not in "biufO":
@@ -54,9 +56,9 @@ def real_array(name: str, value: Any, advice: str = "fill it in or drop that row
         raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from error
     if np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries; fill them in or drop those rows")
-    if not np.isfinite(array).all():
-        where = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
-        raise InputError(f"{name} holds NaN or infinity (first at index {where}); {advice}")
+    if (bad := np.isinf(array) if gaps else ~np.isfinite(array)).any():
+        what, where = "infinity" if gaps else "NaN or infinity", np.argwhere(bad)[0].tolist()
+        raise InputError(f"{name} holds {what} (first at index {tuple(where)}); {advice}")
     return array
 
 

@@ -206,7 +206,7 @@ class Admm:
         """Single, while the gap is wide and the data is near unit scale."""
         space, problem = self.search.space, self.search.problem
         sizes = problem.a, problem.b, problem.gamma, float(space.factor.squares.sum()) / problem.t
-        heaviest = problem.level.mid.max(), problem.w.max()
+        heaviest = problem.level.mid.max(), problem.w.max(), problem.target_size**2
         tame = not space.shrunk and all(1e-3 <= size <= 1e3 for size in (*sizes, *heaviest))
         tame &= sizes[3] < 1e3 * problem.a and self.G.loss.sigma < 1e3
         rough = problem.t >= self.search.tuning.single_from and self.gap > _SINGLE_GAP

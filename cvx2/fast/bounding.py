@@ -54,7 +54,7 @@ class RoughSlack:
 
     If the multipliers' moves are scaled by a share s, the Lagrangian at H is s c - s^2 q, with
     c = gain - <HH', linear> and q = |B'H|^2. Noise enters through q, so s < 1 often proves more.
-    A prior is no multiplier, and does not scale. A softmax's gain is at least s times as much.
+    A prior is no multiplier, and does not scale. A smooth loss gains at least s times as much.
     """
 
     def __init__(self, space: Space, slack: Slack, dtype: DTypeLike) -> None:

@@ -81,7 +81,8 @@ def merger(problem: Problem, tuning: Tuning) -> Merger | None:
         return None
     K = M if problem.X is None else dense(M @ M.T)
     same = np.abs(K.diagonal()[:, None] + K.diagonal() - 2 * K) <= tuning.same * problem.a
-    same &= problem.y[:, None] == problem.y
+    targets = np.unique(np.nan_to_num(problem.y, nan=np.inf), axis=0, return_inverse=True)[1]
+    same &= targets[:, None] == targets
     kept, group = np.unique(same.argmax(axis=1), return_inverse=True)
     if len(kept) > tuning.worth_merging * t or not np.array_equal(
         group[kept], np.arange(len(kept))

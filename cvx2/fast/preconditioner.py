@@ -73,7 +73,8 @@ def preconditioner(
     # V: with the curvature c_j of each second loss, a row has sum_j c_j h_j h_j' + gamma bI.
     c = problem.gamma * problem.w * problem.second_loss.curvature(loss.L, loss.sigma)
     values, vectors = _clipped_eigh(H[rows].T * c @ H[rows])
-    V_block, V = (vectors / (values + problem.gamma * problem.b)) @ vectors.T, V - V.mean(axis=0)
+    V_block = (vectors / (values + problem.gamma * problem.b)) @ vectors.T
+    V = problem.second_loss.relevant(V)
 
     # H: the mean of the rows' Hessians, scaled for each row by the trace of its own over that.
     own = diagonal + 2 * problem.prior.degrees.mid
@@ -91,7 +92,7 @@ def preconditioner(
         c @ R[rows] ** 2, squared_norms(V @ axes, 0)
     )
     soft += np.outer(squared_norms(R, 0), (axes.T @ (shared + _SCATTER * in_u) @ axes).diagonal())
-    soft += (diagonal @ R**2 + problem.a + 2 * problem.prior.gram(R).diagonal())[:, None]
+    soft += (diagonal @ R**2 + problem.a + 2 * problem.prior.gram(R).diagonal().clip(0))[:, None]
 
     parts = H_block, H_scale, W_axes, W_scale, V_block, R, axes, 1 / soft
     H_block, H_scale, W_axes, W_scale, V_block, R, axes, ease = (x.astype(Z.dtype) for x in parts)

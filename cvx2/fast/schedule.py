@@ -88,7 +88,7 @@ class Handover:
     def __init__(self, search: Search, memory: float) -> None:
         self._search, self._memory, problem = search, memory, search.problem
         t, m = problem.t, problem.n_classes
-        class_rows = len(problem.labelled) * (m - 1)
+        class_rows = max(len(problem.labelled) * (m - 1), problem.lasting.sum())
         few = m <= _FEW_CLASSES and class_rows <= _FEW_CLASS_ROWS
         self.at_once = few and t <= search.tuning.few_points
         self.obstacle: str | None = None  # advice, while the second phase cannot run
@@ -126,6 +126,7 @@ class Handover:
         sizes = np.diff(iterate.Omega.indptr)[core] - 1
         margins = np.maximum(np.sqrt(sizes * np.minimum(sizes, MOST_MARGINS)), _TIED * sizes).sum()
         classes = np.minimum((iterate.Lambda > 0).sum(axis=1) + 1, m - 1)
+        classes = np.maximum(classes, space.problem.lasting.sum(axis=1))
         pairs = iterate.P[core].nnz // 2
         rows = _ADDED_ROWS * points + margins + classes[core[space.problem.labelled]].sum() + pairs
         return points + min(points, space.R.shape[1]) + m, int(rows)

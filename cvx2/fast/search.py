@@ -99,7 +99,7 @@ class Search:
         if earlier.problem.n_classes != problem.n_classes:
             return
         self._offer_primal(earlier.primal, None)
-        fitting = np.array_equal(earlier.problem.y, problem.y)
+        fitting = np.array_equal(earlier.problem.y, problem.y, equal_nan=True)
         if fitting and problem.t <= DENSE_ORDER and not (problem.relaxed and earlier.dual.P.sum()):
             self.offer_multipliers(Slack(problem, *earlier.dual[:3]), earlier.dual.y)
 

@@ -60,10 +60,12 @@ def check_warm_start(problem: Problem, earlier: object) -> None:
         raise InputError(f"warm_start must be a Solution of problem (20), got {earlier!r:.60}")
     old = earlier.problem
     widths = [None if each.X is None else each.X.shape[1] for each in (old, problem)]
-    if old.t > problem.t or widths[0] != widths[1] or old.n_classes > problem.n_classes:
+    alike = widths[0] == widths[1] and old.y.shape[1:] == problem.y.shape[1:]
+    if not alike or old.t > problem.t or old.n_classes > problem.n_classes:
         raise InputError(
             f"warm_start solves {old}, which does not fit {problem}: it needs the same features "
-            "(or a kernel in both), and no more points or classes; leave it out to start cold"
+            "(or a kernel in both) and kind of target, and no more points or classes; leave it out "
+            "to start cold"
         )
 
 

@@ -5,6 +5,8 @@ by its other entries, and its own takes what they leave. So a weight of 1e-20 ke
 and a row with no weight elsewhere contributes exact zeros, however large its point is.
 """
 
+from fractions import Fraction
+
 import numpy as np
 
 from cvx2.numerics.arrays import (
@@ -45,6 +47,21 @@ def elsewhere(M: Matrix, own: Matrix) -> Matrix:
 def completed(moved: Matrix, own: Matrix) -> Matrix:
     """The stochastic matrix whose entries outside `own` are `moved`."""
     return moved + scaled_rows(own, 1 - moved.sum(axis=1))
+
+
+def exactly_stochastic(A: Array, own: Array) -> Array:
+    """The same for a matrix of fractions, given the column of each row's own entry."""
+    A = (A + np.abs(A)) / 2
+    for row, column in zip(A, own, strict=True):
+        row[column] = Fraction(0)
+        row /= max(row.sum(), 1)
+        row[column] = 1 - row.sum()
+    return A
+
+
+def from_stochastic(M: Array) -> float:
+    """The depth of the least entry below 0, or the error of a row's sum."""
+    return float(max(-M.min(), np.abs(M.sum(axis=1) - 1).max()))
 
 
 def thinned(O: Matrix, shrink: Array) -> Matrix:

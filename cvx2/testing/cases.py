@@ -22,7 +22,7 @@ from cvx2.testing.sampling import MODELS, seeded_problems
 from cvx2.two_layer.problem import Problem
 
 DISGUISED = "three-classes-k2-12"  # the instance of which the invariances are forms
-OPTIONS = ("softmax", "weights", "prior")
+OPTIONS = ("softmax", "weights", "prior", "squared")
 _WITH_OPTIONS = ("alpha-low-6", "gamma-high-6", "unlabelled-first-8", DISGUISED)
 _RANDOM_POINTS = 10
 _ROUNDING = 1e-12  # of a closed form, or of the optimum when X is rotated
@@ -147,7 +147,9 @@ def with_option(option: str) -> Iterator[Case]:
     for name in _WITH_OPTIONS:
         problem = instances.load(name).problem
         t, edges = problem.t, np.triu(rng.random((problem.t,) * 2) < 0.4, 1)
+        Y = np.where(problem.y < 0, np.nan, problem.y + np.linspace(-1, 0, t))
         changes: dict[str, dict[str, Any]] = {
+            "squared/": {"loss": "squared", "y": np.c_[Y, Y**2 - 1], "n_classes": 2},
             "softmax/": {"loss": "softmax"},
             "weights/sample-": {"sample_weight": rng.permutation(np.geomspace(0.2, 8, t))},
             "weights/class-": {"class_weight": np.geomspace(0.15, 3, problem.n_classes)},

@@ -137,7 +137,7 @@ def as_code(problem: BaseProblem[Any, Any]) -> str:
     """A Python expression that makes this problem, to the last bit."""
     fields = {n: dense(v) for n, v in problem.arguments().items() if v is not None}
     parts = [
-        f"{name}=" * (name in problem.OPTIONS) + str(value.tolist())
+        f"{name}=" * (name in problem.OPTIONS) + str(value.tolist()).replace("nan", "None")
         if isinstance(value, np.ndarray)
         else f"{name}={value!r}"
         for name, value in fields.items()
@@ -163,7 +163,7 @@ def _changes(problem: Any) -> Iterator[dict[str, Any]]:
     if isinstance(problem, Problem):
         y, m = problem.y, problem.n_classes
         yield from ({name: getattr(Problem, name)} for name in problem.options)
-        for absent in sorted(set(range(m)) - set(y), reverse=True) if m > 2 else ():
+        for absent in sorted(set(range(m)) - set(y), reverse=True) if m > 2 and y.ndim == 1 else ():
             yield {"y": y - (y > absent), "n_classes": m - 1}
         yield from ({"k": k} for k in range(1, min(3, problem.k)))
     for name in ("alpha", "beta", "gamma"):

@@ -47,6 +47,13 @@ def random_problem(
     return Problem.from_kernel(K, y, alpha=alpha, beta=beta, gamma=gamma, k=k, n_classes=m)
 
 
+def with_real_targets(pick: Pick, problem: Problem) -> Problem:
+    """The problem under the squared loss, with up to as many columns of targets as classes."""
+    Y = _points(pick, problem.t, pick(1, problem.n_classes), _SCALES[:1]) * 10 ** (pick(-2, 2) / 2)
+    Y[problem.y < 0] = np.nan
+    return problem.replace(y=Y, loss="squared", n_classes=None)
+
+
 def with_options(pick: Pick, problem: Problem, options: Collection[str]) -> Problem:
     """The problem with each of these options set, or now and then left alone.
 
@@ -61,6 +68,8 @@ def with_options(pick: Pick, problem: Problem, options: Collection[str]) -> Prob
         return found
 
     wanted = [name for name in Problem.OPTIONS if name in options and pick(0, 3)]
+    if problem.loss == "squared":
+        wanted = [name for name in wanted if name not in ("loss", "class_weight")]
     if "loss" in wanted:
         changes["loss"] = "softmax"
     if "sample_weight" in wanted:

@@ -13,7 +13,13 @@ from hypothesis import strategies as st
 from cvx2.core.errors import InputError
 from cvx2.core.validation import choice, positive_integer
 from cvx2.numerics.arrays import Array
-from cvx2.testing.sampling import MODELS, random_problem, random_sibling, with_options
+from cvx2.testing.sampling import (
+    MODELS,
+    random_problem,
+    random_sibling,
+    with_options,
+    with_real_targets,
+)
 from cvx2.two_layer.problem import Problem
 
 _generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
@@ -31,6 +37,7 @@ def problems(
     kernels: bool = True,
     model: str = MODELS[0],
     options: bool | Collection[str] = False,
+    squared: bool = False,
 ) -> Any:
     """Small instances of (20), with alpha, beta and gamma between 1e-2 and 1e2.
 
@@ -39,7 +46,7 @@ def problems(
     unlabelled rows anywhere. With `kernels`, some have a kernel K, often singular, and no X.
     `model` may name a sibling, such as "svm": its problems have at least two points.
     `options` names those of "loss", "sample_weight", "class_weight" and "affinity" that a problem
-    may have, and True is all four.
+    may have, and True is all four. With `squared`, it has real targets and the squared loss.
     """
     sizes: dict[str, Any] = {
         "points": _span("max_points", positive_integer("min_points", min_points), max_points),
@@ -53,10 +60,11 @@ def problems(
     names = Problem.OPTIONS if options is True else options or ()
     names = [choice("each of options", name, Problem.OPTIONS) for name in names]
     if choice("model", model, MODELS) != MODELS[0]:
-        if names:
+        if names or squared:
             raise InputError(f"options are for the model {MODELS[0]!r}, and not for {model!r}")
         return random_sibling(pick, model, kernels=kernels, **sizes)
     problem = random_problem(pick, active=_span("max_k", 1, max_k), kernels=kernels, **sizes)
+    problem = with_real_targets(pick, problem) if squared else problem
     return with_options(pick, problem, names) if names else problem
 
 

@@ -16,7 +16,7 @@ from cvx2.numerics.arrays import EPS, Array, Matrix, Sparse, least_product, row_
 from cvx2.numerics.ball import UNIT, Ball
 from cvx2.numerics.separation import best_separation
 from cvx2.two_layer.slack import DENSE_ORDER, Slack, confirms_sparsely
-from cvx2.two_layer.terms import Dual, Primal, Terms
+from cvx2.two_layer.terms import Dual, Primal, Terms, has_target
 
 _TIGHT_UP_TO = 3000  # points; up to here, y may be an interior point's, which leaves no room
 
@@ -178,8 +178,8 @@ def embedded(problem: Terms, rows: Array, labels: Array, dual: Dual) -> Dual:
 
     classes = np.zeros((t, problem.n_classes))
     classes[problem.labelled] = problem.Y
-    had_label = rows[labels >= 0]
-    same = problem.y[had_label] == labels[labels >= 0]
-    classes[had_label[same], : Lambda.shape[1]] = Lambda[same]
+    known = has_target(labels)
+    same = (problem.y[rows] == labels).reshape(len(rows), -1).all(axis=1)[known]
+    classes[rows[known][same], : Lambda.shape[1]] = Lambda[same]
     others = sparse.diags_array(1.0 - np.bincount(rows, minlength=t), format="csr")
     return Dual(placed(Omega) + others, classes[problem.labelled], placed(P), y)

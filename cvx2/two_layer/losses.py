@@ -1,19 +1,22 @@
-"""Losses on class scores B, for one-hot labels Y. Each is a maximum over stochastic Lambda_j:
+"""Losses on scores B, for targets Y. Each is a maximum over a row of multipliers Lambda_j:
 
 loss(B_j) = max (Lambda_j - Y_j) . B_j + g(Lambda_j)
+
+A class loss has one-hot Y and stochastic Lambda. The squared loss has any Y and any Lambda.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from decimal import Decimal, localcontext
 from fractions import Fraction
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from scipy.special import entr
 
 from cvx2.numerics import logistic, margins
-from cvx2.numerics.arrays import Array, project_rows, row_dots, scaled_rows
-from cvx2.numerics.ball import Ball
+from cvx2.numerics.arrays import Array, project_rows, row_dots, scaled_rows, squared_norms
+from cvx2.numerics.ball import UNIT, Ball, Bracket
 from cvx2.numerics.logistic import Regression
 from cvx2.numerics.spectral import principal_axes
 from cvx2.two_layer.margin_qp import MarginQP
@@ -21,27 +24,50 @@ from cvx2.two_layer.margin_qp import MarginQP
 _DIGITS, _DECIMAL_ERROR = 90, Fraction(1, 10**80)  # of a softmax's logarithms, and a row's error
 
 
+class Ridge:
+    """Weighted ridge regression, with the interface of the other layers' searches."""
+
+    def __init__(self, F: Array, Y: Array, b: float, w: Array) -> None:
+        self.W = np.linalg.solve(F.T * w @ F + b * np.eye(F.shape[1]), F.T * w @ Y)
+        self.X = F @ self.W
+        self._value = float(w @ squared_norms(self.X - Y) + b * np.vdot(self.W, self.W)) / 2
+
+    def solve(self, done: Callable[[Bracket], bool]) -> Bracket:
+        return Bracket(self._value, self._value)
+
+
+Layer: TypeAlias = MarginQP | Regression | Ridge
+
+
 class Loss(ABC):
-    """Every method gives a number for each point. The first three are the certificate's."""
+    """The methods up to `gain` are the certificate's. `moved` is Lambda's departure from Y, in the
+    form that defines the multipliers exactly."""
 
-    name: ClassVar[str]  # as `reference` knows it
-    margin: ClassVar[float]  # by which the true class should lead: the right side of a class row
+    margin: ClassVar[float] = 0.0  # by which the true class should lead
 
+    @abstractmethod
     def above(self, scores: Ball, Y: Array) -> Array:
-        """The loss, rounded up."""
-        return self._of(margins.leads_above(scores, Y, self.margin)).upper
+        """Each point's loss, rounded up."""
 
+    @abstractmethod
     def below(self, scores: Ball, Y: Array) -> Array:
-        """The loss, rounded down."""
-        return self._of(-margins.leads_above(-scores, Y, -self.margin)).lower
+        """Each point's loss, rounded down."""
 
     @abstractmethod
-    def _of(self, leads: Array) -> Ball:
-        """The loss, from margin + B_jc - Y_j . B_j for the wrong classes, and 0 for the true."""
+    def moved(self, Lambda: Array, Y: Array) -> Array:
+        """The departure of the nearest admissible Lambda."""
 
     @abstractmethod
-    def gain(self, wrong: Array) -> Ball:
-        """g, from Lambda's entries at the wrong classes."""
+    def completed(self, moved: Array, Y: Array) -> Array:
+        """That Lambda."""
+
+    @abstractmethod
+    def pull(self, moved: Array, Y: Array) -> Ball:
+        """Y - Lambda."""
+
+    @abstractmethod
+    def gain(self, moved: Array, Y: Array) -> Ball:
+        """Each point's g."""
 
     @abstractmethod
     def values(self, B: Array, Y: Array) -> Array:
@@ -60,8 +86,20 @@ class Loss(ABC):
         """About how fast the smoothed loss's gradient changes with the scores."""
 
     @abstractmethod
-    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[MarginQP | Regression, Array]:
+    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[Layer, Array]:
         """The search for the best V at the labelled codes H, and the basis that its W is in."""
+
+    def exact_multipliers(self, Lambda: Array, Y: Array) -> Array:
+        """The nearest admissible Lambda, in fractions."""
+        return Lambda
+
+    def violation(self, Lambda: Array) -> float:
+        """How far Lambda is from admissible."""
+        return 0.0
+
+    def relevant(self, V: Array) -> Array:
+        """The part of V on which the loss depends."""
+        return V
 
     def exact_above(self, B: Array, Y: Array) -> Array:
         """The loss on fractions, or a fraction just above it."""
@@ -75,21 +113,55 @@ class Loss(ABC):
         """The mask of the scores whose multipliers never vanish."""
         return np.zeros(Y.shape, bool)
 
+    def fitted(self, Y: Array) -> Array:
+        """The mask of those among them that the lifted SDP ties to Y by an equality."""
+        return np.zeros(Y.shape, bool)
+
     def softening(self, Lambda: Array) -> tuple[Array, Array]:
-        """For those multipliers, minus g's slope up to a constant, and the slope of that."""
+        """For the other lasting multipliers, minus g's slope up to a constant, and its slope."""
         return Lambda, np.ones_like(Lambda)
 
 
-class Softmax(Loss):
-    """log sum_c exp B_jc - Y_j . B_j, for which g is the entropy."""
+class ClassLoss(Loss):
+    """`moved` has Lambda's entries at the wrong classes."""
 
-    name, margin = "logistic", 0.0
+    @abstractmethod
+    def _of(self, leads: Array) -> Ball:
+        """The loss, from margin + B_jc - Y_j . B_j for the wrong classes, and 0 for the true."""
+
+    def above(self, scores: Ball, Y: Array) -> Array:
+        return self._of(margins.leads_above(scores, Y, self.margin)).upper
+
+    def below(self, scores: Ball, Y: Array) -> Array:
+        return self._of(-margins.leads_above(-scores, Y, -self.margin)).lower
+
+    def moved(self, Lambda: Array, Y: Array) -> Array:
+        return margins.elsewhere(Lambda, Y)
+
+    def completed(self, moved: Array, Y: Array) -> Array:
+        return margins.completed(moved, Y)
+
+    def pull(self, moved: Array, Y: Array) -> Ball:
+        return margins.pull_ball(moved, Y)
+
+    def exact_multipliers(self, Lambda: Array, Y: Array) -> Array:
+        return margins.exactly_stochastic(Lambda, Y.argmax(axis=1))
+
+    def violation(self, Lambda: Array) -> float:
+        return margins.from_stochastic(Lambda)
+
+    def relevant(self, V: Array) -> Array:
+        return V - V.mean(axis=0)
+
+
+class Softmax(ClassLoss):
+    """log sum_c exp B_jc - Y_j . B_j, for which g is the entropy."""
 
     def _of(self, leads: Array) -> Ball:
         return margins.log_sum_exp(leads)
 
-    def gain(self, wrong: Array) -> Ball:
-        return margins.entropy(wrong)
+    def gain(self, moved: Array, Y: Array) -> Ball:
+        return margins.entropy(moved)
 
     def values(self, B: Array, Y: Array) -> Array:
         return logistic.losses(B, Y)[0]
@@ -103,7 +175,7 @@ class Softmax(Loss):
     def curvature(self, Lambda: Array, sigma: float) -> Array:
         return np.maximum(1 - row_dots(Lambda, Lambda), 0) / (Lambda.shape[1] - 1)
 
-    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[MarginQP | Regression, Array]:
+    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[Layer, Array]:
         axes = principal_axes(scaled_rows(H, w**0.5))
         return Regression(H @ axes, Y, b, w), axes
 
@@ -127,19 +199,19 @@ class Softmax(Loss):
         return np.log(Lambda), 1 / Lambda
 
 
-class Hinge(Loss):
+class Hinge(ClassLoss):
     """max_c (1 - Y_jc + B_jc) - Y_j . B_j, for which g is 1 - Lambda_j . Y_j.
 
     `values` and `averaged` are plain formulas, and so are exact on fractions.
     """
 
-    name, margin = "hinge", 1.0
+    margin = 1.0
 
     def _of(self, leads: Array) -> Ball:
         return Ball(leads.max(axis=1))
 
-    def gain(self, wrong: Array) -> Ball:
-        return Ball(wrong).sum(axis=1)
+    def gain(self, moved: Array, Y: Array) -> Ball:
+        return Ball(moved).sum(axis=1)
 
     def values(self, B: Array, Y: Array) -> Array:
         return self._margins(B, Y).max(axis=-1)
@@ -157,7 +229,7 @@ class Hinge(Loss):
     def curvature(self, Lambda: Array, sigma: float) -> Array:
         return sigma * ((Lambda > 0).sum(axis=1) > 1)
 
-    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[MarginQP | Regression, Array]:
+    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[Layer, Array]:
         C, F = scaled_rows(1 - Y, w), scaled_rows(H, w)
         axes = principal_axes(F)
         return MarginQP(C, F @ axes, np.eye(Y.shape[1]), Y.argmax(axis=1), b), axes
@@ -167,7 +239,57 @@ class Hinge(Loss):
         return (B - (Y * B).sum(axis=-1, keepdims=True)) + (1 - Y)
 
 
-LOSSES: dict[str, Loss] = {"hinge": Hinge(), "softmax": Softmax()}
+class Squared(Loss):
+    """|B_j - Y_j|^2/2. `moved` is D = Y - Lambda as it was rounded, and g is D . (Y - D/2)."""
+
+    def above(self, scores: Ball, Y: Array) -> Array:
+        return self._of(scores - Y).upper
+
+    def below(self, scores: Ball, Y: Array) -> Array:
+        return self._of(scores - Y).lower
+
+    @staticmethod
+    def _of(residuals: Ball) -> Ball:
+        return (residuals * residuals).sum(axis=1) * 0.5
+
+    def moved(self, Lambda: Array, Y: Array) -> Array:
+        return Y - Lambda
+
+    def completed(self, moved: Array, Y: Array) -> Array:
+        return Y - moved
+
+    def pull(self, moved: Array, Y: Array) -> Ball:
+        return Ball(moved)
+
+    def gain(self, moved: Array, Y: Array) -> Ball:
+        D = Ball(moved, UNIT * np.abs(moved))  # a weight's product with it is rounded once more
+        return (D * (Y - D * 0.5)).sum(axis=1)
+
+    def values(self, B: Array, Y: Array) -> Array:
+        return ((B - Y) ** 2).sum(axis=-1) / 2
+
+    def averaged(self, B: Array, Y: Array, Lambda: Array) -> Array:
+        D = Y - Lambda
+        return (D * (Y - B - D / 2)).sum(axis=1)
+
+    def smoothed(self, B: Array, Y: Array, centre: Array, sigma: float) -> tuple[Array, Array]:
+        return self.values(B, Y), B.astype(float, copy=False)
+
+    def curvature(self, Lambda: Array, sigma: float) -> Array:
+        return np.ones(len(Lambda))
+
+    def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[Layer, Array]:
+        axes = principal_axes(scaled_rows(H, w**0.5))
+        return Ridge(H @ axes, Y, b, w), axes
+
+    def lasting(self, Y: Array) -> Array:
+        return np.ones(Y.shape, bool)
+
+    fitted = lasting
+
+
+CLASS_LOSSES = ("hinge", "softmax")
+LOSSES: dict[str, Loss] = {"hinge": Hinge(), "softmax": Softmax(), "squared": Squared()}
 
 
 def _decimal(x: Fraction) -> Decimal:

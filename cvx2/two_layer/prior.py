@@ -10,7 +10,7 @@ from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball
 
 
 class Prior:
-    """tr H'LH, for a symmetric L whose rows sum to 0. Here L = 0."""
+    """tr H'LH, for a symmetric L. Here L = 0."""
 
     degrees = Ball(0.0)  # L's diagonal
     joined: Array | bool = False  # the points that it ties to others
@@ -81,3 +81,28 @@ class GraphPrior(Prior):
     def taken_from(self, M: Matrix) -> tuple[Matrix, Array | float]:
         error = self.degrees.rad + 2 * UNIT * (abs(M).sum(axis=1) + 2 * self.degrees.mid)
         return M - (self._L if is_sparse(M) else dense(self._L)), error
+
+
+class Repulsion(Prior):
+    """<T, N/k>, for a dense symmetric T >= 0 with a zero diagonal. Here L is T."""
+
+    def __init__(self, T: Array) -> None:
+        self.T, self.joined = T, T.any(axis=1)
+
+    def value(self, H: Array) -> Ball:
+        return ((Ball(self.T) @ H) * H).sum()
+
+    def above(self, H: Array, slack: float) -> float:
+        return (self.value(H) + Ball(self.T).sum() * slack).upper
+
+    def add_product(self, H: Array, share: float, out: Array) -> float:
+        product = self.T @ H
+        out += share * product
+        return float(np.vdot(H, product))
+
+    def gram(self, T: Array) -> Array:
+        return T.T @ self.T @ T
+
+    def taken_from(self, M: Matrix) -> tuple[Matrix, Array | float]:
+        error = 2 * UNIT * (abs(M).sum(axis=1) + self.T.sum(axis=1))
+        return M - (sparse.csr_array(self.T) if is_sparse(M) else self.T), error

@@ -20,7 +20,7 @@ from cvx2.core.validation import (
 )
 from cvx2.numerics.arrays import EPS, Array, Sparse
 from cvx2.two_layer import bounds
-from cvx2.two_layer.losses import LOSSES
+from cvx2.two_layer.losses import CLASS_LOSSES, LOSSES
 from cvx2.two_layer.terms import Dual, Primal, Terms
 
 RANK_CUT = 1e-6  # eigenvalues of N below this share of the largest do not count towards its rank
@@ -37,7 +37,8 @@ class Problem(Terms, model=models.FIRST):
     X : (t, n) array or sparse matrix
         One point per row, used as given: nothing is centred or scaled.
     y : (t,) integers
-        A class in 0..m-1 for each point, or -1 if it is unlabelled.
+        A class in 0..m-1 for each point, or -1 if it is unlabelled. For the squared loss it is
+        (t,) or (t, m) real numbers, with NaN for an unlabelled point, and is kept as a matrix.
     alpha, beta : float
         The weights on |W|^2/2 and |V|^2/2.
     gamma : float
@@ -46,7 +47,7 @@ class Problem(Terms, model=models.FIRST):
         The number of active latent units: diag N = k.
     n_classes : int, optional
         m. By default max(y) + 1, and at least 2.
-    loss : "hinge" or "softmax"
+    loss : "hinge", "softmax" or "squared"
         The second layer's. With this and the next three left alone, the problem is (20).
     sample_weight : (t,) array, optional
         Multiplies both of a point's losses. A whole number is as many copies of the point.
@@ -78,20 +79,23 @@ class Problem(Terms, model=models.FIRST):
         super().__init__(X)
         self.set_fields(alpha=weight("alpha", alpha), beta=weight("beta", beta))
         self.set_fields(gamma=weight("gamma", gamma), k=positive_integer("k", k))
-        y, n_classes = _validated_labels(y, self.t, n_classes)
-        self.set_fields(y=y, n_classes=n_classes)
         if choice("loss", loss, tuple(LOSSES)) != self.loss:
             self.set_fields(loss=str(loss))
+        validated = _validated_labels if loss in CLASS_LOSSES else validated_targets
+        y, n_classes = validated(y, self.t, n_classes)
+        self.set_fields(y=y, n_classes=n_classes)
         if sample_weight is not None:
             f = validated_weights("sample_weight", sample_weight, self.t, "point")
             self.set_fields(sample_weight=f)
         if class_weight is not None:
-            weights = class_weights(class_weight, y, n_classes, self.sample_weight)
+            weights = class_weights(class_weight, self.labels, n_classes, self.sample_weight)
             self.set_fields(class_weight=weights)
         if affinity is not None:
             self.set_fields(affinity=validated_affinity(affinity, self.t))
         if not self.w.any():
             raise InputError("every labelled point has a weight of zero; give one a larger weight")
+        if not self.Y[self.w > 0].any():  # the optimum is 0
+            self.set_fields(floor=1.0)
 
     @classmethod
     def from_kernel(cls, K: Any, y: Any, **settings: Any) -> Self:
@@ -101,7 +105,8 @@ class Problem(Terms, model=models.FIRST):
     @classmethod
     def from_arguments(cls, archive: archives.Archive, arguments: dict[str, Any]) -> Self:
         problem = super().from_arguments(archive, arguments)
-        if "n_classes" not in archive and 0 not in problem.y and problem.y.max() > 1:
+        unsure = "n_classes" not in archive and problem.loss in CLASS_LOSSES
+        if unsure and 0 not in problem.y and problem.y.max() > 1:
             raise InputError(
                 "no label is 0: were the labels counted from 1? If so, subtract 1 from each but "
                 "-1; if class 0 is meant to be empty, add n_classes to the file"
@@ -166,14 +171,14 @@ class Problem(Terms, model=models.FIRST):
         """Advice, if the scale of the data or of the weights keeps `tol` from being proved."""
         # Each point's margins and multipliers are of size 1, and are known to some hundred eps.
         unit = float(self.f.mean())
-        size = max(self.level.mid.max(), self.gamma * self.w.max())
+        size = max(self.level.mid.max(), self.gamma * self.w.max() * self.target_size**2)
         if 1e3 * self.t * EPS * size > tol * objective and (
             objective < 1e-3 * unit or size > 1e3 * unit
         ):
             return scaling_fault(self.data, self.a, tol) or (
                 f"at this scaling no smaller gap could be proved, as the optimum is at most "
                 f"{objective:.0e} among terms of size {size:.0e}; bring alpha, "
-                "beta and gamma nearer to 1"
+                "beta, gamma and any real targets nearer to 1"
             )
         return scaling_fault(self.data, self.a, tol)
 
@@ -210,6 +215,28 @@ def _validated_labels(labels: Any, t: int, n_classes: Any) -> tuple[Array, int]:
             "if only class 1 has labels, give n_classes=2"
         )
     return y.astype(np.int64), m
+
+
+def validated_targets(targets: Any, t: int, n_classes: Any = None) -> tuple[Array, int]:
+    """A t x m matrix whose rows are finite or all NaN, and m."""
+    Y = real_array("y", targets, "mark an unlabelled point with NaN", gaps=True)
+    if Y.ndim == 1 and Y.size and (len(Y) == t or t == 1):
+        Y = Y.reshape(t, -1)
+    if Y.ndim != 2 or len(Y) != t or not Y.size:
+        raise InputError(f"y must have shape ({t},) or ({t}, m), a row per point; got {Y.shape}")
+    absent, m = np.isnan(Y), Y.shape[1]
+    if (partly := absent.any(axis=1) & ~absent.all(axis=1)).any():
+        raise InputError(
+            f"row {partly.argmax()} of y is NaN in part; fill it in, or make it all NaN"
+        )
+    if absent.all():
+        raise InputError("y has no labelled point: every entry is NaN; give at least one a target")
+    if np.nanmax(np.abs(Y)) > limits.WEIGHT_RANGE[1]:
+        raise InputError(f"y has entries beyond {limits.WEIGHT_RANGE[1]:g}; rescale it")
+    if n_classes is not None and positive_integer("n_classes", n_classes) != m:
+        raise InputError(f"y has {m} columns, and n_classes is {n_classes}; pass n_classes=None")
+    limits.require(m, "columns of y", limits.CLASSES, "use fewer, such as its principal components")
+    return Y, m
 
 
 def validated_weights(name: str, value: Any, count: int, each: str) -> Array:

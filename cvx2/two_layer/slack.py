@@ -65,15 +65,16 @@ class Slack:
     def __init__(self, problem: Terms, Omega: Matrix, Lambda: Array, P: Matrix) -> None:
         self.problem, self._identity = problem, identity_like(Omega)
         self._moved = margins.elsewhere(Omega, self._identity)
-        self._wrong = margins.elsewhere(Lambda, problem.Y)
+        self._loss = problem.second_loss
+        self._wrong = self._loss.moved(Lambda, problem.Y)
         self._masses = self._moved, self._wrong
-        gains = problem.second_loss.gain(self._wrong)
+        gains = self._loss.gain(self._wrong, problem.Y)
         if problem.options:
             self._masses = scaled_rows(self._moved, problem.f), scaled_rows(self._wrong, problem.w)
-            gains = Ball(gains.mid, gains.rad + UNIT * gains.mid) * problem.w
+            gains = Ball(gains.mid, gains.rad + UNIT * np.abs(gains.mid)) * problem.w
         self.L = margins.pull(self._masses[0], self._identity)
         self.C = np.zeros((problem.t, problem.n_classes))
-        self.C[problem.labelled] = margins.pull(self._masses[1], problem.Y)
+        self.C[problem.labelled] = self._loss.pull(self._masses[1], problem.Y).mid
         P = (P + P.T) / 2
         self.P = P.maximum(0) if is_sparse(P) else np.maximum(P, 0)
         self.linear, self._prior_error = problem.prior.taken_from(self.P - (self.L + self.L.T) / 2)
@@ -82,14 +83,14 @@ class Slack:
     def dual(self, y: Array) -> Dual:
         """The multipliers as they were used, with this y."""
         Omega = margins.completed(self._moved, self._identity)
-        return Dual(Omega, margins.completed(self._wrong, self.problem.Y), self.P, y)
+        return Dual(Omega, self._loss.completed(self._wrong, self.problem.Y), self.P, y)
 
     def scaled(self, share: float) -> Slack:
         """The multipliers that move this share as much."""
         if share == 1:
             return self
         Omega = margins.completed(share * self._moved, self._identity)
-        Lambda = margins.completed(share * self._wrong, self.problem.Y)
+        Lambda = self._loss.completed(share * self._wrong, self.problem.Y)
         return Slack(self.problem, Omega, Lambda, share * self.P)
 
     def formed(self) -> tuple[Array, float]:
@@ -126,7 +127,7 @@ class Slack:
         """A lower bound on F(k HH'), for rows of any length: the Lagrangian, with P left out."""
         problem = self.problem
         pulled = margins.pull_ball(self._masses[0], self._identity) @ H
-        classes = margins.pull_ball(self._masses[1], problem.Y).T @ H[problem.labelled]
+        classes = self._loss.pull(self._masses[1], problem.Y).T @ H[problem.labelled]
         first = (pulled * H).sum() - problem.data.dual_norm(pulled) * problem.k / problem.alpha / 2
         second = (classes * classes).sum() * problem.gamma * problem.k / problem.beta / 2
         first = first + problem.prior.value(H)

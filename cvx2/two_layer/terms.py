@@ -3,12 +3,14 @@
 Both witnesses refer to N/k = HH', whose diagonal is 1.
 """
 
+import math
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.numerics.arrays import Array, Matrix, Sparse, frozen
 from cvx2.numerics.ball import Ball
@@ -28,9 +30,14 @@ class Dual(NamedTuple):
     """Multipliers that prove a lower bound."""
 
     Omega: Matrix  # t x t, stochastic, sparse: the first layer's
-    Lambda: Array  # l x m, stochastic: the second layer's
+    Lambda: Array  # l x m, stochastic unless the loss is squared: the second layer's
     P: Matrix  # t x t, symmetric, nonnegative, sparse: for N >= 0
     y: Array  # t: for diag N = k
+
+
+def has_target(y: Array) -> Array:
+    """The mask of the labelled points, for a vector of classes or a matrix of real targets."""
+    return y >= 0 if y.ndim == 1 else ~np.isnan(y[:, 0])
 
 
 class Terms(KernelProblem[Primal, Dual]):
@@ -60,12 +67,25 @@ class Terms(KernelProblem[Primal, Dual]):
     @cached_property
     def labelled(self) -> Array:
         """The indices of the l labelled points, ascending."""
-        return frozen(np.flatnonzero(self.y >= 0))
+        return frozen(np.flatnonzero(has_target(self.y)))
 
     @cached_property
     def Y(self) -> Array:
-        """The l x m one-hot labels of those points."""
-        return frozen((self.y[self.labelled, None] == np.arange(self.n_classes)).astype(float))
+        """The l x m targets of those points: real, or their labels made one-hot."""
+        y = self.y[self.labelled]
+        return frozen(y if y.ndim == 2 else (y[:, None] == np.arange(self.n_classes)).astype(float))
+
+    @cached_property
+    def target_size(self) -> float:
+        """The root mean square length of Y's rows, or 1 if that is 0. For labels it is 1."""
+        return math.sqrt(np.vdot(self.Y, self.Y) / len(self.Y)) or 1.0
+
+    @property
+    def labels(self) -> Array:
+        """y, for whatever makes sense only with classes."""
+        if self.y.ndim == 2:
+            raise InputError("this needs classes, and the problem has real targets")
+        return self.y
 
     @property
     def second_loss(self) -> Loss:

@@ -4,6 +4,7 @@ The variable is the Gram matrix G of the rows of [H; W; V]. Every constraint rea
 is one of the base vectors h_j, u_j, v_c and 0, and d is a difference of two of them:
 
     diagonal   h_j'G h_j                       = 1
+    fit        h_j'G v_c + y/(gamma w_j)       = Y_jc
     margin     u_j'G (h_i - h_j) - xi_j  + s   = 0
     class      h_j'G (v_c - v_y) - eta_j + s   = -1
     pair      -h_i'G h_j                 + s   = 0
@@ -12,6 +13,8 @@ with s, xi, eta >= 0. The xi and eta are the `losses`; the inequalities that sha
 
 A softmax has every class row, with 0 on the right. In them, s and eta each stand for themselves
 less the logarithm of their Lambda_jc, which is their dual slack over gamma w_j.
+
+The squared loss has the fits in place of class rows. There y is the row's own multiplier.
 """
 
 from typing import NamedTuple
@@ -53,11 +56,16 @@ class Lifted:
         costs = np.concatenate([space.weight * problem.f, problem.gamma * problem.w])
         # A loss of weight 0 gets no constraint, and any cost then takes it to 0.
         self.counted, self.loss_cost = np.append(costs > 0, True), np.where(costs > 0, costs, 1.0)
+        self._fits = np.nonzero(problem.second_loss.fitted(problem.Y) & self.counted[t:-1, None])
+        self.counted[t + self._fits[0]] = False
+        # How far each equality gives way to its multiplier.
+        self.give = np.append(np.zeros(t), 1 / costs[t + self._fits[0]])
+        self.equalities = len(self.give)
         self._lasting = np.pad(problem.lasting.any(axis=1), (t, 1)) & self.counted
         r = space.R.shape[1]
         # A row of [H; W; V] is `scale` times the row of G's factor.
         W_scale = (problem.a + np.minimum(space.factor.squares / t, _CHEAPEST * problem.a)) ** -0.5
-        V_scale = np.full(m, (1 + problem.gamma * problem.b) ** -0.5)
+        V_scale = np.full(m, (problem.target_size**-2 + problem.gamma * problem.b) ** -0.5)
         self.scale = np.concatenate([np.ones(t), W_scale, V_scale])
         self._R = space.R * W_scale
         weights = np.repeat([0.0, problem.a, problem.gamma * problem.b], [t, r, m])
@@ -71,7 +79,7 @@ class Lifted:
 
     def softened(self, rows: Rows) -> tuple[Array, Array]:
         """Among the losses and these rows' slacks, the places of the lasting, and their costs."""
-        group = np.append(np.arange(self.groups), rows.group[self.t :])
+        group = np.append(np.arange(self.groups), rows.group[self.equalities :])
         places = np.flatnonzero(self._lasting[group])
         return places, self.loss_cost[group[places]]
 
@@ -82,35 +90,49 @@ class Lifted:
         """Those rows whose losses have some weight."""
         return rows.select(self.counted[rows.group])
 
-    def diagonal(self) -> Rows:
-        j = np.arange(self.t)
-        return self._rows(j, j, self.zero, self.groups, 1.0)
+    def equality_rows(self) -> Rows:
+        """The diagonal, then the fits."""
+        j, (row, c), problem = np.arange(self.t), self._fits, self.problem
+        Y = problem.Y[row, c]
+        fits = self._rows(problem.labelled[row], 2 * self.t + c, self.zero, self.groups, Y)
+        return self._rows(j, j, self.zero, self.groups, 1.0).joined(fits)
+
+    def inequalities(self, rows: Rows) -> Rows:
+        return rows.select(slice(self.equalities, None))
 
     def margins(self, j: Array, i: Array) -> Rows:
         return self._rows(self.t + j, i, j, j, 0.0)
 
     def classes(self, row: Array, c: Array) -> Rows:
         problem, v = self.problem, 2 * self.t
-        j = problem.labelled[row]
-        return self._rows(j, v + c, v + problem.y[j], self.t + row, -problem.second_loss.margin)
+        j, own = problem.labelled[row], problem.Y[row].argmax(axis=1)
+        return self._rows(j, v + c, v + own, self.t + row, -problem.second_loss.margin)
 
     def pairs(self, i: Array, j: Array) -> Rows:
         return self._rows(i, self.zero, j, self.groups, 0.0)
 
-    def multipliers(self, rows: Rows, z: Array, z_loss: Array) -> tuple[Array, Array, Array]:
-        """Dense (Omega, Lambda, P) from the dual slacks of inequalities and of the losses."""
-        t, problem = self.t, self.problem
-        Omega, Lambda, P = np.diag(z_loss[:t]), problem.Y * z_loss[t:, None], np.zeros((t, t))
+    def multipliers(self, rows: Rows, y: Array) -> tuple[Array, Array, Array]:
+        """Dense (Omega, Lambda, P) from the multipliers of these rows."""
+        t, problem, rows = self.t, self.problem, self.inequalities(rows)
+        z = np.maximum(-y[self.equalities :], 0)
+        used = np.bincount(rows.group, z, self.groups + 1)[:-1]
+        totals = np.maximum(self.loss_cost, used)
+        Omega, moved, P = np.diag((totals - used)[:t]), np.zeros(problem.Y.shape), np.zeros((t, t))
         margin, pair = rows.group < t, rows.group == self.groups
         label = ~(margin | pair)
         Omega[rows.group[margin], rows.plus[margin]] = z[margin]
-        Lambda[rows.group[label] - t, rows.plus[label] - 2 * t] = z[label]
+        moved[rows.group[label] - t, rows.plus[label] - 2 * t] = z[label]
+        moved[self._fits] = y[t : self.equalities]
         P[rows.c[pair], rows.minus[pair]] = z[pair] / 2
-        Omega = self.space.stochastic(self.space.weighted(Omega / Omega.sum(axis=1)[:, None]))
-        return Omega, Lambda / Lambda.sum(axis=1)[:, None], P + P.T
+        Omega = self.space.stochastic(self.space.weighted(Omega / totals[:t, None]))
+        return Omega, problem.second_loss.completed(moved / totals[t:, None], problem.Y), P + P.T
+
+    def fit_multipliers(self, Lambda: Array) -> Array:
+        """The y of the fits."""
+        return (self.problem.Y - Lambda)[self._fits] / self.give[self.t :]
 
     def dual_slacks(self, rows: Rows, Omega: Array, Lambda: Array, P: Array) -> tuple[Array, Array]:
-        """The inverse of `multipliers`, but from Omega in the search's units."""
+        """Those of these inequalities and of the losses, from Omega in the search's units."""
         t, problem = self.t, self.problem
         z = np.empty(len(rows.c))
         margin, pair = rows.group < t, rows.group == self.groups
@@ -119,7 +141,7 @@ class Lifted:
         z[margin] = Omega[rows.group[margin], rows.plus[margin]]
         z[label] = problem.gamma * Lambda[rows.group[label] - t, rows.plus[label] - 2 * t]
         z[pair] = 2 * P[rows.c[pair], rows.minus[pair]]
-        own = problem.gamma * (Lambda * problem.Y).sum(axis=1)
+        own = problem.gamma * np.abs(Lambda * problem.Y).sum(axis=1)
         return z, np.concatenate([Omega.diagonal(), own])
 
 

@@ -137,6 +137,7 @@ class SecondPhase:
             losses = point.in_rows(lifted)[: lifted.groups]
             believed = lifted.loss_cost @ losses + lifted.cost @ row_dots(F, F)
             believed += lifted.problem.prior.value(F[:t]).mid
+            believed += lifted.give @ point.y[: lifted.equalities] ** 2 / 2
             self._violations = upper - believed
             if upper < before:
                 self._F = np.linalg.qr(F @ (F.T @ self._F))[0]
@@ -146,9 +147,7 @@ class SecondPhase:
 
     def _offer_multipliers(self, point: newton.Point) -> None:
         lifted, t = self.lifted, self.lifted.t
-        rows, z = point.rows.select(slice(t, None)), np.maximum(-point.y[t:], 0)
-        z_loss = lifted.loss_cost - np.bincount(rows.group, z, lifted.groups + 1)[:-1]
-        multipliers = lifted.multipliers(rows, z, np.maximum(z_loss, 0))
+        multipliers = lifted.multipliers(point.rows, point.y)
         y = lifted.problem.level.mid - point.y[:t]
         proved = self.search.offer_multipliers(Slack(lifted.problem, *multipliers), y)
         self.lower = max(self.lower, proved)
@@ -156,8 +155,9 @@ class SecondPhase:
 
 def cold_point(lifted: Lifted, rows: Rows) -> Point:
     """G = I, with dual slacks as large as any cost, and x = 1 but for a long point's loss."""
-    n, count = len(lifted.scale), lifted.groups + len(rows.c) - lifted.t
-    mu = max(lifted.problem.level.mid.max(), lifted.problem.gamma * lifted.problem.w.max())
+    n, count = len(lifted.scale), lifted.groups + len(rows.c) - lifted.equalities
+    problem = lifted.problem
+    mu = max(problem.level.mid.max(), problem.gamma * problem.w.max() * problem.target_size**2)
     T, lam = np.eye(n) * mu**-0.25, np.full(n, mu**0.5)
     z = np.full(count, mu)
     z[: lifted.t] = np.maximum(mu, lifted.loss_cost[: lifted.t])
@@ -177,7 +177,7 @@ def warm_point(lifted: Lifted, rows: Rows, start: Iterate, mu: float, cost: Arra
     """
     t, H = lifted.t, start.Z[: lifted.t]
     F = start.Z / lifted.scale[:, None]
-    inequalities = rows.select(slice(t, None))
+    inequalities = lifted.inequalities(rows)
     group = inequalities.group
 
     Omega, P = lifted.space.masses(start.Omega).toarray(), (start.P + start.P.T).toarray() / 2
@@ -185,7 +185,7 @@ def warm_point(lifted: Lifted, rows: Rows, start: Iterate, mu: float, cost: Arra
     z_loss += 1e-12  # a group may have lost all of its weight to the cap on the working set
     total = (np.bincount(group, z, lifted.groups + 1)[:-1] + z_loss) / lifted.loss_cost
     z, z_loss = z / np.append(total, 1.0)[group], z_loss / total
-    y = np.concatenate([np.zeros(t), -z])
+    y = np.concatenate([np.zeros(t), lifted.fit_multipliers(start.Lambda), -z])
     S = cost - Operator(lifted.base(np.eye(len(F))), rows).adjoint(y)
     y[:t] = row_dots(S[:t] @ F, H)  # so that S F has no part along H's rows
     S[:t, :t] -= np.diag(y[:t])

@@ -92,7 +92,7 @@ class Schur:
 
 @dataclass
 class Point:
-    """The first t rows are the equalities. x holds the losses, then each inequality's slack."""
+    """The equalities are the first rows. x holds the losses, then each inequality's slack."""
 
     rows: Rows
     T: Array
@@ -134,15 +134,16 @@ class NewtonSystem:
     """The linearised optimality conditions at a point, for the scaled cost matrix T'CT."""
 
     def __init__(self, lifted: Lifted, point: Point, cost: Array) -> None:
-        self.point, self.t, self.groups = point, lifted.t, lifted.groups
+        self.point, self.equalities, self.groups = point, lifted.equalities, lifted.groups
+        self._give = np.pad(lifted.give, (0, len(point.y) - self.equalities))
         self.A = A = Operator(lifted.base(point.T), point.rows)
         # x - phi(z) moves as dx - phi' dz, so a smooth loss has x/z + phi' in place of x/z.
         self.ratio, (self._soft, costs) = point.x / point.z, lifted.softened(point.rows)
         self._slopes = lifted.problem.second_loss.softening(point.z[self._soft] / costs)[1] / costs
         self.ratio[self._soft] += self._slopes
-        own = np.concatenate([np.zeros(self.t), self.ratio[self.groups :]])
+        own = np.concatenate([lifted.give, self.ratio[self.groups :]])
         self.schur = Schur(A, own, self.ratio[: self.groups], point.mu < _CAREFUL_BELOW)
-        linear = self._B(point.in_rows(lifted))
+        linear = self._B(point.in_rows(lifted)) + self._give * point.y
         self.primal_residual = point.rows.rhs - A.at_diagonal(point.lam) - linear
         self.S_residual = (cost + cost.T) / 2 - A.adjoint(point.y) - np.diag(point.lam)
         self.z_residual = -self._Bt(point.y) - point.z
@@ -151,12 +152,12 @@ class NewtonSystem:
     def _B(self, x: Array) -> Array:
         """What the losses and the slacks add to each row."""
         out = -np.append(x[: self.groups], 0.0)[self.point.rows.group]
-        out[self.t :] += x[self.groups :]
+        out[self.equalities :] += x[self.groups :]
         return out
 
     def _Bt(self, y: Array) -> Array:
         sums = np.bincount(self.point.rows.group, y, self.groups + 1)
-        return np.concatenate([-sums[:-1], y[self.t :]])
+        return np.concatenate([-sums[:-1], y[self.equalities :]])
 
     def solve(self, G_target: Array, x_target: Array, refinements: int) -> Direction:
         """The direction with dG + dS = G_target and dx + (x/z) dz = x_target.
@@ -173,6 +174,7 @@ class NewtonSystem:
             G_change = self.A.adjoint(change)
             if refinements:
                 image = self.A(G_change) + self._B(self.ratio * self._Bt(change))
+                image += self._give * change
                 for old_image, old_change, old_G_change in earlier:
                     overlap = (image @ old_image) / (old_image @ old_image)
                     image = image - overlap * old_image

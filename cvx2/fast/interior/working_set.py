@@ -21,7 +21,7 @@ def _upper_pairs(mask: Array) -> tuple[Array, ...]:
 def all_rows(lifted: Lifted) -> Rows:
     """Every constraint."""
     others = ~np.eye(lifted.t, dtype=bool)
-    rows = lifted.diagonal().joined(
+    rows = lifted.equality_rows().joined(
         lifted.classes(*np.nonzero(lifted.problem.Y == 0)), lifted.margins(*np.nonzero(others))
     )
     rows = lifted.needed(rows)
@@ -45,7 +45,7 @@ def likely_rows(lifted: Lifted, start: Iterate) -> Rows:
         space.masses(start.Omega).toarray(), (space.R @ W - space.own(H)) @ H.T, identity
     )
     classes = _likely(start.Lambda, H[problem.labelled] @ V.T, problem.Y > 0)
-    rows = lifted.diagonal().joined(
+    rows = lifted.equality_rows().joined(
         lifted.classes(*np.nonzero(classes | problem.lasting)), lifted.margins(*np.nonzero(margins))
     )
     rows = lifted.needed(rows)
@@ -62,7 +62,7 @@ def with_violated(lifted: Lifted, point: Point) -> Point:
     A newcomer gets a slack no smaller than its neighbours', and the dual slack that centres it.
     What that leaves of the constraint is a residual, which the next steps remove.
     """
-    t, rows = lifted.t, point.rows.select(slice(lifted.t, None))
+    t, rows = lifted.t, lifted.inequalities(point.rows)
     base, slacks = lifted.base(point.factor), point.x[lifted.groups :]
     H, U = base[:t], base[t : 2 * t]
     margin, pair = rows.group < t, rows.group == lifted.groups

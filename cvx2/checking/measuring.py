@@ -106,6 +106,7 @@ def measure_kernel(
         near, distance = Bracket(near.lower, max(upper, at.bracket.upper)), distance_to(at.point.H)
 
     fields = {"violations": sizes, "places": places, "k": k, "relaxed": problem.relaxed}
+    fields["floor"] = problem.floor
     return fields | _bounds(given, near, feasible, moved, distance), point
 
 

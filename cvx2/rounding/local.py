@@ -113,8 +113,15 @@ def round_solution(
     problem = solution.problem
     h, tol = validated_units(problem, n_units), positive_number("tol", tol)
     max_rounds = positive_integer("max_rounds", max_rounds)
+    return rounded(problem, solution, h, tol, max_rounds, seed).bounded_by(solution)
+
+
+def rounded(
+    problem: Problem, guide: Solution, h: int, tol: float, max_rounds: int, seed: int
+) -> Network:
+    """The same with no bound. `guide` may solve any relaxation on these points."""
     with one_thread():
-        starts = {Phi.tobytes(): Phi for Phi in _starts(solution, h, seed)}
+        starts = {Phi.tobytes(): Phi for Phi in _starts(guide, h, seed)}
         steps, rough = Alternation(problem), max(tol, SEARCH_TOL)
         states = (steps.descend(Phi, rough, max_rounds) for Phi in starts.values())
         best = min(states, key=attrgetter("value"))
@@ -122,7 +129,7 @@ def round_solution(
             stiff = Alternation(problem.replace(alpha=factor * problem.alpha))
             moved = stiff.descend(best.Phi, rough, max_rounds).Phi
             best = min(best, steps.descend(moved, rough, max_rounds), key=attrgetter("value"))
-        return steps.network(steps.descend(best, tol, max_rounds)).bounded_by(solution)
+        return steps.network(steps.descend(best, tol, max_rounds))
 
 
 def _starts(solution: Solution, h: int, seed: int) -> Iterator[Array]:

@@ -1,77 +1,118 @@
 """The label cut: a variant of (20) whose optimum is a tighter bound on every network.
 
-Two points with one code and different labels have hinge losses that sum to at least 2. So in a
-network, eta_i + eta_j >= 2 (N_ij - k + 1) for such pairs. With a multiplier T_ij for each, the
-share (T1)_j/gamma of point j's hinge is traded for the cost <T, N - (k - 1) 11'>.
+Two points with one code and different labels have hinge losses that sum to at least 2. So every
+network, of any width, meets
+
+    the cut       eta_i + eta_j >= 2 (N_ij - k + 1)      for labelled i and j of different classes
+    a triangle    N_iu + N_ju - N_ij <= k                for any three points
+
+With a price on each of these, (20) keeps its form: it gains a cost that is linear in N, and its
+hinges get smaller weights.
 """
 
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError
-from cvx2.core.validation import real_array
-from cvx2.numerics.arrays import Array, frozen
+from cvx2.numerics.arrays import Array, row_dots, scaled_rows
 from cvx2.numerics.ball import Ball
-from cvx2.two_layer.prior import Prior, Repulsion
+from cvx2.two_layer.prior import LinearCost, Prior
 from cvx2.two_layer.problem import Problem
+
+_SHARE = 0.8  # of each hinge, which is traded for the cut
+_PAIR_STEP, _CORNER_STEP, _MASS_STEP = 3.0, 8.0, 0.3  # of the prices' ascent
 
 
 class LabelCut(Problem):
-    """Problem (20) with the cost <T, N>, and the weights 1 - T1/gamma on its hinges.
+    """(20) with the cost <Q, N/k>, and a weight on each point's hinge. It is for `fast` alone."""
 
-    Make one with `LabelCut.of`, solve it as any problem, and read `bound_on_networks`.
-    """
+    OPTIONS, ROWS, SQUARES = ("Q", "kept"), ("X", "y", "kept"), ("K", "Q")
+    Q: Array
+    kept: Array
 
-    OPTIONS = ("T",)
-    SQUARES = ("K", "T")
-    T: Array
-
-    def __init__(self, X: Any, y: Any, *, T: Any, **settings: Any) -> None:
-        self.set_fields(T=real_array("T", T))
+    def __init__(self, X: Any, y: Any, *, Q: Array, kept: Array, **settings: Any) -> None:
+        self.set_fields(Q=Q, kept=kept)
         super().__init__(X, y, **settings)
-
-    @classmethod
-    def of(cls, problem: Problem, T: Any) -> Self:
-        """T is t x t, symmetric and nonnegative, with row sums below gamma. It is 0 except on
-        pairs of labelled points of different classes."""
-        pairs, T = cut_pairs(problem), real_array("T", T)
-        if T.shape != pairs.shape or (T != T.T).any() or T.min() < 0 or T[~pairs].any():
-            raise InputError(
-                f"T must be a symmetric nonnegative matrix of shape {pairs.shape}, which is 0 "
-                "except on pairs of labelled points of different classes"
-            )
-        return cls(problem.data, problem.y, T=T, **problem.settings)
 
     def arguments(self) -> dict[str, Any]:
         return {"X": self.X, "K": self.K, "y": self.y} | self.settings
 
-    def file_fields(self) -> NoReturn:
-        raise InputError("a label cut has no file format; save the plain problem, and T beside it")
-
     @cached_property
     def w(self) -> Array:
-        """Rounded down, so that no hinge is spent twice."""
-        w = (1.0 - Ball(self.T[self.labelled]).sum(axis=1) / self.gamma).lower
-        if not w.min() > 0:
-            raise InputError(f"each row of T must sum to less than gamma = {self.gamma:g}")
-        return frozen(w)
+        return self.kept[self.labelled]
 
     @cached_property
     def prior(self) -> Prior:
-        """kT is rounded down too, which can only lower the cost of an N >= 0."""
-        return Repulsion(np.nextafter(self.k * self.T, 0))
-
-    def bound_on_networks(self, lower_bound: float) -> float:
-        """What a lower bound on this problem proves of (2), for every number of units."""
-        return max(0.0, float((lower_bound - Ball(self.T).sum() * (self.k - 1)).lower))
+        return LinearCost(self.Q)
 
 
-def cut_pairs(problem: Problem) -> Array:
-    """The t x t mask of the pairs of labelled points of different classes."""
-    problem.require_plain("the label cut")
-    limits.require(problem.t, "points for the label cut", limits.CUT_POINTS, "use a sample of them")
-    y = problem.y
-    return (y[:, None] != y) & (y[:, None] >= 0) & (y >= 0)
+class Prices(NamedTuple):
+    """T_ij is on the cut of i and j. The triangle of u, i and j has mass_u near_ui far_uj.
+
+    All are nonnegative. T is symmetric, 0 on other pairs, and has row sums below gamma.
+    """
+
+    T: Array
+    mass: Array
+    near: Array
+    far: Array
+
+    @classmethod
+    def even(cls, problem: Problem) -> Self:
+        """The same on every pair, and nothing on triangles."""
+        limits.require(problem.t, "points for the label cut", limits.CUT_POINTS, "use a sample")
+        y, none = problem.y, np.zeros((problem.t, problem.t))
+        pairs = (y[:, None] != y) & (y[:, None] >= 0) & (y >= 0)
+        return cls(_balanced(problem, 1.0 * pairs), none[0], none, none)
+
+    def priced(self, problem: Problem) -> tuple[LabelCut, float]:
+        """A problem, and a constant: no network is below its optimum less that constant.
+
+        Each rounding is towards a lower cost. 1'mass is added to both, so that none is negative.
+        """
+        T, k, mass = Ball(self.T), problem.k, self.mass
+        near, far = Ball(self.near) * mass[:, None], Ball(self.far)
+        to_near, to_far = near.sum(axis=1), far.sum(axis=1)
+        sides = near * to_far[:, None] + far * to_near[:, None] - near.T @ far
+        Q = (T * k + (sides + sides.T) * 0.5 + np.diag(mass)).lower
+        constant = T.sum() * (k - 1) + (to_near * to_far + mass).sum()
+        kept = (1.0 - T.sum(axis=1) / problem.gamma).lower
+        Q = np.minimum(Q, Q.T)
+        cut = LabelCut(problem.data, problem.y, Q=Q, kept=kept, **problem.settings)
+        return cut, float(constant.upper)
+
+    def raised(self, problem: Problem, U: Array, step: int) -> Self:
+        """More on the constraints that U = N/k violates most. Steps count from 1.
+
+        An unlabelled u is tried between the class that is nearest to it and the other classes.
+        """
+        T = self.T * np.exp(_PAIR_STEP * U / max(0.05, U[self.T > 0].max()))
+        y, near, far = problem.y, self.near, self.far
+        if step == 1:
+            nearest = y[np.where(y >= 0, U, -1).argmax(axis=1)][:, None]
+            near, far = 1.0 * (y == nearest), 1.0 * ((y != nearest) & (y >= 0))
+        near, far = _shares(near), _shares(far)
+        near, far = (
+            _shares(one * np.exp(_CORNER_STEP * (U - other @ U)))
+            for one, other in ((near, far), (far, near))
+        )
+        excess = row_dots(near + far, U) - row_dots(near @ U, far) - 1
+        mass = np.maximum(self.mass + _MASS_STEP * excess / step**0.5, 0) * (y < 0)
+        return type(self)(_balanced(problem, T), mass, near, far)
+
+
+def _shares(M: Array) -> Array:
+    return scaled_rows(M, 1 / M.sum(axis=1))
+
+
+def _balanced(problem: Problem, T: Array) -> Array:
+    """T, scaled symmetrically until its row sums are at their limit, or as near as they can be."""
+    most = _SHARE * problem.gamma / problem.k**2  # for k > 1, a large T gives up more than it gains
+    for _ in range(30):
+        sums = T.sum(axis=1)
+        scale = np.sqrt(most / np.where(sums > 0, sums, most))
+        T = T * np.outer(scale, scale)
+    excess = np.maximum(T.sum(axis=1) / most, 1)
+    return T / np.maximum.outer(excess, excess)

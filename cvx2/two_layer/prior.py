@@ -83,26 +83,26 @@ class GraphPrior(Prior):
         return M - (self._L if is_sparse(M) else dense(self._L)), error
 
 
-class Repulsion(Prior):
-    """<T, N/k>, for a dense symmetric T >= 0 with a zero diagonal. Here L is T."""
+class LinearCost(Prior):
+    """<L, N/k>, for any dense symmetric L."""
 
-    def __init__(self, T: Array) -> None:
-        self.T, self.joined = T, T.any(axis=1)
+    def __init__(self, L: Array) -> None:
+        self._L, self.joined = L, L.any(axis=1)
 
     def value(self, H: Array) -> Ball:
-        return ((Ball(self.T) @ H) * H).sum()
+        return ((Ball(self._L) @ H) * H).sum()
 
     def above(self, H: Array, slack: float) -> float:
-        return (self.value(H) + Ball(self.T).sum() * slack).upper
+        return (self.value(H) + Ball(np.abs(self._L)).sum() * slack).upper
 
     def add_product(self, H: Array, share: float, out: Array) -> float:
-        product = self.T @ H
+        product = self._L @ H
         out += share * product
         return float(np.vdot(H, product))
 
     def gram(self, T: Array) -> Array:
-        return T.T @ self.T @ T
+        return T.T @ self._L @ T
 
     def taken_from(self, M: Matrix) -> tuple[Matrix, Array | float]:
-        error = 2 * UNIT * (abs(M).sum(axis=1) + self.T.sum(axis=1))
-        return M - (sparse.csr_array(self.T) if is_sparse(M) else self.T), error
+        error = 2 * UNIT * (abs(M).sum(axis=1) + np.abs(self._L).sum(axis=1))
+        return M - (sparse.csr_array(self._L) if is_sparse(M) else self._L), error

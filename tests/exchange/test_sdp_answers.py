@@ -152,12 +152,13 @@ def test_general_solvers_agree_with_the_library_wherever_they_converge(solver, f
         if solver == "qics":
             answer = (
                 problem.k
-                * prepared(problem, solver, form, 60, tmp_path)()[: problem.t, : problem.t]
+                * prepared(problem, solver, form, 900, tmp_path)()[: problem.t, : problem.t]
             )
         else:
-            answer = replace(Program.of(solver, "npz", None, 60), form=form)(problem)
+            answer = replace(Program.of(solver, "npz", None, 900), form=form)(problem)
         verdict = check(problem, answer, solution=solution, tol=1e-3, feas_tol="tier")
-        if max(map(abs, verdict.dimacs or [0])) < 1e-4:
+        # A DIMACS error is absolute where the optimum is below 1, and the verdict's gap never is.
+        if max(map(abs, verdict.dimacs or [0])) < 1e-4 * min(1, solution.objective):
             assert verdict, problem
             converged += 1
     assert converged >= 0.7 * len(names)

@@ -1,0 +1,91 @@
+"""The best network of any width that can be found, with the label cut's bound on all of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from cvx2.core.solving import run
+from cvx2.core.status import Monitor
+from cvx2.numerics.ball import Ball
+from cvx2.rounding.local import rounded
+from cvx2.rounding.network import Network, validated_units
+from cvx2.two_layer.cut import Prices
+from cvx2.two_layer.problem import Problem, TwoLayerSolution
+
+_ROUNDS, _TRIANGLE_ROUNDS = 4, 10  # of choosing prices: with every point labelled, and otherwise
+_ROUGH = 3e-2  # the gap of the solves that choose them
+_PATIENCE = 3  # widths that are tried past the best
+_ALTERNATIONS = 100
+
+
+class _Bound(NamedTuple):
+    """A solved relaxation, and the constant that is to be taken off its value."""
+
+    solution: TwoLayerSolution
+    constant: float
+
+    @property
+    def value(self) -> float:
+        return max(0.0, float((Ball(self.solution.lower_bound) - self.constant).lower))
+
+
+def best_network(
+    problem: Problem, *, tol: float = 1e-3, time_limit: float | None = None, seed: int = 0
+) -> Network:
+    """A network whose width is chosen too, with a `lower_bound` that holds for every width.
+
+    The bound is the label cut's, with triangles for unlabelled points. `gap` is what it proves.
+
+    Parameters
+    ----------
+    tol : float
+        The accuracy of the network's weights. If the cut nearly proves the network best, it is
+        solved this accurately too.
+    time_limit : float, optional
+        Seconds for all the solves together. The rounding between them is not counted.
+    seed : int
+    """
+    validated_units(problem, None)
+    prices, clock = Prices.even(problem), Monitor(tol, time_limit)
+
+    def solved(relaxed: Problem, constant: float, gap: float, start: _Bound | None) -> _Bound:
+        """`gap` is relative to what is left once the constant is taken off."""
+        share = 1.0 if start is None else bounds[0].solution.objective
+        left = None if time_limit is None else max(0.0, clock.remaining)
+        monitor = Monitor(gap * share / (share + constant / 2), left, warning=None)
+        return _Bound(
+            run(relaxed, monitor, warm_start=start and start.solution, seed=seed), constant
+        )
+
+    bounds, value = [solved(problem, 0.0, _ROUGH, None)], attrgetter("value")
+    rounds = _ROUNDS if len(problem.labelled) == problem.t else _TRIANGLE_ROUNDS
+    for step in range(1, rounds + 1) if prices.T.any() else ():
+        bounds.append(solved(*prices.priced(problem), _ROUGH, bounds[-1]))
+        prices = prices.raised(problem, bounds[-1].solution.N / problem.k, step)
+
+    best = max(bounds, key=value)
+    guides = [bound.solution for bound in dict.fromkeys([bounds[0], best, *bounds[1:2]])]
+    network = min(_by_width(problem, guides, clock.tol, seed), key=attrgetter("objective"))
+    accuracy = _ROUGH
+    while (aim := max(clock.tol, 1 - best.value / network.objective) / 8) < accuracy / 2:
+        accuracy, again = aim, solved(best.solution.problem, best.constant, aim, best)
+        best = max(best, again, key=value)
+    return replace(network, lower_bound=best.value)
+
+
+def _by_width(
+    problem: Problem, guides: list[TwoLayerSolution], tol: float, seed: int
+) -> Iterator[Network]:
+    """Ever wider networks, until several in a row gain nothing. An idle unit is not free."""
+    least, waited = np.inf, -len(np.unique(problem.y[problem.labelled]))
+    for h in count(max(2, problem.k)):
+        found = (rounded(problem, guide, h, tol, _ALTERNATIONS, seed) for guide in guides)
+        yield (network := min(found, key=attrgetter("objective")))
+        waited = min(waited + 1, 0) if network.objective < (1 - tol) * least else waited + 1
+        least = min(least, network.objective)
+        if waited >= _PATIENCE * problem.k:
+            return

@@ -22,8 +22,10 @@ from .core.solution import Solution as Solution
 from .core.solving import solve as solve
 from .core.status import Progress as Progress
 from .core.status import Status as Status
+from .estimators import CVX2AutoEncoder as CVX2AutoEncoder
 from .estimators import CVX2Classifier as CVX2Classifier
 from .estimators import CVX2ClassifierCV as CVX2ClassifierCV
+from .estimators import CVX2Regressor as CVX2Regressor
 from .estimators import LOC2Classifier as LOC2Classifier
 from .exchange import load as load
 from .two_layer.problem import Problem as Problem

@@ -9,7 +9,7 @@ import numpy as np
 from cvx2.core import limits
 from cvx2.core.errors import InputError
 from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
-from cvx2.estimators.convex import TOL
+from cvx2.estimators.latent import TOL
 from cvx2.estimators.two_layer import suitable_gamma
 from cvx2.tables.cells import key
 from cvx2.tables.table import listed

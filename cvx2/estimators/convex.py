@@ -1,24 +1,22 @@
 """The convex two-layer classifier."""
 
-from typing import Any, ClassVar, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
-from cvx2.core.files import PathLike
 from cvx2.core.solution import Interrupted
 from cvx2.core.solving import run
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import positive_integer
-from cvx2.estimators.base import SolvingEstimator, parameters
+from cvx2.estimators.base import parameters
 from cvx2.estimators.calibration import HeldOut, held_out
+from cvx2.estimators.latent import TOL, Description, LatentModel, label_of
 from cvx2.estimators.local import LOC2Classifier
-from cvx2.estimators.model_file import Label, ModelFile
+from cvx2.estimators.model_file import ModelFile
 from cvx2.estimators.two_layer import (
     ALPHA,
     Training,
@@ -28,12 +26,8 @@ from cvx2.estimators.two_layer import (
 )
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import round_solution
-from cvx2.tables.frames import as_frame, frame_table, is_named
-from cvx2.tables.schema import Column, Schema
 from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
-
-TOL = 0.1  # predictions have settled by this relative gap
 
 
 def _has_probabilities(estimator: "RelaxedClassifier") -> bool:
@@ -43,16 +37,9 @@ def _has_probabilities(estimator: "RelaxedClassifier") -> bool:
 
 
 @parameters
-class RelaxedClassifier(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoLayerClassifier, SolvingEstimator
-):
+class RelaxedClassifier(TwoLayerClassifier, LatentModel):
     """A classifier whose fitted model is a solution of (20)."""
 
-    __metadata_request__fit: ClassVar = {"callback": UNUSED}
-
-    _file = cast("ModelFile | None", None)  # what it was loaded from
-
-    tol: float = TOL
     loss: str = "hinge"
     class_weight: Any = None
     smoothness: Any = 0.0
@@ -64,7 +51,7 @@ class RelaxedClassifier(
             raise InputError(
                 'kernel="auto" tries the neighbour graph itself; leave smoothness at 0'
             )
-        self._label = Label(y.name) if isinstance(getattr(y, "name", None), str) else None
+        self._label = label_of(y)
         return self._prepare(X, y, sample_weight, self.class_weight, loss=self.loss, **weights)
 
     def _train(
@@ -98,15 +85,14 @@ class RelaxedClassifier(
         smoothness: float,
         calibration: Calibration | None,
     ) -> None:
-        self.solution_, problem = solution, solution.problem
+        problem = solution.problem
         self._say(repr(solution))
-        self._seed, self._smoothness, self._file = training.seed, smoothness, None
+        self._seed, self._smoothness = training.seed, smoothness
         near = Neighbours.of(problem, int(self.n_neighbors)) if smoothness else None
-        self._predictor = Predictor(
+        predictor = Predictor(
             training.inputs, solution.primal, problem.loss, problem.sample_weight, near, calibration
         )
-        named = hasattr(self, "feature_names_in_") and self._schema is None
-        self._means = np.asarray(training.X.mean(axis=0), dtype=float).ravel() if named else None
+        self._hold(solution, predictor, training.X)
         self._finish(training, self._training_scores(training.X[training.rows]).argmax(axis=1))
 
     def _training_scores(self, X: Matrix) -> Array:
@@ -114,15 +100,6 @@ class RelaxedClassifier(
         if self._predictor.calibration is None or self._predictor.neighbours is not None:
             return self._predictor.scores_of(self.solution_.primal.H)
         return self._predictor.scores(X)
-
-    def _new_rows(self, X: Any) -> Any:
-        """A model from the shell takes any frame that has its columns, or else their features."""
-        schema, frame = self._schema, as_frame(X)
-        if schema is not None and self._titles is None and frame is not None and is_named(frame):
-            features = [name for column in schema.columns for name in column.features]
-            if features and (schema.numeric.all() or frame.columns != features):
-                return schema.encode(frame_table(frame))
-        return super()._new_rows(X)
 
     def _scores(self, X: Matrix) -> Array:
         return self._predictor.scores(X)
@@ -137,18 +114,6 @@ class RelaxedClassifier(
         """Their logarithms."""
         return log_softmax(self._scores(self._new_rows(X)), axis=1)
 
-    def transform(self, X: Any) -> Array:
-        """Latent features: each row's response, projected onto the hull of the training codes.
-
-        There is a column for each eigenvalue of N that counts towards its rank, largest first.
-        """
-        X = self._new_rows(X)
-        return self._predictor.features(X)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self._predictor.axes.shape[1]
-
     def prototypes(self, X: Any) -> Array:
         """For each row, the index of the row given to `fit` that matches it best.
 
@@ -157,58 +122,18 @@ class RelaxedClassifier(
         X = self._new_rows(X)
         return self.train_indices_[self._predictor.prototypes(X)]
 
-    def model_file(self) -> ModelFile:
-        """What `save` writes."""
-        check_is_fitted(self)
-        if self._file is not None:
-            return self._file
-        solution, given = self.solution_, self.get_params()
-        record = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
-        record["smoothness"] = self._smoothness
-        given = {name: given.get(name) for name in CVX2Classifier().get_params()} | record
-        plain = {n: v.item() if isinstance(v, np.generic) else v for n, v in given.items()}
-        schema, titles = self._schema, self._titles
-        if schema is None:
-            names, means = getattr(self, "feature_names_in_", ()), self._means
-            fills = np.zeros(len(names)) if means is None else means
-            columns = [Column(name, fill=fill) for name, fill in zip(names, fills, strict=True)]
-            schema, titles = Schema(columns, []), None
-        record |= {name: getattr(solution, name) for name in ("objective", "lower_bound", "status")}
-        return ModelFile(
-            predictor=self._predictor,
-            classes=self.classes_.tolist(),
-            width=len(schema.numeric) or self.n_features_in_,
-            **schema._asdict(),
-            titles=titles,
-            training=record,
-            parameters={n: v for n, v in plain.items() if isinstance(v, str | int | float | None)}
-            | {"unlabelled": np.array([self.unlabelled_]).tolist()[0]},
-            train_indices=self.train_indices_,
-            label=self._label,
-        )
+    @classmethod
+    def _stored_as(cls) -> type[LatentModel]:
+        return CVX2Classifier
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file of `cvx2 fit --model`, which holds no pickle."""
-        self.model_file().save(path)
+    def _description(self) -> Description:
+        marker = np.array([self.unlabelled_]).tolist()[0]
+        record = {"smoothness": self._smoothness}
+        return Description(self.classes_.tolist(), record, record | {"unlabelled": marker})
 
-    @staticmethod
-    def load(path: PathLike) -> "CVX2Classifier":
-        """A classifier that predicts as the saved one did. It has no `solution_`."""
-        return CVX2Classifier()._restored(ModelFile.load(path))  # noqa: SLF001
-
-    def _restored(self, saved: ModelFile) -> Self:
-        known = saved.parameters.keys() & self.get_params().keys()
-        self.set_params(**{name: saved.parameters[name] for name in known})
-        self.loss, rows = saved.predictor.loss, saved.train_indices
-        if names := saved.titles or [name for column in saved.columns for name in column.features]:
-            self.feature_names_in_ = np.array(names, dtype=object)
-            self._schema, self._titles = Schema(saved.columns, saved.missing), saved.titles
-        self.classes_, self.n_features_in_ = np.array(saved.classes), len(names) or saved.width
+    def _restore(self, saved: ModelFile) -> None:
+        self.loss, self.classes_ = saved.predictor.loss, np.array(saved.classes)
         self.unlabelled_ = saved.parameters.get("unlabelled")
-        self.train_indices_ = np.arange(len(saved.predictor.primal.H)) if rows is None else rows
-        self._predictor, self._fitted = saved.predictor, True
-        self._file = saved
-        return self
 
     def round(self, n_units: int | None = None) -> LOC2Classifier:
         """An actual network with `n_units` units, k of them active, rounded from `solution_`.

@@ -24,6 +24,7 @@ from cvx2.two_layer.problem import validated_weights
 from cvx2.two_layer.terms import Primal
 
 FORMAT_VERSION = 3
+ESTIMATORS = ("CVX2Classifier", "CVX2Regressor", "CVX2AutoEncoder")
 _SCALARS = ("kernel", "kernel_gamma", "degree", "coef0", "explicit", "radius", "constant")
 _VECTORS = ("shift", "units", "means", "shares")
 
@@ -41,16 +42,17 @@ class ModelFile:
     """`columns` or `indices` say how a table becomes the predictor's `width` features."""
 
     predictor: Predictor
-    classes: list[Any]
+    classes: list[Any]  # or the names of real targets
     width: int
     columns: list[Column]
     training: dict[str, Any]  # the weights and the certificate, as a record
-    parameters: dict[str, Any]  # of a CVX2Classifier that would train it again
+    parameters: dict[str, Any]  # of the estimator that would train it again
     missing: list[str]
     indices: Array | None = None
     train_indices: Array | None = None
     label: Label | None = None
     titles: list[str] | None = None  # of the DataFrame that it was trained on, used or not
+    estimator: str = ESTIMATORS[0]
 
     def save(self, path: PathLike) -> None:
         """Write the file, atomically."""
@@ -58,7 +60,7 @@ class ModelFile:
         if predictor.neighbours is None:
             inputs, W = predictor.inputs.without_rows(predictor.primal.W)
             predictor = replace(predictor, inputs=inputs, primal=predictor.primal._replace(W=W))
-        names = ("classes", "width", "missing", "training", "parameters", "titles")
+        names = ("classes", "width", "missing", "training", "parameters", "titles", "estimator")
         description = {name: getattr(self, name) for name in names}
         description["columns"] = [column._asdict() for column in self.columns]
         description["label"] = self.label and self.label._asdict()
@@ -90,6 +92,9 @@ class ModelFile:
                     len(indices) if indices is not None else sum(len(c.features) for c in columns)
                 )
                 model = cls(
+                    estimator=choice(
+                        "its class", given.get("estimator", cls.estimator), ESTIMATORS
+                    ),
                     predictor=_predictor(archive),
                     classes=list(given["classes"]),
                     width=width or positive_integer("its width", given["width"]),

@@ -71,15 +71,17 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
         self, X: Any, y: Any, sample_weight: Any = None, class_weight: Any = None, **weights: Any
     ) -> Training:
         X, labels = self._labelled(X, y)
-        f = _row_weights(sample_weight, X.shape[0])
+        f = row_weights(sample_weight, X.shape[0])
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         counted = np.arange(X.shape[0]) if f is None else np.flatnonzero(f)
-        rows = counted[self._training_rows(labels.codes[counted], seed)]
+        usual = limits.GRAPH_ROWS if self._chooses_kernel else limits.UNLABELLED_ROWS
+        others = usual if self.max_unlabelled == "auto" else self.max_unlabelled
+        rows = counted[training_rows(labels.codes[counted] >= 0, self.max_labelled, others, seed)]
         f = None if f is None else f[rows]
         if self._chooses_kernel:
             inputs, Z, rows, f = self._chosen_kernel(X, labels.codes, rows, f, seed, weights)
         else:
-            inputs, Z = self._named_kernel(X, rows, f)
+            inputs, Z = inputs_on_rows(X, rows, self._input_settings() | {"weights": f})
         make = Problem if inputs.explicit else Problem.from_kernel
         weights |= {"k": self.k, "sample_weight": f, "class_weight": _by_code(class_weight, labels)}
         problem = make(Z, labels.codes[rows], n_classes=len(labels.classes), **weights)
@@ -89,14 +91,6 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
     @property
     def _chooses_kernel(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "auto"
-
-    def _named_kernel(self, X: Matrix, rows: Array, f: Array | None) -> tuple[Inputs, Matrix]:
-        settings: dict[str, Any] = self._input_settings() | {"weights": f}
-        if is_precomputed(self.kernel) and X.shape[0] == X.shape[1] > len(rows):
-            inputs, Z = fit_inputs(X[np.ix_(rows, rows)], **settings)
-            return replace(inputs, columns=rows), Z
-        whole = is_precomputed(self.kernel) or len(rows) == X.shape[0]
-        return fit_inputs(X if whole else X[rows], **settings)
 
     def _chosen_kernel(
         self,
@@ -117,25 +111,6 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
         if weights["gamma"] == 1:
             weights["gamma"] = suitable_gamma(positive_number("alpha", weights["alpha"]))
         return best.inputs, best.K, rows[known], None if f is None else f[known]
-
-    def _training_rows(self, codes: Array, seed: int) -> Array:
-        """Every labelled row, and a sample of the others if they are many."""
-        labelled, others = np.flatnonzero(codes >= 0), np.flatnonzero(codes < 0)
-        limit = self.max_labelled
-        if limit is not None and len(labelled) > positive_integer("max_labelled", limit):
-            raise SizeError(
-                f"{len(labelled)} labelled rows are past the limit of {limit}, and time grows "
-                "faster than their square; train on a sample (blank the other labels), raise "
-                "max_labelled, or use an SVM, which suits this many labels"
-            )
-        usual = limits.GRAPH_ROWS if self._chooses_kernel else limits.UNLABELLED_ROWS
-        size = usual if self.max_unlabelled == "auto" else self.max_unlabelled
-        if size is not None and (not isinstance(size, Integral) or int(size) < 0):
-            raise InputError(f"max_unlabelled must be 'auto', None or 0 or more, got {size!r}")
-        if size is None or len(others) <= int(size):
-            return np.arange(len(codes))
-        sample = np.random.default_rng(seed).choice(others, int(size), replace=False)
-        return np.union1d(labelled, sample)
 
     def _finish(self, training: Training, found: Array) -> None:
         """Record the fit, given the class numbers of the problem's points."""
@@ -175,7 +150,33 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
         return float(accuracy_score(truth, predicted[known], sample_weight=weights))
 
 
-def _row_weights(given: Any, n: int) -> Array | None:
+def inputs_on_rows(X: Matrix, rows: Array, settings: dict[str, Any]) -> tuple[Inputs, Matrix]:
+    """`fit_inputs` on these rows of X, which may be a precomputed kernel."""
+    precomputed = is_precomputed(settings["kernel"])
+    if precomputed and X.shape[0] == X.shape[1] > len(rows):
+        inputs, Z = fit_inputs(X[np.ix_(rows, rows)], **settings)
+        return replace(inputs, columns=rows), Z
+    return fit_inputs(X if precomputed or len(rows) == X.shape[0] else X[rows], **settings)
+
+
+def training_rows(known: Array, max_labelled: Any, max_unlabelled: Any, seed: int) -> Array:
+    """Every row in the mask `known`, and a sample of the others if they are many."""
+    labelled, others, size = np.flatnonzero(known), np.flatnonzero(~known), max_unlabelled
+    if max_labelled is not None and len(labelled) > positive_integer("max_labelled", max_labelled):
+        raise SizeError(
+            f"{len(labelled)} labelled rows are past the limit of {max_labelled}, and time grows "
+            "faster than their square; train on a sample (blank the other labels), raise "
+            "max_labelled, or use an SVM, which suits this many labels"
+        )
+    if size is not None and (not isinstance(size, Integral) or int(size) < 0):
+        raise InputError(f"max_unlabelled must be 'auto', None or 0 or more, got {size!r}")
+    if size is None or len(others) <= int(size):
+        return np.arange(len(known))
+    sample = np.random.default_rng(seed).choice(others, int(size), replace=False)
+    return np.union1d(labelled, sample)
+
+
+def row_weights(given: Any, n: int) -> Array | None:
     """None if they are all 1, so that the problem is the plain one."""
     if given is None:
         return None

@@ -65,7 +65,10 @@ def evidence(primal: Primal, codes: Array, loss: str) -> Array:
 
 
 class Calibration(NamedTuple):
-    """The probabilities are the softmax of `sharpness` times the evidence, plus `offsets`."""
+    """The probabilities are the softmax of `sharpness` times the evidence, plus `offsets`.
+
+    For real targets, that sum is the prediction.
+    """
 
     sharpness: float
     offsets: Array
@@ -114,7 +117,7 @@ class Predictor:
 
     def scores(self, X: Matrix) -> Array:
         """The class scores of the rows of X."""
-        if self.neighbours is not None or self.loss == "softmax":
+        if self.neighbours is not None or self.loss != "hinge":
             return self.scores_of(self._codes(X))
         responses = self.inputs.responses(X, self.primal.W)
         if self.calibration is not None:

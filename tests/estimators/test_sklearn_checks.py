@@ -4,7 +4,7 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from cvx2 import CVX2Classifier, CVX2ClassifierCV, LOC2Classifier
+from cvx2 import CVX2AutoEncoder, CVX2Classifier, CVX2ClassifierCV, CVX2Regressor, LOC2Classifier
 
 # A large alpha and a loose tolerance keep the several hundred fits short.
 ESTIMATORS = [
@@ -12,6 +12,8 @@ ESTIMATORS = [
     CVX2Classifier(alpha=3.0, tol=0.9, loss="softmax"),
     CVX2ClassifierCV(alphas=[3.0], gamma=1.0, cv=2, tol=0.9),
     LOC2Classifier(n_starts=1, tol=0.1),
+    CVX2Regressor(tol=0.5),
+    CVX2AutoEncoder(tol=0.5),
 ]
 
 
@@ -22,7 +24,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 @pytest.mark.slow
 @parametrize_with_checks(ESTIMATORS[1:])
-def test_the_other_classifiers_keep_them_too(estimator, check):
+def test_the_other_estimators_keep_them_too(estimator, check):
     check(estimator)
 
 

@@ -1,6 +1,6 @@
 """Count false bounds, false verdicts and open gaps over many badly scaled problems.
 
-    python -m tests.soak.bounds LOG [--two-layer N] [--options N] [--sparse N] [--siblings N]
+    python -m tests.soak.bounds LOG [--two-layer N] [--options N] [--squared N] [--sparse N] ...
 
 A trial's number is its seed. Each finished trial is a line of LOG, and is not run again, so the
 same command resumes a soak, and a larger count extends it. The exit status is 1 if any claim
@@ -27,6 +27,8 @@ def run(kind: str, seed: int) -> tuple[str, int, list[Result]]:
     try:
         if kind in ("two-layer", "options"):
             return kind, seed, trials.two_layer(seed, regime, options=kind == "options")
+        if kind == "squared":
+            return kind, seed, trials.two_layer(seed, regime, options=turn % 2, squared=True)
         if kind == "sparse":
             return kind, seed, trials.sparsely_confirmed(seed, regime)
         return kind, seed, trials.sibling(seed, regime, list(SIBLINGS)[turn % len(SIBLINGS)])
@@ -72,11 +74,12 @@ def main() -> int:
     parser.add_argument("--siblings", type=int, default=0, help="trials, of three to five each")
     parser.add_argument("--sparse", type=int, default=0, help="trials, of four problems each")
     parser.add_argument("--options", type=int, default=0, help="two-layer trials with options")
+    parser.add_argument("--squared", type=int, default=0, help="and with the squared loss")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     done = read(args.log)
     counts = {"sibling": args.siblings, "two-layer": args.two_layer, "sparse": args.sparse}
-    counts["options"] = args.options
+    counts |= {"options": args.options, "squared": args.squared}
     wanted = [(kind, seed) for kind, count in counts.items() for seed in range(count)]
     parallel = Parallel(args.jobs, return_as="generator_unordered")
     with args.log.open("a") as log:

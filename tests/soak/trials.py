@@ -58,16 +58,29 @@ def _contradictions(name: str, same: dict[str, Any]) -> list[str]:
     ]
 
 
+def _with_targets(problem: Problem, seed: int) -> Problem:
+    """The squared loss, with targets from 1e-6 to 1e6 in size, at times far from centred."""
+    rng = np.random.default_rng([seed, 2])
+    Y = rng.standard_normal((problem.t, rng.integers(1, 4))) + rng.choice([0, 0, 1, 100])
+    Y *= 10 ** rng.uniform(-6, 6) if rng.random() < 0.3 else 1
+    Y[problem.y < 0] = np.nan
+    return problem.replace(y=Y, loss="squared", n_classes=None)
+
+
 def _with_options(problem: Problem, seed: int) -> Problem:
     rng = np.random.default_rng([seed, 1])
     return with_options(lambda a, b: int(rng.integers(a, b + 1)), problem, problem.OPTIONS)
 
 
-def two_layer(seed: int, regime: str, t: int | None = None, options: bool = False) -> list[Result]:
+def two_layer(
+    seed: int, regime: str, t: int | None = None, options: bool = False, squared: bool = False
+) -> list[Result]:
     """Each form's bounds against rational arithmetic, and `check` on its N and on a blend."""
     rng = np.random.default_rng(seed)
     t = t or int(rng.integers(17, 23) if rng.random() < 0.02 else rng.integers(2, 11))
     problems = regimes.two_layer(rng, regime, t)
+    if squared:
+        problems = {form: _with_targets(problem, seed) for form, problem in problems.items()}
     if options:
         problems = {form: _with_options(problem, seed) for form, problem in problems.items()}
     solutions: dict[str, Solution] = {f: _solved(fast.solve, p) for f, p in problems.items()}
@@ -115,7 +128,7 @@ def sparsely_confirmed(seed: int, regime: str) -> list[Result]:
         turn = seed // len(regimes.REGIMES)
         tuning = replace(_LARGE, all_from=0) if turn % 2 else _LARGE
         stack.enter_context(patch("cvx2.fast.api.TUNING", tuning))
-        results = two_layer(seed, regime, options=turn % 4 > 1)
+        results = two_layer(seed, regime, options=turn % 4 > 1, squared=turn % 3 == 2)
         rng = np.random.default_rng(seed)
         problem = regimes.two_layer(rng, regime, int(rng.integers(2, 13)))["dense"]
         solution, lower, false = _solved(fast.solve, problem), 0.0, []

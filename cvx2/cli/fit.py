@@ -8,10 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from cvx2.cli import regress
 from cvx2.cli.accuracy import cross_validated, held_out_confusion
 from cvx2.cli.console import Signals, advance, progress, report, require_outputs
 from cvx2.cli.model_options import Classifier, add_model_options, estimator_for, stand_in
-from cvx2.cli.table_options import add_table_options, describe, open_table, tally, write_labels
+from cvx2.cli.table_options import (
+    add_table_options,
+    describe,
+    describe_columns,
+    open_table,
+    tally,
+    write_labels,
+)
 from cvx2.core import limits
 from cvx2.core.errors import Exit, InputError, SizeError, warn
 from cvx2.core.files import write_each
@@ -36,6 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA.csv", type=Path, help="or .xlsx, Parquet, ARFF or svmlight")
     add("--label", metavar="COLUMN", help="the column to predict")
+    add("--regress", action="store_true", help="predict its numbers, and not classes")
     add_table_options(parser)
     add("--model", metavar="MODEL.npz", type=Path, help="save it for cvx2 predict")
     cv = "measure the error on 5 folds, beside two SVMs'; with a named kernel, also choose alpha"
@@ -64,6 +73,8 @@ def run(args: argparse.Namespace) -> Exit:
     if args.sample_weight is not None:
         weights = _row_weights(table, args)
     choices = Choices(ignore, args.use, args.categorical, args.missing, args.decimal, args.keep)
+    if args.regress:
+        return regress.run(args, table, label, choices, weights)
 
     @cache
     def plain_features() -> Array:
@@ -74,7 +85,7 @@ def run(args: argparse.Namespace) -> Exit:
     y = _within_limit(targets.codes, args.max_labelled, args.seed)
     features = design(table, targets.codes, choices, label)
     labels = f"{table.names[label]}: {tally(targets.classes, targets.codes)}"
-    report(describe(table) | {"labels": labels} | _columns(features))
+    report(describe(table) | {"labels": labels} | describe_columns(features))
 
     labelled = np.flatnonzero(y >= 0)
     tests = [] if args.cv is None else held_out_rows(y, args.cv, args.seed)
@@ -117,20 +128,6 @@ def _row_weights(table: Table, args: argparse.Namespace) -> Array:
     if (bad := ~(weights >= 0)).any():
         raise InputError(f"{table.at(int(bad.argmax()), j)} is no weight; give a number, 0 or more")
     return weights
-
-
-def _columns(features: Design) -> dict[str, str]:
-    """What became of each. A long list is cut at its end, so the dull reasons go last."""
-    columns, indices = features.schema.columns, features.schema.indices
-    unused = sorted(features.left_out.items(), key=lambda pair: pair[1] in ("constant", "empty"))
-    lines = {
-        "numbers": listed([c.name for c in columns if c.categories is None]),
-        "categories": listed([f"{c.name} ({len(c.categories)})" for c in columns if c.categories]),
-        "left out": listed([f"{name} ({reason})" for name, reason in unused], length=99),
-    }
-    lines["left out"] += " (--use overrules this)" * any(why != "--ignore" for _, why in unused)
-    lines["numbers"] += "" if indices is None else f"{len(indices)} svmlight features"
-    return {name: text for name, text in lines.items() if text}
 
 
 def _training(estimator: Classifier, model: ModelFile, codes: Array) -> dict[str, str]:

@@ -19,6 +19,7 @@ _KERNELS = ("auto", "linear", "rbf", "laplacian", "poly")
 _SMOOTHNESS = (0.0, 0.3, 3.0)  # what --cv chooses from, if some rows have no label
 _LAST_SECONDS = 2.0  # a supervisor that sends SIGTERM commonly waits ten
 _SHARED = ("degree", "loss", "n_neighbors", "tol", "time_limit", "verbose")
+STANDARDIZE = {"auto": "auto", "each": True, "together": False}  # for each --scale
 Classifier: TypeAlias = CVX2Classifier | CVX2ClassifierCV
 
 
@@ -62,7 +63,7 @@ def estimator_for(
         "kernel_gamma": "scale" if args.kernel_gamma is None else args.kernel_gamma,
         "class_weight": _class_weight(args.class_weight, classes, args.keep),
         "smoothness": args.smoothness or 0.0,
-        "standardize": {"auto": "auto", "each": True, "together": False}[args.scale],
+        "standardize": STANDARDIZE[args.scale],
         "unlabelled": -1,
         "max_labelled": None,
         "random_state": args.seed,

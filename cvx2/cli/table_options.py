@@ -10,6 +10,7 @@ from scipy.special import softmax
 from cvx2.core.validation import positive_integer
 from cvx2.estimators.model_file import ModelFile
 from cvx2.numerics.arrays import Array
+from cvx2.tables.design import Design
 from cvx2.tables.reading import read_table
 from cvx2.tables.table import TEXT, Table, listed
 from cvx2.tables.writing import require_format, write_predictions
@@ -61,3 +62,17 @@ def tally(classes: list[str], codes: Array) -> str:
     """Each class with its number of rows."""
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
     return listed([f"{name} ({count})" for name, count in zip(classes, counts, strict=True)])
+
+
+def describe_columns(features: Design) -> dict[str, str]:
+    """What became of each. A long list is cut at its end, so the dull reasons go last."""
+    columns, indices = features.schema.columns, features.schema.indices
+    unused = sorted(features.left_out.items(), key=lambda pair: pair[1] in ("constant", "empty"))
+    lines = {
+        "numbers": listed([c.name for c in columns if c.categories is None]),
+        "categories": listed([f"{c.name} ({len(c.categories)})" for c in columns if c.categories]),
+        "left out": listed([f"{name} ({reason})" for name, reason in unused], length=99),
+    }
+    lines["left out"] += " (--use overrules this)" * any(why != "--ignore" for _, why in unused)
+    lines["numbers"] += "" if indices is None else f"{len(indices)} svmlight features"
+    return {name: text for name, text in lines.items() if text}

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.ticker import LogLocator
+from sklearn.datasets import load_wine
 
 from cvx2 import plots
 from cvx2.core.errors import InputError, collected_warnings
+from cvx2.core.inputs import fit_inputs
 from cvx2.core.oracle import import_reference
 from cvx2.demos.base import SHAPES, Check, Demonstration, Settings, certificate, slide
 from cvx2.numerics.arrays import Array
-from cvx2.rounding import round_solution, solve_exact, train_local
+from cvx2.rounding import best_network, round_solution, solve_exact, train_local
 from cvx2.two_layer.problem import Problem
 
 _UNITS = 3
@@ -18,6 +20,8 @@ _EXACT = 1e-5  # the gap to which branch and bound proves the optimum
 _AGREEMENT = 1e-6  # relative; each side comes from its own run of a general solver
 
 _STARTS, _SEARCHED_UNITS, _NODES = 50, 4, 20_000
+
+_WIDTHS, _PROVED = range(2, 9), 0.01
 
 
 def lemmas(given: Settings, rng: np.random.Generator) -> Demonstration:
@@ -171,3 +175,29 @@ def local_minima(given: Settings, rng: np.random.Generator) -> Demonstration:
         },
         figure=figure,
     )
+
+
+def cut(given: Settings, rng: np.random.Generator) -> Demonstration:
+    """One kind of wine against two, from scikit-learn's copy of the UCI table."""
+    X, kinds = load_wine(return_X_y=True)
+    rows = rng.permutation(len(X))[: given.size]
+    X = X[rows] + given.noise * X.std(axis=0) * rng.standard_normal(X[rows].shape)
+    Z = fit_inputs(X, standardize=True, center=True, scale=True, constant=True)[1]
+    problem = Problem(Z, 1 * (kinds[rows] == 0), n_classes=2, **given.weights)
+    solution, best = given.solve(problem, 1e-3), best_network(problem, seed=given.seed)
+    widths = {h: round_solution(solution, n_units=h, seed=given.seed).objective for h in _WIDTHS}
+
+    claim = "The bound of (20) leaves room. The label cut proves one network best of every width."
+    figure, (ax,) = slide(claim, [10.4])
+    ax.plot([*widths], [*widths.values()], "o", color=plots.ORANGE, label="the best network found")
+    ax.axhline(best.lower_bound, color=plots.GREEN, label="the cut's bound, for every width")
+    ax.axhline(solution.lower_bound, color=plots.BLUE, label="the bound of (20)")
+    ax.set(xlabel="hidden units", ylabel="training objective")
+    ax.legend(frameon=False, loc="center right")
+    plain = 1 - solution.lower_bound / best.objective
+    checks = [
+        Check("gap left by (20)", f"above {_PROVED:.0%}", f"{plain:.2%}", plain > _PROVED),
+        Check("gap left by the cut", f"below {_PROVED:.0%}", f"{best.gap:.2%}", best.gap < _PROVED),
+    ]
+    facts = {"the best network": f"{best.Phi.shape[1]} units, objective {best.objective:.6g}"}
+    return Demonstration(claim=claim, checks=checks, facts=facts, figure=figure)

@@ -17,6 +17,7 @@ from cvx2.tables.reading import arrow_library
 from cvx2.tables.table import CONFIDENCE, PREDICTION, TEXT, Table
 
 _AS_TEXT = ("", ".csv", ".tsv", ".txt", ".tab", ".dat", ".out")
+_DIGITS = {PREDICTION: ".10g", CONFIDENCE: ".4f"}
 _DECIMAL_COMMA = re.compile(r"\d,(\d\d?|\d{4,})\b")
 
 
@@ -29,7 +30,7 @@ def require_format(path: Path) -> None:
 
 
 def write_predictions(path: Path, table: Table, labels: Array, confidence: Array | None) -> None:
-    """Every row, its label and any confidence. An earlier column of those names gets a number."""
+    """Every row, its label or number, and any confidence. Earlier such columns get a suffix."""
     added = {PREDICTION: labels} | ({} if confidence is None else {CONFIDENCE: confidence})
     parquet = path.suffix.lower() == ".parquet"
     header = list(table.names if parquet else table.header)
@@ -45,9 +46,10 @@ def write_predictions(path: Path, table: Table, labels: Array, confidence: Array
             return arrow.parquet.write_table(arrow.table(columns, [*header, *added]), stream)
         mark = "\t" if path.suffix.lower() == ".tsv" else (table.delimiter or ",").replace(" ", ",")
         cells = table.cells
-        if confidence is not None:
+        for name in [name for name, column in added.items() if column.dtype == float]:
             comma = mark != "," and any(map(_DECIMAL_COMMA.search, cells[:1000].ravel().tolist()))
-            added[CONFIDENCE] = np.array([f"{x:.4f}".replace(".", ".,"[comma]) for x in confidence])
+            texts = (f"{x:{_DIGITS[name]}}".replace(".", ".,"[comma]) for x in added[name])
+            added[name] = np.array(list(texts))
         # The spreadsheets that write other encodings need a byte-order mark to recognise UTF-8.
         text = io.TextIOWrapper(stream, "utf-8" + "-sig" * (table.encoding != "utf-8"), newline="")
         writer = csv.writer(text, delimiter=mark)

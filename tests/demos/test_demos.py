@@ -25,6 +25,14 @@ def test_a_demo_bears_out_its_claim_and_draws_it(name, tmp_path, capsys, monkeyp
     assert imread(tmp_path / "new" / f"{name}.png")[..., :3].std() > 0.05
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["cigars", "direction", "cut"])
+def test_the_demos_of_the_squared_loss_and_the_cut_hold_too(name, tmp_path, capsys):
+    assert main(["demo", name, "--out", str(tmp_path)]) == 0
+    assert " ok" in capsys.readouterr().out
+    assert imread(tmp_path / f"{name}.png")[..., :3].std() > 0.05
+
+
 def test_a_seed_fixes_the_result_and_each_parameter_changes_it():
     usual = repr(demos.run("lemmas", size=2))
     assert repr(demos.run("lemmas", size=2)) == usual

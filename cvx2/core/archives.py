@@ -237,7 +237,7 @@ def _write_json(stream: IO[bytes], fields: Mapping[str, Any]) -> None:
         size = np.prod(np.shape(value), dtype=float)
         limits.require(size, "entries of a matrix in JSON", limits.JSON_ENTRIES, "use .npz or .mat")
     arrays = {name: np.asarray(dense(value)) for name, value in fields.items()}
-    lists = {name: np.where(v != v, None, v).tolist() for name, v in arrays.items()}  # NaN is null
+    lists = {name: np.ma.array(v, mask=v != v).tolist() for name, v in arrays.items()}  # NaN: null
     stream.write(json.dumps(lists).encode() + b"\n")
 
 

@@ -55,7 +55,8 @@ class SVMOracle(FactorOracle[SVMProblem]):
 class ClassOracle(FactorOracle[ClassProblem]):
     def state(self) -> Any:
         problem, R = self.problem, self.factor.R
-        return reference("supervised").multiclass(R, problem.Y, problem.alpha, problem.loss.name)
+        loss = "hinge" if isinstance(problem.loss, Hinge) else "logistic"
+        return reference("supervised").multiclass(R, problem.Y, problem.alpha, loss)
 
     def read(self, solved: Any) -> tuple[Array, Array]:
         R, W = self.factor.R, solved["W"]

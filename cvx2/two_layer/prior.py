@@ -87,7 +87,7 @@ class LinearCost(Prior):
     """<L, N/k>, for any dense symmetric L."""
 
     def __init__(self, L: Array) -> None:
-        self._L, self.joined = L, L.any(axis=1)
+        self._L, self.joined = L, np.count_nonzero(L, axis=1) > 0
 
     def value(self, H: Array) -> Ball:
         return ((Ball(self._L) @ H) * H).sum()

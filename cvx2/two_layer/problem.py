@@ -1,7 +1,7 @@
 """An instance of problem (20), validated once."""
 
 from collections.abc import Mapping
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -58,7 +58,7 @@ class Problem(Terms, model=models.FIRST):
     """
 
     takes_sparse = factored = True
-    OPTIONS = ("loss", "sample_weight", "class_weight", "affinity")
+    OPTIONS: ClassVar[tuple[str, ...]] = ("loss", "sample_weight", "class_weight", "affinity")
     ROWS, SQUARES = ("X", "y", "sample_weight"), ("K", "affinity")
 
     def __init__(

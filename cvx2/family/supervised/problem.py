@@ -113,7 +113,7 @@ class ClassProblem(KernelProblem[Array, Array]):
     def bound(self, D: Array) -> float:
         wrong = margins.within_unit_mass((-D).clip(0) * (1 - self.Y))
         size = self.data.dual_norm(margins.pull_ball(wrong, self.Y))
-        return float((self.loss.gain(wrong).sum() - size / (2 * self.alpha)).lower)
+        return float((self.loss.gain(wrong, self.Y).sum() - size / (2 * self.alpha)).lower)
 
 
 class MulticlassProblem(ClassProblem, model="multiclass"):

@@ -1,164 +1,241 @@
-"""The playground's controls and pictures, as a Bokeh document."""
+"""The playground's controls and points, and the training that follows them."""
 
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from html import escape
+from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh.document import Document
-from bokeh.events import Tap
-from bokeh.layouts import column, row
 from bokeh.models import (
-    ColorBar,
-    ColumnDataSource,
+    Button,
+    Column,
     CustomJSTickFormatter,
     Div,
-    LinearColorMapper,
     RadioButtonGroup,
+    RadioGroup,
+    Row,
     Select,
     Slider,
 )
-from bokeh.plotting import figure
-from matplotlib import colormaps
-from matplotlib.colors import to_hex, to_rgb
 
-from cvx2 import plots
-from cvx2.demos.base import SHAPES, certificate
-from cvx2.playground.scene import EDGE, Controls, Scene, trained
+from cvx2.core.errors import collected_warnings
+from cvx2.demos.base import SHAPES
+from cvx2.demos.squared import cigar_points
+from cvx2.numerics.arrays import Array
+from cvx2.numerics.threads import one_thread
+from cvx2.playground.scene import EDGE, State
+from cvx2.playground.views import VIEWS, Steps, View, text, wrapping
 
-_OWN, _POINTS, _MOST, _SIZE = "your own points", 60, 150, 360
-_PENS = ("add class 0", "add class 1", "add unlabelled", "remove")
-_MARKS = {-1: ("unlabelled", "circle", "#666666", 6)} | {
-    code: (f"class {code}", marker, plots.COLOURS[code], 9)
-    for code, marker in enumerate(("circle", "square"))
-}
-_HELP = (
-    "<h1>cvx2 playground</h1><p>Pick a shape, or click in either plane to place points. "
-    "<b>alpha</b> and <b>beta</b> penalise the weights of the two layers, <b>k</b> units are "
-    "active at each point, and <b>smoothness</b> pulls near points to the same code.</p>"
+_OWN, _POINTS, _MOST = "your own points", 60, 150
+_REACH = 0.12  # from a click to the point that it removes
+_PENS = ("class 0", "class 1", "no label", "remove")
+_BRACKET = (
+    "Training looks for the least cost, the <b>optimum</b>. The two numbers at the top are a "
+    "<b>bracket</b> around it: the cost of the answer found, and a cost that no answer can get "
+    "below. The <b>gap</b> is their distance, as a share of the larger."
 )
+_WEIGHTS = (
+    "<b>alpha</b> and <b>beta</b> penalise the weights of the two layers. Each point turns on "
+    "<b>k</b> units. <b>Smoothness</b> pulls near points together."
+)
+# alpha and beta are powers of 10.
+_USUAL = {"shape": "boxes", "view": 0, "hidden": 0, "alpha": -1, "beta": 0, "k": 1, "smoothness": 0}
+# Each suggestion's name, what it changes, and what it shows.
+EXPERIMENTS: dict[str, tuple[dict[str, Any], str]] = {
+    "Local search sticks": ({}, "Convex training finds all nine boxes. Local search does not."),
+    "A stiff first layer": (
+        {"alpha": 1},
+        "With so large an alpha the first layer can hardly turn, and the shading misses boxes.",
+    ),
+    "Few labels": (
+        {"shape": "rings", "hidden": 80},
+        "Twelve labels leave the border rough. Now try the next experiment.",
+    ),
+    "Few labels, smoothed": (
+        {"shape": "rings", "hidden": 80, "smoothness": 1},
+        "The unlabelled points pull the border into the space between the rings.",
+    ),
+    "What k does": (
+        {"k": 3, "alpha": -0.5, "beta": 0.5},
+        "k only divides alpha and beta, so the convex model is nearly as in the first experiment.",
+    ),
+    "Watch ADMM": ({"shape": "xor", "view": 1}, "Press Play. N forms a block for each square."),
+    "Two cigars": (
+        {"shape": "cigars", "view": 2},
+        "k-means cuts across the two cigars, and the auto-encoder's codes part them.",
+    ),
+}
+
+
+class Points(NamedTuple):
+    """`placed` marks those that came from a click, whose labels are never hidden."""
+
+    shape: str
+    X: Array
+    y: Array
+    placed: Array
+
+    @classmethod
+    def of(cls, shape: str) -> "Points":
+        X, y, rng = np.empty((0, 2)), np.empty(0, int), np.random.default_rng(0)
+        if shape in SHAPES:
+            X, y = SHAPES[shape].sample(_POINTS, 0.04, rng)
+        elif shape == "cigars":
+            X, y = cigar_points(2 * _POINTS, 0.25, rng)
+            X = X / np.abs(X).max()
+        return cls(shape, X, y, np.zeros(len(y), bool))
+
+    def labels(self, hidden: float) -> Array:
+        """Labels are hidden from the last point back, and each shape's parts come in turn."""
+        shown = 100 * np.arange(len(self.y)) < (~self.placed).sum() * (100 - hidden)
+        return np.where(shown | self.placed, self.y, -1)
 
 
 class Page:
-    """One visitor's points and controls. Every change trains both models again."""
+    """One visitor's page. A change shows at once, and only the latest state is trained."""
 
     def __init__(self, document: Document) -> None:
-        self.shape = Select(title="Shape", value="boxes", options=[*SHAPES, _OWN], name="shape")
-        self.pen = RadioButtonGroup(labels=list(_PENS), active=0, name="pen")
+        self._document, self._worker = document, ThreadPoolExecutor(1)
+        self._history, self._version, self._setting = [Points.of(_OWN)], 0, False
+        self.report, self.note, self.key = text(name="report"), text(name="note"), text(name="key")
+        self.views = [kind(document, self.click, self._say) for kind in VIEWS]
+        self.view = RadioButtonGroup(labels=[v.title for v in self.views], active=0, name="view")
+        self.shape = Select(title="Shape", options=[*SHAPES, "cigars", _OWN], name="shape")
+        self.pen = RadioGroup(labels=list(_PENS), active=0, name="pen")
         self.sliders = {
             "hidden": Slider(title="labels hidden, %", start=0, end=90, step=10, value=0),
-            "alpha": _power_slider("alpha", -1),
-            "beta": _power_slider("beta", 0),
+            "alpha": _power_slider("alpha"),
+            "beta": _power_slider("beta"),
             "k": Slider(title="k", start=1, end=3, step=1, value=1),
             "smoothness": Slider(title="smoothness", start=0, end=3, step=0.1, value=0),
         }
-        self.report = Div(name="report", width=3 * _SIZE)
-        self.points = {code: ColumnDataSource({"x": [], "y": []}) for code in _MARKS}
-        self.images = {
-            name: ColumnDataSource({"image": []}, name=name) for name in ("convex", "local", "N")
-        }
-        self.shape.on_change("value", lambda attr, old, new: self.reset())
         for name, slider in self.sliders.items():
-            slider.update(name=name, width=200)
-            slider.on_change("value_throttled", lambda attr, old, new: self.update())
-        pictures = row(
-            self._plane("convex", "Two layers, convex"),
-            self._plane("local", "Two layers, one local search"),
-            self._kernel(),
-        )
-        controls = row(self.shape, column(Div(text="A click will"), self.pen, spacing=0))
-        sliders = row(*self.sliders.values())
+            slider.update(name=name, width=175, margin=(0, 5))
+            slider.on_change("value", lambda attr, old, new: self.update())
+        self.view.on_change("active", lambda attr, old, new: self.update())
+        self.shape.on_change("value", lambda attr, old, new: self._choose(new))
+        self._stage = Column(styles={"width": "100%"})
         document.title = "cvx2 playground"
-        document.add_root(
-            column(Div(text=_HELP), controls, sliders, pictures, self.report, margin=12)
-        )
-        self.reset()
+        document.add_root(self._layout())
+        self.suggest(next(iter(EXPERIMENTS)))
+        del self._history[0]
 
-    def _plane(self, name: str, title: str) -> Any:
-        plane = _picture(title, -EDGE, EDGE, f"{name} plane")
-        tints = [to_hex(tuple(0.75 + 0.25 * np.array(to_rgb(c)))) for c in plots.COLOURS[:2]]
-        mapper = LinearColorMapper(palette=tints, low=0, high=1)
-        box = {"x": -EDGE, "y": -EDGE, "dw": 2 * EDGE, "dh": 2 * EDGE}
-        plane.image("image", source=self.images[name], color_mapper=mapper, **box)
-        for code, (label, marker, colour, size) in _MARKS.items():
-            style = {"marker": marker, "color": colour, "size": size, "legend_label": label}
-            plane.scatter("x", "y", source=self.points[code], **style)
-        plane.legend.update(orientation="horizontal", border_line_color=None, margin=0)
-        plane.add_layout(plane.legend[0], "below")
-        plane.on_event(Tap, lambda event: self.click(event.x, event.y))
-        return plane
+    def _layout(self) -> Any:
+        edits = {"Undo": self.undo, "Clear": partial(self._choose, _OWN)}
+        edits["Reset"] = partial(self.suggest, next(iter(EXPERIMENTS)))
+        pen = [Div(text=f"A click places a point, up to {_MOST} in all:", width=180), self.pen]
+        side = [self.shape, *pen, Row(children=_buttons(edits)), *self.sliders.values()]
+        tries = _buttons({name: partial(self.suggest, name) for name in EXPERIMENTS})
+        # Its height is fixed, or the plane would jump under the pointer as the text changes.
+        top = {"position": "sticky", "top": "0", "height": "max(7vw, 200px - 9vw)", "z-index": "9"}
+        top |= {"background": "white", "width": "100%", "overflow": "auto"}
+        main = [
+            Column(children=[self.report, self.note], styles=top),
+            wrapping(self.view, self.key),
+            self._stage,
+            wrapping(text("<b>Try</b>"), *tries),
+            text(_BRACKET),
+            text(_WEIGHTS),
+        ]
+        parts = [
+            Column(children=side, width=190, styles={"flex": "none"}),
+            Column(children=main, styles={"flex": "1", "min-width": "0"}),
+        ]
+        return Row(children=parts, styles={"width": "100%", "gap": "12px", "padding": "0 8px"})
 
-    def _kernel(self) -> Any:
-        picture = _picture("The latent kernel N over k, by class", 0, 1, "kernel")
-        palette = [to_hex(c) for c in colormaps[plots.KERNEL_COLOURS](np.linspace(0, 1, 256))]
-        mapper = LinearColorMapper(palette=palette, low=0, high=1)
-        picture.image("image", x=0, y=0, dw=1, dh=1, source=self.images["N"], color_mapper=mapper)
-        picture.add_layout(ColorBar(color_mapper=mapper, height=10), "below")
-        return picture
+    def suggest(self, name: str) -> None:
+        """Set every control for that experiment."""
+        changes, lesson = EXPERIMENTS[name]
+        values, self._setting = _USUAL | changes, True
+        self.view.active, self.pen.active = values["view"], 0
+        for key, slider in self.sliders.items():
+            slider.value = values[key]
+        self._history.append(Points.of(values["shape"]))
+        self._setting = False
+        self.update(f"<b>{name}.</b> {lesson}")
 
-    def reset(self) -> None:
-        """Take the chosen shape's points, or none."""
-        self.X, self.y = np.empty((0, 2)), np.empty(0, int)
-        if self.shape.value != _OWN:
-            self.X, self.y = SHAPES[self.shape.value].sample(
-                _POINTS, 0.04, np.random.default_rng(0)
-            )
-        self.update()
+    def _choose(self, shape: str) -> None:
+        if not self._setting:
+            self._history.append(Points.of(shape))
+            self.update()
+
+    def undo(self) -> None:
+        """Go back to the points as they were before their last change."""
+        if len(self._history) > 1:
+            self._history.pop()
+            self.update()
 
     def click(self, across: float, up: float) -> None:
-        """Add a point there, or remove the nearest."""
-        if self.pen.active == _PENS.index("remove"):
-            kept = np.argsort(np.hypot(*(self.X - [across, up]).T))[1:]
-            self.X, self.y = self.X[np.sort(kept)], self.y[np.sort(kept)]
-        elif len(self.y) < _MOST:
-            self.X = np.vstack([self.X, [across, up]])
-            self.y = np.append(self.y, (0, 1, -1)[self.pen.active])
+        """Add a point there, or remove one that is near."""
+        shape, X, y, placed = self._history[-1]
+        distances = np.hypot(*(X - [across, up]).T)
+        if max(abs(across), abs(up)) > EDGE:
+            return
+        if _PENS[self.pen.active] == "remove":
+            if distances.min(initial=np.inf) > _REACH:
+                self.note.text = "There is no point there to remove."
+                return
+            X, y, placed = (np.delete(each, distances.argmin(), 0) for each in (X, y, placed))
+        elif len(y) >= _MOST:
+            self.note.text = f"The playground is limited to {_MOST} points. Remove one, or clear."
+            return
+        else:
+            X, y = np.vstack([X, [across, up]]), np.append(y, (0, 1, -1)[self.pen.active])
+            placed = np.append(placed, True)
+        self._history.append(Points(shape, X, y, placed))
         self.update()
 
-    def update(self) -> None:
-        """Train, and redraw."""
-        value = {name: slider.value for name, slider in self.sliders.items()}
-        # Labels are hidden from the last point back, and each shape's parts come in turn.
-        shown = np.arange(len(self.y)) < len(self.y) * (1 - value["hidden"] / 100)
-        y = np.where(shown, self.y, -1)
-        for code, source in self.points.items():
-            source.data = dict(zip("xy", self.X[y == code].T, strict=True))
-        if not {0, 1} <= set(y):
-            for source in self.images.values():
-                source.data = {"image": []}
-            self.report.text = "<p>Place a labelled point of each class.</p>"
+    def update(self, note: str = "") -> None:
+        """Show the points, and have them trained."""
+        if self._setting:
             return
+        points, view = self._history[-1], self.views[self.view.active]
+        self._setting, self.note.text = True, note
+        self.shape.value, self._stage.children = points.shape, [view.layout]
+        self.key.text = view.key
+        self._setting, self._version = False, (version := self._version + 1)
+        value = {name: slider.value for name, slider in self.sliders.items()}
         weights = 10 ** value["alpha"], 10 ** value["beta"], int(value["k"]), value["smoothness"]
-        scene = trained(self.X, y, Controls(*weights))
-        order = plots.kernel_order(scene.solution.primal.H, scene.solution.labels)
-        N = scene.solution.N[np.ix_(order[::-1], order)] / scene.solution.problem.k
-        for name, image in {"convex": scene.convex, "local": scene.local, "N": N}.items():
-            self.images[name].data = {"image": [image.astype(np.float32)]}
-        self.report.text = _account(scene)
+        y = points.labels(value["hidden"])
+        state = State(points.X, y, *weights, stale=lambda: version != self._version)
+        view.show_points(points.X, y)
+        for each in self.views:
+            if each is not view or isinstance(view, Steps) or view.lacks(state):
+                each.clear()
+        self._say(view.lacks(state) or "<b>Training…</b>")
+        if not view.lacks(state):
+            self._worker.submit(_computed, view, state).add_done_callback(
+                lambda done: self._document.add_next_tick_callback(
+                    partial(self._finish, view, state, done)
+                )
+            )
+
+    def _finish(self, view: View, state: State, done: Future[Any]) -> None:
+        if state.stale():
+            return
+        if done.exception() is None:
+            view.show(state, done.result())
+        else:
+            view.clear()
+            self._say(f"These points could not be trained: {escape(str(done.exception()))}")
+
+    def _say(self, text: str) -> None:
+        self.report.text = text
 
 
-def _power_slider(title: str, power: int) -> Slider:
+def _computed(view: View, state: State) -> Any:
+    with one_thread(), collected_warnings():  # the page shows the status
+        return None if state.stale() else view.compute(state)
+
+
+def _buttons(actions: dict[str, Any]) -> list[Any]:
+    buttons = [Button(label=label, name=label, margin=3) for label in actions]
+    for button, action in zip(buttons, actions.values(), strict=True):
+        button.on_click(lambda _, action=action: action())
+    return buttons
+
+
+def _power_slider(title: str) -> Any:
     shown = CustomJSTickFormatter(code="return Number((10 ** tick).toPrecision(2)).toString()")
-    return Slider(title=title, start=-2, end=1, step=0.25, value=power, format=shown)
-
-
-def _picture(title: str, low: float, high: float, name: str) -> Any:
-    ranges: dict[str, Any] = {"x_range": (low, high), "y_range": (low, high)}
-    picture: Any = figure(frame_width=_SIZE, frame_height=_SIZE, tools="", name=name, **ranges)
-    picture.title.text, picture.toolbar_location = title, None
-    picture.axis.visible = picture.grid.visible = False
-    return picture
-
-
-def _account(scene: Scene) -> str:
-    solution, problem = scene.solution, scene.solution.problem
-    ratio = (
-        f"{scene.local_objective / solution.lower_bound:.2f}" if solution.lower_bound else "many"
-    )
-    comparison = f", which is {ratio} times the bound that holds for every network"
-    if problem.affinity is not None:
-        comparison = ". It has no smoothness, so the bound is not for it"
-    bounds = certificate(solution).replace("<=", "&le;")
-    return (
-        f"<p><b>Certificate</b> for {problem.t} points, {len(problem.labelled)} labelled, alpha "
-        f"{problem.alpha:.2g}: {bounds}. N has rank {solution.rank}.</p>"
-        f"<p><b>Local search</b> ended at {scene.local_objective:.4g}{comparison}.</p>"
-    )
+    return Slider(title=title, start=-2, end=1, step=0.25, value=0, format=shown)

@@ -1,31 +1,50 @@
-"""What the playground shows for one setting of its controls."""
+"""What the playground computes for one state of its points and controls."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.ndimage import zoom
 
-from cvx2.core.errors import collected_warnings
+from cvx2 import fast
 from cvx2.core.solution import Solution
-from cvx2.estimators import CVX2Classifier, LOC2Classifier
+from cvx2.demos.squared import two_means
+from cvx2.estimators import CVX2AutoEncoder, CVX2Classifier, LOC2Classifier
 from cvx2.estimators.two_layer import suitable_gamma
 from cvx2.numerics.arrays import Array
-from cvx2.numerics.threads import one_thread
 
-EDGE, SIDE = 1.15, 56  # the plane is drawn from -EDGE to EDGE, in SIDE x SIDE cells
-_SECONDS = 1.0  # for the solve; a change should be answered in about two
+EDGE, SIDE = 1.15, 420  # the plane is drawn from -EDGE to EDGE, in SIDE x SIDE pixels
+_COARSE = 42  # under a prior each pixel takes a projection, so scores are interpolated
+_SECONDS = 1.0  # for a solve; a change should be answered in about two
+_ITERATES = 40
 
 
-@dataclass(frozen=True)
-class Controls:
+class State(NamedTuple):
+    """Points with the labels 0, 1 and -1, and the weights. `stale` says that they have changed."""
+
+    X: Array
+    y: Array
     alpha: float
     beta: float
     k: int
     smoothness: float
+    stale: Callable[[], bool]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """k only divides alpha and beta, so gamma follows alpha over k."""
+        gamma = suitable_gamma(self.alpha / self.k, self.smoothness)
+        return {"alpha": self.alpha, "beta": self.beta, "gamma": gamma, "standardize": False}
+
+    def convex(self) -> CVX2Classifier:
+        model = CVX2Classifier(k=self.k, unlabelled=-1, time_limit=_SECONDS, **self.settings)
+        model.set_params(smoothness=self.smoothness)
+        return model.fit(self.X, self.y, callback=lambda _: self.stale())
 
 
-@dataclass(frozen=True, eq=False)
-class Scene:
-    """The classes that each model gives the cells, row 0 being the lowest."""
+class Comparison(NamedTuple):
+    """The class that each model gives the pixels, row 0 being the lowest."""
 
     convex: Array
     local: Array
@@ -33,17 +52,46 @@ class Scene:
     local_objective: float
 
 
-def trained(X: Array, y: Array, settings: Controls) -> Scene:
-    """Both models on points with the labels 0, 1 and -1. Local search gets one random start."""
-    ticks = EDGE * (2 * np.arange(SIDE) + 1 - SIDE) / SIDE
-    cells = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
-    shared = {"alpha": settings.alpha, "beta": settings.beta, "k": settings.k, "unlabelled": -1}
-    shared |= {"gamma": suitable_gamma(settings.alpha, settings.smoothness), "standardize": False}
-    convex = CVX2Classifier(smoothness=settings.smoothness, time_limit=_SECONDS).set_params(
-        **shared
-    )
-    local = LOC2Classifier(n_units=9 + settings.k, n_starts=1, tol=0.03, max_rounds=15)
-    with one_thread(), collected_warnings():  # the page shows the status
-        models = convex.fit(X, y), local.set_params(**shared).fit(X, y)
-        first, second = (model.predict(cells).reshape(SIDE, SIDE) for model in models)
-    return Scene(first, second, convex.solution_, local.objective_)
+class Encoding(NamedTuple):
+    """Two clusters by k-means, of the points and of their codes."""
+
+    plain: Array
+    coded: Array
+    codes: Array  # on their two leading axes
+    solution: Solution
+
+
+def compared(state: State) -> Comparison:
+    """Local search gets one random start."""
+    local = LOC2Classifier(n_units=9 + state.k, n_starts=1, tol=0.03, max_rounds=15)
+    local.set_params(k=state.k, unlabelled=-1, **state.settings).fit(state.X, state.y)
+    convex = state.convex()
+    regions = _regions(convex, _COARSE if state.smoothness else SIDE), _regions(local, SIDE)
+    return Comparison(*regions, convex.solution_, local.objective_)
+
+
+def _regions(model: Any, side: int) -> Array:
+    ticks = np.linspace(-EDGE, EDGE, side)
+    scores = model.decision_function(np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2))
+    return (zoom(scores.reshape(side, side), SIDE / side, order=1) > 0).astype(np.uint8)
+
+
+def iterates(state: State) -> tuple[Solution, list[fast.AdmmIterate]]:
+    """The paper's method on the same problem, until its gap is 1%."""
+    solution, rows = state.convex().solution_, []
+    for row in islice(fast.admm_iterates(solution.problem, tol=1e-2), _ITERATES):
+        rows.append(row)
+        if state.stale():
+            break
+    return solution, rows
+
+
+def encoded(state: State) -> Encoding:
+    """The labels are not used."""
+    weights = {"alpha": state.alpha / state.k, "beta": state.beta / state.k}
+    model = CVX2AutoEncoder(time_limit=_SECONDS, **state.settings | weights)
+    codes = model.fit(state.X, callback=lambda _: state.stale()).transform(state.X)
+    centred = np.pad(codes - codes.mean(axis=0), ((0, 0), (0, 1)))
+    leading = centred @ np.linalg.svd(centred)[2][:2].T
+    leading /= np.abs(leading).max() or 1.0
+    return Encoding(two_means(state.X), two_means(leading), leading, model.solution_)

@@ -1,4 +1,4 @@
-"""What a softmax, weights and a prior cost: python -m benchmarks.options [--data FOLDER]
+"""What other losses, weights and a prior cost: python -m benchmarks.options [--data FOLDER]
 
 An entry is the time with an option over the plain problem's. 100 of the points are labelled.
 """
@@ -27,6 +27,8 @@ def with_options(problem: Problem) -> Variants:
     }
     yield from ((f"`{name}`", problem.replace(**{name: value})) for name, value in each.items())
     yield "all four", problem.replace(**each)
+    signs = np.where(problem.y < 0, np.nan, 2.0 * problem.y - 1)
+    yield "squared", problem.replace(y=signs, loss="squared", n_classes=None)
 
 
 def with_priors(problem: Problem) -> Variants:

@@ -9,10 +9,10 @@ import numpy as np
 from cvx2 import checking
 from cvx2.core.oracle import import_reference
 from cvx2.core.validation import choice
-from cvx2.numerics.arrays import Array, dense
+from cvx2.numerics.arrays import Array
 from cvx2.rounding.network import top_codes
-from cvx2.two_layer.evaluation import evaluate_as_given
 from cvx2.two_layer.problem import Problem
+from cvx2.two_layer.slack import Slack
 
 Answer = Callable[..., Any]
 Faults = Iterator[str]
@@ -74,31 +74,66 @@ def _lower_bound(answer: Answer, rng: np.random.Generator) -> Faults:
 
 def _m_step(answer: Answer, rng: np.random.Generator) -> Faults:
     N, Gamma = (A + A.T for A in rng.standard_normal((2, 5, 5)))
-    if not (found := checking.check_m_step(N, Gamma, 0.4, answer(N.copy(), Gamma, 0.4, 2), k=2)):
+    if np.shape(M := answer(N.copy(), Gamma, 0.4, 2)) != N.shape:
+        yield from _differs(M, N, "for a 5 x 5 matrix N")
+    elif not (found := checking.check_m_step(N, Gamma, 0.4, M, k=2)):
         yield found.reason
 
 
 def _gradient(answer: Answer, rng: np.random.Generator) -> Faults:
-    X, H = rng.standard_normal((5, 2)), rng.random((5, 5))
-    problem, N = Problem(X, np.arange(5) % 2, alpha=0.6, beta=1.4, gamma=0.8, k=2), H @ H.T
-    N *= 2 / np.sqrt(np.outer(N.diagonal(), N.diagonal()))
-    Omega, Lambda, *_ = evaluate_as_given(problem, N, 1e-8, 1e-13).slack.dual(np.zeros(5))
-    G = answer(problem, dense(Omega), Lambda)
-    if not (found := checking.check_subgradient(problem, N, G, tol=1e-5)):
-        yield found.reason
+    problem = Problem(rng.standard_normal((5, 2)), np.arange(5) % 2, beta=1.4, gamma=0.8, k=2)
+    Omega, Lambda = rng.dirichlet(np.ones(5), 5), rng.dirichlet(np.ones(2), 5)
+    S = Slack(problem, Omega, Lambda, np.zeros((5, 5))).matrix + np.eye(5)
+    found = answer(problem, Omega, Lambda)
+    for words, slip in {"S": S, "-S": -S, "S/k": S / 2}.items():
+        if not any(_differs(found, slip, "")):
+            yield f"that is {words}; look again at the factor before <N, S> in F"
+    yield from _differs(found, -S / 2, "on five points, with k = 2")
 
 
 def _new_column(answer: Answer, rng: np.random.Generator) -> Faults:
-    G = rng.standard_normal((5, 5))
-    if not (found := checking.check_boosting_direction(G + G.T, answer(G + G.T))):
+    A = rng.standard_normal((5, 5))
+    if np.shape(h := np.squeeze(answer(A + A.T))) != (5,):
+        yield f"for a 5 x 5 gradient, h should be a vector of 5 numbers; its shape is {h.shape}"
+    elif not (found := checking.check_boosting_direction(A + A.T, h)):
         yield found.reason
+
+
+def _boost(answer: Answer, rng: np.random.Generator) -> Faults:
+    """On |N - A|^2/2, whose minimum over PSD N has one column for each positive eigenvalue."""
+    axes, searched = np.linalg.qr(rng.standard_normal((5, 5)))[0], []
+    values = np.array([3.0, 1.0, -0.5, -1.0, -2.0])
+
+    def local_search(H: Array) -> Array:
+        searched.append(H)
+        return (axes * np.sqrt(values.clip(0)))[:, : H.shape[1]]
+
+    H = answer(axes[:, :1] * 3**0.5, lambda N: N - axes * values @ axes.T, local_search)
+    if not searched or np.shape(searched[0]) != (5, 2):
+        yield "H should get one new column h, and then go to local_search"
+    elif not abs(searched[0][:, 1] @ axes[:, 1]) > 0.99 * np.linalg.norm(searched[0][:, 1]):
+        yield "h should come from the gradient at N = HH'"
+    elif np.shape(H) != (5, 2) or not np.allclose(H, local_search(H)):
+        yield "return the H at which no column has a negative slope, and add none after that"
+
+
+def _best_mix(answer: Answer, rng: np.random.Generator) -> Faults:
+    gamma, beta = rng.uniform(0.5, 2, 2).round(1)
+    for J in (40.0, 0.05):
+        right = min(1.0, np.sqrt(gamma * beta / (2 * J)))
+        yield from _differs(answer(J, gamma, beta), right, f"for {J=}, gamma={gamma}, beta={beta}")
+
+
+def _two_hinges(answer: Answer, _: np.random.Generator) -> Faults:
+    for d in (0.0, 0.5, 3.0, -2.0):
+        yield from _differs(answer(d), max(2.0, 1 + abs(d)), f"for d = {d:g}")
 
 
 EXERCISES: dict[str, Callable[[Answer, np.random.Generator], Faults]] = {
     marker.__name__[1:]: marker
     for marker in (
         *(_first_loss, _count_codes, _kernel, _weight_cost, _fractional_kernel),
-        *(_lower_bound, _m_step, _gradient, _new_column),
+        *(_lower_bound, _m_step, _gradient, _new_column, _boost, _best_mix, _two_hinges),
     )
 }
 

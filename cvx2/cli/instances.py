@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> Exit:
     index = json.dumps({"format": "cvx2.instances", "version": INDEX_VERSION, "instances": rows})
     if args.out is not None:
         writers.append(partial(write_bytes, args.out / "index.json", index.encode() + b"\n"))
-    headings = ("name", "model", "t", "labelled", "features", "classes", "lower", "upper")
+    headings = ("name", "model", "t", "labelled", "features", "classes", "lower", "upper", "note")
     table = [[row.get(heading) for heading in headings] for row in rows]
     print(index if args.json else tabulate(table, headings, "plain", floatfmt=".10g"))
     write_each(*writers)

@@ -111,5 +111,5 @@ def _require_data(tables: Sequence[ResultTable], folder: Path) -> None:
     if missing := [name for name in names if not data_path(folder, name).exists()]:
         raise InputError(
             f"{folder} lacks {', '.join(f'{name}.npz' for name in missing)}; make them with "
-            "`cvx2 data` (see docs/reference/data.md), or name those that you have with --datasets"
+            "`cvx2 data`, or name those that you have with --datasets"
         )

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -113,7 +113,7 @@ class _KernelLabeller(ClassifierMixin, KernelChoice, FeatureSpace, Estimator, AB
     alpha: float = 1.0
     tol: float = 1e-3
 
-    _offsets: Array | float = 0.0
+    _offsets = cast("Array | float", 0.0)
 
     @abstractmethod
     def _train(self, K: Array, Y: Array, a: float) -> Array:

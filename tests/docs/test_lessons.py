@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from cvx2 import course
-from tests.docs.pages import LESSONS, ROOT, run
+from docs.pages import LESSONS, run, run_solved, solutions
 
-SOLUTIONS = run(ROOT / "docs" / "lessons" / "solutions.md", {})
+SOLUTIONS = solutions()
 WRONG = {
     "first_loss": lambda Psi, Phi: (1 + Psi - (Phi * Psi).sum(axis=1)[:, None]).max(axis=1).sum(),
     "count_codes": lambda t, h, k: h**t,
@@ -18,21 +18,23 @@ WRONG = {
     "m_step": lambda N, Gamma, mu, k: SOLUTIONS["m_step"](N, -Gamma, mu, k),
     "gradient": lambda p, *rest: SOLUTIONS["gradient"](p.replace(beta=2 * p.beta), *rest),
     "new_column": lambda G: np.linalg.eigh(G)[1][:, -1],
+    "boost": lambda H, gradient_at, local_search: local_search(H),
+    "best_mix": lambda J, gamma, beta: (gamma * beta / (2 * J)) ** 0.5,
+    "two_hinges": lambda d: 2.0,
 }
 
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
-def test_a_lesson_runs_with_its_solutions_and_its_blanks_fail(lesson, monkeypatch):
-    marks, mark = [], course.mark
+def test_a_lesson_runs_with_its_solutions_and_its_blanks_fail(lesson):
+    blanks = run_solved(lesson)
+    assert len(blanks) >= 2
+    assert all(course.mark(SOLUTIONS[f.__name__]) and not course.mark(f) for f in blanks)
 
-    def solved(blank):
-        marks.append((mark(blank), mark(SOLUTIONS[blank.__name__])))
-        names[blank.__name__] = SOLUTIONS[blank.__name__]
-        return True
 
-    monkeypatch.setattr(course, "mark", lambda f: f in SOLUTIONS.values() or solved(f))
-    run(lesson, names := {})
-    assert len(marks) >= 2 and set(marks) == {(False, True)}
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+def test_a_lesson_runs_with_its_blanks_too(lesson, capsys):
+    run(lesson, {})
+    assert "not yet" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", course.EXERCISES)

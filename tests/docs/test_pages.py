@@ -4,9 +4,10 @@ import re
 
 import pytest
 
+from cvx2.cli import main
 from cvx2.core.models import USERS_PROBLEMS
 from cvx2.testing import instances
-from tests.docs.pages import ROOT, blocks, run
+from docs.pages import ROOT, blocks, run
 
 PAGES = [
     page
@@ -39,7 +40,13 @@ def test_a_page_runs_as_shown(page, tmp_path, monkeypatch, capsys):
             value()
 
 
-def test_the_docs_list_every_instance_with_its_note():
-    page = next((ROOT / "docs").rglob("benchmark.md")).read_text("utf-8")
-    for name in instances.names():
-        assert f"| `{name}` | {instances.RECIPES[name].note} |" in page
+def test_every_instance_is_listed_with_its_note(capsys):
+    assert main(["instances"]) == 0
+    printed = capsys.readouterr().out
+    assert all(instances.RECIPES[name].note in printed for name in instances.names())
+
+
+def test_the_manual_stays_short():
+    pages = [page for page in (ROOT / "docs").rglob("*.md") if "_build" not in page.parts]
+    assert len(pages) <= 30
+    assert sum(len(page.read_text("utf-8").split()) for page in pages) <= 33_000

@@ -1,4 +1,4 @@
-"""Each row of docs/learn/errata.md: the printed claim fails, and the corrected one holds."""
+"""Each of the manual's errata: the printed claim fails, and the corrected one holds."""
 
 import cvxpy as cp
 import numpy as np

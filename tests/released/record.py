@@ -28,6 +28,7 @@ from cvx2.estimators import WithUnlabelled
 from cvx2.experiments.runner import save_data
 from cvx2.experiments.table import Measurement, Method, ResultTable
 from cvx2.testing.sampling import MODELS, sibling
+from docs.extension import public_names
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 METHODS = ("predict", "decision_function", "predict_proba", "transform", "prototypes", "codes")
@@ -113,17 +114,6 @@ def command(words):
     return printed.getvalue()
 
 
-def documented_names():
-    """The dotted names in the manual's table of Python names, and the family's."""
-    page = (Path(cvx2.__file__).parents[1] / "docs" / "reference" / "api.md").read_text()
-    names, module = [f"cvx2.family.{name}" for name in family.__all__], None
-    for line in page.split("## Python")[1].split("## Commands")[0].splitlines():
-        if len(cells := line.split("|")) > 3 and "`" in cells[2]:
-            module = cells[1].strip(" `") or module
-            names += [f"{module}.{name}" for name in re.findall(r"`([\w.]+)`", cells[2])]
-    return sorted(set(names) - {"cvx2.ValueError"})
-
-
 def flags(name):
     with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.suppress(SystemExit):
         main([name, "--help"])
@@ -132,7 +122,7 @@ def flags(name):
 
 def write_files(scratch):
     """Into the working folder."""
-    manual = {"names": documented_names(), "flags": {name: flags(name) for name in COMMANDS}}
+    manual = {"names": sorted(public_names()), "flags": {name: flags(name) for name in COMMANDS}}
     Path("manual.json").write_text(json.dumps(manual) + "\n")
     plain = cvx2.Problem(X[:6], PARTLY[5:11], k=2)
     options = plain.replace(loss="softmax", sample_weight=np.arange(1, 7), affinity=1 - np.eye(6))

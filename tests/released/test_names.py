@@ -7,12 +7,13 @@ from pkgutil import resolve_name
 import pytest
 
 from cvx2.cli import COMMANDS, main
-from tests.released.record import FIXTURES, documented_names
+from docs.extension import public_names
+from tests.released.record import FIXTURES
 
 RELEASED = json.loads((FIXTURES / "bf8c3a9" / "manual.json").read_text())
 
 
-@pytest.mark.parametrize("names", [RELEASED["names"], documented_names()], ids=["then", "now"])
+@pytest.mark.parametrize("names", [RELEASED["names"], public_names()], ids=["then", "now"])
 def test_each_documented_name_resolves(names):
     assert len(names) > 100 and all(resolve_name(name) is not None for name in names)
 

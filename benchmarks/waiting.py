@@ -5,7 +5,6 @@ import io
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from benchmarks.common import print_header, print_row, sample
 from cvx2 import CVX2Classifier, CVX2ClassifierCV, check, solve
 from cvx2.cli import main
 from cvx2.demos.base import SHAPES
-from cvx2.playground.scene import Controls, trained
+from cvx2.playground.scene import State, compared
 from cvx2.rounding import solve_exact
 
 Call = Callable[[], object]
@@ -48,11 +47,11 @@ def exact_networks(t: int) -> Iterator[Call]:
 
 
 def playground_changes() -> Iterator[Call]:
-    usual = Controls(alpha=0.1, beta=1.0, k=1, smoothness=0.0)
-    moved = replace(usual, alpha=0.01), replace(usual, k=3), replace(usual, smoothness=1.0)
     for shape in SHAPES.values():
         X, y = shape.sample(60, 0.04, np.random.default_rng(0))
-        yield from (partial(trained, X, y, settings) for settings in (usual, *moved))
+        usual = State(X, y, alpha=0.1, beta=1.0, k=1, smoothness=0.0, stale=lambda: False)
+        moved = usual._replace(alpha=0.01), usual._replace(k=3), usual._replace(smoothness=1.0)
+        yield from (partial(compared, state) for state in (usual, *moved))
 
 
 def seconds(call: Call) -> float:

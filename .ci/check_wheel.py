@@ -48,6 +48,8 @@ def main() -> None:
         run("cvx2", "predict", "model.npz", "table.csv", "--out", "again.csv")
         solver = f"{Path(folder, 'env', 'bin', 'cvx2')} solve {{problem}} --tol 1e-5 --out {{out}}"
         run("cvx2", "verify", "--solver", solver, "--out-format", "npz", "--cases", "library/xor-4")
+        run("pip", "install", *quiet, "--no-deps", "--force-reinstall", f"git+{ROOT.as_uri()}")
+        run("cvx2", "solve", "xor-4")
 
 
 if __name__ == "__main__":

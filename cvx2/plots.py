@@ -161,6 +161,7 @@ def gap(solution: Solution, *, ax: Axes | None = None, **style: Any) -> Axes:
     ax = _axes(ax)
     ax.loglog([row.seconds for row in history], gaps, **{"label": solution.method} | style)
     ax.set(xlabel="seconds", ylabel="certified gap")
+    ax.tick_params(which="minor", labelbottom=False)  # they overlap on a short axis
     ax.legend(frameon=False)
     return ax
 

@@ -37,7 +37,8 @@ def public_names():
         if len(cells := line.split("|")) > 3 and "`" in cells[2]:
             module = cells[1].strip(" `") or module
             names += [f"{module}.{name}" for name in re.findall(r"`([\w.]+)`", cells[2])]
-    return list(dict.fromkeys(names + [f"cvx2.family.{name}" for name in family.__all__]))
+    own = [name for name in family.__all__ if not inspect.ismodule(getattr(family, name))]
+    return list(dict.fromkeys(names + [f"cvx2.family.{name}" for name in own]))
 
 
 def _entries():
@@ -135,6 +136,12 @@ def _plain_bars(app, what, name, obj, options, lines):
     lines[:] = [re.sub(r"[|*](?=[^`]*(`[^`]*`[^`]*)*$)", r"\\\g<0>", line) for line in lines]
 
 
+def _no_type(app, what, name, obj, options, lines):
+    """Napoleon would take whatever stands before a colon for an attribute's type."""
+    if what in ("attribute", "property"):
+        lines[:1] = [line.replace(": ", " — ") for line in lines[:1]]
+
+
 def _is_unlisted(app, what, name, obj, skip, options):
     """Routing's methods are scikit-learn's."""
     return skip or bool(re.fullmatch(r"set_\w+_request", name))
@@ -157,4 +164,5 @@ def setup(app):
     app.connect("source-read", _extended)
     app.connect("doctree-read", _linked)
     app.connect("autodoc-process-docstring", _plain_bars)
+    app.connect("autodoc-process-docstring", _no_type, priority=400)
     app.connect("autodoc-skip-member", _is_unlisted)

@@ -68,7 +68,7 @@ class Exhibit(NamedTuple):
 class Explanation:
     """A statement that is proved to within `gap`, for `count` of the failures."""
 
-    mistake: str  # its kind, in a few words
+    mistake: str  #: its kind, in a few words
     text: str
     gap: float
     count: int = 1

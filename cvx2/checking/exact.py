@@ -27,11 +27,11 @@ class Proof(Judgement):
 
     lower_bound: Fraction
     objective: Fraction
-    kernel_shift: Fraction  # the most that was added to a diagonal entry of K, to make it PSD
-    faults: tuple[str, ...]  # where the solution says what its witnesses do not show
+    kernel_shift: Fraction  #: the most that was added to a diagonal entry of K, to make it PSD
+    faults: tuple[str, ...]  #: where the solution says what its witnesses do not show
     tol: float
-    relaxed: bool  # True if the bounds are those of the problem without N >= 0
-    floor: float = 0.0  # the problem's
+    relaxed: bool  #: True if the bounds are those of the problem without N >= 0
+    floor: float = 0.0  #: the problem's
 
     @property
     def gap(self) -> Fraction:

@@ -33,8 +33,8 @@ class Finding(Judgement):
 
     outcome: Outcome
     reason: str
-    error: float  # relative, as `tol` is
-    direction: Array | None = None  # that does better, or that disproves a subgradient
+    error: float  #: relative, as `tol` is
+    direction: Array | None = None  #: that does better, or that disproves a subgradient
 
 
 def matrix(name: str, value: Any, shape: tuple[int, ...]) -> Array:

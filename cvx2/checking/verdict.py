@@ -83,27 +83,27 @@ class Claim:
 class Verdict(Judgement):
     """Bounds on F(N) and on the optimum. It is true exactly when N is proved optimal."""
 
-    # The worst violation of each constraint, in N's units: "symmetric", "psd" (minus the least
-    # eigenvalue), "nonnegative" and "diagonal". A sibling has only "constraints".
+    #: The worst violation of each constraint, in N's units: "symmetric", "psd" (minus the least
+    #: eigenvalue), "nonnegative" and "diagonal". A sibling has only "constraints".
     violations: dict[str, float]
-    repair_distance: float  # the largest change of an entry that making N feasible took
-    distance: float  # from N to the matrix that `objective` is proved for; 0 if that is N itself
-    objective: float  # above F there, and above F(N) if N is exactly feasible
-    objective_lower: float  # below F, both there and at N as given
-    objective_upper: float  # above F, likewise: what a claimed objective is held against
-    lower_bound: float  # on the optimum
-    upper_bound: float  # on the optimum
-    tol: float  # relative
-    feas_tol: float  # relative to k
+    repair_distance: float  #: the largest change of an entry that making N feasible took
+    distance: float  #: from N to the matrix that `objective` is proved for; 0 if that is N itself
+    objective: float  #: above F there, and above F(N) if N is exactly feasible
+    objective_lower: float  #: below F, both there and at N as given
+    objective_upper: float  #: above F, likewise: what a claimed objective is held against
+    lower_bound: float  #: on the optimum
+    upper_bound: float  #: on the optimum
+    tol: float  #: relative
+    feas_tol: float  #: relative to k
     k: int
-    places: dict[str, tuple[int, int]] = field(default_factory=dict)  # of those violations
-    terms: dict[str, Term] = field(default_factory=dict)
+    places: dict[str, tuple[int, int]] = field(default_factory=dict)  #: of those violations
+    terms: dict[str, Term] = field(default_factory=dict)  #: each as `answer` and at the `optimum`
     claims: dict[str, Claim] = field(default_factory=dict)
-    dimacs: tuple[float, ...] | None = None  # of a full answer to the exported SDP
-    digits: int | None = None  # to which SDPA printed N
-    tiered: bool = False  # whether feas_tol follows tol
-    relaxed: bool = False  # whether N >= 0 is dropped, and diag N <= k
-    floor: float = 0.0  # the problem's
+    dimacs: tuple[float, ...] | None = None  #: of a full answer to the exported SDP
+    digits: int | None = None  #: to which SDPA printed N
+    tiered: bool = False  #: whether feas_tol follows tol
+    relaxed: bool = False  #: whether N >= 0 is dropped, and diag N <= k
+    floor: float = 0.0  #: the problem's
 
     def at(self, tol: float) -> "Verdict":
         """The same evidence, judged at another tolerance."""

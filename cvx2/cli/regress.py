@@ -23,7 +23,7 @@ from cvx2.core.validation import positive_integer
 from cvx2.estimators.model_file import Label, ModelFile
 from cvx2.estimators.squared import CVX2Regressor, halves
 from cvx2.numerics.arrays import Array, is_sparse
-from cvx2.tables.design import Choices, Design, design
+from cvx2.tables.design import Choices, Design, design, require_title
 from cvx2.tables.schema import parse_column, settled
 from cvx2.tables.table import Table
 from cvx2.tables.writing import write_predictions
@@ -36,6 +36,7 @@ def run(
 ) -> Exit:
     """Train on the rows that have a number in that column, and predict it for every row."""
     estimator = _estimator(args)
+    require_title(table, label)
     y = _numbers(table, label, [*args.missing, *filter(None, [args.unlabelled])], args.decimal)
     if not len(known := np.flatnonzero(~np.isnan(y))):
         raise InputError(f"{table.path}, column {table.names[label]!r} has no number to learn from")

@@ -64,8 +64,8 @@ def run(args: argparse.Namespace) -> Exit:
     program = Program.of(args.solver, args.format, args.out_format, timeout)
     require_form(args.form, program.takes)
     program = replace(program, form=args.form)
-    if "softmax" in args.options and program.takes == "dat-s":
-        raise InputError("a softmax makes no linear SDP; leave it out, or use another --format")
+    if {"softmax", "squared"} & {*args.options} and program.takes == "dat-s":
+        raise InputError("that loss makes no linear SDP; leave it out, or use another --format")
     inputs = [*map(Path, args.replay), *program.files, *filter(None, [args.known_failures])]
     require_outputs({"--junit": args.junit}, inputs)
     tolerances = Tolerances.of(tol, args.feas_tol, tiers[-1] / 1e3)

@@ -32,16 +32,16 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
     """
 
     problem: ProblemT
-    primal: PrimalT  # the feasible point
-    dual: DualT  # the multipliers behind the lower bound
-    objective: float  # the objective at `primal`
-    lower_bound: float
-    status: Status
-    tol: float  # the gap that was asked for
+    primal: PrimalT  #: the feasible point
+    dual: DualT  #: the multipliers behind the lower bound
+    objective: float  #: the objective at `primal`
+    lower_bound: float  #: on the optimum
+    status: Status  #: why the solve ended
+    tol: float  #: the gap that was asked for
     seconds: float
     method: str
-    history: tuple[Progress, ...] = field(default_factory=tuple)
-    relaxed: bool = False  # True if the bounds are those of `problem.relaxation()`
+    history: tuple[Progress, ...] = field(default_factory=tuple)  #: a row for each iteration
+    relaxed: bool = False  #: True if the bounds are those of `problem.relaxation()`
 
     def __post_init__(self) -> None:
         for part in (named_parts("primal", self.primal) | named_parts("dual", self.dual)).values():

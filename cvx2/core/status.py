@@ -16,13 +16,13 @@ from cvx2.numerics.ball import Bracket
 class Status(StrEnum):
     """Why a solver stopped. Whatever the status, both bounds are valid."""
 
-    OPTIMAL = "optimal"  # exactly when the certified gap is at most tol
-    INACCURATE = "inaccurate"  # a general solver or a file claimed more than the certificate shows
+    OPTIMAL = "optimal"  #: exactly when the certified gap is at most tol
+    INACCURATE = "inaccurate"  #: a general solver or a file claimed more than the certificate shows
     TIME_LIMIT = "time_limit"
     ITERATION_LIMIT = "iteration_limit"
-    STALLED = "stalled"  # further steps no longer close the gap
-    ILL_SCALED = "ill_scaled"  # it stalled on data so badly scaled that rounding can exceed tol
-    INTERRUPTED = "interrupted"  # by the callback, or by Ctrl-C
+    STALLED = "stalled"  #: further steps no longer close the gap
+    ILL_SCALED = "ill_scaled"  #: it stalled on data so badly scaled that rounding can exceed tol
+    INTERRUPTED = "interrupted"  #: by the callback, or by Ctrl-C
 
 
 @dataclass(frozen=True)

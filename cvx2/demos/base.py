@@ -69,8 +69,8 @@ class Demonstration:
     claim: str
     checks: Sequence[Check]
     figure: Figure
-    facts: Mapping[str, str] = field(default_factory=dict)  # shown, but not part of the claim
-    frames: Sequence[Callable[[], Figure]] = ()  # of an animation, each drawn on demand
+    facts: Mapping[str, str] = field(default_factory=dict)  #: shown, but not part of the claim
+    frames: Sequence[Callable[[], Figure]] = ()  #: of an animation, each drawn on demand
 
     @property
     def holds(self) -> bool:

@@ -193,7 +193,7 @@ def cut(given: Settings, rng: np.random.Generator) -> Demonstration:
     ax.axhline(best.lower_bound, color=plots.GREEN, label="the cut's bound, for every width")
     ax.axhline(solution.lower_bound, color=plots.BLUE, label="the bound of (20)")
     ax.set(xlabel="hidden units", ylabel="training objective")
-    ax.legend(frameon=False, loc="center right")
+    figure.legend(frameon=False, loc="outside lower center", ncols=3)
     plain = 1 - solution.lower_bound / best.objective
     checks = [
         Check("gap left by (20)", f"above {_PROVED:.0%}", f"{plain:.2%}", plain > _PROVED),

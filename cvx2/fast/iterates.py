@@ -24,29 +24,15 @@ from cvx2.two_layer.space import Space
 
 @dataclass(frozen=True)
 class AdmmIterate:
-    """One iterate of Algorithm 1. Matrices are formed when they are read.
+    """One iterate of Algorithm 1. Matrices are formed when they are read."""
 
-    Attributes
-    ----------
-    iteration : int
-        From 1.
-    mu : float
-        The step size that led here.
-    primal_residual, dual_residual : float
-        The Frobenius norms of N - M, and of M's last change over mu.
-    lower_bound, objective : float
-        The certified bounds on the optimum, from this iterate and those before it.
-    H : (t, p) array
-        N = kHH'.
-    """
-
-    iteration: int
-    mu: float
-    primal_residual: float
-    dual_residual: float
-    lower_bound: float
-    objective: float
-    H: Array = field(repr=False)
+    iteration: int  #: from 1
+    mu: float  #: the step size that led here
+    primal_residual: float  #: the Frobenius norm of N - M
+    dual_residual: float  #: that of M's last change, over mu
+    lower_bound: float  #: certified, from this iterate and those before it
+    objective: float  #: the best certified upper bound so far
+    H: Array = field(repr=False)  #: t x p, with N = kHH'
     _problem: Problem = field(repr=False)
     _lift: Sparse = field(repr=False)
     _multipliers: Multipliers = field(repr=False)

@@ -6,14 +6,11 @@ the operands' balls, lies within the result's. docs/reference/rounding-errors.md
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from cvx2.numerics.arrays import EPS, Array, Matrix, row_dots
-
-if TYPE_CHECKING:
-    pass
 
 UNIT = EPS / 2  # u: one operation is off by at most this share of its result
 # A radius is a sum of products of magnitudes, so its own rounding is relative. This factor covers

@@ -107,7 +107,8 @@ def round_solution(
 ) -> Network:
     """A network with `n_units` units, k active, carrying the solution's lower bound.
 
-    Several roundings of H are each polished by alternation on (2), and the best is kept.
+    Several roundings of H are each polished by up to `max_rounds` of alternation on (2), and the
+    best is kept. By default there are k max(8, 2m) units, of which some may stay idle.
     `tol` is the relative gap to which the final weights are optimal for the final codes.
     """
     problem = solution.problem

@@ -29,12 +29,12 @@ class Network:
     """A feasible point of (2) with h units, k of them active for each point."""
 
     problem: Problem
-    Phi: Array  # t x h, boolean: the training points' codes
-    W: Array  # n x h on X's columns, or t x h on K's
-    V: Array  # m x h
-    lower_bound: float = 0.0  # on (2) for every h; 0 until a relaxation has been solved
-    rounds: int = 0  # of alternation
-    converged: bool = True  # False if the codes were still changing when the rounds ran out
+    Phi: Array  #: t x h, boolean: the training points' codes
+    W: Array  #: n x h on X's columns, or t x h on K's
+    V: Array  #: m x h
+    lower_bound: float = 0.0  #: on (2) for every h; 0 until a relaxation has been solved
+    rounds: int = 0  #: of alternation
+    converged: bool = True  #: False if the codes were still changing when the rounds ran out
 
     @cached_property
     def objective(self) -> float:

@@ -34,12 +34,12 @@ class Tree:
     The leaves are the nodes with no child, in the order of their numbers.
     """
 
-    parents: Array  # (n,): each less than its node's own number; that of node 0 is not read
-    points: Array  # (n,)
-    codes: Array  # (n, h) booleans
-    o: Array  # (leaves, t, h)
-    Lambda: Array  # (leaves, t, m); a row of a point with no code or no label is not read
-    lower_bound: float  # claimed for (2) with h units
+    parents: Array  #: (n,): each less than its node's own number; that of node 0 is not read
+    points: Array  #: (n,)
+    codes: Array  #: (n, h) booleans
+    o: Array  #: (leaves, t, h)
+    Lambda: Array  #: (leaves, t, m); a row of a point with no code or no label is not read
+    lower_bound: float  #: claimed for (2) with h units
 
     def __repr__(self) -> str:
         sizes = f"nodes={len(self.parents)}, leaves={len(self.o)}"

@@ -175,16 +175,9 @@ def read_targets(
     table: Table, j: int, marker: str | None, keep: str | None, features: Callable[[], Array]
 ) -> Targets:
     """Blank cells are unlabelled, and so are those that equal `marker`."""
-    if table.find(f"{table.names[j]} (2)") is not None:
-        raise InputError(f"{table.path} has two columns {table.names[j]!r}; rename one")
-    cells, title = table.text(j), table.header[j]
+    cells = table.text(j)
     values = values_of(cells, keep, features)
-    if table.doubtful_header and (is_number(title) or key(title, keep) in values):
-        raise InputError(
-            f"{table.path}, row {table.header_row} looks like data ({listed(table.header, 5)}); "
-            f"pass --no-header and the label's position, or --header-row {table.header_row} if "
-            "these are the columns' names"
-        )
+    require_title(table, j, key(table.header[j], keep) in values)
     blanks, first = values.pop("", None) is not None, [spelt[0] for spelt in values.values()]
     if marker is None and table.features is not None and values.keys() == {"-1", "0", "1"}:
         marker = "0"
@@ -207,6 +200,18 @@ def read_targets(
     codes = np.array([lookup[cell] for cell in cells.tolist()])
     _require_classes(table, j, codes)
     return Targets([values[name][0] for name in kept], codes, marker)
+
+
+def require_title(table: Table, j: int, among_cells: bool = False) -> None:
+    """Refuse a label column whose name is repeated, or looks like one of its own cells."""
+    if table.find(f"{table.names[j]} (2)") is not None:
+        raise InputError(f"{table.path} has two columns {table.names[j]!r}; rename one")
+    if table.doubtful_header and (among_cells or is_number(table.header[j])):
+        raise InputError(
+            f"{table.path}, row {table.header_row} looks like data ({listed(table.header, 5)}); "
+            f"pass --no-header and the label's position, or --header-row {table.header_row} if "
+            "these are the columns' names"
+        )
 
 
 def _require_classes(table: Table, j: int, codes: Array) -> None:

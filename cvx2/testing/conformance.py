@@ -54,7 +54,7 @@ def check_solver(solve: Solver, **options: Any) -> tuple[Trial, ...]:
         The folder for the shrunk problem. It is made only if there is one.
     model : str
         "two-layer", or the name of a sibling such as "svm".
-    options : any of "softmax", "weights" and "prior"
+    options : any of "softmax", "weights", "prior" and "squared"
         Add cases on which each of these matters.
     cases, known : patterns such as "library/*"
         The only cases to run, and those that are expected to fail.

@@ -95,7 +95,7 @@ class LmiForm(NamedTuple):
     B: Sparse
     offset: Array
     c: Array
-    constant: float  # 0 unless there is a prior
+    constant: float  #: 0 unless there is a prior
     order: int
     nonnegative: int
 

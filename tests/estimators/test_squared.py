@@ -127,3 +127,8 @@ def test_the_shell_refuses_what_does_not_suit_regression(table, extra, words, ca
     table.to_csv("data.csv", index=False)
     assert regress(*extra) == 2
     assert words in capsys.readouterr().err and not Path("out.csv").exists()
+
+
+def test_a_second_copy_of_the_target_is_refused(table, capsys):
+    pd.concat([table, table["price"]], axis=1).to_csv("data.csv", index=False)
+    assert regress() == 2 and "two columns" in capsys.readouterr().err

@@ -34,10 +34,10 @@ _LADDER = re.compile(r"ladder-(\d+)-(\d+)")  # the seed, then the size
 
 class Instance(NamedTuple):
     name: str
-    note: str  # what makes it hard
+    note: str  #: what makes it hard
     problem: Any
     solution: AnySolution
-    optimum: Bracket  # recomputed from the solution's witnesses
+    optimum: Bracket  #: recomputed from the solution's witnesses
 
 
 def names(*, max_points: int | None = None, model: str | None = models.FIRST) -> list[str]:

@@ -43,7 +43,7 @@ def test_a_page_runs_as_shown(page, tmp_path, monkeypatch, capsys):
 def test_every_instance_is_listed_with_its_note(capsys):
     assert main(["instances"]) == 0
     printed = capsys.readouterr().out
-    assert all(instances.RECIPES[name].note in printed for name in instances.names())
+    assert all(instances.load(name).note in printed for name in instances.names())
 
 
 def test_the_manual_stays_short():

@@ -11,7 +11,13 @@ import numpy as np
 from cvx2.cli import regress
 from cvx2.cli.accuracy import cross_validated, held_out_confusion
 from cvx2.cli.console import Signals, advance, progress, report, require_outputs
-from cvx2.cli.model_options import Classifier, add_model_options, estimator_for, stand_in
+from cvx2.cli.model_options import (
+    Classifier,
+    add_model_options,
+    estimator_for,
+    stand_in,
+    within_limit,
+)
 from cvx2.cli.table_options import (
     add_table_options,
     describe,
@@ -20,18 +26,16 @@ from cvx2.cli.table_options import (
     tally,
     write_labels,
 )
-from cvx2.core import limits
-from cvx2.core.errors import Exit, InputError, SizeError, warn
+from cvx2.core.errors import Exit, InputError, warn
 from cvx2.core.files import write_each
 from cvx2.core.status import Status
-from cvx2.core.validation import positive_integer
 from cvx2.estimators import CVX2ClassifierCV
-from cvx2.estimators.folds import held_out_rows, sampled_labels
+from cvx2.estimators.folds import held_out_rows
 from cvx2.estimators.model_file import Label, ModelFile
 from cvx2.numerics.arrays import Array, dense
 from cvx2.tables import svmlight
 from cvx2.tables.design import Choices, Design, design, read_targets
-from cvx2.tables.schema import parse_column, settled
+from cvx2.tables.schema import numbers_in
 from cvx2.tables.table import Table, listed
 
 _SCALINGS = {
@@ -82,7 +86,7 @@ def run(args: argparse.Namespace) -> Exit:
         return dense(design(aside, unlabelled, choices, label).X)
 
     targets = read_targets(table, label, args.unlabelled, args.keep, plain_features)
-    y = _within_limit(targets.codes, args.max_labelled, args.seed)
+    y = within_limit(targets.codes, args)
     features = design(table, targets.codes, choices, label)
     labels = f"{table.names[label]}: {tally(targets.classes, targets.codes)}"
     report(describe(table) | {"labels": labels} | describe_columns(features))
@@ -124,7 +128,7 @@ def run(args: argparse.Namespace) -> Exit:
 
 def _row_weights(table: Table, args: argparse.Namespace) -> Array:
     j = table.column(args.sample_weight, "--sample-weight")
-    weights = settled(table, {j: parse_column(table.columns[j], args.missing)}, args.decimal)[j]
+    weights = numbers_in(table, j, args.missing, args.decimal)
     if (bad := ~(weights >= 0)).any():
         raise InputError(f"{table.at(int(bad.argmax()), j)} is no weight; give a number, 0 or more")
     return weights
@@ -187,18 +191,3 @@ def _label_column(table: Table, name: str | None) -> int:
     if not name:
         raise InputError(f"name the label column with --label; there are {listed(table.names)}")
     return table.column(name, "--label; if the file has no header, pass --no-header")
-
-
-def _within_limit(codes: Array, limit: int | None, seed: int) -> Array:
-    count = int((codes >= 0).sum())
-    if limit is None and count > limits.LABELLED_ROWS:
-        raise SizeError(
-            f"{count} labelled rows are past the limit of {limits.LABELLED_ROWS}, and time grows "
-            "faster than their square; pass --max-labelled 1000 to train on a sample of them "
-            "(every row still gets a prediction), or a larger number if you can wait"
-        )
-    if limit is None or count <= positive_integer("--max-labelled", limit):
-        return codes
-    if limit <= codes.max():
-        raise InputError(f"--max-labelled must be at least the {codes.max() + 1} classes")
-    return sampled_labels(codes, limit, seed)

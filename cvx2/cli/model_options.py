@@ -7,10 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, SizeError
+from cvx2.core.validation import positive_integer
 from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
+from cvx2.estimators.folds import sampled_labels
 from cvx2.estimators.latent import TOL
 from cvx2.estimators.two_layer import suitable_gamma
+from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import key
 from cvx2.tables.table import listed
 from cvx2.two_layer.losses import CLASS_LOSSES
@@ -78,6 +81,22 @@ def estimator_for(
         options["smoothness"] = _SMOOTHNESS
     gamma = "auto" if args.gamma is None else args.gamma
     return CVX2ClassifierCV(cv=folds, gamma=gamma, n_jobs=args.jobs, **options)
+
+
+def within_limit(codes: Array, args: argparse.Namespace) -> Array:
+    """The class numbers, with those hidden that --max-labelled has no room for."""
+    count, limit = int((codes >= 0).sum()), args.max_labelled
+    if limit is None and count > limits.LABELLED_ROWS:
+        raise SizeError(
+            f"{count} labelled rows are past the limit of {limits.LABELLED_ROWS}, and time grows "
+            "faster than their square; pass --max-labelled 1000 to train on a sample of them "
+            "(every row still gets a prediction), or a larger number if you can wait"
+        )
+    if limit is None or count <= positive_integer("--max-labelled", limit):
+        return codes
+    if limit <= codes.max():
+        raise InputError(f"--max-labelled must be at least the {codes.max() + 1} classes")
+    return sampled_labels(codes, limit, args.seed)
 
 
 def stand_in(search: Classifier) -> CVX2Classifier:

@@ -13,18 +13,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cvx2.cli.console import progress, report
-from cvx2.cli.model_options import STANDARDIZE
+from cvx2.cli.model_options import STANDARDIZE, within_limit
 from cvx2.cli.table_options import describe, describe_columns
-from cvx2.core import limits
-from cvx2.core.errors import Exit, InputError, SizeError
+from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import write_each
 from cvx2.core.status import Status
-from cvx2.core.validation import positive_integer
 from cvx2.estimators.model_file import Label, ModelFile
 from cvx2.estimators.squared import CVX2Regressor, halves
 from cvx2.numerics.arrays import Array, is_sparse
 from cvx2.tables.design import Choices, Design, design, require_title
-from cvx2.tables.schema import parse_column, settled
+from cvx2.tables.schema import numbers_in
 from cvx2.tables.table import Table
 from cvx2.tables.writing import write_predictions
 
@@ -37,12 +35,12 @@ def run(
     """Train on the rows that have a number in that column, and predict it for every row."""
     estimator = _estimator(args)
     require_title(table, label)
-    y = _numbers(table, label, [*args.missing, *filter(None, [args.unlabelled])], args.decimal)
+    y = numbers_in(table, label, [*args.missing, *filter(None, [args.unlabelled])], args.decimal)
     if not len(known := np.flatnonzero(~np.isnan(y))):
         raise InputError(f"{table.path}, column {table.names[label]!r} has no number to learn from")
     features = design(table, halves(y), choices, label)
     report(describe(table) | {"targets": _range(y[known])} | describe_columns(features))
-    rows = _within_limit(known, args.max_labelled, args.seed)
+    rows = np.flatnonzero(within_limit(np.where(np.isnan(y), -1, 0), args) == 0)
     if args.cv is not None and not 2 <= args.cv <= len(rows):
         raise InputError(f"--cv needs from 2 to {len(rows)} folds, got {args.cv}")
 
@@ -82,7 +80,7 @@ def predict(args: argparse.Namespace, table: Table, model: ModelFile, scores: Ar
     write_predictions(args.out, table, predicted, None)
     if model.label is not None and (j := table.find(model.label.name)) is not None:
         missing = [*model.missing, *args.missing, *filter(None, [model.label.marker])]
-        errors = _numbers(table, j, missing, args.decimal) - predicted
+        errors = numbers_in(table, j, missing, args.decimal) - predicted
         if count := np.isfinite(errors).sum():
             error = np.sqrt(np.nanmean(errors**2))
             note = f"on {count} rows; too low if it was trained on any of them"
@@ -104,26 +102,12 @@ def _estimator(args: argparse.Namespace) -> CVX2Regressor:
     return CVX2Regressor(max_labelled=None, **fixed, **named)
 
 
-def _numbers(table: Table, j: int, missing: list[str], decimal: str | None) -> Array:
-    return settled(table, {j: parse_column(table.columns[j], missing)}, decimal)[j]
-
-
 def _range(values: Array) -> str:
     return f"{len(values)} numbers from {values.min():.6g} to {values.max():.6g}"
 
 
 def _only(y: Array, rows: Array) -> Array:
     return np.where(np.isin(np.arange(len(y)), rows), y, np.nan)
-
-
-def _within_limit(known: Array, limit: int | None, seed: int) -> Array:
-    if limit is None and len(known) > limits.LABELLED_ROWS:
-        raise SizeError(
-            f"{len(known)} rows with a target are past the limit of {limits.LABELLED_ROWS}; pass "
-            "--max-labelled 500 to train on a sample of them (every row still gets a prediction)"
-        )
-    size = len(known) if limit is None else positive_integer("--max-labelled", limit)
-    return np.random.default_rng(seed).permutation(known)[:size]
 
 
 def _cross_validated(

@@ -1,4 +1,4 @@
-"""Atomic writes, and versioned files of named fields that never hold a pickle."""
+"""Atomic writes, records of finished runs, and errors that name the file."""
 
 import json
 import os

@@ -50,10 +50,9 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEsti
     def _stored_as(cls) -> type["LatentModel"]:
         """The class whose model files are this one's."""
 
-    @abstractmethod
-    def _description(self) -> Description: ...
+    def _description(self) -> Description:
+        return Description(list(range(len(self._predictor.primal.V))), {}, {})
 
-    @abstractmethod
     def _restore(self, saved: ModelFile) -> None:
         """The inverse of `_description`."""
 

@@ -1,6 +1,6 @@
 """Choosing alpha, beta and the smoothness by cross-validation along a warm-started path."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -178,12 +178,13 @@ class CVX2ClassifierCV(RelaxedClassifier):
         training = self._prepared(X, y, sample_weight, **path[0].weights)
         problem, smooth = training.problem, any(step.smoothness for step in path)
         graph = neighbour_graph(problem, self.n_neighbors) if smooth else None
-        walk = PathScorer(training, path, graph, scorer, self.tol, self.time_limit)
+        score_path = PathScorer(training, path, graph, scorer, self.tol, self.time_limit)
         folds = self._folds(training, groups)
         truths, results = [problem.y[test] for _, test in folds], list[list[Scored]]()
         try:
             fold_callback(0, len(folds))
-            for outcomes in self._walked(walk, folds):
+            parallel = Parallel(self.n_jobs, return_as=as_finished("generator"))
+            for outcomes in parallel(delayed(score_path)(*fold) for fold in folds):
                 results.append(outcomes)
                 fold_callback(len(results), len(folds))
         except KeyboardInterrupt:
@@ -200,11 +201,6 @@ class CVX2ClassifierCV(RelaxedClassifier):
         best = self._choose(path, results, truths, len(training.labels.classes))
         self._train(training, problem.replace(**best.weights), best.smoothness, callback)
         return self
-
-    def _walked(self, walk: PathScorer, folds: list[tuple[Array, Array]]) -> Iterable[list[Scored]]:
-        """Each fold's outcomes, as they come if joblib's backend can hand them over singly."""
-        parallel = Parallel(self.n_jobs, return_as=as_finished("generator"))
-        return parallel(delayed(walk)(train, test) for train, test in folds)
 
     def _choose(
         self, path: list[Step], results: list[list[Scored]], truths: list[Array], n_classes: int

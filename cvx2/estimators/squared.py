@@ -61,9 +61,6 @@ class SquaredModel(KernelChoice, FeatureSpace, LatentModel):
             keep(press.solution)
             raise
 
-    def _outputs(self) -> list[int]:
-        return list(range(len(self._predictor.primal.V)))
-
 
 def _standardised(Y: Array, f: Array, each: bool) -> tuple[Array, Array, Array]:
     """The new targets, and each column's mean and unit. A constant column becomes exactly 0."""
@@ -138,7 +135,7 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
         return CVX2Regressor
 
     def _description(self) -> Description:
-        return Description(self._outputs(), {"vector": self._vector}, {})
+        return super()._description()._replace(training={"vector": self._vector})
 
     def _restore(self, saved: ModelFile) -> None:
         self._vector = bool(saved.training.get("vector"))
@@ -170,15 +167,8 @@ class CVX2AutoEncoder(SquaredModel):
         The weights of problem (20). A larger gamma gives a closer reconstruction.
     max_rows : int or None
         Train on a sample of this many rows.
-    kernel, kernel_gamma, degree, coef0, standardize, use_columns, center, scale, constant
-        As for `CVX2Classifier`, except that there is no kernel "auto".
-    tol, time_limit, random_state
-        As for `CVX2Classifier`.
 
-    Attributes
-    ----------
-    solution_ : Solution
-        The solution of (20) with its certificate. Its points are the rows `train_indices_`.
+    The other parameters, and the attributes, are those of `CVX2Regressor`.
     """
 
     _POSITIONAL = True
@@ -207,9 +197,3 @@ class CVX2AutoEncoder(SquaredModel):
     @classmethod
     def _stored_as(cls) -> type[LatentModel]:
         return CVX2AutoEncoder
-
-    def _description(self) -> Description:
-        return Description(self._outputs(), {}, {})
-
-    def _restore(self, saved: ModelFile) -> None:
-        """It has nothing beside the predictor."""

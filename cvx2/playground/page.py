@@ -40,7 +40,15 @@ _WEIGHTS = (
     "<b>k</b> units. <b>Smoothness</b> pulls near points together."
 )
 # alpha and beta are powers of 10.
-_USUAL = {"shape": "boxes", "view": 0, "hidden": 0, "alpha": -1, "beta": 0, "k": 1, "smoothness": 0}
+_USUAL: dict[str, Any] = {
+    "shape": "boxes",
+    "view": 0,
+    "hidden": 0,
+    "alpha": -1,
+    "beta": 0,
+    "k": 1,
+    "smoothness": 0,
+}
 # Each suggestion's name, what it changes, and what it shows.
 EXPERIMENTS: dict[str, tuple[dict[str, Any], str]] = {
     "Local search sticks": ({}, "Convex training finds all nine boxes. Local search does not."),

@@ -88,7 +88,7 @@ def iterates(state: State) -> tuple[Solution, list[fast.AdmmIterate]]:
 
 def encoded(state: State) -> Encoding:
     """The labels are not used."""
-    weights = {"alpha": state.alpha / state.k, "beta": state.beta / state.k}
+    weights: dict[str, Any] = {"alpha": state.alpha / state.k, "beta": state.beta / state.k}
     model = CVX2AutoEncoder(time_limit=_SECONDS, **state.settings | weights)
     codes = model.fit(state.X, callback=lambda _: state.stale()).transform(state.X)
     centred = np.pad(codes - codes.mean(axis=0), ((0, 0), (0, 1)))

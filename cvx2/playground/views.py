@@ -188,7 +188,7 @@ class Steps(View):
         step, self._play = Button(label="Step", name="step"), Toggle(label="Play", name="play")
         step.on_click(lambda _: self._step())
         self._play.on_click(self._start)
-        self._document.add_periodic_callback(lambda: self._play.active and self._step(), _FRAME)
+        self._document.add_periodic_callback(self._tick, _FRAME)
 
         kernel, axes = _square("ADMM kernel"), {"x_axis_label": "iteration"}
         residuals = _picture("residuals", y_axis_type="log", **axes)
@@ -229,6 +229,10 @@ class Steps(View):
     def _start(self, playing: bool) -> None:
         if playing and self._at.value >= len(self._rows):
             self._at.value = 1
+
+    def _tick(self) -> None:
+        if self._play.active:
+            self._step()
 
     def _step(self) -> None:
         if self._at.value < len(self._rows):

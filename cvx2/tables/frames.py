@@ -5,7 +5,6 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils import check_array
 
 from cvx2.numerics.arrays import dense
 from cvx2.tables.cells import spelt
@@ -29,11 +28,11 @@ def is_numeric(table: Table) -> bool:
 
 
 def table_of(X: Any, names: list[str]) -> Table:
-    """A frame or an array, with these names for its columns."""
+    """A frame or a validated array, with these names for its columns."""
     if (frame := as_frame(X)) is not None:
         table = frame_table(frame)
         return Table("X", names, table.columns, table.row_numbers)
-    X = dense(check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False))
+    X = dense(X)
     text = X.dtype.kind not in "iuf"
     columns = [as_cells(x) if text else 1.0 * x for x in X.T]
     return Table("X", names, columns, np.arange(len(X)))

@@ -61,6 +61,11 @@ def settled(table: Table, parsed: dict[int, Parsed], decimal: str | None) -> dic
     return {j: _settle(table, j, parsed.pop(j), marks, decimal) for j in list(parsed)}
 
 
+def numbers_in(table: Table, j: int, missing: Sequence[str], decimal: str | None) -> Array:
+    """Those of one column by itself."""
+    return settled(table, {j: parse_column(table.columns[j], missing)}, decimal)[j]
+
+
 def _settle(table: Table, j: int, column: Parsed, marks: set[str], decimal: str | None) -> Array:
     """The numbers of column j, and NaN where they are missing.
 

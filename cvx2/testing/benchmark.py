@@ -34,7 +34,7 @@ BUILT_IN = (*OURS, "clarabel", "scs", "qics", *ADAPTERS)
 _START_UP = 30.0  # seconds for Python, and for CVXPY or Numba to compile, which are not counted
 
 VERSION = 1
-_STANDARDS = Tolerances.of(min(TIERS), "tier")
+_TOLERANCES = Tolerances.of(min(TIERS), "tier")
 
 
 class Peer(NamedTuple):
@@ -141,7 +141,7 @@ def _case(name: str, problem: Any) -> Case:
 
 
 def _measured(peer: Peer, form: str | None, case: Case) -> Result:
-    runner = Runner(lambda problem: peer.programs[form](problem).without_claims(), _STANDARDS)
+    runner = Runner(lambda problem: peer.programs[form](problem).without_claims(), _TOLERANCES)
     trial = runner.run(case)
     result = Result(
         peer.name,

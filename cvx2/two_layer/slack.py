@@ -1,7 +1,5 @@
 """The dual slack Diag y - S - P of problem (20), and the lower bound that it proves."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -85,7 +83,7 @@ class Slack:
         Omega = margins.completed(self._moved, self._identity)
         return Dual(Omega, self._loss.completed(self._wrong, self.problem.Y), self.P, y)
 
-    def scaled(self, share: float) -> Slack:
+    def scaled(self, share: float) -> "Slack":
         """The multipliers that move this share as much."""
         if share == 1:
             return self

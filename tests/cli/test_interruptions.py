@@ -55,12 +55,21 @@ def accuracy():
 @pytest.mark.parametrize("number", SIGNALS)
 @pytest.mark.parametrize("named", [[], ["--kernel", "linear"]])
 def test_a_signal_in_the_solve_leaves_the_best_point(monkeypatch, number, named):
+    monkeypatch.setattr("cvx2.cli.console._PATIENCE", np.inf)  # all these signals come at once
     signalling(monkeypatch, Monitor, "record", number, lambda _, bracket, *__: bracket.gap < 0.1)
     signalling(monkeypatch, os, "fsync", number)  # and a second one changes nothing
     assert main([*SOLVE, "--tol", "1e-9"]) == main([*FIT, "--tol", "1e-9", *named]) == 3
     saved = cvx2.load("s.npz")
     assert saved.status == "interrupted" and saved.recheck().gap < 0.1
     assert accuracy() > 0.9 and cvx2.CVX2Classifier.load("m.npz").n_features_in_ == 2
+
+
+def test_a_later_ctrl_c_ends_even_the_saving(monkeypatch):
+    monkeypatch.setattr("cvx2.cli.console._PATIENCE", -1.0)
+    signalling(monkeypatch, Monitor, "record", signal.SIGINT, lambda _, found, *__: found.gap < 0.1)
+    signalling(monkeypatch, os, "fsync", signal.SIGINT)
+    assert main([*SOLVE, "--tol", "1e-9"]) == 3
+    assert sorted(os.listdir()) == ["p.npz", "t.csv"]
 
 
 def test_a_signal_while_saving_waits(monkeypatch):

@@ -146,8 +146,11 @@ def test_the_lmi_is_the_smaller_system_and_only_the_sdp_has_it():
 @pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("solver", [*ADAPTERS, "qics"])
-def test_general_solvers_agree_with_the_library_wherever_they_converge(solver, form, tmp_path):
-    names, converged = instances.names(max_points=30), 0
+def test_general_solvers_agree_with_the_library_wherever_they_converge(
+    solver, form, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # the other core has its own tests to run
+    names, agreed = instances.names(max_points=30), 0
     for _, _, problem, solution, _ in map(instances.load, names):
         if solver == "qics":
             answer = (
@@ -160,5 +163,6 @@ def test_general_solvers_agree_with_the_library_wherever_they_converge(solver, f
         # A DIMACS error is absolute where the optimum is below 1, and the verdict's gap never is.
         if max(map(abs, verdict.dimacs or [0])) < 1e-4 * min(1, solution.objective):
             assert verdict, problem
-            converged += 1
-    assert converged >= 0.7 * len(names)
+        # DSDP's own residuals often stay large although its N is optimal.
+        agreed += replace(verdict, claims={}).optimal
+    assert agreed >= 0.9 * len(names)

@@ -150,7 +150,7 @@ def test_general_solvers_agree_with_the_library_wherever_they_converge(
     solver, form, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # the other core has its own tests to run
-    names, agreed = instances.names(max_points=30), 0
+    names, converged, agreed = instances.names(max_points=30), 0, 0
     for _, _, problem, solution, _ in map(instances.load, names):
         if solver == "qics":
             answer = (
@@ -163,6 +163,8 @@ def test_general_solvers_agree_with_the_library_wherever_they_converge(
         # A DIMACS error is absolute where the optimum is below 1, and the verdict's gap never is.
         if max(map(abs, verdict.dimacs or [0])) < 1e-4 * min(1, solution.objective):
             assert verdict, problem
-        # DSDP's own residuals often stay large although its N is optimal.
+            converged += 1
         agreed += replace(verdict, claims={}).optimal
     assert agreed >= 0.9 * len(names)
+    if solver != "dsdp":  # whose residuals often stay large although its N is optimal
+        assert converged >= 0.7 * len(names)

@@ -123,7 +123,7 @@ def test_a_tiny_optimum_stays_inside_its_bracket(beta):
     [
         ([1, 1e19, 1], {}, "column 1 of X"),
         ([1e9, 1e9, 1e9], {"alpha": 1e-29, "beta": 0.01}, "raise alpha"),
-        ([1, 1, 1], {"beta": 1e-15}, "bring alpha, beta, gamma and any real targets"),
+        ([1, 1, 1], {"beta": 1e-15}, "bring alpha, beta, gamma and any real targets nearer to 1"),
     ],
 )
 def test_where_nothing_can_be_proved_the_advice_names_the_scaling(scale, settings, advice):

@@ -17,10 +17,12 @@ from cvx2.estimators.base import FeatureSpace, KernelChoice, parameters
 from cvx2.estimators.latent import Description, LatentModel, label_of
 from cvx2.estimators.model_file import ModelFile
 from cvx2.estimators.two_layer import inputs_on_rows, row_weights, training_rows
-from cvx2.numerics.arrays import EPS, Array, Matrix, dense
+from cvx2.numerics.arrays import EPS, Array, Matrix, dense, unit_rows
 from cvx2.two_layer.prediction import Calibration, Predictor
 from cvx2.two_layer.problem import Problem, TwoLayerSolution, validated_targets
 from cvx2.two_layer.terms import has_target
+
+_POOL, _POOLED_FROM = 3, 12  # rows: that share a code, and that it takes to leave enough codes
 
 
 @parameters
@@ -38,6 +40,14 @@ class SquaredModel(KernelChoice, FeatureSpace, LatentModel):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         return np.ones(X.shape[0]) if f is None else f, seed
 
+    def _kept(self, H: Array, f: Array | None) -> tuple[Array, Array | None]:
+        """The codes to predict with, and their weights.
+
+        A code decodes to its row's targets, so in the rows' order they would say whose those are.
+        """
+        order = np.lexsort(H.T)
+        return H[order], None if f is None else f[order]
+
     def _train(
         self, X: Matrix, rows: Array, Y: Array, f: Array, each: bool, **options: Any
     ) -> None:
@@ -50,8 +60,9 @@ class SquaredModel(KernelChoice, FeatureSpace, LatentModel):
         problem = make(Z, Y, loss="squared", sample_weight=weights, **settings)
 
         def keep(solution: TwoLayerSolution) -> None:
-            primal = solution.primal._replace(V=units[:, None] * solution.primal.V)
-            predictor = Predictor(inputs, primal, "squared", weights, None, Calibration(1.0, mean))
+            H, shares = self._kept(solution.primal.H, weights)
+            primal = solution.primal._replace(H=H, V=units[:, None] * solution.primal.V)
+            predictor = Predictor(inputs, primal, "squared", shares, None, Calibration(1.0, mean))
             self._hold(solution, predictor, X)
             self.train_indices_, self._fitted = rows, True
 
@@ -164,9 +175,12 @@ class CVX2AutoEncoder(SquaredModel):
     Parameters
     ----------
     alpha, beta, gamma : float
-        The weights of problem (20). A larger gamma gives a closer reconstruction.
+        The weights of problem (20). A smaller beta gives a closer reconstruction.
     max_rows : int or None
         Train on a sample of this many rows.
+    keep_rows : bool
+        Keep each training row's own code, which decodes to a close copy of that row. It gives a
+        closer reconstruction. By default, at least three near rows share each code.
 
     The other parameters, and the attributes, are those of `CVX2Regressor`.
     """
@@ -174,6 +188,7 @@ class CVX2AutoEncoder(SquaredModel):
     _POSITIONAL = True
 
     max_rows: int | None = limits.UNLABELLED_ROWS
+    keep_rows: bool = False
 
     def fit(self, X: Any, y: Any = None, *, callback: Callback | None = None) -> Self:
         """y is ignored."""
@@ -185,6 +200,27 @@ class CVX2AutoEncoder(SquaredModel):
         Y = dense(X[rows]).astype(float)
         self._train(X, rows, Y, f[rows], self.standardize_, seed=seed, callback=callback)
         return self
+
+    def _kept(self, H: Array, f: Array | None) -> tuple[Array, Array | None]:
+        """The outermost code and those nearest to it give way to their mean, again and again."""
+        if self.keep_rows or len(H) < _POOLED_FROM:
+            return super()._kept(H, f)
+        means = []
+        while len(H) >= 2 * _POOL:
+            outermost = H[np.argmin(H @ H.mean(axis=0))]
+            pool, H = np.split(H[np.argsort(-H @ outermost)], [_POOL])
+            means.append(pool.mean(axis=0))
+        return unit_rows(np.array([*means, H.mean(axis=0)])), None
+
+    def model_file(self) -> ModelFile:
+        """What `save` writes."""
+        file = super().model_file()
+        if not self.keep_rows and len(file.predictor.primal.H) == len(self.train_indices_):
+            raise InputError(
+                "this model has a code for each training row, so its file would give those rows "
+                f"away; set keep_rows=True, or fit it again on at least {_POOLED_FROM} rows"
+            )
+        return file
 
     def inverse_transform(self, X: Any) -> Array:
         """The rows that these results of `transform` stand for, in the original units."""

@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score, r2_score
 from cvx2 import CVX2AutoEncoder, CVX2Classifier, CVX2Regressor, InputError, SizeError
 from cvx2.cli import main
 from cvx2.demos.squared import cigar_points, two_means
+from cvx2.estimators.model_file import ModelFile
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 X = np.random.default_rng(0).standard_normal((140, 3))
@@ -83,6 +84,37 @@ def test_a_model_is_the_same_from_its_file_and_its_pickle(kind, rows, tmp_path):
         assert other.beta == 0.5
     with pytest.raises(InputError, match=f"use {kind.__name__}.load"):
         CVX2Classifier.load(path)
+
+
+def decoded(model, path):
+    """What the codes in its file stand for."""
+    model.save(path)
+    predictor = ModelFile.load(path).predictor
+    return predictor.scores_of(predictor.primal.H)
+
+
+def test_a_saved_auto_encoder_gives_no_row_away_unless_asked(tmp_path):
+    rows = np.random.default_rng(1).standard_normal((40, 8))
+
+    def distances(**options):
+        found = decoded(CVX2AutoEncoder(beta=0.01, **options).fit(rows), tmp_path / "model.npz")
+        return np.linalg.norm(rows[:, None] - found, axis=2).min(axis=1)
+
+    assert distances(keep_rows=True).max() < 0.3 < 0.6 < distances().min()
+
+
+def test_an_auto_encoder_of_a_few_rows_is_saved_only_if_it_may_hold_them(tmp_path):
+    model, path = CVX2AutoEncoder().fit(X[:8]), tmp_path / "model.npz"
+    with pytest.raises(InputError, match="keep_rows=True"):
+        model.save(path)
+    assert not path.exists()
+    assert len(decoded(model.set_params(keep_rows=True), path)) == 8
+
+
+def test_a_saved_regressor_does_not_say_whose_each_target_is(tmp_path):
+    targets = np.random.default_rng(1).standard_normal(60)
+    found = decoded(CVX2Regressor().fit(X[:60], targets), tmp_path / "model.npz")
+    assert r2_score(targets, found) < 0
 
 
 def test_stored_models_open():

@@ -77,9 +77,9 @@ def _regions(model: Any, side: int) -> Array:
 
 
 def iterates(state: State) -> tuple[Solution, list[fast.AdmmIterate]]:
-    """The paper's method on the same problem, until its gap is 1%."""
+    """The paper's method on the same problem, until its gap is 0.1%."""
     solution, rows = state.convex().solution_, []
-    for row in islice(fast.admm_iterates(solution.problem, tol=1e-2), _ITERATES):
+    for row in islice(fast.admm_iterates(solution.problem, tol=1e-3), _ITERATES):
         rows.append(row)
         if state.stale():
             break

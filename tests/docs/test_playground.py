@@ -192,7 +192,7 @@ def test_admm_steps_and_plays_to_a_closed_bracket(page):
     _, X, y, _ = Points.of("xor")
     rows = scene.iterates(scene.State(X, y, 0.1, 1.0, 1, 0, stale=lambda: False))[1]
     assert primal == pytest.approx([row.primal_residual for row in rows if row.primal_residual])
-    assert primal[-1] < max(primal) and np.abs(page.image("iterate") - first).max() > 0.3
+    assert primal[-1] < max(primal) / 10 and np.abs(page.image("iterate") - first).max() > 0.3
 
 
 def test_the_auto_encoder_parts_the_cigars(page):

@@ -30,17 +30,18 @@ from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.space import Space
 
 _SOFTEN = 0.3  # the ratio of the gap's upper part to its lower, below which sigma falls
+_FALLING = 0.6  # but it does not while the lower part falls to less than this share of the last
 _NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
 _NEW_COLUMNS = 4
 _SINGLE_GAP = 3e-3  # down to which Z may be in single precision
-_FINE_GAP = 1e-3  # below it, a local search is twice as long
 _USEFUL = 0.4  # of the upper bound: multipliers that aim lower are not worth examining
 _CLOSE_ENOUGH = 0.3  # of tol: nor are those that aim no more than this above the bound
 _COARSE_GAP = 0.1  # below it, the columns that matter and the size of new ones shrink with the gap
 _COLUMN_SIZE, _ENTRY_SIZE = 0.01, 0.02  # of a new column: its entries' root mean square and largest
 _SLOW_LISTS_FROM = 500  # points; their lists lag by rounds, and a sharper max would outrun them
 _SAMPLE_ROUNDS = 4
-_STEPS = 30, 20  # of a local search: up to that many points, and past them
+_STEPS = 20  # of a local search
+_FINE_GAP, _MANY_ROUNDS = 1e-3, 60  # below that gap, and after these rounds, it takes as many more
 _SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
 
 
@@ -195,7 +196,8 @@ class Admm:
         loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
         self.search, self.G = search, Lagrangian(loss, pairs, bounder(search, rng))
         self.Z = self._ahead = start.Z  # the search goes on from its end, and Z is its mean
-        self.steps = _STEPS[problem.t > _SLOW_LISTS_FROM]
+        self.steps, self._rounds = _STEPS, 0
+        self._below = np.inf  # the gap's lower part, when it was last examined
         self.gap = 1.0  # of the last round's own bounds; the lower may be an estimate
 
     @property
@@ -218,7 +220,8 @@ class Admm:
         self.search.work += round_work(self.search.space, self.Z.shape[1])
         G.fineness = min(1.0, self.gap / _COARSE_GAP)
         start: Array = self._ahead.astype(self._precision())
-        steps = self.steps * (2 if self.gap < _FINE_GAP else 1)
+        self._rounds += 1
+        steps = self.steps * (1 + (self.gap < _FINE_GAP) + (self._rounds > _MANY_ROUNDS))
         found = boost(G, start, steps, self.search.out_of_time)  # line 3
         self._ahead, self.Z = (
             G.normalised(without_idle_columns(G.normalised(Z), G.t, _IDLE * G.fineness))
@@ -249,9 +252,10 @@ class Admm:
             lower = bounds.examine(self.Z[: self.G.t], self.G.multipliers, averaged)
             above, below = upper - averaged, averaged - lower  # the two parts of this round's gap
             best_above, best_below = search.best.upper - averaged, averaged - bounds.lower
-            if best_above < min(tol * averaged, best_below):  # only the lower bound is wanting
+            slow, self._below = best_below >= _FALLING * self._below, best_below
+            if slow and best_above < min(tol * averaged, best_below):  # only the lower is wanting
                 loss.sharpen(1 / 1.5)
-            elif best_above < _SOFTEN * best_below or above < _SOFTEN / 3 * below:
+            elif slow and (best_above < _SOFTEN * best_below or above < _SOFTEN / 3 * below):
                 loss.sharpen(1 / 1.3)
             elif above > below:
                 loss.sharpen(2.0 if above > 4 * below else 1.3)

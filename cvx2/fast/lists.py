@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from cvx2.numerics.arrays import Array, Sparse, pair_blocks, project_rows, row_blocks, shares
+from cvx2.numerics.arrays import Array, Sparse, pair_blocks, row_blocks, shares
 from cvx2.numerics.threads import in_parallel
 
 LONGEST_LIST, _MOST_NEW = 256, 32  # entries of a row: in all, and from one pass
@@ -64,31 +64,26 @@ class Lists:
         self.columns = flat - t * self.rows
         self._pointers = flat.searchsorted(t * np.arange(t + 1))
         self._counts = np.diff(self._pointers)
-        self._csr = sparse.csr_array((np.zeros(len(flat)), self.columns, self._pointers), (t, t))
-        self._csc = self._csr.T
-        self._width = int(self._counts.max())
+
+    @cached_property
+    def _pattern(self) -> tuple[Sparse, Sparse]:
+        """A matrix on these lists and its transpose, for `multiply` to fill."""
+        parts = np.zeros(len(self.flat)), self.columns, self._pointers
+        return (M := sparse.csr_array(parts, (self.t, self.t))), M.T
 
     def leaders(self, A: Array, B: Array, floor: Array, spare: int, kept: Array) -> Array:
         """As the function `leaders`, but among these entries only, which include those `kept`."""
         scores, own = self.products(A, B), self.flat.searchsorted(kept)
         scores[own] = -np.inf
         wanted = spare + 3 * self.sums(scores > self.spread(floor)).astype(int) // 2
-        table = np.sort(self._table(scores), axis=1)
-        cuts = table[np.arange(self.t), np.maximum(self._width - 1 - wanted, 0)]
+        width = int(self._counts.max())
+        table = np.full((self.t, width), -np.inf, scores.dtype)
+        table[np.arange(width) < self._counts[:, None]] = scores
+        table.sort(axis=1)
+        cuts = table[np.arange(self.t), np.maximum(width - 1 - wanted, 0)]
         chosen = scores > self.spread(cuts)
         chosen[own] = True
         return self.flat[chosen]
-
-    @cached_property
-    def _padded(self) -> Array:
-        """Each entry's position in `_table`."""
-        shifts = self._width * np.arange(self.t) - self._pointers[:-1]
-        return np.arange(len(self.flat)) + self.spread(shifts)
-
-    def _table(self, values: Array) -> Array:
-        table = np.full((self.t, self._width), -np.inf, values.dtype)
-        table.ravel()[self._padded] = values
-        return table
 
     def placed(self, flat: Array, values: Array) -> Array:
         """Values on these lists, from `values` at some of their positions and 0 elsewhere."""
@@ -125,10 +120,8 @@ class Lists:
 
         The result is (v - tau)+. Any entries of a row give a tau that is too low or right: their
         sum less the total, over their number. Those above it give a better one (Michelot). The
-        first are those where `guess` is positive, of which each row has one.
+        first are those where `guess` is positive. A row with none starts from minus infinity.
         """
-        if self.t * self._width <= 2 * _FEW_ENTRIES:
-            return project_rows(self._table(values), total=totals[:, None]).take(self._padded)
         starts, above = self._pointers[:-1], (guess > 0).astype(values.dtype)
         tau = (np.add.reduceat(values * above, starts) - totals) / np.add.reduceat(above, starts)
         live = (values >= self.spread(tau)).nonzero()[0]
@@ -148,8 +141,9 @@ class Lists:
             M = np.zeros((self.t, self.t), values.dtype)
             M.ravel()[self.flat] = values
         elif len(values) <= _FEW_ENTRIES:
-            self._csr.data = self._csc.data = values
-            return self._csr @ right, self._csc @ left
+            M, transposed = self._pattern
+            M.data = transposed.data = values
+            return M @ right, transposed @ left
         else:
             M = self.sparse(values)
             if right.size > _SHARED_ENTRIES:

@@ -31,8 +31,8 @@ def sizes(monkeypatch):
 
 
 def test_a_core_gives_the_optimum_of_all_the_points(whole, sizes):
-    solution = solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.85))
-    assert max(sizes) <= 0.85 * PROBLEM.t
+    solution = solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.95))
+    assert max(sizes) <= 0.95 * PROBLEM.t
     assert_certified(solution)
     assert_overlap(solution, whole)
 

@@ -112,7 +112,7 @@ def test_the_time_limit_is_kept_in_both_phases(monkeypatch, truth):
     )
     assert [row.phase for row in solution.history].count("interior") == 1
     assert_overlap(solution, truth)
-    for limit in (0.05, 0.2):
+    for limit in (0.25 * whole.seconds, 0.8 * whole.seconds):
         assert stopped(Status.TIME_LIMIT, tol=1e-7, time_limit=limit).seconds < limit + 0.02
 
 

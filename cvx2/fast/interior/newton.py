@@ -21,7 +21,7 @@ from cvx2.numerics.threads import in_parallel
 _RIDGES = (0.0, 4e-15, 1e-13, 1e-11, 1e-9, 1e-6)  # near the optimum, 0 seldom does
 
 _QR_ENTRIES = 1_500_000  # the largest explicit constraint matrix worth factoring by QR
-_SHARED_FROM = 700  # constraints, from which threads repay their start
+_SHARED_FROM = 1100  # constraints, from which threads repay their start
 _CAREFUL_BELOW = 1e-10  # mu, from which the Schur matrix is built without cancellation
 _REFINEMENTS = 25  # at most; until the last few steps, none is needed
 _CENTRING = 0.3  # the largest share of mu that a step aims at, unless it is held up

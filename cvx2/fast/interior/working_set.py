@@ -9,7 +9,7 @@ from cvx2.fast.interior.newton import Point
 from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import Array, largest
 
-MOST_MARGINS, _NEXT_MARGINS, _PAIRS = 8, 2, 4  # per point, at the start
+MOST_MARGINS, _NEXT_MARGINS, _PAIRS = 14, 1, 2  # per point, at the start
 _LIGHT = 1e-2  # of a row's largest multiplier: a constraint with less is not leant on
 _NEWCOMERS = 2  # margins per point and step
 

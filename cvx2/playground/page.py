@@ -57,12 +57,12 @@ EXPERIMENTS: dict[str, tuple[dict[str, Any], str]] = {
         "With so large an alpha the first layer can hardly turn, and the shading misses boxes.",
     ),
     "Few labels": (
-        {"shape": "rings", "hidden": 80},
-        "Twelve labels leave the border rough. Now try the next experiment.",
+        {"shape": "xor", "hidden": 90},
+        "With six labels, the border cuts through a group. Now try the next experiment.",
     ),
     "Few labels, smoothed": (
-        {"shape": "rings", "hidden": 80, "smoothness": 1},
-        "The unlabelled points pull the border into the space between the rings.",
+        {"shape": "xor", "hidden": 90, "smoothness": 1},
+        "The unlabelled points pull the border towards the space between the groups.",
     ),
     "What k does": (
         {"k": 3, "alpha": -0.5, "beta": 0.5},

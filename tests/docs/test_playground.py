@@ -175,9 +175,9 @@ def test_an_experiment_sets_every_control(page):
         page.slide(name, 1)
     page.text_with("54 labelled")
     page.press("Few labels, smoothed")
-    page.text_with("12 labelled, at alpha 0.1,")
+    page.text_with("6 labelled, at alpha 0.1,")
     values = [page.read(name, "model.value") for name in ("shape", "beta", "k", "smoothness")]
-    assert values == ["rings", 0, 1, 1]
+    assert values == ["xor", 0, 1, 1]
 
 
 def test_admm_steps_and_plays_to_a_closed_bracket(page):

@@ -30,7 +30,7 @@ from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.space import Space
 
 _SOFTEN = 0.3  # the ratio of the gap's upper part to its lower, below which sigma falls
-_FALLING = 0.6  # but it does not while the lower part falls to less than this share of the last
+_FALLING = 0.6  # sigma is not lowered while the lower part shrinks by this factor in a round
 _NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
 _NEW_COLUMNS = 4
 _SINGLE_GAP = 3e-3  # down to which Z may be in single precision
@@ -41,7 +41,8 @@ _COLUMN_SIZE, _ENTRY_SIZE = 0.01, 0.02  # of a new column: its entries' root mea
 _SLOW_LISTS_FROM = 500  # points; their lists lag by rounds, and a sharper max would outrun them
 _SAMPLE_ROUNDS = 4
 _STEPS = 20  # of a local search
-_FINE_GAP, _MANY_ROUNDS = 1e-3, 60  # below that gap, and after these rounds, it takes as many more
+_FINE_GAP = 1e-3  # below it, a local search takes that many steps more
+_MANY_ROUNDS = 60  # and after these, that many more again
 _SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
 
 

@@ -175,7 +175,7 @@ def test_an_experiment_sets_every_control(page):
         page.slide(name, 1)
     page.text_with("54 labelled")
     page.press("Few labels, smoothed")
-    page.text_with("6 labelled, at alpha 0.1,")
+    page.text_with("60 points, 6 labelled, at alpha 0.1,")
     values = [page.read(name, "model.value") for name in ("shape", "beta", "k", "smoothness")]
     assert values == ["xor", 0, 1, 1]
 

@@ -9,7 +9,7 @@ from cvx2.fast.interior import method
 from cvx2.fast.tuning import Tuning
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
-PROBLEM = blobs(120, n=5)
+PROBLEM = blobs(120, n=12)
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +31,8 @@ def sizes(monkeypatch):
 
 
 def test_a_core_gives_the_optimum_of_all_the_points(whole, sizes):
-    solution = solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.95))
-    assert max(sizes) <= 0.95 * PROBLEM.t
+    solution = solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.85))
+    assert max(sizes) <= 0.85 * PROBLEM.t
     assert_certified(solution)
     assert_overlap(solution, whole)
 

@@ -29,7 +29,8 @@ _DISTORTION = 30.0  # nor is the pull on a weight more than this many times its 
 _HOLD = 0.03  # a step aims no lower than this share of what the violations cost
 _JAMMED, _RETRIES = 0.03, 3  # a first step this short is tried again, from further inside
 _LEAST_WIDTH = 0.02  # of the objective: a softmax or a prior cuts short the steps from nearer
-_TIED, _TIED_WIDTH = 9, 0.05  # from nearer, rows of Omega with more entries swell the working set
+_TIED_ENTRIES = 9  # in a mean row of Omega: with more, many of the margins are tied
+_TIED_WIDTH = 0.05  # of the objective: with such ties, a nearer start swells the working set
 _WARY, _BOLD = (0.7, 0.98), (0.85, 0.995)  # a step's shares: with a working set, and without
 _NEAR = 3.0  # times tol: with more complementarity left, a step seldom reaches it
 _SHORT = 0.3  # a step of less than this length may be among the last
@@ -89,7 +90,7 @@ class SecondPhase:
         width, problem = self._width, lifted.problem
         if problem.lasting.any() or np.any(problem.prior.joined):
             width = max(width, _LEAST_WIDTH * self.search.best.upper)
-        if start.Omega.nnz > _TIED * t:
+        if start.Omega.nnz > _TIED_ENTRIES * t:
             width = max(width, _TIED_WIDTH * self.search.best.upper)
         self._weight = width / t
         F = start.Z / lifted.scale[:, None]

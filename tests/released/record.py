@@ -24,13 +24,15 @@ from sklearn.base import clone
 import cvx2
 from cvx2 import baselines, experiments, family
 from cvx2.cli import COMMANDS, main
+from cvx2.core.files import write_json
 from cvx2.estimators import WithUnlabelled
 from cvx2.experiments.runner import save_data
-from cvx2.experiments.table import Measurement, Method, ResultTable
+from cvx2.experiments.table import Measurement, Method, ResultTable, as_json
 from cvx2.testing.sampling import MODELS, sibling
 from docs.extension import public_names
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+RELEASES = [FIXTURES / "bf8c3a9", FIXTURES / "9fda357"]
 METHODS = ("predict", "decision_function", "predict_proba", "transform", "prototypes", "codes")
 RNG = np.random.default_rng(0)
 X, NEW = RNG.standard_normal((12, 3)), RNG.standard_normal((5, 3))
@@ -39,6 +41,8 @@ PARTLY = np.where(np.arange(12) < 9, CLASSES, -1)
 FITS = {
     "linear": "",
     "options": "--kernel rbf --loss softmax --smoothness 0.3 --class-weight balanced",
+    "rows": "--keep-rows",
+    "numbers": "--regress --label b",
 }
 
 
@@ -49,6 +53,8 @@ def estimators():
         (cvx2.CVX2Classifier(loss="softmax", smoothness=0.3, class_weight="balanced"), PARTLY),
         (cvx2.CVX2ClassifierCV(alphas=[1, 0.1], cv=2), PARTLY),
         (cvx2.LOC2Classifier(n_starts=1), PARTLY),
+        (cvx2.CVX2Regressor(), REALS),
+        *((cvx2.CVX2AutoEncoder(keep_rows=keep), None) for keep in (False, True)),
         *(
             (getattr(baselines, n)(), PARTLY)
             for n in dir(baselines)
@@ -90,6 +96,18 @@ def fitted(folder):
     named.save(folder / "model-python.npz")
     yield "on a DataFrame", named, NEW
     yield "loaded", cvx2.CVX2Classifier.load(folder / "model-python.npz"), NEW
+    words = pd.DataFrame({"a": X[:, 0], "year": 1990 + np.arange(12), "colour": [*"rgb"] * 4})
+    stored = {
+        "words": (cvx2.CVX2Classifier().fit(words, PARTLY), words),
+        "auto": (cvx2.CVX2Classifier(kernel="auto").fit(X, PARTLY), NEW),
+        "softmax": (cvx2.CVX2Classifier(loss="softmax").fit(X, PARTLY), NEW),
+        "regressor": (cvx2.CVX2Regressor().fit(X, REALS), NEW),
+        "auto-encoder": (cvx2.CVX2AutoEncoder().fit(X), NEW),
+    }
+    for name, (model, new) in stored.items():
+        yield name, model, new
+        model.save(folder / f"model-{name}.npz")
+        yield f"file model-{name}.npz", type(model).load(folder / f"model-{name}.npz"), new
     yield "rounded", cvx2.CVX2Classifier().fit(X, PARTLY).round(), NEW
     yield "wrapped", WithUnlabelled(cvx2.CVX2Classifier(), NEW).fit(X, CLASSES), NEW
 
@@ -97,6 +115,14 @@ def fitted(folder):
 def outputs(model, new):
     found = {name: getattr(model, name)(new) for name in METHODS if hasattr(model, name)}
     return found | {n: v for n, v in vars(model).items() if n.endswith("_") and np.ndim(v)}
+
+
+def assert_same_outputs(found, expected):
+    for key, value in expected.items():
+        if np.asarray(value).dtype.kind in "OU":
+            np.testing.assert_array_equal(found[key], value)
+        else:
+            np.testing.assert_allclose(found[key], value, rtol=1e-9, atol=1e-12)
 
 
 def toy_table():
@@ -127,6 +153,7 @@ def write_files(scratch):
     plain = cvx2.Problem(X[:6], PARTLY[5:11], k=2)
     options = plain.replace(loss="softmax", sample_weight=np.arange(1, 7), affinity=1 - np.eye(6))
     problems = {"plain": plain, "options": options.replace(class_weight=[1, 2])}
+    problems["squared"] = cvx2.Problem(X[:6], REALS[:6], loss="squared")
     for name, problem in problems.items():
         for suffix in ("npz", "mat", "json"):
             problem.save(f"problem-{name}.{suffix}")
@@ -134,6 +161,7 @@ def write_files(scratch):
     for name, problem in problems.items():
         cvx2.solve(problem, tol=1e-4).save(f"solution-{name}.npz")
     command("export xor-4 xor-4.dat-s")
+    command("export xor-4 xor-4-lmi.dat-s --form lmi")
     Path("instances.json").write_text(command("instances xor-4 --json"))
     Path("verify.json").write_text(command("verify --solver csdp --cases library/xor-4 --json"))
     command(f"bench xor-4 --solver cvx2 --out {scratch}")
@@ -151,7 +179,7 @@ def write_files(scratch):
 
     save_data(".", "letter", X, CLASSES)
     cells = experiments.run_tables([toy_table()], ".", "cells")
-    cvx2.core.files.write_json("results.json", experiments.report.as_json([toy_table()], cells))
+    write_json("results.json", as_json([toy_table()], cells))
 
 
 if __name__ == "__main__":

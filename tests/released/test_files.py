@@ -1,6 +1,8 @@
-"""One file of each format that release bf8c3a9 wrote opens whole, or is still written alike."""
+"""One file of each format that a release wrote opens whole, or is still written alike."""
 
+import gzip
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -16,17 +18,20 @@ from cvx2.testing.benchmark import Result
 from cvx2.testing.failures import as_code
 from tests.released import record
 
-FOLDER = record.FIXTURES / "bf8c3a9"
+
+def stored_files(pattern):
+    paths = [path for folder in record.RELEASES for path in sorted(folder.glob(pattern))]
+    return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.name}")
 
 
-@pytest.fixture(autouse=True)
-def copies(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(FOLDER, tmp_path / "files"))
+@pytest.fixture(params=record.RELEASES, ids=lambda folder: folder.name)
+def in_a_release(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "files"))
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.glob("solution-*")))
-def test_a_solution_keeps_its_bracket(name):
-    solution, stored = cvx2.load(name), np.load(name)
+@stored_files("solution-*")
+def test_a_solution_keeps_its_bracket(path):
+    solution, stored = cvx2.load(path), np.load(path)
     assert solution.status == "optimal" and len(solution.history) == len(stored["history.gap"])
     for bound in ("lower_bound", "objective"):
         assert getattr(solution, bound) == pytest.approx(stored[bound], rel=1e-9)
@@ -34,26 +39,36 @@ def test_a_solution_keeps_its_bracket(name):
 
 @pytest.mark.parametrize("suffix", ["npz", "mat", "json"])
 @pytest.mark.parametrize("name", ["plain", "options"])
-def test_a_problem_is_the_same_in_each_format(name, suffix):
+def test_a_problem_is_the_same_in_each_format(in_a_release, name, suffix):
     problem = cvx2.load(f"problem-{name}.{suffix}")
     assert as_code(problem) == as_code(cvx2.load(f"solution-{name}.npz").problem)
     assert len(problem.options) == 4 * (name == "options")
 
 
-@pytest.mark.parametrize("name", record.FITS)
-def test_a_model_from_the_shell_predicts_as_it_did(name):
-    record.command(f"predict model-{name}.npz table.csv --out now.csv")
-    then, now = (pd.read_csv(path) for path in (f"predicted-{name}.csv", "now.csv"))
-    pd.testing.assert_frame_equal(now, then)
+@stored_files("predicted-*.csv")
+def test_a_model_from_the_shell_predicts_as_it_did(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(path.parent, tmp_path / "files"))
+    record.command(f"predict {path.stem.replace('predicted', 'model')}.npz table.csv --out now.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv(path))
 
 
-def test_a_model_from_python_predicts_as_it_did():
+@pytest.mark.parametrize("name", ["words", "auto", "softmax", "regressor", "auto-encoder"])
+def test_a_model_file_of_each_kind_gives_what_it_gave(name):
+    saved = pickle.loads(
+        gzip.decompress((record.FIXTURES / "estimators-9fda357.pkl.gz").read_bytes())
+    )
+    then, new, expected = pickle.loads(saved[f"file model-{name}.npz"])
+    now = type(then).load(record.FIXTURES / "9fda357" / f"model-{name}.npz")
+    record.assert_same_outputs(record.outputs(now, new), expected)
+
+
+def test_a_model_from_python_predicts_as_it_did(in_a_release):
     rows = pd.DataFrame(record.X, columns=[*"abc"])
     now = cvx2.CVX2Classifier.load("model-python.npz").predict(rows)
     np.testing.assert_array_equal(now[:9], record.CLASSES[:9])
 
 
-def test_data_cells_and_runs_are_resumed():
+def test_data_cells_and_runs_are_resumed(in_a_release):
     tables = [record.toy_table()]
     cells = experiments.run_tables(tables, ".", "cells")
     saved = json.loads(Path("results.json").read_text())
@@ -77,7 +92,7 @@ def keys(report):
         ("bench", "bench xor-4 --solver cvx2 --out ."),
     ],
 )
-def test_a_report_keeps_its_fields(name, words):
+def test_a_report_keeps_its_fields(in_a_release, name, words):
     if "csdp" in words and not shutil.which("csdp"):
         pytest.skip("needs CSDP, which .ci/run installs")
     printed = record.command(words)
@@ -85,7 +100,10 @@ def test_a_report_keeps_its_fields(name, words):
     assert keys(json.loads(Path(f"{name}.json").read_text())) <= keys(now)
 
 
-def test_the_export_has_the_same_sizes_and_right_sides():
-    record.command("export xor-4 now.dat-s")
-    then, now = (Path(name).read_text().splitlines() for name in ("xor-4.dat-s", "now.dat-s"))
-    assert then[:6] == now[:6]
+@stored_files("*.dat-s")
+def test_the_export_has_the_same_sizes_and_right_sides(path, tmp_path):
+    form = "lmi" if "lmi" in path.name else "standard"
+    record.command(f"export xor-4 {tmp_path}/now.dat-s --form {form}")
+    then, now = (each.read_text().splitlines() for each in (path, tmp_path / "now.dat-s"))
+    assert then[0] == now[0]
+    assert [x for x in then if x[0] not in '"*'][:4] == [x for x in now if x[0] not in '"*'][:4]

@@ -8,19 +8,24 @@ import pytest
 
 from cvx2.cli import COMMANDS, main
 from docs.extension import public_names
-from tests.released.record import FIXTURES
+from tests.released.record import RELEASES
 
-RELEASED = json.loads((FIXTURES / "bf8c3a9" / "manual.json").read_text())
+MANUALS = {folder.name: json.loads((folder / "manual.json").read_text()) for folder in RELEASES}
 
 
-@pytest.mark.parametrize("names", [RELEASED["names"], public_names()], ids=["then", "now"])
-def test_each_documented_name_resolves(names):
+@pytest.mark.parametrize("release", [*MANUALS, "today"])
+def test_each_documented_name_resolves(release):
+    names = MANUALS[release]["names"] if release in MANUALS else public_names()
     assert len(names) > 100 and all(resolve_name(name) is not None for name in names)
 
 
-@pytest.mark.parametrize("command", RELEASED["flags"])
-def test_each_released_flag_is_still_taken(command, capsys):
+@pytest.mark.parametrize(
+    ("release", "command"), [(r, c) for r in MANUALS for c in MANUALS[r]["flags"]]
+)
+def test_each_released_flag_is_still_taken(release, command, capsys):
     assert command in COMMANDS
     with pytest.raises(SystemExit):
         main([command, "--help"])
-    assert set(RELEASED["flags"][command]) <= set(re.findall(r"--[\w-]+", capsys.readouterr().out))
+    assert set(MANUALS[release]["flags"][command]) <= set(
+        re.findall(r"--[\w-]+", capsys.readouterr().out)
+    )

@@ -3,7 +3,6 @@
 import gzip
 import pickle
 
-import numpy as np
 import pytest
 from sklearn.base import clone
 
@@ -21,19 +20,14 @@ pytestmark = pytest.mark.filterwarnings(
 
 
 def test_every_estimator_is_among_them():
-    assert len({type(pickle.loads(entry)[0]) for entry in SAVED.values()}) >= 23
+    assert len({type(pickle.loads(entry)[0]) for entry in SAVED.values()}) >= 25
 
 
 @pytest.mark.parametrize("name", SAVED)
 def test_it_predicts_the_same_and_its_certificate_still_holds(name):
     model, new, expected = pickle.loads(SAVED[name])
     for each in (model, pickle.loads(pickle.dumps(model))):
-        found = record.outputs(each, new)
-        for key, value in expected.items():
-            if np.asarray(value).dtype.kind in "OU":
-                np.testing.assert_array_equal(found[key], value)
-            else:
-                np.testing.assert_allclose(found[key], value, rtol=1e-9, atol=1e-12)
+        record.assert_same_outputs(record.outputs(each, new), expected)
     assert repr(clone(model)) == repr(model)
     if (solution := getattr(model, "solution_", None)) is not None:
         again = solution.recheck()

@@ -26,7 +26,6 @@ from cvx2.two_layer.evaluation import validated_kernel_of
 from cvx2.two_layer.problem import Problem
 
 DIAGNOSED_POINTS = 40  # past that, its hundred solves take minutes, and have to be asked for
-ITERATE_LONGER = "no usual mistake explains this; if the solver iterates, let it iterate longer"
 
 _PROBES, _CONTROLS = 10, 10  # failures that get the whole catalogue, and passes that a mistake gets
 _TRIAL_FACTORS = (0.01, 0.1, 0.4, 0.8, 1.25, 2.5, 10.0, 100.0)  # the best brackets a fitted one
@@ -35,6 +34,8 @@ _SOME, _ALONE, _SEVERAL = 0.5, 1.0, 3.5
 _FITTED = 1.5  # the most that one answer gives a fitted factor, which can suit it by chance
 _EXACT, _BROKEN = 1e-8, 0.1  # violations that rounding explains, and that seldom fade away
 _TELLING = 0.05  # how far N/k must be from one value off its diagonal
+_NEAR_MISS = 30  # times tol: a gap that a few more iterations would close
+_WIDESPREAD = 0.2  # of the cases. A loose stopping rule fails many, and a bug may fail just one.
 
 
 class Exhibit(NamedTuple):
@@ -45,7 +46,6 @@ class Exhibit(NamedTuple):
     gap: float = 1.0
     violation: float = 1.0
     kind: object = None  # those of one kind are the same problem in disguise, and count once
-    settled: bool = False  # whether the solver is known to have converged
 
     @classmethod
     def of(cls, problem: Any, point: Any, verdict: Verdict, kind: object = None) -> "Exhibit":
@@ -100,22 +100,44 @@ def diagnose(
     return explain([Exhibit.of(problem, N, verdict)], tolerances, monitor) if verdict.wrong else []
 
 
+def advice(failures: Sequence[Exhibit], cases: int, tolerances: Tolerances) -> str:
+    """What to say of wrong answers that no mistake explains, out of so many cases."""
+
+    def unfinished(exhibit: Exhibit) -> bool:
+        if exhibit.violation <= tolerances.feas_tol:
+            near_an_end = exhibit.gap <= _NEAR_MISS * tolerances.tol or not exhibit.telling
+            return near_an_end and len(failures) >= _WIDESPREAD * cases
+        # A mistake breaks a constraint by much, and treats each entry of the diagonal alike.
+        is_kernel = isinstance(exhibit.problem, Problem)
+        uneven = is_kernel and np.ptp(exhibit.point.diagonal()) > tolerances.feas_tol
+        return bool(uneven) or exhibit.violation < _BROKEN
+
+    text = "no usual mistake was found"
+    if 2 * sum(map(unfinished, failures)) >= len(failures):
+        text += ", and the errors look like stopping early: let the solver iterate longer"
+    return text
+
+
 def explain(
-    exhibits: Sequence[Exhibit], tolerances: Tolerances, monitor: Monitor
+    exhibits: Sequence[Exhibit], tolerances: Tolerances, monitor: Monitor, *, fit: bool = True
 ) -> list[Explanation]:
-    """The mistakes that these answers of one solver show. Those that explain the most go first."""
+    """The mistakes that these answers of one solver show. Those that explain the most go first.
+
+    With `fit`, a weight may be off by any factor, and not only by those of the catalogue.
+    """
     inquiry = _Inquiry(exhibits, tolerances, monitor)
     probes = [n for n, each in enumerate(inquiry.failures) if each.telling or len(exhibits) == 1]
     for turn in range(_PROBES):
         explained = set[int]().union(*inquiry.found.values())
-        if not (probes := [n for n in probes if n not in explained]):
+        probes = [n for n in probes if n not in explained]
+        if not probes or monitor.remaining <= 0:
             break
         # Every third is a small infeasible one, as after a dropped constraint or a wrong scale.
         failures = inquiry.failures
         small = min(probes, key=lambda n: (failures[n].violation < _BROKEN, failures[n].problem.t))
         n = small if turn % 3 == 2 else probes[0]
         probes = [x for x in probes if (failures[x].kind or x) != (failures[n].kind or n)]
-        inquiry.probe(n, fit=turn < 2)
+        inquiry.probe(n, fit=fit and turn < 2)
         if inquiry.found and turn >= _PROBES // 2:
             break
     found = inquiry.found
@@ -165,12 +187,17 @@ class _Inquiry:
         if mistake.text in self._tested or digits(probe) < _SOME:
             return
         self._tested.add(mistake.text)
-        explained = {n for n in range(len(failures)) if digits(n) >= _SOME}
-        telling = (n for n in explained if self._alone or self._shows(mistake, failures[n]))
-        evidence = {failures[n].kind or n: min(digits(n), most) for n in telling}
+        # The passes go first: if time runs out, that can only lose evidence for the mistake.
+        against = sum(10 * tol < self.error(mistake, x) for x in self._controls[:_CONTROLS])
+        explained = set()
+        evidence = {}
+        for n in sorted(range(len(failures)), key=lambda n: n != probe):
+            if digits(n) >= _SOME:
+                explained.add(n)
+                if self._alone or self._shows(mistake, failures[n]):
+                    evidence[failures[n].kind or n] = min(digits(n), most)
         if sum(evidence.values()) < (_ALONE if self._alone else _SEVERAL):
             return
-        against = sum(10 * tol < self.error(mistake, x) for x in self._controls[:_CONTROLS])
         if against > len(evidence) / 4:
             return
         text, problem = mistake.text, failures[probe].problem
@@ -178,7 +205,7 @@ class _Inquiry:
             value = getattr(mistake.problem(problem), mistake.weight)
             text = text.replace(" for ", f" for {mistake.weight} = {value:g}, ", 1)
         text = text if isinstance(problem, Problem) else text.replace("N", "the point", 1)
-        if self._alone and most == _FITTED and not failures[probe].settled:
+        if self._alone and most == _FITTED:
             text += "; but stopping early can look the same, so first iterate longer"
         worst = max(map(error, explained))
         self.found[Explanation(mistake.name, text, worst, len(explained))] = explained
@@ -188,8 +215,11 @@ class _Inquiry:
         problem = exhibit.problem
         if not isinstance(problem, Problem) or len(exhibit.point) != problem.t:
             return True
+        if not exhibit.telling:
+            return False
         right = Exhibit(problem, solve_quietly(problem, self.tolerances.accuracy).N)
-        return exhibit.telling and not self.error(mistake, right) <= self.tolerances.tol
+        fits_too = self.error(mistake, right) <= self.tolerances.tol
+        return not fits_too and self.monitor.remaining > 0
 
     def error(self, mistake: Mistake, exhibit: Exhibit) -> float:
         """The larger of its proved gap and its violation under that mistake. NaN is no answer."""

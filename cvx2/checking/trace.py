@@ -20,7 +20,8 @@ from cvx2.numerics.arrays import Array
 
 _SPACING = 1.12  # each kept iteration is at least this many times the one before
 _FALLING = 0.9  # an error that keeps more than this share of itself has stopped falling
-_SETTLED = 0.1  # of the error: iterates that move less than this are not going to remove it
+_SLOWING = 0.8  # of their earlier speed: iterates that keep more are only passing through
+_STILL = 1e-9  # a move that rounding explains
 
 
 class Row(NamedTuple):
@@ -88,7 +89,11 @@ class Trace:
 
     @property
     def trend(self) -> Trend:
-        """Converging to the optimum, stalled, or converging to another point."""
+        """Converging to the optimum, stalled, or converging to another point.
+
+        Iterates that near the optimum slowly enough look settled over any number of steps. So they
+        go elsewhere only if they have come to rest at the optimum of a named mistake.
+        """
         counts, _, *both = np.array(self.rows).T
         errors, (n, _, point) = np.maximum(*both).clip(1e-16, 1e16), self._kept[-1]
         now, last = f"the error is {errors[-1]:.1e} after {n} iterations", self.verdict
@@ -100,16 +105,27 @@ class Trace:
         if falling:
             rate = _rate(counts[quarter:], errors[quarter:])
             return Trend("converging", f"converging to the optimum so far: {now}{rate}")
-        moves, found = [_distance(kept[2], point) for kept in self._kept], list[Explanation]()
-        exhibit = Exhibit.of(self.problem, point, last)._replace(settled=True)
-        if last.wrong and exhibit.telling and self.problem.t <= DIAGNOSED_POINTS:
-            found = explain([exhibit], self._tolerances, Monitor(1.0))
-        # Iterates that froze at once, or that still wander, have no limit to speak of.
-        settled = any(0 < move < _SETTLED * errors[-1] for move in moves)
-        if found or (last.wrong and settled and max(moves[half:]) < _SETTLED * errors[-1]):
-            text = f"converging to another point: {now}, and the iterates have settled"
-            return Trend("elsewhere", text, tuple(found))
-        return Trend("stalled", f"stalled: {now}, and has hardly fallen in their second half")
+        exhibit = Exhibit.of(self.problem, point, last)
+        diagnosable = last.wrong and exhibit.telling and self.problem.t <= DIAGNOSED_POINTS
+        if diagnosable and self._is_coming_to_rest():
+            # No fitted factor is tried, since some factor suits nearly any point by chance.
+            found = explain([exhibit], self._tolerances, Monitor(1.0), fit=False)
+            if found:
+                return Trend("elsewhere", f"converging to another point: {now}", tuple(found))
+        rate = _rate(counts[quarter:], errors[quarter:]) or ", and is not falling"
+        return Trend("stalled", f"progress is slow, or has stopped: {now}{rate}")
+
+    def _is_coming_to_rest(self) -> bool:
+        """Whether the iterates have moved, and are slower in their last quarter than before it."""
+        *earlier, (n, _, last) = self._kept
+        counts = np.array([count for count, _, _ in earlier])
+        moves = np.array([_distance(point, last) for _, _, point in earlier])
+        speeds = moves / (n - counts)
+        late = counts >= 3 * n / 4
+        before = (counts >= n / 3) & ~late
+        if not late.any() or not before.any() or moves.max() <= self._tolerances.tol:
+            return False
+        return moves[late].max() <= _STILL or speeds[late].min() <= _SLOWING * speeds[before].max()
 
     def __str__(self) -> str:
         return str(self.trend) if self._kept else "no iterates yet"

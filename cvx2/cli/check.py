@@ -12,10 +12,11 @@ from typing import Any
 from tabulate import tabulate
 
 from cvx2.checking import Outcome, Proof, Trace, Verdict, check, prove
-from cvx2.checking.diagnosis import DIAGNOSED_POINTS, ITERATE_LONGER, Exhibit, Explanation, explain
+from cvx2.checking.diagnosis import DIAGNOSED_POINTS, Exhibit, Explanation, advice, explain
 from cvx2.checking.trace import Row
 from cvx2.checking.verdict import FEAS_TOL, Tolerances
 from cvx2.cli.console import print_fields, require_outputs
+from cvx2.cli.own_models import add_import, import_modules
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import atomic_write
 from cvx2.core.solution import Solution, require_same_problem
@@ -52,25 +53,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--plot", type=Path, metavar="FILE.png", help="draw the course of a sequence of answers")
     add("--exact", action="store_true", help="prove a saved solution's bounds in rational numbers")
     add("--json", action="store_true", help="print one JSON object")
+    add_import(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
+    import_modules(args.modules)
     if not args.exact and len(args.files) > (1 if args.plot else 2):
         return _follow(args)
-    result, explanations = (_prove(args), None) if args.exact else _check(args)
+    result, explanations, hint = (_prove(args), [], None) if args.exact else _check(args)
     if args.json:
         fields = verdict_fields(result) if isinstance(result, Verdict) else _fields(result)
-        print(json.dumps(fields | {"explanations": list(map(asdict, explanations or ()))}))
+        print(json.dumps(fields | {"explanations": list(map(asdict, explanations))}))
     else:
-        found = {
-            f"explanation {n}": each.text for n, each in enumerate((explanations or [])[:3], 1)
-        }
-        advice = {"advice": ITERATE_LONGER} if explanations == [] else {}
-        print_fields(result.summary() | found | advice)
+        lines = result.summary()
+        lines |= {f"explanation {n}": each.text for n, each in enumerate(explanations[:3], 1)}
+        if hint is not None:
+            lines["advice"] = hint
+        print_fields(lines)
     return EXITS[result.outcome]
 
 
-def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation] | None]:
+def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation], str | None]:
+    """The verdict, the mistakes that explain a wrong answer, and advice if none does."""
     if len(args.files) != 2:
         raise InputError("check takes two files, the problem and N; or --exact and a solution")
     problem, tol = open_problem(args.files[0]), 1e-3 if args.tol is None else args.tol
@@ -83,9 +87,11 @@ def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation] | None]
     )
     wrong_point = verdict.fault in ("infeasible", "not optimal")
     if args.no_diagnose or not wrong_point or problem.t > DIAGNOSED_POINTS:
-        return verdict, None
+        return verdict, [], None
     exhibit = Exhibit.of(problem.relaxation() if args.relaxed else problem, answer.point, verdict)
-    return verdict, explain([exhibit], Tolerances.of(tol, args.feas_tol), monitor)
+    tolerances = Tolerances.of(tol, args.feas_tol)
+    explanations = explain([exhibit], tolerances, monitor)
+    return verdict, explanations, None if explanations else advice([exhibit], 1, tolerances)
 
 
 def _follow(args: argparse.Namespace) -> Exit:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cvx2 import fast
 from cvx2.cli.console import print_fields, progress, require_outputs
+from cvx2.cli.own_models import add_import, import_modules
 from cvx2.core.errors import Exit
 from cvx2.core.solution import Interrupted
 from cvx2.core.solving import AnySolution, solve
@@ -24,9 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="default: 0")
     add("--out", metavar="SOLUTION.npz", type=Path, help="save the solution")
     add("--json", action="store_true", help="print one JSON object")
+    add_import(parser)
 
 
 def run(args: argparse.Namespace) -> Exit:
+    import_modules(args.modules)
     problem, memory = open_problem(args.problem), args.max_memory and args.max_memory * 1e9
     # A sibling's solver has none of these options, and says so if one was given.
     options = {"method": args.method, "seed": args.seed, "max_memory": memory}

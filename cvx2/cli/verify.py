@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from cvx2.checking import Outcome
 from cvx2.checking.verdict import Tolerances
 from cvx2.cli.check import add_formats, add_tolerances
 from cvx2.cli.console import progress, require_outputs, say
+from cvx2.cli.own_models import add_import, import_modules
 from cvx2.core import models
 from cvx2.core.errors import Exit, InputError
 from cvx2.core.files import reading, write_bytes
@@ -37,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--form", choices=FORMS, default=FORMS[0], help="of the SDP in dat-s" + default)
     add("--tol", type=float, default=TIERS[0], help="the tier that has to pass" + default)
     add_tolerances(parser)
+    add_import(parser)
     add("--timeout", type=float, default=Suite.timeout, help="seconds a case" + default)
     add = parser.add_argument_group("cases").add_argument
     add("--model", choices=MODELS, default=models.FIRST, metavar="NAME", help="%(choices)s")
@@ -54,10 +57,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--junit", type=Path, metavar="FILE.xml", help="write a JUnit report")
     add("--no-shrink", dest="shrink", action="store_false", help="save the worst failure as it is")
     add("--no-diagnose", dest="diagnose", action="store_false", help="do not look for the mistake")
+    add("--diagnose-seconds", type=float, metavar="S", help="default: as long as the run took")
     add("--save-to", default=Suite.save_to, metavar="FOLDER", help="for the failures" + default)
 
 
 def run(args: argparse.Namespace) -> Exit:
+    import_modules(args.modules)
     tol = positive_number("--tol", args.tol)
     tiers = sorted({*TIERS, tol}, reverse=True)
     timeout = positive_number("--timeout", args.timeout)
@@ -85,6 +90,7 @@ def run(args: argparse.Namespace) -> Exit:
     headings = [format_float_scientific(x, trim="-", exp_digits=1) for x in tiers]
     row("case", "t", headings, "seconds", "gap")
     trials = []
+    start = time.perf_counter()
     for case in progress(chosen):
         trials.append(trial := runner.run(case))
         words = [_word(trial.at(x)) for x in tiers]
@@ -93,15 +99,19 @@ def run(args: argparse.Namespace) -> Exit:
     total = f"{sum(trial.seconds for trial in trials):.2f}"
     row("passed", "", [f"{count}/{len(trials)}" for count in passed], total)
 
-    found = investigate(runner, trials, suite, program.takes)
+    found = investigate(runner, trials, suite, time.perf_counter() - start, program.takes)
+    left_out = suite.left_out()
     try:
         if args.junit is not None:
             write_bytes(args.junit, reports.as_junit(trials, found))
     finally:
         if args.json:
-            print(json.dumps(reports.as_json(trials, tiers, tol, found)))
-        elif found is not None:
-            print(f"\n{found.text}")
+            print(json.dumps(reports.as_json(trials, tiers, tol, found, left_out)))
+        else:
+            for group in left_out:
+                print(f"not run: {group.what}; add {group.flag}")
+            if found is not None:
+                print(f"\n{found.text}")
     if found is not None:
         return Exit.WRONG
     return Exit.SUCCESS if all(trial.verdict or trial.known for trial in trials) else Exit.UNDECIDED

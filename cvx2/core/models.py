@@ -59,7 +59,10 @@ def sizes(name: str) -> Model:
 def problem_class(name: str) -> Any:
     """For the name in a file."""
     if name not in BUILT_IN and name not in USERS_PROBLEMS:
-        raise InputError(f"its model {name!r} is unknown; import the module that defines it")
+        raise InputError(
+            f"its model {name!r} is unknown; import the module that defines it, which "
+            "`cvx2 solve`, `check` and `verify` do with --import MODULE"
+        )
     return resolve_name(BUILT_IN[name].problem) if name in BUILT_IN else USERS_PROBLEMS[name]
 
 

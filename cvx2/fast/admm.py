@@ -244,7 +244,11 @@ class Admm:
     def certify(self) -> None:
         """Offer both bounds. A larger sigma favours the upper one, and a smaller the lower."""
         search, loss, bounds, tol = self.search, self.G.loss, self.G.bounds, self.search.best.tol
-        upper, averaged = search.offer_point(loss.stretched(self.Z)[0]), loss.averaged(self.Z)
+        upper = search.offer_point(loss.stretched(self.Z)[0])
+        # The Lagrangian has the term -<P, N>. Without it, a P that is still too large would be
+        # blamed on the lower bound, and the smaller sigma would keep P from falling.
+        H = self.Z[: self.G.t]
+        averaged = loss.averaged(self.Z) - float(np.vdot(self.G.pairs.P @ H, H))
         if 0 < averaged - bounds.lower < _CLOSE_ENOUGH * tol * averaged:
             loss.sharpen(2.0)
         elif 0 < averaged - bounds.lower < search.best.upper - averaged:  # the upper is behind

@@ -30,6 +30,8 @@ class _Bound(NamedTuple):
 
     @property
     def value(self) -> float:
+        if not self.constant:
+            return self.solution.lower_bound
         return max(0.0, float((Ball(self.solution.lower_bound) - self.constant).lower))
 
 
@@ -39,6 +41,7 @@ def best_network(
     """A network whose width is chosen too, with a `lower_bound` that holds for every width.
 
     The bound is the label cut's, with triangles for unlabelled points. `gap` is what it proves.
+    It is never below the bound that `solve` gives for (20) with the same `tol`.
 
     Parameters
     ----------
@@ -74,6 +77,8 @@ def best_network(
     while (aim := max(clock.tol, 1 - best.value / network.objective) / 8) < accuracy / 2:
         accuracy, again = aim, solved(best.solution.problem, best.constant, aim, best)
         best = max(best, again, key=value)
+    if best.value < bounds[0].solution.objective:  # the cut may have gained nothing on (20)
+        best = max(best, solved(problem, 0.0, clock.tol, None), key=value)
     return replace(network, lower_bound=best.value)
 
 

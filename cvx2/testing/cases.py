@@ -15,14 +15,15 @@ from cvx2.checking.verdict import FEAS_TOL, FeasTol
 from cvx2.core import models
 from cvx2.core.errors import InputError
 from cvx2.core.files import PathLike
-from cvx2.core.validation import choice, positive_integer
+from cvx2.core.problem import KernelProblem
+from cvx2.core.validation import choice, positive_integer, positive_number
 from cvx2.numerics.ball import Bracket
 from cvx2.testing import instances
 from cvx2.testing.sampling import MODELS, seeded_problems
 from cvx2.two_layer.problem import Problem
 
 DISGUISED = "three-classes-k2-12"  # the instance of which the invariances are forms
-OPTIONS = ("softmax", "weights", "prior", "squared")
+OPTIONS = ("softmax", "weights", "prior", "squared", "units")
 _WITH_OPTIONS = ("alpha-low-6", "gamma-high-6", "unlabelled-first-8", DISGUISED)
 _RANDOM_POINTS = 10
 _ROUNDING = 1e-12  # of a closed form, or of the optimum when X is rotated
@@ -34,6 +35,14 @@ class Case(NamedTuple):
     optimum: Bracket | None = None  # None if it has to be solved for
     point: Any = None  # an optimal one, if it is stored
     known: bool = False  # whether it is expected to fail
+
+
+class LeftOut(NamedTuple):
+    """Cases that a run does not have, and what would add them."""
+
+    what: str
+    argument: str  # of `check_solver`
+    flag: str  # of `cvx2 verify`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +65,15 @@ class Suite:
     replay: PathLike | Iterable[PathLike] = ()
     shrink: bool = True
     diagnose: bool = True
+    diagnose_seconds: float | None = None
 
     def chosen(self) -> list[Case]:
         """The cases to run."""
         for name, value in (("random_cases", self.random_cases), ("seed", self.seed)):
             if not isinstance(value, Integral) or value < 0:
                 raise InputError(f"{name} must be a whole number, 0 or more, got {value!r}")
+        if self.diagnose_seconds is not None:
+            positive_number("diagnose_seconds", self.diagnose_seconds)
         most, saved = positive_integer("max_points", self.max_points), _several(self.replay)
         chosen = [Case(f"replay/{Path(x).stem}", instances.open_problem(x)) for x in saved] or [
             case
@@ -77,6 +89,23 @@ class Suite:
                 )
         return [c._replace(known=_matches(c, expected)) for c in chosen if _matches(c, wanted)]
 
+    def left_out(self) -> list[LeftOut]:
+        """The groups of cases that these options leave out. Whoever names cases knows the rest."""
+        if _several(self.replay) or _several(self.cases):
+            return []
+        groups = []
+        if not self.kernels and issubclass(models.problem_class(self.model), KernelProblem):
+            groups.append(LeftOut("problems with a kernel and no X", "kernels=True", "--kernels"))
+        options = [name for name in OPTIONS if name not in _several(self.options)]
+        if options and self.model == models.FIRST:
+            what = "problems with options or in extreme units"
+            groups.append(LeftOut(what, f"options={options}", f"--options {' '.join(options)}"))
+        sizes = [instances.size(name) for name in instances.names(model=self.model)]
+        if max(sizes) > self.max_points:
+            what = f"instances of more than {self.max_points} points"
+            groups.append(LeftOut(what, f"max_points={max(sizes)}", f"--max-points {max(sizes)}"))
+        return groups
+
     def _every(self, model: str, most: int) -> Iterator[Case]:
         yield from closed_forms() if model == models.FIRST else ()
         for item in map(instances.load, instances.names(max_points=most, model=model)):
@@ -85,7 +114,8 @@ class Suite:
         for option in dict.fromkeys(_several(self.options)):
             if model != models.FIRST:
                 raise InputError(f"only problem (20) has options; leave them out for {model}")
-            yield from with_option(choice("options", option, OPTIONS))
+            is_units = choice("options", option, OPTIONS) == "units"
+            yield from extreme_units() if is_units else with_option(option)
         size = min(most, _RANDOM_POINTS)
         stream = seeded_problems(self.seed, max_points=size, kernels=self.kernels, model=model)
         yield from (Case(f"random/{i}", next(stream)) for i in range(self.random_cases))
@@ -139,6 +169,18 @@ def invariances() -> Iterator[Case]:
     }
     for name, problem in changed.items():
         yield _known(f"invariance/{name}", problem, instance.optimum.lower, instance.optimum.upper)
+
+
+def extreme_units() -> Iterator[Case]:
+    """One instance in units that show any absolute threshold on X, K or alpha.
+
+    A general solver fails these unless it is given rescaled data, so they are not run by default.
+    """
+    instance = instances.load(DISGUISED)
+    base = instance.problem
+    for name, power in (("tiny", -40), ("small", -17), ("large", 17), ("huge", 40)):
+        problem = base.replace(X=2.0**power * base.X, alpha=4.0**power * base.alpha)
+        yield _known(f"units/{name}", problem, instance.optimum.lower, instance.optimum.upper)
 
 
 def with_option(option: str) -> Iterator[Case]:

@@ -1,15 +1,16 @@
 """The conformance suite: run a solver on every case, and say what it gets wrong and why."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from time import perf_counter
+from typing import Any, Self
 
 from cvx2.checking.diagnosis import Explanation
 from cvx2.checking.verdict import Outcome, Tolerances
 from cvx2.core.errors import InputError, NotCertifiedWarning, warn
 from cvx2.core.validation import positive_number
-from cvx2.testing.cases import Case, Suite
+from cvx2.testing.cases import Case, LeftOut, Suite
 from cvx2.testing.failures import investigate
 from cvx2.testing.running import Runner, Solver, Trial
 
@@ -29,13 +30,29 @@ class SolverFailure(AssertionError):
     explanations: tuple[Explanation, ...]
 
 
-def check_solver(solve: Solver, **options: Any) -> tuple[Trial, ...]:
+class Report(tuple[Trial, ...]):
+    """A trial for each case. Printed, it counts the passes and names what was not run."""
+
+    left_out: tuple[LeftOut, ...]
+
+    def __new__(cls, trials: Iterable[Trial], left_out: Iterable[LeftOut] = ()) -> Self:
+        report = super().__new__(cls, trials)
+        report.left_out = tuple(left_out)
+        return report
+
+    def __str__(self) -> str:
+        passed = sum(trial.outcome is Outcome.OPTIMAL for trial in self)
+        return "\n".join([f"{passed} of {len(self)} cases passed", *_not_run(self.left_out)])
+
+
+def check_solver(solve: Solver, **options: Any) -> Report:
     """Run `solve(problem)` on closed forms, known optima, invariances and random problems.
 
     It returns N, a sibling's primal, a mapping of that and its claims as `cvx2.check` takes them,
     or a `Solution`. Every case is run, whatever happens on the others. If any answer is proved
     wrong, or is missing, the worst is shrunk, saved, and raised in a `SolverFailure`, which is an
-    AssertionError. Cases that are proved neither way give a warning.
+    AssertionError. Cases that are proved neither way give a warning. Otherwise the result is a
+    tuple with a trial for each case; print it to see which groups of cases were not run.
 
     Parameters
     ----------
@@ -54,18 +71,21 @@ def check_solver(solve: Solver, **options: Any) -> tuple[Trial, ...]:
         The folder for the shrunk problem. It is made only if there is one.
     model : str
         "two-layer", or the name of a sibling such as "svm".
-    options : any of "softmax", "weights", "prior" and "squared"
-        Add cases on which each of these matters.
+    options : any of "softmax", "weights", "prior", "squared" and "units"
+        Add cases on which each of these matters. "units" has X from 1e-12 to 1e12 in size.
     cases, known : patterns such as "library/*"
         The only cases to run, and those that are expected to fail.
     replay : paths
         Saved problems to run in place of the suite.
     shrink, diagnose : bool, default True
         Whether to shrink the worst failure, and to look for the mistakes behind them all.
+    diagnose_seconds : float, optional
+        How long to look for those mistakes. By default it is as long as the cases took to run.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     suite = Suite(**options)
-    return _examine(solve, suite, suite.chosen())
+    cases = suite.chosen()
+    return _examine(solve, suite, cases, suite.left_out())
 
 
 def solver_tests(solve: Solver, **options: Any) -> Callable[..., None]:
@@ -86,23 +106,24 @@ def solver_tests(solve: Solver, **options: Any) -> Callable[..., None]:
     @pytest.mark.parametrize("case", parameters)
     def test(case: Case) -> None:
         __tracebackhide__ = True
-        _examine(solve, suite, [case])
+        _examine(solve, suite, [case], [])
 
     return test
 
 
-def _examine(solve: Solver, suite: Suite, cases: list[Case]) -> tuple[Trial, ...]:
+def _examine(solve: Solver, suite: Suite, cases: list[Case], left_out: list[LeftOut]) -> Report:
     __tracebackhide__ = True
     if not callable(solve):
         raise InputError(f"solve must be a function from a Problem to N, got {solve!r}")
     timeout = None if suite.timeout is None else min(positive_number("timeout", suite.timeout), 1e8)
     runner = Runner(solve, Tolerances.of(suite.tol, suite.feas_tol), timeout, suite.relaxed)
-    trials = tuple(map(runner.run, cases))
-    if (found := investigate(runner, trials, suite)) is not None:
-        error = SolverFailure(
-            f"the solver failed {len(found.failures)} of {len(trials)} cases at tol = "
-            f"{suite.tol:g}\n{_listed(found.failures)}\n{found.text}"
-        )
+    start = perf_counter()
+    trials = Report(map(runner.run, cases), left_out)
+    found = investigate(runner, trials, suite, perf_counter() - start)
+    if found is not None:
+        count = f"{len(found.failures)} of {len(trials)} cases at tol = {suite.tol:g}"
+        lines = [f"the solver failed {count}", _listed(found.failures), found.text]
+        error = SolverFailure("\n".join(lines + _not_run(left_out)))
         error.problem, error.path, error.trials = found.trial.problem, found.path, trials
         error.explanations = found.explanations
         raise error from getattr(found.trial.error, "__cause__", None)
@@ -112,6 +133,10 @@ def _examine(solve: Solver, suite: Suite, cases: list[Case]) -> tuple[Trial, ...
     if mended := [t.name for t in trials if t.known and t.outcome is Outcome.OPTIMAL]:
         warn(f"known failures that now pass: {', '.join(mended)}", stacklevel=3)
     return trials
+
+
+def _not_run(left_out: Sequence[LeftOut]) -> list[str]:
+    return [f"not run: {group.what}; pass {group.argument}" for group in left_out]
 
 
 def _listed(trials: list[Trial]) -> str:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvx2.checking.diagnosis import ITERATE_LONGER, Exhibit, Explanation, explain
+from cvx2.checking.diagnosis import Exhibit, Explanation, advice, explain
+from cvx2.checking.verdict import Outcome
 from cvx2.core.errors import InputError
 from cvx2.core.files import write_bytes
 from cvx2.core.problem import BaseProblem
@@ -20,10 +21,11 @@ from cvx2.numerics.arrays import dense
 from cvx2.numerics.factors import factor
 from cvx2.testing.cases import DISGUISED, Case, Suite
 from cvx2.testing.running import TIMED_OUT, Runner, Trial
+from cvx2.testing.traits import shared_traits
 from cvx2.two_layer.problem import Problem
 
 _EXPLAINED = 3  # explanations that are printed
-_EXPLAINING_SECONDS = 120
+_IN_TIME = 0.9  # of the diagnosis's seconds, after which no solve starts
 _LAST_LINES = 5  # of a program's output
 
 MAX_RUNS = 150
@@ -35,25 +37,29 @@ class Investigation(NamedTuple):
     failures: list[Trial]
     trial: Trial  # the worst failure, shrunk
     path: Path | None  # of its problem
+    shared: list[str]  # what the failing cases have and the passing ones mostly lack
     explanations: tuple[Explanation, ...]
     text: str
 
 
 def investigate(
-    runner: Runner, trials: Sequence[Trial], suite: Suite, suffix: str = "npz"
+    runner: Runner, trials: Sequence[Trial], suite: Suite, seconds: float, suffix: str = "npz"
 ) -> Investigation | None:
-    """None if no case failed that should pass. The problem is saved as .npz, and as `suffix`."""
+    """None if no case failed that should pass. `seconds` is how long the trials took.
+
+    The worst failure's problem is saved as .npz, and as `suffix`.
+    """
     failures, folder = [t for t in trials if t.fault and not t.known], Path(suite.save_to)
     if not failures:
         return None
     failures = sorted(failures, key=lambda trial: (-round(trial.severity, 9), trial.problem.t))
-    explanations = _explanations(runner, trials) if suite.diagnose else ()
-    lines = [
-        f"proved for {each.count} of the {len(failures)} failures: {each.text}"
-        for each in explanations[:_EXPLAINED]
-    ]
-    if suite.diagnose and not lines and {t.fault for t in failures} & {"infeasible", "not optimal"}:
-        lines.append(ITERATE_LONGER)
+    passes = [trial for trial in trials if trial.outcome is Outcome.OPTIMAL]
+    shared = shared_traits([x.problem for x in failures], [x.problem for x in passes])
+    lines = list(shared)
+    explanations: tuple[Explanation, ...] = ()
+    if suite.diagnose:
+        explanations, words = _diagnosis(runner, trials, suite.diagnose_seconds or seconds)
+        lines += words
     trial = shrunk(runner, failures[0]) if suite.shrink else failures[0]
     code = as_code(trial.problem)
     lines.append(f"worst failure, {'shrunk from ' * suite.shrink}{trial.name}:")
@@ -75,21 +81,46 @@ def investigate(
     except (OSError, InputError) as error:
         lines, paths = [*lines, f"it could not be saved: {error}"], []
     return Investigation(
-        failures, trial, paths[0] if paths else None, explanations, "\n".join(lines)
+        failures, trial, paths[0] if paths else None, shared, explanations, "\n".join(lines)
     )
 
 
-def _explanations(runner: Runner, trials: Sequence[Trial]) -> tuple[Explanation, ...]:
-    """From every answer, right or wrong, even an N of the wrong order."""
-    exhibits = []
-    for trial in (trial for trial in trials if not trial.known):
-        problem = trial.problem.relaxation() if runner.relaxed else trial.problem
-        kind = trial.name.startswith("invariance/") or trial.name == f"library/{DISGUISED}"
-        if trial.verdict is not None:
-            exhibits.append(Exhibit.of(problem, trial.point, trial.verdict, kind and DISGUISED))
-        elif isinstance(problem, Problem) and getattr(trial.point, "ndim", 0) == 2:
-            exhibits.append(Exhibit(problem, trial.point))
-    return tuple(explain(exhibits, runner.tolerances, Monitor(1.0, _EXPLAINING_SECONDS)))
+def _diagnosis(
+    runner: Runner, trials: Sequence[Trial], seconds: float
+) -> tuple[tuple[Explanation, ...], list[str]]:
+    """The mistakes that are found in that time, and the lines that report them."""
+    monitor = Monitor(1.0, _IN_TIME * seconds)
+    counted = [trial for trial in trials if not trial.known]
+    exhibits = [each for trial in counted if (each := _exhibit(runner, trial)) is not None]
+    explanations = tuple(explain(exhibits, runner.tolerances, monitor))
+    failed = sum(trial.fault is not None for trial in counted)
+    lines = [
+        f"proved for {each.count} of the {failed} failures: {each.text}"
+        for each in explanations[:_EXPLAINED]
+    ]
+    wrong_points = [x for x in counted if x.fault in ("infeasible", "not optimal")]
+    if wrong_points and not explanations:
+        wrong = [each for trial in wrong_points if (each := _exhibit(runner, trial)) is not None]
+        lines.append(advice(wrong, len(counted), runner.tolerances))
+    if wrong_points and monitor.remaining <= 0:
+        lines.append(
+            f"the search for mistakes stopped after {seconds:.3g} s; diagnose_seconds, or "
+            "--diagnose-seconds, gives it longer"
+        )
+    return explanations, lines
+
+
+def _exhibit(runner: Runner, trial: Trial) -> Exhibit | None:
+    """Any answer is evidence, right or wrong, even an N of the wrong order."""
+    problem = trial.problem.relaxation() if runner.relaxed else trial.problem
+    disguised = (
+        trial.name.startswith(("invariance/", "units/")) or trial.name == f"library/{DISGUISED}"
+    )
+    if trial.verdict is not None:
+        return Exhibit.of(problem, trial.point, trial.verdict, DISGUISED if disguised else None)
+    if isinstance(problem, Problem) and getattr(trial.point, "ndim", 0) == 2:
+        return Exhibit(problem, trial.point)
+    return None
 
 
 def _logs(failures: list[Trial], folder: Path) -> list[str]:

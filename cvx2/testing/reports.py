@@ -7,6 +7,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from cvx2.checking.verdict import Outcome, Verdict
+from cvx2.testing.cases import LeftOut
 from cvx2.testing.failures import Investigation
 from cvx2.testing.running import Trial, printable
 
@@ -23,7 +24,11 @@ def verdict_fields(verdict: Verdict) -> dict[str, Any]:
 
 
 def as_json(
-    trials: Sequence[Trial], tiers: Sequence[float], tol: float, found: Investigation | None
+    trials: Sequence[Trial],
+    tiers: Sequence[float],
+    tol: float,
+    found: Investigation | None,
+    left_out: Sequence[LeftOut],
 ) -> dict[str, Any]:
     """Every case, and what was found out about the failures."""
     cases = [
@@ -38,6 +43,8 @@ def as_json(
         "version": VERSION,
         "tol": tol,
         "cases": cases,
+        "not_run": [{"what": group.what, "flag": group.flag} for group in left_out],
+        "shared": [] if found is None else list(found.shared),
         "explanations": [] if found is None else list(map(asdict, found.explanations)),
         "replay": None if found is None or found.path is None else str(found.path),
     }

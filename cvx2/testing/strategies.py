@@ -1,26 +1,21 @@
 """Hypothesis strategies for problems, Boolean codes and feasible latent kernels.
 
-Each builds valid values rather than filtering for them, and shrinks towards few points, small
-round numbers and weights of 1.
+Each builds valid values rather than filtering for them, and shrinks towards few points and
+round numbers.
 """
 
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from hypothesis import event
 from hypothesis import strategies as st
 
+from cvx2.core import models
 from cvx2.core.errors import InputError
-from cvx2.core.validation import choice, positive_integer
+from cvx2.core.validation import positive_integer
 from cvx2.numerics.arrays import Array
-from cvx2.testing.sampling import (
-    MODELS,
-    random_problem,
-    random_sibling,
-    with_options,
-    with_real_targets,
-)
-from cvx2.two_layer.problem import Problem
+from cvx2.testing.sampling import Sampler
 
 _generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
@@ -35,37 +30,59 @@ def problems(
     max_classes: int = 4,
     max_k: int = 3,
     kernels: bool = True,
-    model: str = MODELS[0],
+    model: str = models.FIRST,
     options: bool | Collection[str] = False,
     squared: bool = False,
+    degenerate: bool | None = None,
 ) -> Any:
-    """Small instances of (20), with alpha, beta and gamma between 1e-2 and 1e2.
+    """Small problems, most of which no guess solves.
 
-    Degenerate ones are drawn on purpose: duplicate or collinear points, X = 0, X or its columns
-    scaled by up to 1e3 either way, one labelled point, one class, absent classes, and
-    unlabelled rows anywhere. With `kernels`, some have a kernel K, often singular, and no X.
-    `model` may name a sibling, such as "svm": its problems have at least two points.
-    `options` names those of "loss", "sample_weight", "class_weight" and "affinity" that a problem
-    may have, and True is all four. With `squared`, it has real targets and the squared loss.
+    About four in five are informative: two classes have labels, and the weights are drawn relative
+    to the data, so that the optimum depends on it. The others are degenerate. Each draw reports
+    its kind as an event, which `pytest --hypothesis-show-statistics` counts.
+
+    Parameters
+    ----------
+    min_points, max_points : int
+        The range of t. An informative problem has at least four points, if that is allowed.
+    max_features, max_classes, max_k : int
+        The largest number of features, of classes and of active units.
+    kernels : bool
+        Whether some problems have a kernel K, which is often singular, and no X.
+    model : str
+        "two-layer", or the name of a sibling such as "svm". A sibling has at least two points.
+    options : bool or collection of str
+        Those of "loss", "sample_weight", "class_weight" and "affinity" that a problem may have.
+        True stands for all four.
+    squared : bool
+        Whether the problems have real targets and the squared loss.
+    degenerate : bool, optional
+        False draws only informative problems, and True only degenerate ones. Those have one or
+        two flaws: repeated or collinear points, a point at the origin, X = 0, columns in mixed
+        units, under four points, an absent class, one class, one label, or weights from 1e-2 to
+        1e2 that are unrelated to the data.
     """
-    sizes: dict[str, Any] = {
-        "points": _span("max_points", positive_integer("min_points", min_points), max_points),
-        "features": _span("max_features", 1, max_features),
-        "classes": _span("max_classes", 2, max_classes),
-    }
+    sampler = Sampler(
+        min_points=min_points,
+        max_points=max_points,
+        max_features=max_features,
+        max_classes=max_classes,
+        max_k=max_k,
+        kernels=kernels,
+        model=model,
+        options=options,
+        squared=squared,
+        degenerate=degenerate,
+    )
 
     def pick(least: int, most: int) -> int:
         return draw(st.integers(least, most))
 
-    names = Problem.OPTIONS if options is True else options or ()
-    names = [choice("each of options", name, Problem.OPTIONS) for name in names]
-    if choice("model", model, MODELS) != MODELS[0]:
-        if names or squared:
-            raise InputError(f"options are for the model {MODELS[0]!r}, and not for {model!r}")
-        return random_sibling(pick, model, kernels=kernels, **sizes)
-    problem = random_problem(pick, active=_span("max_k", 1, max_k), kernels=kernels, **sizes)
-    problem = with_real_targets(pick, problem) if squared else problem
-    return with_options(pick, problem, names) if names else problem
+    flaws = sampler.flaws(pick)
+    event("problem", "degenerate" if flaws else "informative")
+    for flaw in flaws:
+        event("flaw", flaw)
+    return sampler.problem(pick, flaws)
 
 
 @st.composite
@@ -108,9 +125,3 @@ def feasible_kernels(draw: st.DrawFn, t: int, *, k: int = 1) -> Array:
     N = (N + depth) / (1 + depth)  # mixed with 11' until the least entry is 0
     np.fill_diagonal(N, 1.0)
     return k * N
-
-
-def _span(name: str, least: int, most: int) -> tuple[int, int]:
-    if positive_integer(name, most) < least:
-        raise InputError(f"{name} must be at least {least}, got {most}")
-    return least, int(most)

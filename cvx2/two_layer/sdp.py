@@ -29,18 +29,23 @@ _Entries = list[tuple[int, int, int, float]]  # block, row, column (from 0, row 
 def write(problem: Problem, path: PathLike, form: str) -> None:
     """Write the SDP, atomically."""
     order, nonnegative, b, matrices = _sdp(problem)
-    title, meaning = "lifted SDP", "max tr(F0 X) is minus the optimum of (20); N = k X[1:t, 1:t]"
+    title = "lifted SDP"
+    # SDPA's manual allows a comment 75 letters.
+    meaning = ['"max tr(F0 X) is minus the optimum of (20); N = k X[1:t, 1:t] in block 1']
     if form == "lmi":
         lmi = lmi_form(problem)
-        title, b, matrices = "lifted LMI", lmi.c.tolist(), _lmi_matrices(lmi)
-        meaning = (
-            f"min c'x + {lmi.constant!r} is the optimum of (20); N = k (sum Fi xi - F0)[1:t, 1:t]"
-        )
+        title = "lifted LMI"
+        b = lmi.c.tolist()
+        matrices = _lmi_matrices(lmi)
+        meaning = [
+            f"\"min c'x + {lmi.constant!r} is the optimum of (20)",
+            '"N = k (sum Fi xi - F0)[1:t, 1:t] in block 1',
+        ]
     t, m = problem.t, problem.n_classes
     sizes = f"t = {t}, r = {order - t - m}, m = {m}, k = {problem.k}"
     header = [
         f'"cvx2 {title}, version {FORMAT_VERSION}: {sizes}',
-        f'"{meaning} in block 1',
+        *meaning,
         f"{len(b)} = mDIM",
         "2 = nBLOCK",
         f"{order} {-nonnegative}",

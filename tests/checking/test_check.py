@@ -1,5 +1,6 @@
 """`cvx2.check`, F(N) and its subgradient."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -50,11 +51,16 @@ def test_F_is_the_sum_of_the_lemmas_right_sides(case):
 @given(with_kernels(2))
 def test_the_subgradient_supports_F(case):
     problem, N, M = case
-    G = subgradient(problem, N)
+    with warnings.catch_warnings():
+        # A kernel in mixed units can leave the eighth digit unproved. The inequality must hold.
+        warnings.filterwarnings("ignore", r"stopped \(ill_scaled\)")
+        G = subgradient(problem, N)
+        at_N = objective(problem, N)
+        at_M = objective(problem, M)
     assert np.array_equal(G, G.T)
     rounding = 1e-14 * problem.k * np.abs(G).sum()
-    support = (1 - 1e-8) * objective(problem, N) + np.vdot(G, M - N)
-    assert objective(problem, M) >= support - rounding
+    support = (1 - 1e-8) * at_N + np.vdot(G, M - N)
+    assert at_M >= support - rounding
 
 
 def test_the_subgradient_matches_finite_differences_off_the_constraints():

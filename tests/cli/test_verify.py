@@ -47,7 +47,8 @@ def verify(tmp_path, monkeypatch, capsys):
 def test_a_right_solver_passes_both_tiers(verify):
     status, lines = verify()
     assert status == 0
-    assert (lines[0], lines[-1]) == ("case t 1e-3 1e-6 gap", "passed 3/3 3/3")
+    assert (lines[0], lines[4]) == ("case t 1e-3 1e-6 gap", "passed 3/3 3/3")
+    assert lines[5] == "not run: problems with a kernel and no X; add --kernels"
     assert not Path("cvx2-failures").exists()
 
 
@@ -151,7 +152,7 @@ def test_csdp_passes_the_default_suite_with_its_claims(tmp_path):
 def test_an_sdp_solver_needs_no_wrapper(tmp_path, capsys):
     options = ["--format", "dat-s", "--save-to", str(tmp_path), *TWO_POINTS]
     assert main(["verify", "--solver", "csdp {problem} {out}", *options]) == 0
-    assert capsys.readouterr().out.split()[-3:] == ["passed", "3/3", "3/3"]
+    assert capsys.readouterr().out.splitlines()[4].split() == ["passed", "3/3", "3/3"]
 
 
 def test_no_shell_is_run(tmp_path, monkeypatch, capsys):

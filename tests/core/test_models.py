@@ -145,3 +145,35 @@ def test_any_built_in_solution_opens_in_a_fresh_process_that_imports_little():
     """
     said = subprocess.check_output([sys.executable, "-c", code, instances.FOLDER], text=True)
     assert set(said.split()) >= set(models.BUILT_IN)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", ["my_model", "folder/my_model.py"])
+def test_the_commands_take_a_users_model_once_they_are_told_its_module(module):
+    page = (ROOT / "docs/reference/architecture.md").read_text()
+    source = Path(module).with_suffix(".py")
+    source.parent.mkdir(exist_ok=True)
+    # The page's last block saves shrinkage.npz.
+    source.write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)))
+    Path("toy.json").write_text('{"model": "shrinkage", "b": [3.0, -0.5, 1.5]}')
+    np.save("x.npy", [2.0, 0.0, 0.5])
+    script = str(Path(sys.executable).with_name("cvx2"))
+
+    def run(*words):
+        return subprocess.run([script, *words], capture_output=True, text=True)
+
+    refused = run("solve", "toy.json")
+    assert refused.returncode == 2 and "--import MODULE" in refused.stderr
+    assert "3.62" in run("solve", "toy.json", "--import", module).stdout
+    assert run("check", "toy.json", "x.npy", "--import", module).returncode == 0
+    solver = f"{script} solve {{problem}} --out {{out}} --tol 1e-5 --import {module}"
+    replay = ["--replay", "toy.json", "--out-format", "npz", "--import", module]
+    assert run("verify", "--solver", solver, *replay).returncode == 0
+
+
+@pytest.mark.parametrize("module", ["no_such_model", "no_such_model.py", "broken.py"])
+def test_a_module_that_cannot_be_imported_gets_one_line(module, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("broken.py").write_text("1 / 0")
+    assert main(["solve", "xor-4", "--import", module]) == 2
+    assert capsys.readouterr().err.startswith(f"cvx2: error: --import {module}")

@@ -203,3 +203,11 @@ def test_export_refuses_to_overwrite_its_input_or_write_gigabytes():
     with pytest.raises(SizeError, match="lines of an SDP"):
         write_problem(Problem(np.ones((3000, 1)), np.arange(3000) % 2), "big.dat-s")
     assert [path.name for path in Path().iterdir()] == ["p.npz"]
+
+
+@pytest.mark.parametrize("form", ["standard", "lmi"])
+def test_no_comment_of_the_export_is_longer_than_sdpa_allows(form):
+    problem = Problem(np.eye(12), np.arange(12) % 11, k=10**9, affinity=np.full((12, 12), 1e-7 / 3))
+    write_problem(problem, "long.dat-s", form=form)
+    lines = Path("long.dat-s").read_text().splitlines()
+    assert max(len(line) for line in lines if line.startswith('"')) <= 75

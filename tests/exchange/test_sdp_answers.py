@@ -138,7 +138,8 @@ def test_the_lmi_is_the_smaller_system_and_only_the_sdp_has_it():
     assert main(["export", "xor-4", "p.json", "--form", "lmi"]) == 2
     assert main(["instances", "xor-4", "--out", ".", "--format", "dat-s", "--form", "lmi"]) == 0
     kept = Path(__file__).parents[1] / "fixtures" / "lmi-v1.dat-s"
-    assert Path("xor-4.dat-s").read_text().splitlines()[:6] == kept.read_text().splitlines()[:6]
+    now, then = (path.read_text().splitlines() for path in (Path("xor-4.dat-s"), kept))
+    assert now[0] == then[0] and now[3:7] == then[2:6]  # the second comment now takes two lines
     assert main(["check", "xor-4", str(kept.with_suffix(".sol")), "--tol", "1e-6"]) == 0
     assert main(["verify", "--solver", "csdp", "--form", "lmi", "--cases", "xor-4"]) == 0
 

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from hypothesis import currently_in_test_context, target
 from hypothesis import strategies as st
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -42,6 +43,8 @@ def assert_agrees_with_oracle(problem, claimed=None):
     fast = family.solve(problem, tol=AGREEMENT / 2)
     oracle = family.oracle.solve(problem, tol=AGREEMENT / 2)
     scale = max(abs(oracle.objective), problem.floor)
+    if currently_in_test_context():
+        target(abs(fast.objective - oracle.objective) / scale, label="disagreement")
     assert fast.status == oracle.status == "optimal"
     assert abs(fast.objective - oracle.objective) <= AGREEMENT * scale
     assert fast.lower_bound <= oracle.objective + ROUNDING * scale

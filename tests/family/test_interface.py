@@ -7,11 +7,16 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 import cvx2
 from cvx2 import InputError, Interrupted, NotCertifiedWarning, SizeError, family
+from cvx2.testing import problems
+from cvx2.testing.sampling import MODELS
+from tests.family import support
 
 RNG = np.random.default_rng(0)
 X, REAL = RNG.normal(size=(8, 2)), RNG.normal(size=8)
@@ -152,3 +157,9 @@ def test_a_precomputed_kernel_gives_the_linear_kernels_value(kind):
 def test_the_fast_solvers_load_neither_cvxpy_nor_scikit_learn():
     code = "import sys, cvx2.family; sys.exit('cvxpy' in sys.modules or 'sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("model", MODELS[1:])
+@given(data=st.data())
+def test_both_solvers_agree_on_the_problems_that_users_draw(model, data):
+    support.assert_agrees_with_oracle(data.draw(problems(model=model, max_points=8)))

@@ -4,7 +4,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, settings, target
 from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast, oracle, solve
@@ -12,8 +12,15 @@ from cvx2.fast import schedule
 from cvx2.fast.tuning import Tuning
 from cvx2.testing.sampling import seeded_problems
 from cvx2.testing.strategies import problems
-from reference import literal
-from tests.two_layer.support import assert_certified, assert_overlap, blobs, objective_by_loops
+from reference import lifted, literal
+from tests.reference.helpers import arrays_of, settings_of
+from tests.two_layer.support import (
+    assert_agree,
+    assert_certified,
+    assert_overlap,
+    blobs,
+    objective_by_loops,
+)
 
 EXAMPLES = settings().max_examples
 any_gap = pytest.mark.filterwarnings("ignore::cvx2.NotCertifiedWarning")  # gaps are asserted
@@ -25,7 +32,29 @@ def test_auto_reaches_1e_7_and_overlaps_the_oracle(problem):
     solution = fast.solve(problem, tol=1e-7)
     assert solution.gap <= 1e-7
     assert_certified(solution)
-    assert_overlap(solution, oracle.solve(problem))
+    assert_agree(solution, oracle.solve(problem))
+
+
+def literal_value(*arrays, **weights):
+    return literal.problem_20(*arrays, **weights).solve()
+
+
+def lifted_value(*arrays, **weights):
+    statement = lifted.problem_20(*arrays, **weights)
+    return statement.cost_scale * statement.problem.solve(solver="CLARABEL")
+
+
+@pytest.mark.parametrize("statement", [literal_value, lifted_value])
+@pytest.mark.parametrize(("method", "tol"), [("auto", 1e-7), ("admm", 1e-3)])
+@given(problem=problems(max_points=8, degenerate=False))
+def test_each_method_has_the_value_of_each_statement(statement, method, tol, problem):
+    """The statement's value has passed through none of cvx2's code, not even the certificate."""
+    X, y, m = arrays_of(problem)
+    unit = np.sqrt(problem.a)  # Clarabel needs the data near unit scale
+    value = statement(X / unit, y, m, **settings_of(problem) | {"alpha": problem.k})
+    solution = fast.solve(problem, method=method, tol=tol)
+    target(abs(solution.objective / value - 1), label="disagreement")
+    assert solution.lower_bound * (1 - 1e-5) <= value <= solution.objective * (1 + 1e-5)
 
 
 @pytest.mark.slow
@@ -60,7 +89,7 @@ def test_each_route_meets_the_oracle(route, problem):
     solution = solve(problem, tol=1e-6, tuning=tuning)
     assert solution.history[0].phase == "multipliers" and solution.gap <= 1e-6
     assert_certified(solution)
-    assert_overlap(solution, oracle.solve(problem))
+    assert_agree(solution, oracle.solve(problem))
 
 
 @pytest.mark.slow
@@ -171,3 +200,10 @@ def test_data_whose_squares_nearly_overflow_is_solved_or_still_gets_a_bracket():
             Problem(1e60 * problem.X, problem.y), callback=lambda p: p.iteration >= 10
         )
     assert_certified(huge)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_admm_lets_a_multiplier_that_overshot_fall_again(seed):
+    X = [[0.5, 0.5], [-0.5, -1], [1, -1], [0.5, -1.5], [-1, -1]]
+    problem = Problem(X, [0, 0, 1, -1, 1], alpha=0.2, beta=3, gamma=6)
+    assert len(fast.solve(problem, method="admm", seed=seed).history) < 60

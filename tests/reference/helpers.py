@@ -5,10 +5,11 @@ import warnings
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from hypothesis import target
 
 from cvx2 import NotCertifiedWarning, Problem, oracle
 from cvx2.numerics.factors import factor
-from cvx2.testing import codes
+from cvx2.testing import codes, problems
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 weights = st.integers(-4, 4).map(lambda half: 10.0 ** (half / 2))
@@ -16,18 +17,27 @@ weights = st.integers(-4, 4).map(lambda half: 10.0 ** (half / 2))
 
 @st.composite
 def coded_data(draw, **sizes):
-    """A Boolean code with features, labels and a number of classes to go with it."""
+    """A Boolean code, and a problem with as many points and active units."""
     Phi = draw(codes(**sizes))
-    t, m, generator = len(Phi), draw(st.integers(2, 4)), draw(generators)
-    X = generator.standard_normal((t, draw(st.integers(1, 3))))
-    y = generator.integers(-1, m, t)
-    y[generator.integers(t)] = generator.integers(m)
-    return Phi, X, y, m
+    t = len(Phi)
+    k = int(Phi[0].sum())
+    problem = draw(problems(min_points=t, max_points=t, max_k=1, max_features=3, kernels=False))
+    # The lemmas are stated in CVXPY, which needs each column near unit scale.
+    sizes = np.abs(problem.X).max(axis=0)
+    units = np.where((sizes > 10) | (sizes < 0.1), sizes.clip(1e-300), 1)
+    alpha = np.clip(k * problem.alpha / units.max() ** 2, 1e-2, 1e2)
+    return Phi, problem.replace(X=problem.X / units, k=k, alpha=alpha, beta=k * problem.beta)
 
 
 def close(value):
     """Equal to the accuracy of Clarabel on a small QP."""
     return pytest.approx(value, rel=1e-6, abs=1e-6)
+
+
+def assert_sides_agree(left, right):
+    """Hypothesis steers towards the largest difference."""
+    target(abs(left - right) / (1 + abs(left)), label="difference of the two sides")
+    assert right == close(left)
 
 
 def solved(problem):

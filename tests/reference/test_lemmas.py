@@ -4,41 +4,50 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given, settings, target
 from hypothesis import strategies as st
 
 from cvx2 import Problem
 from cvx2.testing import codes
 from reference import enumeration, lemmas
-from tests.reference.helpers import close, coded_data, generators, solved, weights
+from tests.reference.helpers import (
+    assert_sides_agree,
+    close,
+    coded_data,
+    generators,
+    settings_of,
+    solved,
+)
 
 REPEATED = (
     np.array([[1.0, 1, 0, 0], [1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 0, 0]]),  # N has rank 2
-    np.array([[1.0], [-1], [2], [0.5]]),
-    np.array([0, 1, 2, -1]),
-    3,
+    Problem([[1.0], [-1], [2], [0.5]], [0, 1, 2, -1], alpha=0.5, beta=0.5, k=2),
 )
 # Enumeration solves some dozens of QPs for each example.
 fewer = settings(max_examples=max(8, settings().max_examples // 5))
+more = settings(max_examples=4 * settings().max_examples)
 
 
-@given(coded_data(), weights)
-@example(REPEATED, 0.5)
-def test_lemma_1_holds_singular_N_included(data, beta):
-    Phi, _, y, m = data
-    left = lemmas.lemma_1_left(Phi, y, m, beta)
-    assert lemmas.lemma_1_right(Phi @ Phi.T, y, m, beta) == close(left)
+@more
+@given(coded_data())
+@example(REPEATED)
+def test_lemma_1_holds_singular_N_included(data):
+    Phi, p = data
+    left = lemmas.lemma_1_left(Phi, p.y, p.n_classes, p.beta)
+    assert_sides_agree(left, lemmas.lemma_1_right(Phi @ Phi.T, p.y, p.n_classes, p.beta))
 
 
-@given(coded_data(), weights)
-@example(REPEATED, 0.5)
-def test_lemma_2_holds_singular_N_included(data, alpha):
-    Phi, X, _, _ = data
+@more
+@given(coded_data())
+@example(REPEATED)
+def test_lemma_2_holds_singular_N_included(data):
+    Phi, p = data
     tilde = lemmas.augmented(Phi)
-    right = lemmas.lemma_2_right(tilde @ tilde.T, X, alpha, int(Phi[0].sum()))
-    assert right == close(lemmas.lemma_2_left(Phi, X, alpha))
+    right = lemmas.lemma_2_right(tilde @ tilde.T, p.X, p.alpha, p.k)
+    assert_sides_agree(lemmas.lemma_2_left(Phi, p.X, p.alpha), right)
 
 
+@more
 @given(codes(), generators)
 def test_lemma_3_holds_for_two_units_or_more(Phi, generator):
     Psi = 3 * generator.standard_normal(Phi.shape)
@@ -49,9 +58,8 @@ def test_lemma_3_holds_for_two_units_or_more(Phi, generator):
 def tiny(draw):
     """Data and settings for which every code can be tried."""
     h = draw(st.integers(2, 3))
-    Phi, X, y, m = draw(coded_data(t=draw(st.integers(1, 4)), h=h))
-    chosen = {name: draw(weights) for name in ("alpha", "beta", "gamma")}
-    return X, y, m, h, chosen | {"k": int(Phi[0].sum())}
+    _, p = draw(coded_data(t=draw(st.sampled_from([4, 3, 4, 2, 1])), h=h))
+    return p.X, p.y, p.n_classes, h, settings_of(p)
 
 
 @fewer
@@ -60,7 +68,7 @@ def test_theorem_1_holds(case):
     X, y, m, h, chosen = case
     left, _ = enumeration.problem_2(X, y, m, h=h, **chosen)
     right, _ = enumeration.problem_16(X, y, m, h=h, **chosen)
-    assert right == close(left)
+    assert_sides_agree(left, right)
 
 
 @fewer
@@ -68,7 +76,9 @@ def test_theorem_1_holds(case):
 def test_20_is_at_most_2(case):
     X, y, m, h, chosen = case
     exact, _ = enumeration.problem_2(X, y, m, h=h, **chosen)
-    assert solved(Problem(X, y, n_classes=m, **chosen)).lower_bound <= exact + 1e-6 * (1 + exact)
+    bound = solved(Problem(X, y, n_classes=m, **chosen)).lower_bound
+    target(bound / exact, label="the bound's share")
+    assert bound <= exact + 1e-6 * (1 + exact)
 
 
 def test_20_can_be_strictly_below_2():

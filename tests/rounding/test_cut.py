@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 
 from cvx2 import Problem, fast
 from cvx2.rounding import best_network, round_solution, solve_exact
-from cvx2.testing import problems
+from cvx2.testing import instances, problems
 from cvx2.two_layer.cut import Prices
 from reference import enumeration, literal
 from tests.two_layer.support import blobs
@@ -29,7 +29,7 @@ def stated(problem, **options):
 def test_the_bound_is_below_the_best_network_of_every_width(problem):
     best = best_network(problem)
     assert best.lower_bound <= best.objective
-    assert best.lower_bound >= 0.96 * fast.solve(problem).lower_bound
+    assert best.lower_bound >= fast.solve(problem).lower_bound
     for h in range(max(2, problem.k), problem.t + 2):
         assert best.lower_bound <= solve_exact(problem, n_units=h, max_nodes=3000).objective
 
@@ -100,3 +100,8 @@ def test_an_svm_bounds_20_from_above(t, rng, weights, k):
 def test_with_a_rich_kernel_that_bound_is_the_optimum():
     problem = Problem(np.eye(12), np.arange(12) % 2, alpha=1, gamma=3)
     assert fast.solve(problem, tol=1e-6).objective == pytest.approx(svm_bound(problem), 1e-4)
+
+
+def test_where_the_cut_gains_nothing_the_bound_is_still_that_of_20():
+    problem = instances.load("xor-4").problem
+    assert best_network(problem).lower_bound >= fast.solve(problem).lower_bound

@@ -1,6 +1,7 @@
 """Seeded small problems whose data is scaled in the ways that have broken bounds.
 
-The soak and the property tests draw from here.
+The soak and the property tests draw from here. The labels and weights around the scaled data are
+mostly informative ones, as `cvx2.testing.problems` draws them, so that the scaling matters.
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from cvx2 import Problem, family
 from cvx2.numerics.arrays import Array
+from cvx2.testing.sampling import Sampler, informative_weights, picker
 
 REGIMES = ("plain", "cell", "point", "column", "offset", "mixed", "weights", "float32")
 ORDERS = 20  # a scale is between 1e-20 and 1e20
@@ -53,11 +55,17 @@ def kernel(X: Array, regime: str) -> Array:
 
 def two_layer(rng: Generator, regime: str, t: int) -> dict[str, Problem]:
     """One problem in each storage form."""
-    X, m = points(rng, regime, t), int(rng.integers(2, 4))
-    y = np.where(rng.random(t) < 0.3, -1, rng.integers(m, size=t))
-    y[0] = max(y[0], 0)
-    settings: dict[str, Any] = {name: weight(rng, regime) for name in ("alpha", "beta", "gamma")}
-    settings |= {"k": int(rng.integers(1, 4)), "n_classes": m}
+    pick = picker(rng)
+    sampler = Sampler(min_points=t, max_points=t, kernels=False)
+    flaws = sampler.flaws(pick)
+    drawn = sampler.problem(pick, flaws)
+    y = drawn.y
+    settings: dict[str, Any] = drawn.settings
+    X = drawn.X if regime == "plain" else points(rng, regime, t)
+    if regime == "weights" or (flaws and regime != "plain"):
+        settings |= {name: weight(rng, regime) for name in ("alpha", "beta", "gamma")}
+    elif regime != "plain":
+        settings |= informative_weights(pick, X.shape[1], drawn.k)
     return {
         "dense": Problem(X, y, **settings),
         "sparse": Problem(sparse.csr_array(X), y, **settings),

@@ -13,7 +13,7 @@ from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
 from cvx2.checking import prove
 from cvx2.fast.tuning import Tuning
 from cvx2.numerics.ball import Bracket
-from cvx2.testing.sampling import with_options
+from cvx2.testing.sampling import Sampler, picker, with_options
 from cvx2.two_layer.slack import Slack
 from tests.soak import regimes
 
@@ -69,7 +69,7 @@ def _with_targets(problem: Problem, seed: int) -> Problem:
 
 def _with_options(problem: Problem, seed: int) -> Problem:
     rng = np.random.default_rng([seed, 1])
-    return with_options(lambda a, b: int(rng.integers(a, b + 1)), problem, problem.OPTIONS)
+    return with_options(picker(rng), problem, problem.OPTIONS, extreme=rng.random() < 0.5)
 
 
 def two_layer(
@@ -162,6 +162,11 @@ def sibling(seed: int, regime: str, name: str) -> list[Result]:
     rng, model = np.random.default_rng(seed), regimes.SIBLINGS[name]
     t = int(rng.integers(3, 9))
     X, alpha = regimes.points(rng, regime, t), regimes.weight(rng, regime)
+    if regime == "plain":
+        sampler = Sampler(min_points=t, max_points=t, kernels=False, model="svm")
+        drawn = sampler.problem(picker(rng), sampler.flaws(picker(rng)))
+        X = drawn.X
+        alpha = drawn.alpha
     y = model.targets(rng, t) if model.targets else None
     problems = {f: model.problem(*data, alpha) for f, data in _relatives(rng, X, y).items()}
     if model.kind is not family.MultipleKernelProblem:

@@ -17,13 +17,13 @@ from scipy import sparse
 
 import cvx2
 from benchmarks.common import print_header, print_row
-from cvx2.testing.sampling import with_options
+from cvx2.testing.sampling import Sampler, picker, with_options
 from tests.soak import exact
 from tests.soak.answers import answers
 from tests.soak.regimes import SIBLINGS
 
 KINDS = ("two-layer",) * 5 + tuple(SIBLINGS) + ("robust regression",)
-SCALINGS = ("unit", "all", "all", "point", "column", "target")
+SCALINGS = ("unit", "all", "all", "point", "column", "target", "drawn", "drawn", "drawn")
 REALS = (float, np.float16, np.float32, np.float64, np.longdouble)
 INTEGERS = (int, np.int8, np.uint8, np.int32, np.uint64)
 XOR = np.array([[1.0, 1], [-1, -1], [1, -1], [-1, 1]])
@@ -35,6 +35,12 @@ def drawn(rng, kind, scaling):
     def real(value):
         return REALS[rng.integers(len(REALS))](value)
 
+    if scaling == "drawn":  # as `cvx2.testing.problems` draws them
+        is_sibling = kind != "two-layer"
+        model = SIBLINGS[kind].kind.model if is_sibling else kind
+        options = not is_sibling and rng.random() < 0.25
+        sampler = Sampler(min_points=2, max_points=8, kernels=False, model=model, options=options)
+        return sampler.problem(picker(rng), sampler.flaws(picker(rng)))
     t, n = 2 * int(rng.integers(2, 5)), int(rng.integers(1, 4))
     form = rng.choice(["dense", "dense", "sparse", "kernel"])
     X, scale = rng.standard_normal((t, n)), 10 ** rng.uniform(-12, 14)
@@ -62,7 +68,7 @@ def drawn(rng, kind, scaling):
     else:
         problem = cvx2.Problem(sparse.csr_array(X) if form == "sparse" else X, y, **settings)
     options = problem.OPTIONS if rng.random() < 0.25 else ()
-    return with_options(lambda a, b: int(rng.integers(a, b + 1)), problem, options)
+    return with_options(picker(rng), problem, options, extreme=True)
 
 
 def unproved(verdict, claims, value, optimum, dual, floor):

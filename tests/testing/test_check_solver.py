@@ -6,10 +6,11 @@ import time
 import numpy as np
 import pytest
 
+from benchmarks.wrong_solvers import WRONG_SOLVERS
 from cvx2 import InputError, NotCertifiedWarning, Problem, check, fast, oracle
 from cvx2.testing import SolverFailure, cases, check_solver
 from cvx2.testing.failures import as_code
-from tests.testing.wrong_solvers import TOL, WRONG_SOLVERS, solved
+from tests.testing.support import TOL, solved
 
 
 @pytest.fixture(autouse=True)
@@ -29,8 +30,24 @@ def test_fast_and_the_oracle_pass(solver, tol, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("solve", "fault", "points"), WRONG_SOLVERS)
-def test_a_wrong_solver_is_caught_and_its_shrunk_problem_replays(solve, fault, points):
+@pytest.mark.parametrize(
+    ("name", "fault", "points"),
+    [
+        ("N >= 0 dropped", "infeasible", 2),
+        ("k ignored", "infeasible", 1),
+        ("at most 1 units", "not optimal", 2),
+        ("unlabelled rows dropped", "not optimal", 3),
+        ("gamma left off the regulariser", "not optimal", 2),
+        ("unlabelled rows taken to come last", "not optimal", 3),
+        ("it stops at ten times the tolerance", "not optimal", 2),
+        ("half left off alpha", "not optimal", 2),
+        ("-1 taken as the last class", "not optimal", 2),
+        ("absent classes dropped", "not optimal", 2),
+        ("X centred", "not optimal", 3),
+    ],
+)
+def test_a_wrong_solver_is_caught_and_its_shrunk_problem_replays(name, fault, points):
+    solve = WRONG_SOLVERS[name]
     # A subset of the default cases, to save time: what it catches, the default does.
     with pytest.raises(AssertionError) as caught:
         check_solver(solve, tol=TOL, random_cases=0, max_points=6, diagnose=False)
@@ -113,7 +130,7 @@ def test_ctrl_c_ends_the_suite():
 
 
 @pytest.mark.parametrize(
-    "name", ["tol", "feas_tol", "max_points", "random_cases", "seed", "timeout"]
+    "name", ["tol", "feas_tol", "max_points", "random_cases", "seed", "timeout", "diagnose_seconds"]
 )
 def test_bad_options_are_named(name):
     with pytest.raises(InputError, match=name):

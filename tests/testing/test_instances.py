@@ -19,10 +19,10 @@ def test_the_stored_certificate_holds(name):
 
 def test_the_library_runs_from_4_to_200_points_and_is_small_on_disk():
     sizes = [int(name.split("-")[-1]) for name in instances.names()]
-    assert len(sizes) == 37 and sizes == sorted(sizes) and (sizes[0], sizes[-1]) == (4, 200)
+    assert len(sizes) == 56 and sizes == sorted(sizes) and (sizes[0], sizes[-1]) == (4, 200)
     files = list(instances.FOLDER.glob("*.npz"))
     assert {path.stem for path in files} == set(instances.names(model=None))
-    assert sum(path.stat().st_size for path in files) < 1e6
+    assert sum(path.stat().st_size for path in files) < 1.1e6
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 def failure(solve, **options):
     with pytest.raises(SolverFailure) as caught:
-        check_solver(solve, **options)
+        check_solver(solve, diagnose_seconds=1e3, **options)
     return caught.value
 
 
@@ -94,6 +94,30 @@ def test_a_trace_follows_a_real_solver(bug):
     assert bug is None or BUGS[bug] in str(trace)
     for ax in trace.plot(Figure().subplots(1, 2)):
         assert ax.lines[1].get_ydata()[-1] == trace.rows[-1].gap
+
+
+@pytest.mark.parametrize("steps", [5, 100, 3000])
+@pytest.mark.parametrize("rate", [0.999, 0.99999, 1 - 1e-9])
+@pytest.mark.parametrize("start", ["ones", "twice the beta", "no signs", "0.7 alpha"])
+def test_a_slow_solver_never_goes_elsewhere_even_from_a_mistakes_optimum(start, rate, steps):
+    starts = {
+        "twice the beta": PROBLEM.replace(beta=2 * PROBLEM.beta),
+        "no signs": PROBLEM.relaxation(),
+        "0.7 alpha": PROBLEM.replace(alpha=0.7 * PROBLEM.alpha),
+    }
+    first = fast.solve(starts[start], tol=1e-7).N if start in starts else np.ones((6, 6))
+    trend = traced(BEST + rate**n * (first - BEST) for n in range(steps)).trend
+    assert trend.kind != "elsewhere" and not trend.explanations
+
+
+def test_a_slow_solver_is_told_its_rate():
+    trend = traced(towards(BEST, 0.999 ** np.arange(100))).trend
+    assert "progress is slow" in trend.text and "falls tenfold every" in trend.text
+
+
+def test_iterates_that_rest_where_no_mistake_explains_them_have_only_stalled():
+    end = 0.7 * BEST + 0.3 * np.eye(6)
+    assert traced(towards(end, 0.5 ** np.arange(60))).trend.kind == "stalled"
 
 
 def test_a_trace_copies_its_iterates_and_an_empty_one_says_so():

@@ -12,10 +12,15 @@ from cvx2 import Problem, check, fast
 from cvx2.testing import SolverFailure, check_solver, problems, solver_tests
 from cvx2.testing.sampling import MODELS
 from tests.testing import home_made
-from tests.testing.wrong_solvers import solved
+from tests.testing.support import solved
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
-QUICK = {"max_points": 6, "random_cases": 0, "shrink": False}  # some of the default cases
+QUICK = {
+    "max_points": 6,
+    "random_cases": 0,
+    "shrink": False,
+    "diagnose_seconds": 1e3,
+}  # some of the default cases
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
 """Problems and plain-loop formulas that the tests of the core and the fast path share."""
 
 import numpy as np
+from hypothesis import target
 
 from cvx2 import Problem
 
@@ -35,6 +36,15 @@ def assert_overlap(*solutions):
     """Valid brackets of one optimum have a point in common."""
     lower = max(solution.lower_bound for solution in solutions)
     assert lower <= min(solution.objective for solution in solutions) * (1 + 1e-9)
+
+
+def assert_agree(*solutions):
+    """`assert_overlap` in a property test, which Hypothesis steers towards the nearest miss."""
+    lower = max(solution.lower_bound for solution in solutions)
+    upper = min(solution.objective for solution in solutions)
+    target(-np.log10(max(1e-16, (upper - lower) / (upper or 1))), label="digits of overlap")
+    target(np.log10(max(1e-16, *(each.gap for each in solutions))), label="widest gap")
+    assert_overlap(*solutions)
 
 
 def assert_certified(solution):

@@ -20,9 +20,8 @@ from cvx2.fast.tuning import Tuning
 from cvx2.rounding import round_solution, solve_exact, train_local
 from cvx2.testing import problems
 from cvx2.testing.failures import as_code
-from cvx2.testing.sampling import random_problem, with_options
 from reference import literal
-from tests.two_layer.support import assert_certified, assert_overlap, blobs
+from tests.two_layer.support import assert_agree, assert_certified, assert_overlap, blobs
 
 EXAMPLES = settings().max_examples
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -84,7 +83,7 @@ def test_a_solution_is_what_it_says_in_exact_arithmetic(problem):
 def test_both_phases_meet_the_oracle(problem):
     solution = fast.solve(problem, tol=1e-6)
     assert solution.gap <= 1e-6
-    assert_overlap(solution, oracle.solve(problem, tol=1e-4))
+    assert_agree(solution, oracle.solve(problem, tol=1e-4))
 
 
 @each_and_all
@@ -109,12 +108,7 @@ def test_the_first_phase_converges_alone(names, monkeypatch):
 
 
 def test_a_lower_bound_that_comes_only_in_the_last_steps_is_waited_for():
-    rng = np.random.default_rng(1523)
-
-    def pick(least, most):
-        return int(rng.integers(least, most + 1))
-
-    problem = with_options(pick, random_problem(pick, points=(17, 24)), Problem.OPTIONS)
+    problem = Problem.load(Path(__file__).parents[1] / "fixtures" / "late-lower-bound.npz")
     assert all(len(fast.solve(problem, tol=1e-6, seed=seed).history) < 100 for seed in range(4))
 
 

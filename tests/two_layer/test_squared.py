@@ -19,7 +19,7 @@ from cvx2.testing import check_solver, problems
 from cvx2.testing.failures import as_code
 from reference import literal
 from tests.soak import regimes, trials
-from tests.two_layer.support import assert_certified, assert_overlap, blobs
+from tests.two_layer.support import assert_agree, assert_certified, assert_overlap, blobs
 
 EXAMPLES = settings().max_examples
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -52,7 +52,7 @@ def test_a_solution_is_what_it_says_in_exact_arithmetic(problem):
 def test_both_phases_meet_the_oracle(problem):
     solution = fast.solve(problem, tol=1e-6)
     assert solution.gap <= 1e-6
-    assert_overlap(solution, oracle.solve(problem, tol=1e-4))
+    assert_agree(solution, oracle.solve(problem, tol=1e-4))
 
 
 @pytest.mark.parametrize("method", fast.METHODS)

@@ -13,7 +13,7 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError, warn
 from cvx2.core.problem import KernelProblem
 from cvx2.core.validation import positive_integer, weight
-from cvx2.numerics.arrays import Array, row_blocks
+from cvx2.numerics.arrays import EPS, Array, row_blocks
 from cvx2.numerics.ball import UNIT, Ball, Bracket
 from cvx2.numerics.barrier import log_det
 from cvx2.numerics.definite import cholesky_room, is_exactly_psd, proves_psd, top_eigenvalue_above
@@ -107,7 +107,10 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         return np.zeros((self.t, self.t)), np.zeros(len(self.d))
 
     def feasible(self, G: Array) -> Array:
-        G = centred((G + G.T) / 2)
+        G = (G + G.T) / 2
+        # Centring twice would change only the last digits, but a saved bound would change too.
+        if np.abs(G.mean(axis=0)).max() > 2 * EPS * np.abs(G).max():
+            G = centred(G)
         if log_det(G + G.trace() / self.t**2) == -math.inf:
             V = psd_factor(G)
             G = centred(V @ V.T)

@@ -45,7 +45,7 @@ def names(*, max_points: int | None = None, model: str | None = models.FIRST) ->
     return [
         name
         for name, entry in INDEX.items()
-        if model in (None, entry["model"]) and (max_points is None or _size(name) <= max_points)
+        if model in (None, entry["model"]) and (max_points is None or size(name) <= max_points)
     ]
 
 
@@ -110,10 +110,11 @@ def select(
     if min(seed, *sizes, 0) < 0:
         raise InputError("a ladder's seed and sizes must not be negative")
     chosen += [f"ladder-{seed}-{t}" for t in sizes]
-    if not (chosen := [name for name in chosen if most is None or _size(name) <= most]):
+    if not (chosen := [name for name in chosen if most is None or size(name) <= most]):
         raise InputError(f"no instance has at most {most} points")
     return list(dict.fromkeys(chosen))
 
 
-def _size(name: str) -> int:
+def size(name: str) -> int:
+    """The number of points, with which each name ends."""
     return int(name.split("-")[-1])

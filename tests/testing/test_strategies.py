@@ -48,7 +48,7 @@ def test_a_guess_solves_few_of_the_draws_that_hypothesis_favours():
 
 @pytest.mark.parametrize("name", [name for name in STRATEGIES if name != "degenerate"])
 def test_the_simplest_draw_is_small_round_and_informative(name):
-    problem = find(problems(**STRATEGIES[name]), lambda _: True, settings=settings())
+    (problem,) = drawn_by_hypothesis(1, 0, **STRATEGIES[name])
     assert problem.t == 4 and not is_guessed(problem)
     assert not (2 * getattr(problem, "X", np.zeros(1)) % 1).any()
 

@@ -12,6 +12,9 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 common = {"deadline": None, "database": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("quick", max_examples=15, derandomize=True, **common)
 settings.register_profile("thorough", max_examples=250, derandomize=False, **common)
+settings.register_profile(
+    "mutation", settings.get_profile("quick"), phases=["explicit", "generate"]
+)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 from cvx2 import NotCertifiedWarning, Problem, SizeError, fast
 from cvx2.numerics.factors import factor
-from cvx2.rounding import TreeError, check_tree, exact, solve_exact, train_local
+from cvx2.rounding import Tree, TreeError, check_tree, exact, solve_exact, train_local
+from cvx2.rounding.tree import _leaf_codes, leaf_bounds
 from cvx2.testing import problems
 from reference import enumeration
 from tests.two_layer.support import blobs
@@ -118,3 +119,55 @@ def test_a_sparse_X_gives_the_network_of_the_dense_one():
 def test_a_huge_k_is_refused_before_its_codes_are_counted(k):
     with pytest.raises(SizeError, match="codes of a point"):
         solve_exact(Problem([[0], [1]], [0, 1], k=k))
+
+
+def tree_of(nodes, t=2):
+    """From (parent, point, code) for each node but the root, with multipliers that prove 0."""
+    parents, points, codes = zip((0, 0, nodes[0][2]), *nodes, strict=True)
+    leaves = len(parents) - len(set(parents[1:]))
+    return Tree(
+        parents=np.array(parents),
+        points=np.array(points),
+        codes=np.array(codes, dtype=bool),
+        o=np.zeros((leaves, t, len(codes[0]))),
+        Lambda=np.zeros((leaves, t, 2)),
+        lower_bound=0.0,
+    )
+
+
+def test_only_a_code_that_reorders_equal_units_may_be_left_out():
+    """After (1, 0, 0) the last two units are equal, so (0, 0, 1) repeats (0, 1, 0)."""
+    problem = Problem(np.eye(2), [0, 1])
+    first, same, other = (0, 0, (1, 0, 0)), (1, 1, (1, 0, 0)), (1, 1, (0, 1, 0))
+    assert check_tree(problem, tree_of([first, same, other])) == 0
+    for nodes, lacking in [([first, same], "0, 1, 0"), ([first, other], "1, 0, 0")]:
+        with pytest.raises(TreeError, match=rf"lacks the code \[{lacking}\]"):
+            check_tree(problem, tree_of(nodes))
+
+
+@pytest.mark.parametrize("points", [(0, 0), (1, 2)], ids=["a point twice", "two points"])
+def test_the_children_of_a_node_code_one_new_point(points):
+    nodes = [(0, 0, (1, 0)), (1, points[0], (1, 0)), (1, points[1], (0, 1))]
+    with pytest.raises(TreeError, match="one new point"):
+        check_tree(Problem(np.eye(3), [0, 1, 0]), tree_of(nodes, t=3))
+
+
+@pytest.mark.parametrize("k", [1, 2])
+def test_each_leaf_proves_the_value_of_its_formula_rounded_down(k):
+    problem = blobs(4, n=2, alpha=3.0, beta=4.0, gamma=2.0, k=k)
+    tree = solve_exact(problem, n_units=3).tree
+    o, Lambda = (np.abs(M, dtype=float) + 1e-3 for M in (tree.o, tree.Lambda))
+    o, Lambda = (M / M.sum(axis=2, keepdims=True) for M in (o, Lambda))
+    tree = replace(tree, o=o, Lambda=Lambda)
+    K = problem.X @ problem.X.T
+    leaves = zip(_leaf_codes(problem, tree), tree.o, tree.Lambda, strict=True)
+    for (Phi, o, Lambda), bound in zip(leaves, leaf_bounds(problem, tree), strict=True):
+        coded = Phi.any(axis=1, keepdims=True)
+        Y = coded * (problem.y[:, None] == np.arange(2)).astype(float)
+        o = o * coded
+        Lambda = Lambda * Y.sum(axis=1, keepdims=True)
+        D = Phi - k * o
+        first = np.vdot(o, 1.0 - Phi) - np.vdot(D, K @ D) / 6
+        second = np.vdot(Lambda, 1 - Y) - (((Y - Lambda).T @ Phi) ** 2).sum() / 8
+        value = first + 2 * second
+        assert bound == pytest.approx(max(value, 0), abs=1e-9) and (bound < value or bound == 0)

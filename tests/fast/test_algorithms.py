@@ -1,0 +1,92 @@
+"""Each line of Algorithms 1 and 2 does its own work, which a narrow gap alone would not show."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from cvx2 import Problem, fast
+from cvx2.fast import admm, boosting
+from cvx2.testing import instances
+
+TARGET = np.diag([3.0, 2.0, 1.0, -1.0])
+
+
+class Nearest:
+    """G(N) = |N - TARGET|^2/2, whose least over PSD N is at TARGET's positive part, of rank 3."""
+
+    def __init__(self):
+        self.renewals = 0
+
+    def __call__(self, Z):
+        residual = Z @ Z.T - TARGET
+        return (residual**2).sum() / 2, 2 * residual @ Z
+
+    def new_columns(self, Z):
+        values, vectors = np.linalg.eigh(Z @ Z.T - TARGET)
+        return vectors[:, :1] if values[0] < -0.5 else Z[:, :0]
+
+    def join(self, Z, columns):
+        return np.hstack([Z, 0.9 * columns])
+
+    def renew(self, Z):
+        self.renewals += 1
+
+    def prepare(self, Z):
+        return lambda gradient: gradient / 10
+
+
+def test_boosting_adds_one_column_at_a_time_until_none_helps():
+    Z = np.sqrt(3) * np.eye(4)[:, :1]
+    widths = []
+    for _ in range(4):
+        Z = boosting.boost(Nearest(), Z, 200, lambda: False).end
+        widths.append(Z.shape[1])
+    assert widths == [2, 3, 3, 3]
+    np.testing.assert_allclose(Z @ Z.T, TARGET.clip(0), atol=1e-6)
+
+
+def test_the_local_search_renews_its_candidates_and_its_mean_favours_small_gradients():
+    G = Nearest()
+    start = np.random.default_rng(0).standard_normal((4, 3))
+    found = boosting.local_search(G, start, 15, lambda: False)
+    assert G.renewals == 1
+    assert np.linalg.norm(G(found.mean)[1]) < 1e-2 * np.linalg.norm(G(start)[1])
+
+
+def test_idle_columns_go_and_the_others_keep_n():
+    Z = np.diag([1e-3, 2.0, 0.25]) @ np.linalg.qr(np.ones((3, 3)) + np.eye(3))[0]
+    thin = boosting.without_idle_columns(Z, 3, 1e-3)
+    np.testing.assert_allclose(np.abs(thin), [[0, 0], [2, 0], [0, 0.25]], atol=1e-12)
+
+
+def test_admm_outgrows_its_start_when_the_optimum_needs_more_columns():
+    """Twelve orthogonal points in twelve classes have N = I, and a start has eight columns."""
+    problem = Problem(np.eye(12), np.arange(12), gamma=5)
+    last = list(islice(fast.admm_iterates(problem, tol=1e-3), 60))[-1]
+    assert last.rank >= 12 and last.lower_bound >= 0.999 * last.objective
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_the_penalty_on_pairs_is_that_of_the_augmented_lagrangian(held):
+    """Two codes with N_12 = -0.6, a multiplier of 0.5 and rho = 2. M is held at 0.6."""
+    P = sparse.csr_array([[0, 0.5], [0.5, 0]])
+    H = np.array([[1, 0], [-0.6, 0.8]])
+    penalty = admm.HeldPenalty(P, np.abs(H)) if held else admm.JointPenalty(P)
+    penalty.refresh(H, 2.0)
+    pull = 0.5 + 2 * (0.6 + 0.6) if held else 0.5 + 2 * 0.6
+    gradient = np.zeros((2, 2))
+    assert penalty.add_to(H, gradient) == pytest.approx(2 * pull**2 / 4)
+    np.testing.assert_allclose(gradient, -2 * pull * H[::-1])
+    penalty.update(H)
+    np.testing.assert_allclose(penalty.P.toarray(), [[0, 1.7], [1.7, 0]])
+
+
+@pytest.mark.parametrize(
+    ("name", "most"), [("binding-8", 50), ("three-classes-k2-12", 60), ("iris-20", 70)]
+)
+def test_admm_needs_no_more_than_twice_its_usual_iterations(name, most):
+    problem = instances.load(name).problem
+    solution = fast.solve(problem, method="admm", callback=lambda row: row.iteration >= most)
+    assert solution.gap <= 1e-3

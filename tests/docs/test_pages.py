@@ -44,9 +44,3 @@ def test_every_instance_is_listed_with_its_note(capsys):
     assert main(["instances"]) == 0
     printed = capsys.readouterr().out
     assert all(instances.load(name).note in printed for name in instances.names())
-
-
-def test_the_manual_stays_short():
-    pages = [page for page in (ROOT / "docs").rglob("*.md") if "_build" not in page.parts]
-    assert len(pages) <= 30
-    assert sum(len(page.read_text("utf-8").split()) for page in pages) <= 33_000

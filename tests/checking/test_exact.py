@@ -14,9 +14,11 @@ from cvx2 import InputError, Problem, SizeError, Solution, fast
 from cvx2.checking import Outcome, prove
 from cvx2.checking.rational import ExactProblem, exact, is_clearly_psd, psd_shift
 from cvx2.cli import main
+from cvx2.core import limits
 from cvx2.testing import instances, problems
 from cvx2.two_layer.terms import Dual, Primal
 from tests.numerics.support import is_psd
+from tests.two_layer.support import blobs, objective_by_loops
 
 SOLUTION = instances.load("binding-8").solution
 H, W, V = SOLUTION.primal
@@ -99,6 +101,8 @@ def test_sparse_X_and_the_additional_relaxation_are_proved():
         ({"primal": Primal(H, 0.9 * W, V)}, "its objective is"),
         ({"primal": Primal(0.999 * H, W, V)}, "not unit vectors"),
         ({"primal": Primal(np.vstack([-H[0], H[1:]]), W, V)}, "negative entry"),
+        ({"primal": Primal(np.vstack([0.999 * H[0], H[1:]]), W, V)}, "not unit vectors"),
+        ({"dual": Dual(OMEGA, LAMBDA, sparse.triu(P, format="csr"), Y)}, "P is not symmetric"),
         ({"dual": Dual(OMEGA, LAMBDA, P, Y - 1e-6)}, "implied by y"),
         ({"dual": Dual(OMEGA.T.tocsr(), LAMBDA, P, Y)}, "Omega is not stochastic"),
         ({"dual": Dual(OMEGA, LAMBDA[:, ::-1].copy(), P, Y)}, "its lower bound is"),
@@ -135,5 +139,44 @@ def test_the_command_proves_rejects_or_leaves_undecided(tmp_path, capsys):
 def test_what_cannot_be_proved_is_refused():
     with pytest.raises(SizeError, match="limited to 200 points"):
         prove(replace(SOLUTION, problem=Problem(np.ones((201, 1)), np.arange(201) % 2)))
+    with pytest.raises(SizeError, match="entries of a matrix"):
+        prove(replace(SOLUTION, primal=Primal(np.ones((8, limits.PROVED_ENTRIES)), W[:, :1], V)))
+    with pytest.raises(InputError, match="entries beyond"):
+        prove(replace(SOLUTION, dual=Dual(OMEGA, LAMBDA, P, np.append(Y[1:], 1e200))))
     with pytest.raises(InputError, match=r"needs a cvx2\.Solution"):
         prove(SOLUTION.N)
+
+
+def test_a_gap_of_exactly_tol_is_proved():
+    proof = replace(prove(SOLUTION), lower_bound=Fraction(3), objective=Fraction(4), tol=0.25)
+    assert proof and "within tol" in proof.reason
+    assert not replace(proof, lower_bound=3 - Fraction(1, 10**30))
+
+
+@pytest.mark.parametrize("unit", [Fraction(1), Fraction(1, 2**300), Fraction(2**300)])
+def test_a_matrix_that_is_indefinite_by_a_hair_is_never_proved_psd(unit):
+    for bits in (90, 119, 121, 200):
+        Z = unit * exact(np.array([[1.0, 1, 0], [1, 1, 0], [0, 0, 1]]))
+        Z[1, 1] *= 1 - Fraction(1, 2**bits)
+        assert not is_clearly_psd(Z) and is_psd(Z + psd_shift(Z) * exact(np.eye(3)))
+    Z[1, 1] = unit * (1 + Fraction(1, 2**90))
+    assert is_clearly_psd(Z) and psd_shift(Z) == 0
+
+
+def test_the_exact_objective_is_that_of_the_repaired_point_prior_included():
+    problem = blobs(5, n=2, m=3, k=2, affinity=(1 - np.eye(5)) / 7)
+    rng = np.random.default_rng(0)
+    H, W, V = (rng.standard_normal((rows, 3)) for rows in (5, 2, 3))
+    depth = -(H @ H.T).min()
+    c = depth + (H * H).sum(axis=1).max()
+    # One more column lifts every product by the depth, and one for each point fills the diagonal.
+    rest = np.sqrt((c - depth - (H * H).sum(axis=1)).clip(0))
+    full = np.hstack([H, np.full((5, 1), np.sqrt(depth)), np.diag(rest)]) / np.sqrt(c)
+    more = ((0, 0), (0, 6))
+    value = objective_by_loops(
+        problem, full, np.pad(W, more) / np.sqrt(c), np.pad(V, more) * c**0.5
+    )
+    value += (problem.affinity.toarray() * (1 - full @ full.T)).sum()
+    found = ExactProblem(problem).upper_bound(Primal(H, W, V), relaxed=False)
+    assert depth > 0 and float(found) == pytest.approx(value, rel=1e-12)
+    assert prove(fast.solve(problem, tol=1e-7), tol=1e-6)

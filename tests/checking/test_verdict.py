@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cvx2 import check
+from cvx2 import InputError, check
 from cvx2.checking import judging
 from cvx2.checking.verdict import Claim, Tolerances, Verdict
 from cvx2.testing import instances
@@ -102,3 +102,47 @@ def test_a_claimed_lower_bound_is_held_to_feas_tol_and_to_the_answers_own_value(
     rough = judging.solve_quietly(INSTANCE.problem, 0.3)
     verdict = check(INSTANCE.problem, N, solution=rough, lower_bound=optimum * (1 + 1e-4))
     assert verdict.upper_bound == verdict.objective and verdict.fault == "false claim"
+
+
+@pytest.mark.parametrize(
+    ("violation", "repair", "gap", "advice"),
+    [
+        (4e-5, 4e-5, 0.0, 'so feas_tol = 0.0001 or "tier" passes it'),
+        (4e-5, 4e-4, 0.0, 'so feas_tol = 0.001 or "tier" passes it'),
+        (4e-3, 4e-3, 0.0, "so feas_tol = 0.01 passes it"),
+        (4e-2, 4e-2, 0.0, None),
+        (4e-5, 4e-5, 0.5, None),
+    ],
+)
+def test_a_near_miss_is_told_the_feas_tol_that_would_pass_it(violation, repair, gap, advice):
+    verdict = replace(
+        AT_THE_LIMIT,
+        violations={"psd": 2 * violation},
+        repair_distance=2 * repair,
+        lower_bound=8 * (1 - gap),
+        upper_bound=8.0,
+        tol=1e-3,
+        feas_tol=1e-6,
+    )
+    assert verdict.reason.endswith(advice) if advice else "passes it" not in verdict.reason
+
+
+def test_no_other_word_stands_for_tier():
+    with pytest.raises(InputError, match="feas_tol"):
+        Tolerances.of(0.5, "loose")
+
+
+def test_the_second_solve_too_gets_the_time_that_is_left(monkeypatch):
+    given = []
+    rough = replace(INSTANCE.solution, lower_bound=0.0)
+    monkeypatch.setattr(judging, "solve_quietly", lambda *words: given.append(words[2]) or rough)
+    check(INSTANCE.problem, INSTANCE.solution.N, time_limit=1e6)
+    assert given == pytest.approx([5e5, 1e6], rel=1e-2)
+
+
+def test_a_tight_feas_tol_tightens_the_solve_that_a_claimed_bound_is_held_against(monkeypatch):
+    given = []
+    found = INSTANCE.solution
+    monkeypatch.setattr(judging, "solve_quietly", lambda *words: given.append(words[1]) or found)
+    check(INSTANCE.problem, found.N, lower_bound=0.0)
+    assert given == pytest.approx([1e-7])

@@ -9,7 +9,9 @@ from scipy import sparse
 
 from cvx2 import Problem, certificate, fast
 from cvx2.checking.rational import ExactProblem, exact
+from cvx2.numerics.ball import UNIT
 from cvx2.two_layer import bounds
+from cvx2.two_layer import slack as slacks
 from cvx2.two_layer.slack import Slack, shortfall
 from cvx2.two_layer.terms import Dual, Primal
 from tests.numerics.support import shaken
@@ -99,6 +101,7 @@ def test_points_that_no_multiplier_involves_change_no_bound(monkeypatch):
     y[rows] = BASE.y
     whole = BASE.replace(X=X, y=y)
     dual = bounds.embedded(whole, rows, BASE.y, solved("plain").dual)
+    np.testing.assert_allclose(dual.Omega.sum(axis=1), 1)
     P = sparse.csr_array(([1e-4, 1e-4], ([7, 0], [0, 7])), shape=(10, 10))
     dual = dual._replace(P=dual.P + P, y=dual.y + 1e-4 * np.isin(np.arange(10), [0, 7]))
     dense_bound = certificate.lower_bound(whole, dual)[0]
@@ -132,3 +135,92 @@ def test_what_overflows_or_gains_nothing_gives_no_bound():
     assert certificate.lower_bound(problem, dual)[0] == 0
     assert certificate.lower_bound(BASE, Dual(dual.Omega, BASE.Y, dual.P, dual.y))[0] == 0
     assert certificate.lower_bound(BASE, dual._replace(P=np.full((7, 7), 1e3)))[0] == 0
+
+
+# Real rounding is far below its worst case, so an allowance that lost a term would seldom show.
+# In each of these problems one term outweighs the rest, and must be paid for by itself.
+ROLL = np.roll(np.eye(7), 1, axis=1)
+NO_DATA = BASE.replace(X=0 * BASE.X)
+ONE_LARGE_TERM = {
+    "the data": (BASE.replace(alpha=1e-9), ROLL, BASE.Y, 0),
+    "the classes": (BASE.replace(gamma=1e9), np.eye(7), 1 - BASE.Y, 0),
+    "a pair": (NO_DATA, np.eye(7), BASE.Y, 1e9),
+    "the margins": (NO_DATA, ROLL, BASE.Y, 0),
+}
+
+
+@pytest.mark.parametrize("term", ONE_LARGE_TERM)
+@pytest.mark.parametrize("largest_y", [1.0, 1e12])
+def test_each_term_of_the_slack_pays_for_its_own_rounding(
+    term, largest_y, as_if_large, monkeypatch
+):
+    problem, Omega, Lambda, pair = ONE_LARGE_TERM[term]
+    P = sparse.csr_array(([pair, pair], ([0, 1], [1, 0])), shape=(7, 7), dtype=float)
+    slack = Slack(problem, sparse.csr_array(Omega), Lambda, P)
+    y = np.append(largest_y, np.ones(6))
+    M, error = slack.formed()
+    np.testing.assert_allclose(M, Slack(problem, Omega, Lambda, P.toarray()).matrix)
+    assert 4 * UNIT * np.linalg.norm(M, 2) <= error <= 1e3 * UNIT * np.abs(M).sum()
+
+    given = {}
+    monkeypatch.setattr(slacks, "proves_psd", lambda *words: given.update(dense=words))
+    monkeypatch.setattr(slacks, "proves_dominance", lambda *words: given.update(sparse=words))
+    slack.confirm_densely(y)
+    slack.confirm(y)
+    excess, allowed = given["dense"]
+    assert allowed >= error + UNIT * np.abs(excess.diagonal()).max()
+    D, D_error, B, B_error, _ = given["sparse"]
+    np.testing.assert_allclose(D - B @ B.T, excess, atol=1e-12 * np.abs(excess).max())
+    assert (D_error >= 2 * UNIT * abs(D).sum(axis=1)).all() and D_error.min() > 0
+    assert (B_error >= 8 * UNIT * np.linalg.norm(B, axis=1)).all()
+
+
+@pytest.mark.parametrize("length", [1 - 1e-4, 1 + 1e-4])
+@pytest.mark.parametrize("row", range(7))
+def test_the_objective_pays_for_a_row_that_is_not_of_unit_length(row, length):
+    H, W, V = solved("plain").primal
+    point = Primal(H * np.where(np.arange(7) == row, length, 1)[:, None], W, V)
+    value, losses = bounds.objective_above(BASE, point)
+    assert value >= ExactProblem(BASE).upper_bound(point, relaxed=False)
+    # Each margin gains twice the error of the row's squared length.
+    assert losses.max() >= bounds.terms_above(BASE, point)[1].max() + 3.9e-4
+    assert value >= (1 + 3.9e-4) * bounds.terms_above(BASE, point, 3.9e-4)[0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_sum_of_squares_alone_is_rounded_up(seed):
+    """With every margin met, only |V|^2 is left, and only the sum's own allowance covers it."""
+    problem = Problem(np.zeros((1, 1)), [0], beta=0.3, gamma=0.7)
+    V = np.random.default_rng(seed).random((2, 1)) + np.array([[1e6], [0]])
+    value = bounds.terms_above(problem, Primal(np.ones((1, 1)), np.zeros((1, 1)), V))[0]
+    truth = Fraction(0.3) * Fraction(0.7) / 2 * (exact(V) ** 2).sum()
+    assert 8 * UNIT * truth <= Fraction(value) - truth <= 64 * UNIT * truth
+
+
+def test_a_weighted_loss_is_rounded_up_and_a_weight_of_zero_removes_even_an_overflow():
+    weighted = bounds._weighted(np.array([1 / 3, np.inf]), np.array([0.1, 0.0]))
+    assert Fraction(weighted[0]) > Fraction(1 / 3) * Fraction(0.1) and weighted[1] < 1e-100
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_rows_of_any_length_are_normalised(size):
+    H, W, V = solved("plain").primal
+    np.testing.assert_allclose(bounds.feasible_point(Primal(size * H, W, V)).H[:, :1], H[:, :1])
+
+
+def test_scaled_multipliers_move_that_share():
+    slack = Slack(BASE, ROLL, np.roll(BASE.Y, 1, axis=1), np.ones((7, 7)))
+    half = slack.scaled(0.5)
+    for name in ("L", "C", "P"):
+        np.testing.assert_allclose(getattr(half, name), getattr(slack, name) / 2)
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_a_recheck_repeats_the_bound_exactly(large, request):
+    dual = solved("plain").dual
+    if large:
+        request.getfixturevalue("as_if_large")
+    lower, kept = certificate.lower_bound(BASE, dual._replace(y=dual.y - 1e-4))
+    np.testing.assert_array_equal(certificate.lower_bound(BASE, kept)[1].y, kept.y)
+    assert lower > 0

@@ -35,13 +35,21 @@ def keel_tables() -> list[Path]:
     return [path for path in paths if len(path.read_text().splitlines()) >= _LEAST_ROWS]
 
 
-def table_errors(path: Path, seed: int) -> dict[str, float]:
-    """On new rows. cvx2 gets the raw columns, and the others get them one-hot and standardised."""
+def keel_split(path: Path, seed: int) -> tuple[pd.DataFrame, Array, Array]:
+    """Shuffled rows, their classes, and the labels that training sees for the first of them."""
     table = pd.read_csv(path, header=None, skipinitialspace=True).add_prefix("column ")
     table = table.sample(frac=1, random_state=seed)[: LABELS + OTHERS + NEW]
-    X, y, seen = table.iloc[:, :-1], pd.factorize(table.iloc[:, -1])[0], LABELS + OTHERS
-    Z, errors = scale(pd.get_dummies(X, dtype=float)), {}
-    shown = np.where(np.arange(seen) < LABELS, y[:seen], -1)
+    y = pd.factorize(table.iloc[:, -1])[0]
+    shown = np.where(np.arange(LABELS + OTHERS) < LABELS, y[: LABELS + OTHERS], -1)
+    return table.iloc[:, :-1], y, shown
+
+
+def table_errors(path: Path, seed: int) -> dict[str, float]:
+    """On new rows. cvx2 gets the raw columns, and the others get them one-hot and standardised."""
+    X, y, shown = keel_split(path, seed)
+    seen = len(shown)
+    Z = scale(pd.get_dummies(X, dtype=float))
+    errors = {}
     ours = {
         '"auto"': CVX2Classifier(kernel="auto"),
         '"auto", no rows kept': CVX2Classifier(kernel="auto", keep_rows=False),

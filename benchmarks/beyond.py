@@ -54,7 +54,7 @@ def cigars(_: Path) -> None:
 
 def stacking(folder: Path) -> None:
     print_header("Before the classifier", "Mean error, %")
-    for first in ([], [CVX2Classifier()], [CVX2AutoEncoder()], [CVX2AutoEncoder(keep_rows=True)]):
+    for first in ([], [CVX2Classifier()], [CVX2AutoEncoder()], [CVX2AutoEncoder(keep_rows=False)]):
         model = make_pipeline(*first, CVX2Classifier(standardize=False if first else "auto"))
         draws = (drawn(folder, name, seed) for name in CLASSES for seed in SEEDS[:3])
         scores = [model.fit(X[:TRAIN], y[:TRAIN]).score(X[TRAIN:], y[TRAIN:]) for X, y in draws]

@@ -23,8 +23,9 @@ from openpyxl import Workbook
 from benchmarks.common import print_header, print_row
 from cvx2 import CVX2Classifier
 from cvx2.cli import main
-from cvx2.tables.design import Choices, design, read_targets
+from cvx2.tables.design import Choices, design
 from cvx2.tables.reading import read_table
+from cvx2.tables.targets import read_targets
 
 NAMES = [*"abcdefgh", "cask", "kind"]
 

@@ -12,7 +12,8 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
-STATE_VERSION = 1  # of what a problem or an estimator pickles. Releases up to bf8c3a9 wrote none.
+# Of what a problem or an estimator pickles. Releases up to bf8c3a9 wrote none, and 9fda357 wrote 1.
+STATE_VERSION = 2
 
 # Modules that pickles name and that are gone, with the module that has their classes now.
 _GONE = {
@@ -71,8 +72,34 @@ def install() -> None:
 
 def estimator_state(state: dict[str, Any]) -> dict[str, Any]:
     """A pickled estimator's attributes, as they are today."""
-    if state.pop("_state_version", None) or not any(name.endswith("_") for name in state):
-        return state
+    version = state.pop("_state_version", 0)
+    if version < 1 and any(name.endswith("_") for name in state):
+        state = _with_added_attributes(state)
+    if version < 2:
+        state = _with_automatic_defaults(state)
+    return state
+
+
+def _with_automatic_defaults(state: dict[str, Any]) -> dict[str, Any]:
+    """Up to version 1, a default could not be told from the same value given by the user."""
+    new = dict(state)
+    chooses_kernel = isinstance(state.get("kernel"), str) and state["kernel"] == "auto"
+    if chooses_kernel and state.get("alpha") == 0.1:
+        new["alpha"] = "auto"
+    if chooses_kernel and state.get("gamma") == 1 and "alphas" not in state:
+        new["gamma"] = "auto"
+    # True was the classifiers' default, and False the auto-encoder's. A classifier heeded False
+    # only in its choice of a kernel.
+    if "max_rows" in state:
+        asked = state.get("keep_rows")
+    else:
+        asked = chooses_kernel and not state.get("keep_rows")
+    if "keep_rows" in state and not asked:
+        new["keep_rows"] = "auto"
+    return new
+
+
+def _with_added_attributes(state: dict[str, Any]) -> dict[str, Any]:
     new = _ADDED | {"_fitted": "transduction_" in state or "coef_" in state} | state
     if "_predictor" not in state and {"solution_", "transduction_"} <= state.keys():
         predictor = resolve_name("cvx2.two_layer.prediction:Predictor")

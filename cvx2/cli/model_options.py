@@ -1,119 +1,214 @@
-"""The options of `cvx2 fit` that describe the model, and the estimator that they ask for."""
+"""The flags of `cvx2 fit` that describe the model, and the estimator that they ask for."""
 
 import argparse
 import math
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from sklearn.base import clone
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
-from cvx2.core.validation import positive_integer
-from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV
-from cvx2.estimators.folds import sampled_labels
+from cvx2.core.errors import InputError
+from cvx2.estimators import CVX2Classifier, CVX2ClassifierCV, CVX2Regressor
 from cvx2.estimators.latent import TOL
-from cvx2.estimators.two_layer import suitable_gamma
+from cvx2.estimators.two_layer import ALPHA
 from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import key
 from cvx2.tables.table import listed
 from cvx2.two_layer.losses import CLASS_LOSSES
 
+Model: TypeAlias = CVX2Classifier | CVX2ClassifierCV | CVX2Regressor
+
 _KERNELS = ("auto", "linear", "rbf", "laplacian", "poly")
 _SMOOTHNESS = (0.0, 0.3, 3.0)  # what --cv chooses from, if some rows have no label
 _LAST_SECONDS = 2.0  # a supervisor that sends SIGTERM commonly waits ten
-_SHARED = ("degree", "loss", "n_neighbors", "tol", "time_limit", "verbose")
-STANDARDIZE = {"auto": "auto", "each": True, "together": False}  # for each --scale
-Classifier: TypeAlias = CVX2Classifier | CVX2ClassifierCV
+_STANDARDIZE = {"auto": "auto", "each": True, "together": False}  # for each --scale
+
+
+def _kernel(args: argparse.Namespace) -> str:
+    if args.kernel is not None:
+        return str(args.kernel)
+    weights = (args.alpha, args.beta, args.gamma, args.smoothness)
+    return "auto" if weights.count(None) == len(weights) and not args.regress else "linear"
+
+
+def _may_hold_rows(args: argparse.Namespace) -> bool:
+    """Whether no model is saved, or the user has asked for one that holds rows."""
+    needed = _kernel(args) not in ("auto", "linear") or bool(args.smoothness)
+    return args.model is None or bool(args.keep_rows) or needed
+
+
+def _searches(args: argparse.Namespace) -> bool:
+    """Whether the folds choose the weights, and do not only measure."""
+    return args.cv is not None and _kernel(args) != "auto" and not args.regress
+
+
+def _may_smooth(args: argparse.Namespace) -> bool:
+    if args.smoothness is None:
+        return _searches(args) and _may_hold_rows(args)
+    return bool(args.smoothness)
+
+
+class Need(NamedTuple):
+    """What has to hold for a flag to change anything, and the end of the message if it does not."""
+
+    holds: Callable[[argparse.Namespace], bool]
+    otherwise: str
+
+
+_CLASSES = Need(lambda args: not args.regress, "is for classes, and cannot go with --regress")
+_NAMED_KERNEL = Need(
+    lambda args: not (args.regress and args.kernel == "auto"), f"auto {_CLASSES.otherwise}"
+)
+_WIDTH = Need(
+    lambda args: args.kernel in ("rbf", "laplacian", "poly"),
+    "needs --kernel rbf, laplacian or poly",
+)
+_POLY = Need(lambda args: args.kernel == "poly", "needs --kernel poly")
+_MODEL = Need(lambda args: args.model is not None, "needs --model")
+_FOLDS = Need(lambda args: args.cv is not None, "needs --cv")
+_GRAPH = Need(_may_smooth, "needs a --smoothness above 0")
+
+
+class Flag(NamedTuple):
+    """One flag. It is None unless it is given, so that the estimator's own default holds."""
+
+    name: str
+    help: str
+    parsing: dict[str, Any]  # for argparse
+    needs: Sequence[Need] = ()
+    is_parameter: bool = True  # its value goes to the estimator's parameter of the same name
+
+    @property
+    def attribute(self) -> str:
+        return self.name.removeprefix("--").replace("-", "_")
+
+
+_REAL = {"type": float}
+_COUNT = {"type": int, "metavar": "N"}
+_SWITCH = {"action": "store_true", "default": None}
+
+FLAGS = (
+    Flag(
+        "--kernel",
+        "default: auto, or linear with --regress or if a weight is named",
+        {"choices": _KERNELS},
+        [_NAMED_KERNEL],
+    ),
+    Flag("--keep-rows", "let --model hold rows, as most kernels need", _SWITCH, [_MODEL], False),
+    Flag("--kernel-gamma", "the kernel's width (default: from the data)", _REAL, [_WIDTH]),
+    Flag("--degree", "for poly (default: 3)", _COUNT, [_POLY]),
+    Flag("--alpha", "first-layer regularisation (default: 0.1 or chosen; for numbers, 1)", _REAL),
+    Flag("--beta", "second-layer regularisation (default: 1; for numbers, 0.1)", _REAL),
+    Flag(
+        "--gamma",
+        "second layer's weight (default: max(1, 3 alpha, smoothness); for numbers, 10)",
+        _REAL,
+    ),
+    Flag("--loss", "softmax adds a confidence column", {"choices": CLASS_LOSSES}, [_CLASSES]),
+    Flag(
+        "--sample-weight",
+        "the column that says how much each row counts",
+        {"metavar": "COLUMN"},
+        is_parameter=False,
+    ),
+    Flag(
+        "--class-weight",
+        "how much a class counts, as LABEL=WEIGHT (may be repeated), or balanced",
+        {"action": "append", "metavar": "WEIGHT"},
+        [_CLASSES],
+        is_parameter=False,
+    ),
+    Flag("--smoothness", "pulls near rows to one label; try 0.3 (default: 0)", _REAL, [_CLASSES]),
+    Flag("--n-neighbors", "rows that are near (default: 7)", _COUNT, [_CLASSES, _GRAPH]),
+    Flag("--tol", f"certified relative gap (default: {TOL:g})", _REAL),
+    Flag("--time-limit", "for each solve", _REAL | {"metavar": "SECONDS"}),
+    Flag("--max-labelled", "train on at most N labelled rows", _COUNT, is_parameter=False),
+    Flag(
+        "--max-unlabelled",
+        f"use at most N other rows (default: {limits.UNLABELLED_ROWS}, or {limits.GRAPH_ROWS} "
+        "for the automatic kernel)",
+        _COUNT,
+        [_CLASSES],
+    ),
+    Flag("--jobs", "folds to run at once; -1 is one for each core", _COUNT, [_FOLDS], False),
+    Flag("--seed", "of the samples and the folds", _COUNT | {"default": 0}, is_parameter=False),
+    Flag("--verbose", "print the bounds as they close", _SWITCH, is_parameter=False),
+)
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("training").add_argument
-    add("--kernel", choices=_KERNELS, help="default: auto, or linear if a weight is named")
-    add("--keep-rows", action="store_true", help="let --model hold rows, as most kernels need")
-    add("--kernel-gamma", type=float, help="for rbf and poly (default: from the data)")
-    add("--degree", type=int, default=3, help="for poly (default: 3)")
-    add("--alpha", type=float, help="first-layer regularisation (default: 0.1, or chosen)")
-    add("--beta", type=float, help="second-layer regularisation (default: 1)")
-    add("--gamma", type=float, help="second layer's weight (default: max(1, 3 alpha, smoothness))")
-    add("--loss", choices=CLASS_LOSSES, default="hinge", help="softmax adds a confidence column")
-    add("--sample-weight", metavar="COLUMN", help="the column that says how much each row counts")
-    classes = "how much a class counts, as LABEL=WEIGHT (may be repeated), or balanced"
-    add("--class-weight", action="append", default=[], metavar="WEIGHT", help=classes)
-    add("--smoothness", type=float, help="pulls near rows to one label; try 0.3 (default: 0)")
-    add("--n-neighbors", type=int, default=7, metavar="N", help="rows that are near (default: 7)")
-    add("--tol", type=float, default=TOL, help="certified relative gap (default: %(default)g)")
-    add("--time-limit", type=float, metavar="SECONDS", help="for each solve")
-    add("--max-labelled", type=int, metavar="N", help="train on at most N labelled rows")
-    usual = f"default: {limits.UNLABELLED_ROWS}, or {limits.GRAPH_ROWS} for the automatic kernel"
-    add("--max-unlabelled", type=int, metavar="N", help=f"use at most N other rows ({usual})")
-    add("--jobs", type=int, metavar="N", help="folds to run at once; -1 is one for each core")
-    add("--seed", type=int, default=0)
-    add("--verbose", action="store_true", help="print the bounds as they close")
+    group = parser.add_argument_group("training")
+    for flag in FLAGS:
+        group.add_argument(flag.name, help=flag.help, **flag.parsing)
+
+
+def require_effect(args: argparse.Namespace) -> None:
+    """Refuse a flag that would change nothing, or whose value cannot be used."""
+    for flag in FLAGS:
+        for need in flag.needs:
+            if getattr(args, flag.attribute) is not None and not need.holds(args):
+                raise InputError(f"{flag.name} {need.otherwise}; leave it out, or change that")
+    if not 0 <= args.seed < 2**32 or args.jobs == 0:
+        raise InputError("--seed must be from 0 to 2^32 - 1, and --jobs must not be 0")
 
 
 def estimator_for(
-    args: argparse.Namespace, classes: list[str], folds: list[Any], partly: bool
-) -> Classifier:
-    """For labels given as class numbers. `partly` says that some rows have none."""
-    named = (args.alpha, args.gamma, args.smoothness, args.kernel_gamma, args.beta)
-    kernel = args.kernel or ("auto" if named.count(None) == len(named) else "linear")
-    rows_allowed = args.model is None or args.keep_rows or kernel not in ("auto", "linear")
-    options: dict[str, Any] = {name: getattr(args, name) for name in _SHARED} | {
-        "kernel": kernel,
-        "keep_rows": rows_allowed,
-        "beta": 1.0 if args.beta is None else args.beta,
-        "max_unlabelled": "auto" if args.max_unlabelled is None else args.max_unlabelled,
-        "kernel_gamma": "scale" if args.kernel_gamma is None else args.kernel_gamma,
-        "class_weight": _class_weight(args.class_weight, classes, args.keep),
-        "smoothness": args.smoothness or 0.0,
-        "standardize": STANDARDIZE[args.scale],
-        "unlabelled": -1,
+    args: argparse.Namespace, classes: list[str], y: Array, tests: list[Array]
+) -> Model:
+    """For real targets, or for labels that are positions in `classes`. `tests` are the folds."""
+    given = {flag.attribute: getattr(args, flag.attribute) for flag in FLAGS if flag.is_parameter}
+    options = {name: value for name, value in given.items() if value is not None}
+    options |= {
+        "kernel": _kernel(args),
+        "keep_rows": _may_hold_rows(args),
+        "standardize": _STANDARDIZE[args.scale],
         "max_labelled": None,
         "random_state": args.seed,
     }
-    if not folds or kernel == "auto":
-        alpha = CVX2Classifier().alpha if args.alpha is None else args.alpha
-        gamma = suitable_gamma(alpha, options["smoothness"]) if args.gamma is None else args.gamma
-        return CVX2Classifier(alpha=alpha, gamma=gamma, **options)
+    if args.regress:
+        return CVX2Regressor(**options)
+    options |= {
+        "class_weight": _class_weight(args.class_weight, classes, args.keep),
+        "unlabelled": -1,
+        "verbose": bool(args.verbose),
+    }
+    if not _searches(args):
+        return CVX2Classifier(**options)
     if args.alpha is not None:
-        options["alphas"] = [args.alpha]
-    if args.smoothness is None and partly and rows_allowed:
+        options["alphas"] = [options.pop("alpha")]
+    partly = (y < 0).any() and args.max_unlabelled != 0
+    if args.smoothness is None and _may_smooth(args) and (partly or args.n_neighbors is not None):
         options["smoothness"] = _SMOOTHNESS
-    gamma = "auto" if args.gamma is None else args.gamma
-    return CVX2ClassifierCV(cv=folds, gamma=gamma, n_jobs=args.jobs, **options)
+    folds = [(np.setdiff1d(np.flatnonzero(y >= 0), test), test) for test in tests]
+    return CVX2ClassifierCV(cv=folds, n_jobs=args.jobs, **options)
 
 
-def within_limit(codes: Array, args: argparse.Namespace) -> Array:
-    """The class numbers, with those hidden that --max-labelled has no room for."""
-    count, limit = int((codes >= 0).sum()), args.max_labelled
-    if limit is None and count > limits.LABELLED_ROWS:
-        raise SizeError(
-            f"{count} labelled rows are past the limit of {limits.LABELLED_ROWS}, and time grows "
-            "faster than their square; pass --max-labelled 1000 to train on a sample of them "
-            "(every row still gets a prediction), or a larger number if you can wait"
-        )
-    if limit is None or count <= positive_integer("--max-labelled", limit):
-        return codes
-    if limit <= codes.max():
-        raise InputError(f"--max-labelled must be at least the {codes.max() + 1} classes")
-    return sampled_labels(codes, limit, args.seed)
+def without_search(estimator: Model) -> CVX2Classifier | CVX2Regressor:
+    """A new estimator like this one. A search gives way to what its finished folds chose."""
+    if not isinstance(estimator, CVX2ClassifierCV):
+        return clone(estimator)  # type: ignore[no-any-return]
+    given = estimator.get_params()
+    model = CVX2Classifier(**{n: given[n] for n in CVX2Classifier().get_params() if n in given})
+    usual = min(estimator.alphas, key=lambda alpha: abs(math.log(alpha / ALPHA)))
+    model.alpha = getattr(estimator, "alpha_", usual)
+    model.smoothness = getattr(estimator, "smoothness_", float(np.min(estimator.smoothness)))
+    return model
 
 
-def stand_in(search: Classifier) -> CVX2Classifier:
-    """For a fit that ended with no point: a short solve, at what any finished folds chose."""
-    model, given = CVX2Classifier(), search.get_params()
-    model.set_params(**{name: given[name] for name in model.get_params().keys() & given.keys()})
-    usual = min(given.get("alphas", [model.alpha]), key=lambda a: abs(math.log(a / model.alpha)))
-    alpha = getattr(search, "alpha_", usual)
-    smoothness = getattr(search, "smoothness_", float(np.min(search.smoothness)))
-    gamma = suitable_gamma(alpha, smoothness) if search.gamma == "auto" else search.gamma
-    limit = min(_LAST_SECONDS, search.time_limit or _LAST_SECONDS)
-    return model.set_params(alpha=alpha, smoothness=smoothness, gamma=gamma, time_limit=limit)
+def stand_in(estimator: Model) -> CVX2Classifier | CVX2Regressor:
+    """For a fit that ended with no point: a short solve, at the best setting that is known."""
+    model = without_search(estimator)
+    model.time_limit = min(_LAST_SECONDS, estimator.time_limit or _LAST_SECONDS)
+    return model
 
 
-def _class_weight(given: list[str], classes: list[str], keep: str | None) -> Any:
-    if given in ([], ["balanced"]):
-        return given[0] if given else None
+def _class_weight(given: list[str] | None, classes: list[str], keep: str | None) -> Any:
+    if given is None:
+        return None
+    if given == ["balanced"]:
+        return "balanced"
     codes = {key(name, keep): code for code, name in enumerate(classes)}
     weights = {}
     for item in given:

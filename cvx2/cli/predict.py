@@ -4,47 +4,63 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from cvx2.cli import regress
-from cvx2.cli.accuracy import against_labels
+from cvx2.cli.accuracy import against_labels, against_numbers
 from cvx2.cli.console import report, require_outputs
-from cvx2.cli.table_options import add_table_options, describe, open_table, tally, write_labels
+from cvx2.cli.table_options import (
+    add_table_options,
+    describe,
+    describe_predictions,
+    open_table,
+    prediction_columns,
+)
 from cvx2.core.errors import Exit, InputError
 from cvx2.estimators.model_file import Label, ModelFile
-from cvx2.tables.schema import Schema
+from cvx2.tables.writing import output_encoding, write_predictions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add, shift = parser.add_argument, "added to an svmlight file's indices, to count as in training"
+    add = parser.add_argument
     add("model", metavar="MODEL.npz", type=Path, help="from cvx2 fit --model")
     add("data", metavar="NEW.csv", type=Path, help="columns are matched by name")
     add_table_options(parser)
     add("--label", metavar="COLUMN", help="to score against (default: as in fit)")
+    use = "accept a column that is unlike the training file's (may be repeated)"
+    add("--use", action="append", default=[], metavar="COLUMN", help=use)
+    shift = "added to an svmlight file's indices, to count as in training"
     add("--shift-indices", type=int, choices=(-1, 0, 1), help=shift)
 
 
 def run(args: argparse.Namespace) -> Exit:
     require_outputs({"--out": args.out}, [args.model, args.data])
+    model = _model(args)
+    table = open_table(args, [column.name for column in model.columns], model)
+    for name in args.use:
+        table.column(name, "--use")
+    if args.label is not None:
+        table.column(args.label, "--label")
+        model = replace(model, label=(model.label or Label(""))._replace(name=args.label))
+    X = model.schema.encode(table, [args.decimal, args.date_order], args.shift_indices, args.use)
+    encoding = output_encoding(args.out, table, [*map(str, model.classes)], model.assumed)
+    scores = model.predictor.scores(X)
+    report(describe(table) | describe_predictions(model, scores))
+    write_predictions(args.out, table, prediction_columns(model, scores), encoding)
+    if model.predicts_numbers:
+        found = against_numbers(table, model, scores[:, 0], args.decimal)
+    else:
+        found = against_labels(table, model, scores.argmax(axis=1))
+    report(found | {"wrote": str(args.out)})
+    return Exit.SUCCESS
+
+
+def _model(args: argparse.Namespace) -> ModelFile:
     model = ModelFile.load(args.model)
     if not model.columns and model.indices is None:
         raise InputError(
             f"{args.model} was saved from Python with no column names; fit it on a DataFrame, "
             f"or predict with {model.estimator}.load"
         )
-    squared = model.predictor.loss == "squared"
-    if squared and (model.estimator != "CVX2Regressor" or len(model.classes) > 1):
+    if model.predicts_numbers and (model.estimator != "CVX2Regressor" or len(model.classes) > 1):
         raise InputError(f"{args.model} predicts no single column; use {model.estimator}.load")
-    schema = Schema(model.columns, model.missing + args.missing, model.indices)
-    table = open_table(args, [column.name for column in model.columns])
-    if args.label is not None:
-        table.column(args.label, "--label")
-        model = replace(model, label=(model.label or Label(""))._replace(name=args.label))
-    scores = model.predictor.scores(schema.encode(table, args.decimal, args.shift_indices))
-    if squared:
-        regress.predict(args, table, model, scores)
-        return Exit.SUCCESS
-    codes = scores.argmax(axis=1)
-    found = {"predicted": tally(model.classes, codes)} | against_labels(table, model, codes)
-    report(describe(table) | found)
-    write_labels(args.out, table, model, scores)
-    report({"wrote": str(args.out)})
-    return Exit.SUCCESS
+    if args.shift_indices is not None and model.indices is None:
+        raise InputError("--shift-indices is for svmlight files; leave it out")
+    return replace(model, missing=model.missing + args.missing)

@@ -11,9 +11,12 @@ from cvx2.core.validation import positive_integer
 from cvx2.estimators.model_file import ModelFile
 from cvx2.numerics.arrays import Array
 from cvx2.tables.design import Design
+from cvx2.tables.quantities import DATE, DURATION, NUMBER, STYLES
 from cvx2.tables.reading import read_table
-from cvx2.tables.table import TEXT, Table, listed
-from cvx2.tables.writing import require_format, write_predictions
+from cvx2.tables.roles import CONSTANT, EMPTY
+from cvx2.tables.schema import Column
+from cvx2.tables.table import CONFIDENCE, PREDICTION, TEXT, Table, listed
+from cvx2.tables.writing import require_format
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
@@ -23,6 +26,8 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="a .csv, .tsv or .parquet file")
     group = parser.add_argument_group("reading the file")
     group.add_argument("--decimal", choices=_MARKS, help="settles numbers such as 1,234")
+    dates = "settles dates such as 01/02/2024"
+    group.add_argument("--date-order", choices=STYLES[DATE], help=dates)
     group.add_argument("--encoding", help="for other than UTF-8, UTF-16 and Windows-1252")
     header = group.add_mutually_exclusive_group()
     header.add_argument("--no-header", action="store_true", help="name the columns 1, 2, ...")
@@ -32,30 +37,54 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--missing", action="append", default=[], metavar="TEXT", help=words)
 
 
-def open_table(args: argparse.Namespace, wanted: Sequence[str]) -> Table:
-    """The table that the arguments name."""
+def open_table(
+    args: argparse.Namespace, wanted: Sequence[str], model: ModelFile | None = None
+) -> Table:
+    """The table that the arguments name. For a `model`, it is read as its training file was."""
     require_format(args.out)
     args.decimal = _MARKS.get(args.decimal)
     header: bool | int = not args.no_header
     if args.header_row is not None:
         header = positive_integer("--header-row", args.header_row)
-    return read_table(args.data, wanted, encoding=args.encoding, header=header, sheet=args.sheet)
+    return read_table(
+        args.data,
+        wanted,
+        encoding=args.encoding,
+        header=header,
+        sheet=args.sheet,
+        remembered=None if model is None else model.encoding,
+        knows=None if model is None else model.schema.knows,
+    )
 
 
 def describe(table: Table) -> dict[str, str]:
     """How the file was read."""
     header = None if table.header_row is None else f"header in row {table.header_row}"
-    how = [table.form, table.encoding, header]
+    how = [table.form, f"{table.encoding} assumed" if table.assumed else table.encoding, header]
     fields = {"read": f"{len(table.row_numbers)} rows ({', '.join(filter(None, how))})"}
     return fields | ({"notes": "; ".join(table.notes)} if table.notes else {})
 
 
-def write_labels(path: Path, table: Table, model: ModelFile, scores: Array) -> None:
-    """Write each row's best class."""
-    codes, confidence = scores.argmax(axis=1), None
+def prediction_columns(model: ModelFile, scores: Array) -> dict[str, Array]:
+    """Each row's number or best class and, under the softmax, that class's probability."""
+    if model.predicts_numbers:
+        return {PREDICTION: scores[:, 0]}
+    columns = {PREDICTION: np.array([*map(str, model.classes)], TEXT)[scores.argmax(axis=1)]}
     if model.predictor.loss == "softmax":
-        confidence = softmax(scores, axis=1).max(axis=1)
-    write_predictions(path, table, np.array([*map(str, model.classes)], TEXT)[codes], confidence)
+        columns[CONFIDENCE] = softmax(scores, axis=1).max(axis=1)
+    return columns
+
+
+def describe_predictions(model: ModelFile, scores: Array) -> dict[str, str]:
+    """Their line of the report."""
+    if model.predicts_numbers:
+        return {"predicted": number_range(scores[:, 0])}
+    return {"predicted": tally(model.classes, scores.argmax(axis=1))}
+
+
+def number_range(values: Array) -> str:
+    """How many they are, and where they lie."""
+    return f"{len(values)} numbers from {values.min():.6g} to {values.max():.6g}"
 
 
 def tally(classes: list[str], codes: Array) -> str:
@@ -66,13 +95,26 @@ def tally(classes: list[str], codes: Array) -> str:
 
 def describe_columns(features: Design) -> dict[str, str]:
     """What became of each. A long list is cut at its end, so the dull reasons go last."""
-    columns, indices = features.schema.columns, features.schema.indices
-    unused = sorted(features.left_out.items(), key=lambda pair: pair[1] in ("constant", "empty"))
+    columns = features.schema.columns
+    unused = sorted(features.left_out.items(), key=lambda pair: pair[1] in (CONSTANT, EMPTY))
     lines = {
-        "numbers": listed([c.name for c in columns if c.categories is None]),
-        "categories": listed([f"{c.name} ({len(c.categories)})" for c in columns if c.categories]),
-        "left out": listed([f"{name} ({reason})" for name, reason in unused], length=99),
+        f"{kind}s": listed([_titled(c) for c in columns if c.categories is None and c.kind == kind])
+        for kind in (NUMBER, DATE, DURATION)
     }
-    lines["left out"] += " (--use overrules this)" * any(why != "--ignore" for _, why in unused)
-    lines["numbers"] += "" if indices is None else f"{len(indices)} svmlight features"
+    lines["categories"] = listed(
+        [f"{c.name} ({len(c.categories)})" for c in columns if c.categories]
+    )
+    lines["left out"] = listed([f"{name} ({reason})" for name, reason in unused], length=99)
+    if any(reason != "--ignore" for _, reason in unused):
+        lines["left out"] += " (--use overrules this)"
+    if features.schema.indices is not None:
+        lines["numbers"] = f"{len(features.schema.indices)} svmlight features"
     return {name: text for name, text in lines.items() if text}
+
+
+def _titled(column: Column) -> str:
+    """A quantity's name, and what its cells were taken to be where that is not plain."""
+    if column.is_tick:
+        return f"{column.name} (filled or blank)"
+    how = column.symbol if column.kind == NUMBER else column.style
+    return f"{column.name} ({how})" if how else column.name

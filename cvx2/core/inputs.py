@@ -71,15 +71,21 @@ class Inputs:
         blocks = row_blocks(X.shape[0], width, entries=1 << 22)
         return np.concatenate([self.transform(X[rows]) @ W for rows in blocks])
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether a model can do without the training rows."""
+        return isinstance(self.kernel, str) and self.kernel == "linear"
+
     def without_rows(self, W: Array) -> tuple["Inputs", Array]:
         """A map and weights with the same responses that, for the linear kernel, hold no row."""
-        if self.explicit or self.kernel != "linear":
+        if self.explicit or not self.is_linear:
             return self, W
         offset = self._finished(np.zeros((1, len(W)))) @ W
         if self.means is not None:  # centring a new row's kernel values is centring W
             shares = np.full(len(W), 1 / len(W)) if self.shares is None else self.shares
             W = W - np.outer(shares, W.sum(axis=0))
-        plain = replace(self, explicit=True, rows=None, means=None, radius=1.0, constant=True)
+        plain = replace(self, explicit=True, radius=1.0, constant=True)
+        plain = replace(plain, rows=None, means=None, shares=None)
         return plain, np.vstack([self.rows.T @ W / self.radius**2, offset])
 
     def _prepared(self, X: Matrix) -> Matrix:

@@ -29,7 +29,7 @@ def run(given: Settings, rng: np.random.Generator) -> Demonstration:
     predictor = Predictor(inputs, solution.primal)
     units = given.k * max(8, 2 * shape.parts)
     local = LOC2Classifier(
-        **given.weights, n_units=units, standardize=False, random_state=given.seed
+        **given.weights, gamma=1.0, n_units=units, standardize=False, random_state=given.seed
     )
     models = {
         "Linear SVM": SupervisedSVM().fit(X, y).predict,

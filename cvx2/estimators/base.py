@@ -13,18 +13,20 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from cvx2 import released
-from cvx2.core.errors import InputError
+from cvx2.core.errors import InputError, warn
 from cvx2.core.inputs import Inputs, KernelName, fit_inputs, is_precomputed, scales_each
 from cvx2.core.problem import BaseProblem, KernelProblem
 from cvx2.core.solving import AnySolution, run
 from cvx2.core.status import Callback, Monitor
 from cvx2.estimators.callers import refuse_marker_as_class, refuse_marker_in_scorer
 from cvx2.estimators.labels import Labels, resolve_labels
-from cvx2.numerics.arrays import Array, Matrix
-from cvx2.tables import frames
+from cvx2.numerics.arrays import Array, Matrix, dense
+from cvx2.tables import frames, roles
 from cvx2.tables.design import Choices, Design, design
 from cvx2.tables.frames import frame_table
 from cvx2.tables.schema import Schema
+from cvx2.tables.table import listed
+from cvx2.tables.targets import rough_classes
 
 Kind = TypeVar("Kind", bound=type)
 
@@ -38,6 +40,11 @@ def parameters(kind: Kind) -> Kind:
     return kind
 
 
+def is_auto(value: Any) -> bool:
+    """Whether a parameter, which may also be an array or a function, is left to us."""
+    return isinstance(value, str) and value == "auto"
+
+
 @parameters
 class KernelChoice:
     kernel: KernelName = "linear"
@@ -45,7 +52,6 @@ class KernelChoice:
     degree: int = 3
     coef0: float = 1.0
     standardize: bool | str = "auto"
-    use_columns: Sequence[str] = ()
 
 
 @parameters
@@ -55,7 +61,12 @@ class FeatureSpace:
     constant: bool = True
 
 
-class Estimator(BaseEstimator):
+@parameters
+class ColumnChoice:
+    use_columns: Sequence[str] = ()
+
+
+class Estimator(ColumnChoice, BaseEstimator):
     """A subclass's `fit` calls `_validated` first, and sets `_fitted` last."""
 
     _ROWS: ClassVar[dict[str, Any]] = {"accept_sparse": "csr", "dtype": "numeric"}
@@ -64,11 +75,13 @@ class Estimator(BaseEstimator):
     _inputs: Inputs
     _schema: Schema | None = None  # the way from a table to features, if it was given a table
     _titles: list[str] | None = None  # that table's, unless it came from the shell
+    _doubtful: Sequence[str] = ()  # its columns that may mislead on the rows of any other table
 
     def _validated(self, X: Any, *y: Any, labels: Array | None = None, **checks: Any) -> Any:
         """X as a matrix. `labels` are the class numbers, by which a table's columns are judged."""
         self._fitted = False  # a failed refit must not leave a mixed model
-        made = X if isinstance(X, Design) else self._design(X, labels)
+        made = X if isinstance(X, Design) else self._design(X, labels, *y)
+        self._doubtful = () if made is None else made.doubtful
         self._titles = None if made is X else self._titles
         self._schema, self.left_out_ = (None, {}) if made is None else (made.schema, made.left_out)
         data = validate_data(self, X if made is None else made.X, *y, **self._ROWS, **checks)
@@ -88,7 +101,7 @@ class Estimator(BaseEstimator):
 
     @property
     def _chooses_columns(self) -> bool:
-        return hasattr(self, "use_columns") and not (self._POSITIONAL or self._takes_X_as_given)
+        return isinstance(self, KernelChoice) and not (self._POSITIONAL or self._takes_X_as_given)
 
     @property
     def _numeric(self) -> Array | None:
@@ -96,17 +109,28 @@ class Estimator(BaseEstimator):
             return None
         return self._schema.numeric
 
-    def _design(self, X: Any, labels: Array | None) -> Design | None:
+    def _design(self, X: Any, labels: Array | None, y: Any = None) -> Design | None:
         """None for an array, and for a frame of numbers whose columns must all stay."""
         if (frame := frames.as_frame(X)) is None or not all(frame.shape):
             return None
         table = frame_table(frame)
         if frames.is_numeric(table) and not (self._chooses_columns and frames.is_named(frame)):
             return None
-        labels = np.full(len(frame), -1) if labels is None else labels
+        if labels is None:
+            labels = np.full(len(frame), -1) if y is None else rough_classes(np.asarray(dense(y)))
         check_consistent_length(table.row_numbers, labels)
         self._titles = table.header
-        return design(table, labels, Choices(use=getattr(self, "use_columns", ())))
+        made = design(table, labels, Choices(use=self._used_columns))
+        dull = (roles.CONSTANT, roles.EMPTY)
+        if lost := [f"{name} ({why})" for name, why in made.left_out.items() if why not in dull]:
+            warn(
+                f"columns of X are left out: {listed(lost, length=99)}; use_columns overrules this"
+            )
+        return made
+
+    @property
+    def _used_columns(self) -> Sequence[str]:
+        return [self.use_columns] if isinstance(self.use_columns, str) else self.use_columns
 
     def _input_settings(self) -> dict[str, Any]:
         accepted = signature(fit_inputs).parameters
@@ -119,7 +143,7 @@ class Estimator(BaseEstimator):
             if frames.as_frame(X) is None:
                 X = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
             validate_data(self, X, reset=False, skip_check_array=True)
-            return self._schema.encode(frames.table_of(X, self._titles))
+            return self._schema.encode(frames.table_of(X, self._titles), trusted=self._used_columns)
         return validate_data(self, X, reset=False, **self._ROWS)
 
     def __sklearn_is_fitted__(self) -> bool:

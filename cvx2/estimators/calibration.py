@@ -46,7 +46,7 @@ def held_out(
         codes = (Z[:, train] if problem.X is None else Z) @ primal.W
         if problem.affinity is not None or problem.loss == "softmax":  # they lie in the hull
             codes = projections(primal.H, codes)
-        scores[test] = evidence(primal, codes, problem.loss)
+        scores[test] = evidence(primal.H, primal.V, codes, problem.loss)
         counted[test] = np.isin(y[test], y[~test])
     f, weighted = f * counted / f.mean(), problem.class_weight is not None
     usual = _USUAL_SHARPNESS[problem.loss]

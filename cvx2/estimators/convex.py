@@ -12,7 +12,7 @@ from cvx2.core.solution import Interrupted
 from cvx2.core.solving import run
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import positive_integer
-from cvx2.estimators.base import parameters
+from cvx2.estimators.base import is_auto, parameters
 from cvx2.estimators.calibration import HeldOut, held_out
 from cvx2.estimators.latent import TOL, Description, LatentModel, label_of
 from cvx2.estimators.local import LOC2Classifier
@@ -22,6 +22,7 @@ from cvx2.estimators.two_layer import (
     Training,
     TwoLayerClassifier,
     neighbour_graph,
+    resolved_weights,
     validated_smoothness,
 )
 from cvx2.numerics.arrays import Array, Matrix
@@ -50,6 +51,11 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
         if self._chooses_kernel and np.any(self.smoothness):
             raise InputError(
                 'kernel="auto" tries the neighbour graph itself; leave smoothness at 0'
+            )
+        if not self.keep_rows and np.any(self.smoothness):
+            raise InputError(
+                "with a smoothness the model has to hold its training rows, and keep_rows is "
+                'False; leave smoothness at 0, or keep_rows at "auto"'
             )
         self._label = label_of(y)
         return self._prepare(X, y, sample_weight, self.class_weight, loss=self.loss, **weights)
@@ -97,9 +103,11 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
 
     def _training_scores(self, X: Matrix) -> Array:
         """The scores behind `transduction_` for the rows `train_indices_`, whose features are X."""
-        if self._predictor.calibration is None or self._predictor.neighbours is not None:
-            return self._predictor.scores_of(self.solution_.primal.H)
-        return self._predictor.scores(X)
+        predictor = self._predictor
+        has_own_codes = predictor.calibration is None and predictor.sharing is None
+        if has_own_codes or predictor.neighbours is not None:
+            return predictor.scores_of(self.solution_.primal.H)
+        return predictor.scores(X)
 
     def _scores(self, X: Matrix) -> Array:
         return self._predictor.scores(X)
@@ -120,6 +128,10 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
         With the hinge and no smoothness, it takes that row's scores.
         """
         X = self._new_rows(X)
+        if self._predictor.sharing is not None:
+            raise InputError(
+                "this model has shared codes, which belong to no row; fit it with keep_rows=True"
+            )
         return self.train_indices_[self._predictor.prototypes(X)]
 
     @classmethod
@@ -143,7 +155,7 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
         """
         check_is_fitted(self)
         if not hasattr(self, "solution_"):
-            raise InputError("a model file does not hold the training problem; fit it again")
+            raise InputError("this stored model does not hold the training problem; fit it again")
         problem, local = self.solution_.problem, LOC2Classifier(n_units=n_units)
         shared = local.get_params().keys() & self.get_params().keys() - {"tol"}
         local.set_params(**{name: getattr(self, name) for name in shared})
@@ -158,10 +170,14 @@ class CVX2Classifier(RelaxedClassifier):
 
     Parameters
     ----------
-    alpha, beta : float
-        The weights on |W|^2/2 and |V|^2/2. Error depends mostly on alpha; try 0.01 to 3.
-    gamma : float
-        The weight of the second layer against the first. (The kernel's is `kernel_gamma`.)
+    alpha : float or "auto"
+        The weight on |W|^2/2. Error depends mostly on it; try 0.01 to 3. "auto" is 0.1, or is
+        chosen with the kernel if that is "auto".
+    beta : float
+        The weight on |V|^2/2.
+    gamma : float or "auto"
+        The weight of the second layer against the first. "auto" is max(1, 3 alpha, smoothness).
+        (The kernel's is `kernel_gamma`.)
     k : int
         The number of active latent units. It divides alpha and beta, and matters in `round`.
     loss : "hinge" or "softmax"
@@ -175,24 +191,30 @@ class CVX2Classifier(RelaxedClassifier):
     n_neighbors : int
         How many rows count as near.
     kernel : "auto", "linear", "rbf", "laplacian", "poly", "precomputed" or a function
-        A function takes two matrices of rows. "auto" chooses a kernel, and alpha and gamma if they
-        are at their defaults. It then solves (20) on the labelled rows.
-    keep_rows : bool
-        Whether "auto" may choose a kernel for which the model has to hold the training rows.
+        A function takes two matrices of rows. "auto" chooses a kernel, with its width and its
+        feature space. It then solves (20) on the labelled rows.
+    keep_rows : "auto" or bool
+        With "auto", `save` writes a few shared codes and no rows, unless you have named a
+        smoothness or a kernel that needs them. It refuses if kernel="auto" chose such a kernel.
+        With True, `save` writes each row's code, and any rows that the kernel needs. With False,
+        the kernel is linear, the codes are shared at the end of `fit`, and a pickle leaves out
+        `solution_`, `transduction_` and `train_indices_`.
     kernel_gamma, degree, coef0
         As gamma, degree and coef0 of scikit-learn's SVC.
     standardize : "auto" or bool
         Give each numeric column a scale of its own. "auto" does so unless they look like pixels or
         counts, `scale` is off, or the kernel is precomputed or a function.
     use_columns : names
-        Columns of a DataFrame to use although they would be left out.
+        Columns of a DataFrame to use although they would be left out or refused, in training or
+        in new rows.
     center, scale, constant : bool
         In the kernel's feature space: subtract the mean, scale to mean squared norm 1, and
         append a constant 1. The default weights assume all three.
     unlabelled : "auto", None or a label
         The marker of unlabelled rows, besides None, NaN, pd.NA and "", which always count.
         "auto" is -1 if y has none of those, unless -1 and one other value are all the labels. It
-        refuses a label such as "?" or "NA", which could be a marker or a class.
+        refuses a label that could be a marker or a class: "?", "NA", or -1 beside blanks and two
+        classes. None makes such a label a class.
     max_labelled : int or None
         More labelled rows than this are refused.
     max_unlabelled : "auto", int or None
@@ -216,7 +238,7 @@ class CVX2Classifier(RelaxedClassifier):
     train_indices_ : (t,) array
     kernel_, kernel_errors_ : for kernel="auto"
         The name of the kernel chosen, and each one's leave-one-out error under ridge regression.
-        Without `keep_rows`, the linear one's is this model's own error on held-out rows.
+        With keep_rows=False, the linear one's is this model's own error on held-out rows.
     left_out_ : dict
         The columns of a DataFrame that are not used, each with the reason.
     standardize_ : bool
@@ -224,8 +246,8 @@ class CVX2Classifier(RelaxedClassifier):
     n_features_in_, feature_names_in_ : as usual in scikit-learn
     """
 
-    alpha: float = ALPHA
-    gamma: float = 1.0
+    alpha: float | str = "auto"
+    gamma: float | str = "auto"
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callback | None = None
@@ -236,9 +258,9 @@ class CVX2Classifier(RelaxedClassifier):
         """
         smoothness = validated_smoothness(self.smoothness)
         weights = {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
-        training = self._prepared(X, y, sample_weight, **weights)
+        training = self._prepared(X, y, sample_weight, smoothness=smoothness, **weights)
         problem = training.problem
-        if self._chooses_kernel and not self.keep_rows and self.alpha == ALPHA:
+        if self._chooses_kernel and self._forgets_rows and is_auto(self.alpha):
             problem = self._best_linear(training)
         self._train(training, problem, smoothness, callback)
         return self
@@ -246,7 +268,7 @@ class CVX2Classifier(RelaxedClassifier):
     def _best_linear(self, training: Training) -> Problem:
         """Ridge regression cannot see a curved border, which this model learns at a small alpha."""
         problem = training.problem
-        usual = problem.replace(alpha=ALPHA, gamma=self.gamma)
+        usual = problem.replace(**resolved_weights(ALPHA, self.gamma))
         tried = {each: self._held_out(training, each) for each in (problem, usual)}
         best = min(tried, key=lambda each: tried[each].log_loss)
         self.kernel_errors_["linear"] = tried[best].error

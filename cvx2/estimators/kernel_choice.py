@@ -41,6 +41,11 @@ class Blend:
     def explicit(self) -> bool:
         return self.parts[0].explicit
 
+    @property
+    def is_linear(self) -> bool:
+        """As for `Inputs`."""
+        return len(self.parts) == 1 and self.graph is None and self.parts[0].is_linear
+
     def scaled(self, X: Matrix) -> Matrix:
         if self.limits is not None:
             X = np.clip(dense(X), *self.limits)
@@ -71,7 +76,7 @@ class Blend:
 
     def without_rows(self, W: Array) -> tuple["Blend", Array]:
         """As for `Inputs`."""
-        if len(self.parts) > 1 or self.graph is not None:
+        if not self.is_linear:
             return self, W
         part, W = self.parts[0].without_rows(W)
         return replace(self, parts=(part,)), W

@@ -1,6 +1,5 @@
 """Which rows are unlabelled, and what the classes of the others are."""
 
-import sys
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,8 +10,8 @@ from sklearn.utils.validation import column_or_1d
 
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array
-from cvx2.tables.cells import spelt
-from cvx2.tables.design import possible_marker
+from cvx2.tables.cells import is_null, spelt
+from cvx2.tables.targets import possible_marker
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +101,7 @@ def plain_labels(values: Array) -> Array:
 
 
 def _is_blank(value: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
+    if is_null(value):
         return True
     return not value.strip() if isinstance(value, str | bytes) else bool(value != value)
 

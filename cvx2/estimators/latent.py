@@ -1,6 +1,6 @@
 """What the estimators that keep a solution of (20) share: latent features, and the model file."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
@@ -10,9 +10,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
 from cvx2.core.files import PathLike
-from cvx2.estimators.base import SolvingEstimator, parameters
+from cvx2.estimators.base import SolvingEstimator, is_auto, parameters
+from cvx2.estimators.kernel_choice import Blend
 from cvx2.estimators.model_file import Label, ModelFile
+from cvx2.estimators.row_keeping import RowKeeping
+from cvx2.estimators.shared_codes import with_shared_codes
 from cvx2.numerics.arrays import Array, Matrix
+from cvx2.tables.cells import name_key
+from cvx2.tables.design import doubt_about
 from cvx2.tables.frames import as_frame, frame_table, is_named
 from cvx2.tables.schema import Column, Schema
 from cvx2.two_layer.prediction import Predictor
@@ -35,13 +40,14 @@ def label_of(y: Any) -> Label | None:
 
 
 @parameters
-class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEstimator, ABC):
+class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEstimator, RowKeeping):
     """A subclass's `fit` calls `_hold`, and sets `train_indices_`."""
 
     __metadata_request__fit: ClassVar = {"callback": UNUSED}
 
     _file = cast("ModelFile | None", None)  # what it was loaded from
     _label = cast("Label | None", None)
+    _seed = cast(int, 0)
 
     tol: float = TOL
 
@@ -57,9 +63,36 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEsti
         """The inverse of `_description`."""
 
     def _hold(self, solution: TwoLayerSolution, predictor: Predictor, X: Matrix) -> None:
-        self.solution_, self._predictor, self._file = solution, predictor, None
+        self.solution_ = solution
+        self._predictor = predictor
+        self._file = None
+        if self._forgets_rows:
+            self._predictor = self._shared()
         named = hasattr(self, "feature_names_in_") and self._schema is None
         self._means = np.asarray(X.mean(axis=0), dtype=float).ravel() if named else None
+
+    def _shared(self) -> Predictor:
+        responses = self.solution_.problem.data.matrix @ self._predictor.primal.W
+        return with_shared_codes(self._predictor, responses, self._seed)
+
+    def _row_free_state(self) -> dict[str, Any]:
+        """Its predictor has had shared codes since `_hold`. The file keeps the certificate."""
+        return {"_file": self._file or self._described(self._predictor)}
+
+    def _saved_predictor(self) -> Predictor:
+        """One with shared codes, unless the user has asked for what needs the rows."""
+        predictor = self._predictor
+        if predictor.sharing is not None or (self.keep_rows and not is_auto(self.keep_rows)):
+            return predictor
+        if predictor.inputs.is_linear and predictor.neighbours is None:
+            return self._shared()
+        if isinstance(predictor.inputs, Blend):
+            raise InputError(
+                'kernel="auto" chose a kernel that needs the training rows, so the file would hold '
+                "them; allow that with set_params(keep_rows=True) and save again, or fit with "
+                "keep_rows=False"
+            )
+        return predictor
 
     def _new_rows(self, X: Any) -> Any:
         """A model from the shell takes any frame that has its columns, or else their features."""
@@ -67,7 +100,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEsti
         if schema is not None and self._titles is None and frame is not None and is_named(frame):
             features = [name for column in schema.columns for name in column.features]
             if features and (schema.numeric.all() or frame.columns != features):
-                return schema.encode(frame_table(frame))
+                return schema.encode(frame_table(frame), trusted=self._used_columns)
         return super()._new_rows(X)
 
     def transform(self, X: Any) -> Array:
@@ -85,8 +118,12 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEsti
     def model_file(self) -> ModelFile:
         """What `save` writes."""
         check_is_fitted(self)
-        if self._file is not None:
-            return self._file
+        vouched = set(map(name_key, self._used_columns))
+        if doubtful := [name for name in self._doubtful if name_key(name) not in vouched]:
+            raise InputError(doubt_about(doubtful, in_shell=False))
+        return self._file or self._described(self._saved_predictor())
+
+    def _described(self, predictor: Predictor) -> ModelFile:
         solution, given, own = self.solution_, self.get_params(), self._description()
         record = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
         given = {name: given.get(name) for name in self._stored_as()().get_params()} | record
@@ -100,7 +137,7 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEsti
         record |= {name: getattr(solution, name) for name in ("objective", "lower_bound", "status")}
         return ModelFile(
             estimator=self._stored_as().__name__,
-            predictor=self._predictor,
+            predictor=predictor,
             classes=own.outputs,
             width=len(schema.numeric) or self.n_features_in_,
             **schema._asdict(),
@@ -108,30 +145,37 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEsti
             training=record | own.training,
             parameters={n: v for n, v in plain.items() if isinstance(v, str | int | float | None)}
             | own.parameters,
-            train_indices=self.train_indices_,
+            train_indices=self.train_indices_ if predictor.sharing is None else None,
             label=self._label,
         )
 
     def save(self, path: PathLike) -> None:
-        """Write the model file of `cvx2 fit --model`, which holds no pickle."""
+        """Write the model file of `cvx2 fit --model`, which holds no pickle.
+
+        By default the file has a few shared codes in place of the training rows' own, so it
+        predicts nearly, but not exactly, as this estimator does. See `keep_rows`.
+        """
         self.model_file().save(path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """An estimator that predicts as the saved one did. It has no `solution_`."""
+        """The estimator that a model file holds. It has no `solution_` or `transduction_`."""
         saved, model = ModelFile.load(path), cls._stored_as()()
         if saved.estimator != type(model).__name__:
             raise InputError(f"{path} holds a {saved.estimator}; use {saved.estimator}.load")
         known, rows = saved.parameters.keys() & model.get_params().keys(), saved.train_indices
         model.set_params(**{name: saved.parameters[name] for name in known})
         model._open(saved)  # noqa: SLF001
-        model.train_indices_ = np.arange(len(saved.predictor.primal.H)) if rows is None else rows
+        if saved.predictor.sharing is None:
+            count = len(saved.predictor.primal.H)
+            model.train_indices_ = np.arange(count) if rows is None else rows
         return cast(Self, model)
 
     def _open(self, saved: ModelFile) -> None:
         if names := saved.titles or [name for column in saved.columns for name in column.features]:
             self.feature_names_in_ = np.array(names, dtype=object)
-            self._schema, self._titles = Schema(saved.columns, saved.missing), saved.titles
+            self._schema = saved.schema
+            self._titles = saved.titles
         self.n_features_in_ = len(names) or saved.width
         self._restore(saved)
         self._predictor, self._file, self._fitted = saved.predictor, saved, True

@@ -1,13 +1,14 @@
 """The locally trained two-layer network: the paper's baseline LOC2."""
 
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import warn
 from cvx2.estimators.base import parameters
+from cvx2.estimators.shared_codes import row_free_inputs
 from cvx2.estimators.two_layer import TwoLayerClassifier
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import train_local
@@ -20,7 +21,7 @@ _SHARED: tuple[str, ...] = (
     "n_features_in_",
     "feature_names_in_",
 )
-_SHARED += ("_inputs", "_schema", "_titles", "_fitted")
+_SHARED += ("_inputs", "_schema", "_titles", "_fitted", "_forgets_rows")
 
 
 @parameters
@@ -42,7 +43,7 @@ class LOC2Classifier(TwoLayerClassifier):
     max_rounds : int
         The limit on rounds of alternation for one start.
 
-    The other parameters are those of `CVX2Classifier`.
+    The other parameters are those of `CVX2Classifier`. It takes no weights, loss or smoothness.
 
     Attributes
     ----------
@@ -57,10 +58,12 @@ class LOC2Classifier(TwoLayerClassifier):
     n_units: int | None = None
     n_starts: int = 10
     init: str = "random"
-    alpha: float = 0.1
-    gamma: float = 1.0
+    alpha: float | str = "auto"
+    gamma: float | str = "auto"
     tol: float = 1e-3
     max_rounds: int = 100
+
+    _bare_layers: ClassVar[tuple[Array, Array, int]]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on the labelled and unlabelled rows of X."""
@@ -100,8 +103,20 @@ class LOC2Classifier(TwoLayerClassifier):
         """The (n, h) boolean activations of the latent units."""
         return self._codes(self._new_rows(X)).astype(bool)
 
+    def _layers(self) -> tuple[Array, Array, int]:
+        """W, V and k. A pickle with no rows has these in place of `network_`."""
+        if not hasattr(self, "network_"):
+            return self._bare_layers
+        return self.network_.W, self.network_.V, self.network_.problem.k
+
+    def _row_free_state(self) -> dict[str, Any]:
+        W, V, k = self._layers()
+        inputs, W = row_free_inputs(self._inputs, W)
+        return {"_inputs": inputs, "_bare_layers": (W, V, k)}
+
     def _codes(self, X: Matrix) -> Array:
-        return top_codes(self._inputs.responses(X, self.network_.W), self.network_.problem.k)
+        W, _, k = self._layers()
+        return top_codes(self._inputs.responses(X, W), k)
 
     def _scores(self, X: Matrix) -> Array:
-        return self._codes(X) @ self.network_.V.T
+        return self._codes(X) @ self._layers()[1].T

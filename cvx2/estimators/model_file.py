@@ -17,16 +17,19 @@ from cvx2.core.validation import choice, positive_integer, positive_number, real
 from cvx2.estimators.kernel_choice import Blend
 from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import KEPT
-from cvx2.tables.schema import Column
+from cvx2.tables.quantities import NUMBER, STYLES
+from cvx2.tables.schema import Column, Schema
 from cvx2.two_layer.losses import LOSSES
-from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor
+from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor, Sharing
 from cvx2.two_layer.problem import validated_weights
 from cvx2.two_layer.terms import Primal
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 ESTIMATORS = ("CVX2Classifier", "CVX2Regressor", "CVX2AutoEncoder")
 _SCALARS = ("kernel", "kernel_gamma", "degree", "coef0", "explicit", "radius", "constant")
 _VECTORS = ("shift", "units", "means", "shares")
+_PLAIN: tuple[str, ...] = ("classes", "width", "missing", "training", "parameters", "titles")
+_PLAIN += ("estimator", "delimiter", "encoding", "assumed")
 
 
 class Label(NamedTuple):
@@ -53,6 +56,19 @@ class ModelFile:
     label: Label | None = None
     titles: list[str] | None = None  # of the DataFrame that it was trained on, used or not
     estimator: str = ESTIMATORS[0]
+    delimiter: str | None = None  # of the file that it was trained on
+    encoding: str | None = None  # the one that was named for that file, unless it is Unicode's
+    assumed: bool = False  # that file's encoding was only assumed, and so are its labels' letters
+
+    @property
+    def schema(self) -> Schema:
+        """The way from a table to the predictor's features."""
+        return Schema(self.columns, self.missing, self.indices, self.delimiter)
+
+    @property
+    def predicts_numbers(self) -> bool:
+        """Whether its scores are real targets, and not those of classes."""
+        return self.predictor.loss == "squared"
 
     def save(self, path: PathLike) -> None:
         """Write the file, atomically."""
@@ -60,8 +76,7 @@ class ModelFile:
         if predictor.neighbours is None:
             inputs, W = predictor.inputs.without_rows(predictor.primal.W)
             predictor = replace(predictor, inputs=inputs, primal=predictor.primal._replace(W=W))
-        names = ("classes", "width", "missing", "training", "parameters", "titles", "estimator")
-        description = {name: getattr(self, name) for name in names}
+        description = {name: getattr(self, name) for name in _PLAIN}
         description["columns"] = [column._asdict() for column in self.columns]
         description["label"] = self.label and self.label._asdict()
         content = {"description": json.dumps(description), "indices": self.indices}
@@ -75,7 +90,7 @@ class ModelFile:
             raise InputError(
                 'a model file cannot hold a kernel function; use kernel="precomputed", or pickle'
             )
-        for name in ("neighbours", "calibration"):
+        for name in ("neighbours", "calibration", "sharing"):
             groups[name] = {} if (part := getattr(predictor, name)) is None else part._asdict()
         content |= {f"{group}.{n}": v for group in groups for n, v in groups[group].items()}
         write_archive(path, "model", {"version": FORMAT_VERSION} | content)
@@ -108,6 +123,9 @@ class ModelFile:
                     label=Label(*(_word(given["label"], name) for name in Label._fields))
                     if given.get("label")
                     else None,
+                    delimiter=_word(given, "delimiter"),
+                    encoding=_word(given, "encoding"),
+                    assumed=bool(given.get("assumed")),
                 )
             except KeyError as error:
                 raise InputError(f"its description lacks {error}") from error
@@ -148,7 +166,13 @@ def _column(fields: dict[str, Any]) -> Column:
     mean, fill = real_array("a mean", [fields["mean"], fields.get("fill", 0.0)]).tolist()
     names = fields["categories"] and [str(category) for category in fields["categories"]]
     unit = positive_number("a unit", fields["unit"])
-    return Column(str(fields["name"]), mean, unit, names, fill, _word(fields, "keep"))
+    kind = choice("a column's kind", fields.get("kind", NUMBER), (*STYLES,))
+    column = Column(str(fields["name"]), mean, unit, names, fill, _word(fields, "keep"), kind)
+    column = column._replace(symbol=str(fields.get("symbol", "")), style=_word(fields, "style"))
+    if fields.get("span") is not None:
+        low, high = map(float, fields["span"])
+        column = column._replace(span=(low, high))
+    return column if fields.get("gaps") is None else column._replace(gaps=float(fields["gaps"]))
 
 
 def _predictor(archive: Archive) -> Predictor:
@@ -170,7 +194,13 @@ def _predictor(archive: Archive) -> Predictor:
             real_array("squares", archive.array("neighbours.squares")).reshape(len(primal.H)),
             real_matrix("points", archive.array("neighbours.points")) if inputs.explicit else None,
         )
-    return Predictor(inputs, primal, loss, f, near, calibration)
+    sharing = None
+    if "sharing.axes" in archive:
+        axes = real_array("axes", archive.array("sharing.axes"))
+        sharing = Sharing(axes, _optional(archive, "sharing.scores"))
+        if sharing.scores is not None and sharing.scores.shape != (len(primal.H), len(primal.V)):
+            raise InputError("its shared codes do not match their scores")
+    return Predictor(inputs, primal, loss, f, near, calibration, sharing)
 
 
 def _optional(archive: Archive, name: str, check: Callable[[str, Any], Any] = real_array) -> Any:

@@ -17,12 +17,12 @@ from cvx2.estimators.base import FeatureSpace, KernelChoice, parameters
 from cvx2.estimators.latent import Description, LatentModel, label_of
 from cvx2.estimators.model_file import ModelFile
 from cvx2.estimators.two_layer import inputs_on_rows, row_weights, training_rows
-from cvx2.numerics.arrays import EPS, Array, Matrix, dense, unit_rows
+from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse
+from cvx2.tables.cells import is_null
+from cvx2.tables.targets import quartiles
 from cvx2.two_layer.prediction import Calibration, Predictor
 from cvx2.two_layer.problem import Problem, TwoLayerSolution, validated_targets
 from cvx2.two_layer.terms import has_target
-
-_POOL, _POOLED_FROM = 3, 12  # rows: that share a code, and that it takes to leave enough codes
 
 
 @parameters
@@ -40,18 +40,12 @@ class SquaredModel(KernelChoice, FeatureSpace, LatentModel):
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         return np.ones(X.shape[0]) if f is None else f, seed
 
-    def _kept(self, H: Array, f: Array | None) -> tuple[Array, Array | None]:
-        """The codes to predict with, and their weights.
-
-        A code decodes to its row's targets, so in the rows' order they would say whose those are.
-        """
-        order = np.lexsort(H.T)
-        return H[order], None if f is None else f[order]
-
     def _train(
         self, X: Matrix, rows: Array, Y: Array, f: Array, each: bool, **options: Any
     ) -> None:
         """Y and f are those of the `rows`. `each` gives each target a scale of its own."""
+        self._settle_rows(self.kernel)
+        self._seed = options["seed"]
         weights = None if (f == 1).all() else f
         inputs, Z = inputs_on_rows(X, rows, self._input_settings() | {"weights": weights})
         Y, mean, units = _standardised(Y, f, each)
@@ -60,9 +54,8 @@ class SquaredModel(KernelChoice, FeatureSpace, LatentModel):
         problem = make(Z, Y, loss="squared", sample_weight=weights, **settings)
 
         def keep(solution: TwoLayerSolution) -> None:
-            H, shares = self._kept(solution.primal.H, weights)
-            primal = solution.primal._replace(H=H, V=units[:, None] * solution.primal.V)
-            predictor = Predictor(inputs, primal, "squared", shares, None, Calibration(1.0, mean))
+            primal = solution.primal._replace(V=units[:, None] * solution.primal.V)
+            predictor = Predictor(inputs, primal, "squared", weights, None, Calibration(1.0, mean))
             self._hold(solution, predictor, X)
             self.train_indices_, self._fitted = rows, True
 
@@ -99,7 +92,7 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
         More rows with a target than this are refused.
     kernel, kernel_gamma, degree, coef0, standardize, use_columns, center, scale, constant
         As for `CVX2Classifier`, except that there is no kernel "auto".
-    tol, time_limit, random_state
+    keep_rows, tol, time_limit, random_state
         As for `CVX2Classifier`.
 
     Attributes
@@ -119,7 +112,7 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
         """y has one column or several. A row whose target is NaN is left out: it adds nothing."""
         self._fitted, Y = False, _targets(y)
         self._label, self._vector = label_of(y), np.asarray(y).ndim == 1
-        X = self._validated(X, labels=halves(Y[:, 0]))
+        X = self._validated(X, labels=quartiles(Y[:, 0]))
         check_consistent_length(X, Y)
         f, seed = self._counted(X, sample_weight)
         if not len(rows := training_rows(has_target(Y) & (f > 0), self.max_labelled, 0, seed)):
@@ -152,15 +145,16 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
         self._vector = bool(saved.training.get("vector"))
 
 
-def halves(y: Array) -> Array:
-    """Two classes, by which a table's columns are judged: above the median or not. NaN is -1."""
-    return np.where(np.isnan(y), -1, y > np.nanmedian(y))
-
-
 def _targets(y: Any) -> Array:
     if y is None:
         raise InputError("fitting requires y to be passed, but the target y is None")
     y = np.ma.filled(y.astype(float), np.nan) if np.ma.isMaskedArray(y) else y
+    if not is_sparse(y) and (cells := np.asarray(y)).dtype == object:
+        try:
+            numbers = [np.nan if is_null(cell) else float(cell) for cell in cells.flat]
+        except (TypeError, ValueError) as error:
+            raise InputError(f"y must hold numbers, or None for no target: {error}") from error
+        y = np.reshape(numbers, cells.shape)
     Y = check_array(y, ensure_2d=False, dtype=float, ensure_all_finite=False, input_name="y")
     return validated_targets(Y, len(Y))[0]
 
@@ -178,9 +172,6 @@ class CVX2AutoEncoder(SquaredModel):
         The weights of problem (20). A smaller beta gives a closer reconstruction.
     max_rows : int or None
         Train on a sample of this many rows.
-    keep_rows : bool
-        Keep each training row's own code, which decodes to a close copy of that row. It gives a
-        closer reconstruction. By default, at least three near rows share each code.
 
     The other parameters, and the attributes, are those of `CVX2Regressor`.
     """
@@ -188,7 +179,6 @@ class CVX2AutoEncoder(SquaredModel):
     _POSITIONAL = True
 
     max_rows: int | None = limits.UNLABELLED_ROWS
-    keep_rows: bool = False
 
     def fit(self, X: Any, y: Any = None, *, callback: Callback | None = None) -> Self:
         """y is ignored."""
@@ -200,27 +190,6 @@ class CVX2AutoEncoder(SquaredModel):
         Y = dense(X[rows]).astype(float)
         self._train(X, rows, Y, f[rows], self.standardize_, seed=seed, callback=callback)
         return self
-
-    def _kept(self, H: Array, f: Array | None) -> tuple[Array, Array | None]:
-        """The outermost code and those nearest to it give way to their mean, again and again."""
-        if self.keep_rows or len(H) < _POOLED_FROM:
-            return super()._kept(H, f)
-        means = []
-        while len(H) >= 2 * _POOL:
-            outermost = H[np.argmin(H @ H.mean(axis=0))]
-            pool, H = np.split(H[np.argsort(-H @ outermost)], [_POOL])
-            means.append(pool.mean(axis=0))
-        return unit_rows(np.array([*means, H.mean(axis=0)])), None
-
-    def model_file(self) -> ModelFile:
-        """What `save` writes."""
-        file = super().model_file()
-        if not self.keep_rows and len(file.predictor.primal.H) == len(self.train_indices_):
-            raise InputError(
-                "this model has a code for each training row, so its file would give those rows "
-                f"away; set keep_rows=True, or fit it again on at least {_POOLED_FROM} rows"
-            )
-        return file
 
     def inverse_transform(self, X: Any) -> Array:
         """The rows that these results of `transform` stand for, in the original units."""

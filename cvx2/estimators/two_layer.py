@@ -23,20 +23,31 @@ from cvx2.estimators.base import (
     KernelChoice,
     PartlyLabelledClassifier,
     decisions,
+    is_auto,
     parameters,
 )
-from cvx2.estimators.kernel_choice import candidates
+from cvx2.estimators.kernel_choice import Candidate, candidates
 from cvx2.estimators.labels import Labels, is_labelled, label_vector, plain_labels
+from cvx2.estimators.row_keeping import RowKeeping
 from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.two_layer.prediction import neighbour_weights
 from cvx2.two_layer.problem import Problem, validated_weights
 
-ALPHA = 0.1  # the default
+ALPHA = 0.1  # what "auto" is, unless the kernel is chosen too
+_CHOSEN_WITH_THE_KERNEL = {"kernel_gamma": "scale", "center": True, "scale": True, "constant": True}
 
 
 def suitable_gamma(alpha: float, smoothness: float = 0.0) -> float:
     """A stiffer first layer, or a stronger prior, needs a stronger second layer."""
     return max(1.0, 3 * alpha, smoothness)
+
+
+def resolved_weights(
+    alpha: Any, gamma: Any, smoothness: float = 0.0, usual_alpha: float = ALPHA
+) -> dict[str, Any]:
+    """alpha and gamma as numbers. Only "auto" is replaced."""
+    alpha = usual_alpha if is_auto(alpha) else positive_number("alpha", alpha)
+    return {"alpha": alpha, "gamma": suitable_gamma(alpha, smoothness) if is_auto(gamma) else gamma}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +63,9 @@ class Training:
 
 
 @parameters
-class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, ABC):
+class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, RowKeeping, ABC):
     """A subclass's `fit` calls `_prepare`, trains on the problem, then calls `_finish`."""
 
-    keep_rows: bool = True
     beta: Any = 1.0
     k: int = 1
     max_labelled: int | None = limits.LABELLED_ROWS
@@ -68,9 +78,20 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
         """The class scores of validated rows."""
 
     def _prepare(
-        self, X: Any, y: Any, sample_weight: Any = None, class_weight: Any = None, **weights: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        *,
+        alpha: Any,
+        gamma: Any,
+        smoothness: float = 0.0,
+        **settings: Any,
     ) -> Training:
+        """`smoothness` only bears on gamma here. The `settings` go to the problem as they are."""
         X, labels = self._labelled(X, y)
+        self._settle_rows(self.kernel)
         f = row_weights(sample_weight, X.shape[0])
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         counted = np.arange(X.shape[0]) if f is None else np.flatnonzero(f)
@@ -78,39 +99,45 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, A
         others = usual if self.max_unlabelled == "auto" else self.max_unlabelled
         rows = counted[training_rows(labels.codes[counted] >= 0, self.max_labelled, others, seed)]
         f = None if f is None else f[rows]
+        usual_alpha = ALPHA
         if self._chooses_kernel:
-            inputs, Z, rows, f = self._chosen_kernel(X, labels.codes, rows, f, seed, weights)
+            best = self._chosen_kernel(X[rows], labels.codes[rows], f, seed)
+            inputs: Any = best.inputs
+            Z: Matrix = best.K
+            usual_alpha = 2 * best.ridge
+            known = labels.codes[rows] >= 0  # the chosen kernel is among the labelled rows
+            rows = rows[known]
+            f = None if f is None else f[known]
         else:
             inputs, Z = inputs_on_rows(X, rows, self._input_settings() | {"weights": f})
         make = Problem if inputs.explicit else Problem.from_kernel
-        weights |= {"k": self.k, "sample_weight": f, "class_weight": _by_code(class_weight, labels)}
-        problem = make(Z, labels.codes[rows], n_classes=len(labels.classes), **weights)
+        settings |= resolved_weights(alpha, gamma, smoothness, usual_alpha)
+        settings |= {
+            "k": self.k,
+            "sample_weight": f,
+            "class_weight": _by_code(class_weight, labels),
+        }
+        problem = make(Z, labels.codes[rows], n_classes=len(labels.classes), **settings)
         self._say(f"training on {problem.t} of {X.shape[0]} rows, {len(problem.labelled)} labelled")
         return Training(X, labels, rows, inputs, problem, seed)
 
     @property
     def _chooses_kernel(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "auto"
+        return is_auto(self.kernel)
 
-    def _chosen_kernel(
-        self,
-        X: Matrix,
-        codes: Array,
-        rows: Array,
-        f: Array | None,
-        seed: int,
-        weights: dict[str, Any],
-    ) -> tuple[Any, Matrix, Array, Array | None]:
-        """The best kernel on the labelled rows, with those rows and their f. It sets `weights`."""
-        found = candidates(real_matrix("X", X[rows]), codes[rows], f, self.standardize_, seed)
+    def _chosen_kernel(self, X: Matrix, codes: Array, f: Array | None, seed: int) -> Candidate:
+        """The best kernel for the training rows X."""
+        for name, usual in _CHOSEN_WITH_THE_KERNEL.items():
+            if getattr(self, name) != usual:
+                raise InputError(
+                    f'kernel="auto" would replace {name}={getattr(self, name)!r}; name a kernel, '
+                    f"or leave {name} at {usual!r}"
+                )
+        found = candidates(real_matrix("X", X), codes, f, self.standardize_, seed)
         self.kernel_errors_ = {each.name: each.error for each in found}
-        best = next(each for each in found if self.keep_rows or each.name == "linear")
-        self.kernel_, known = best.name, codes[rows] >= 0
-        if weights["alpha"] == ALPHA:
-            weights["alpha"] = 2 * best.ridge
-        if weights["gamma"] == 1:
-            weights["gamma"] = suitable_gamma(positive_number("alpha", weights["alpha"]))
-        return best.inputs, best.K, rows[known], None if f is None else f[known]
+        best = next(each for each in found if each.inputs.is_linear or not self._forgets_rows)
+        self.kernel_ = best.name
+        return best
 
     def _finish(self, training: Training, found: Array) -> None:
         """Record the fit, given the class numbers of the problem's points."""

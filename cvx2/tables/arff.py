@@ -64,4 +64,6 @@ def read_arff(path: Path, lines: list[str]) -> Table:
             yield number, row
 
     numbers, cells = cell_array(path, rows(), max(1, len(header)))
-    return Table(path, header, list(cells.T), numbers, "ARFF", nominal=frozenset(nominal))
+    table = Table(path, header, list(cells.T), numbers, "ARFF", nominal=frozenset(nominal))
+    table.typed = frozenset(range(len(header)))  # the format's decimal mark is the point
+    return table

@@ -1,16 +1,22 @@
 """What the text of one cell means: a name, a missing value or a number."""
 
 import re
+import sys
 import unicodedata
+from decimal import Decimal
 from typing import Any
+
+import numpy as np
 
 KEPT = ("case", "spelling")
 FORMULA_STARTS = ("=", "+", "-", "@")
 MISSING = frozenset(
     {"", "na", "n/a", "nan", "null", "none", "<na>", "?", "-", "."}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!"}
 )
+BOOLEANS = {"true": "1", "false": "0"}
 
+_OTHER_BOOLEAN = BOOLEANS | {digit: word for word, digit in BOOLEANS.items()}
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\u200e\u200f\u2060\ufeff"))
 _TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}\u2019", "---'")
 _WHOLE = re.compile(r"\+?(-?\d+)(?:[.,]0+)?")
@@ -23,15 +29,28 @@ _DIGITS = {
 
 def spelt(value: Any) -> str:
     """A typed value as a cell."""
-    text = "" if value is None or value != value else str(value)
-    if isinstance(value, bool):
-        return text.upper()
-    return text.removesuffix(".0") if isinstance(value, float) else text
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(value).removesuffix(".0")
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return "" if is_null(value) else str(value)
+
+
+def is_null(value: Any) -> bool:
+    """Whether it is None, or one of the values by which pandas says that there is none."""
+    pandas = sys.modules.get("pandas")
+    return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
 
 
 def tidy(cell: str) -> str:
     """The cell without stray spaces, invisible characters, or the quote that `as_text` adds."""
-    text = " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split())
+    if not (cell.isascii() and cell.isprintable()):
+        cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+    text = " ".join(cell.split())
     bare = text[1:].lstrip()
     return bare if text[:1] == "'" and bare.startswith(FORMULA_STARTS) else text
 
@@ -45,6 +64,11 @@ def key(cell: str, keep: str | None = None) -> str:
         return whole[1]
     text = text.rstrip(".") or text
     return text if keep else text.casefold()
+
+
+def other_boolean(cell_key: str) -> str | None:
+    """The key that means the same: "1" for "true", "false" for "0", and so on."""
+    return _OTHER_BOOLEAN.get(cell_key)
 
 
 def name_key(name: str) -> str:

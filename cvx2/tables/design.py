@@ -1,8 +1,8 @@
-"""A training table's labels, and the columns of it that a model uses."""
+"""The columns of a training table that a model uses, and their features."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,15 +11,18 @@ import numpy as np
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, Matrix, Sparse, columns_at
 from cvx2.tables import roles
-from cvx2.tables.cells import MISSING, is_number, key, tidy
-from cvx2.tables.roles import BOTH, CATEGORY, NUMBER, merges, values_of
-from cvx2.tables.schema import Column, Schema, parse_column, settled
+from cvx2.tables.cells import MISSING, key, tidy
+from cvx2.tables.chance import predicts
+from cvx2.tables.parsing import Settled, parse_column, settled
+from cvx2.tables.quantities import DATE, Notation
+from cvx2.tables.roles import BOTH, CATEGORY, QUANTITY, USED
+from cvx2.tables.row_order import Verdict, judge
+from cvx2.tables.schema import Column, Schema, rounded_outwards
+from cvx2.tables.spellings import merges, values_of
 from cvx2.tables.svmlight import COST
 from cvx2.tables.table import CONFIDENCE, PREDICTION, TEXT, Table, as_cells, listed
 
 MAX_CATEGORIES = 200  # of one column; the rarer ones count as missing
-
-_FEW_CLASSES = 20
 
 
 class Choices(NamedTuple):
@@ -31,6 +34,8 @@ class Choices(NamedTuple):
     missing: Sequence[str] = ()
     decimal: str | None = None
     keep: str | None = None
+    date_order: str | None = None
+    saving: bool = False  # the model is meant for rows that the table does not show
 
 
 class Design(NamedTuple):
@@ -39,6 +44,7 @@ class Design(NamedTuple):
     schema: Schema
     X: Matrix
     left_out: dict[str, str]
+    doubtful: Sequence[str] = ()  # columns that are right for this table, and perhaps for no other
 
     @property
     def numeric(self) -> Array | None:
@@ -51,19 +57,17 @@ def design(table: Table, labels: Array, choices: Choices, label: int | None = No
     if table.features is not None:
         return _sparse_design(table, table.features, choices)
     forced = {table.column(name, "to be used") for name in choices.use}
-    given = _given_roles(table, choices, forced)
-    found, parsed = {j: given.get(j, NUMBER) for j in range(len(table.names)) if j != label}, {}
-    for j in found.keys() - given.keys():
-        column = parse_column(table.columns[j], choices.missing)
-        if column.missing.all():
-            found[j] = "empty"
-        elif j in table.nominal:
-            found[j] = CATEGORY
-        elif column.text.any():
-            found[j] = roles.of_words(table.columns[j], column, j in forced)
-        if found[j] == NUMBER:
-            parsed[j] = column
-    numbers = settled(table, dict(sorted(parsed.items())), choices.decimal)
+    given = _given_roles(table, choices, forced, label)
+    found, quantities = _read_columns(table, choices, given, forced, label)
+    numbers = {j: column.values for j, column in quantities.items()}
+    judged = [j for j in found if found[j] in USED and j not in given and j not in forced]
+    unknown = _only_where_labelled(table, judged, numbers, labels, choices.saving)
+    for j in judged:
+        found[j] = (
+            roles.ONLY_LABELLED if j in unknown else _role(table, j, quantities.get(j), labels)
+        )
+    ordered = {j: quantities[j] for j in judged if found[j] == QUANTITY}
+    doubtful = _judge_order(table, found, ordered, labels, choices.saving)
 
     @cache
     def evidence() -> Array:
@@ -71,159 +75,209 @@ def design(table: Table, labels: Array, choices: Choices, label: int | None = No
         return np.column_stack([*classes, *numbers.values()])
 
     columns = []
-    for j, name in ((j, table.names[j]) for j in found if found[j] in (NUMBER, CATEGORY)):
-        values = numbers.get(j, table.columns[j])
-        if j not in forced | given.keys():
-            found[j] = _role(table, j, values, labels) or found[j]
-        if found[j] in (CATEGORY, BOTH):
-            cells = as_cells(values)
+    for j, role in found.items():
+        if role in (QUANTITY, BOTH):
+            columns.append(_quantity(table.names[j], quantities[j]))
+        if role in (CATEGORY, BOTH):
+            cells = as_cells(numbers.get(j, table.columns[j]))
             made = _category(table, j, cells, choices, j in given, evidence)
-            if len(made.features) > 1 or len(set(map(key, set(cells.tolist())))) > 1:
+            if isinstance(made, Column):
                 columns.append(made)
-            else:
-                found[j] = "constant"
-        if found[j] in (NUMBER, BOTH):
-            columns.append(Column(name, fill=float(np.nanmean(values))))
-    left_out = {
-        table.names[j]: why for j, why in found.items() if why not in (NUMBER, CATEGORY, BOTH)
-    }
+            elif role == CATEGORY:
+                found[j] = made
+    left_out = {table.names[j]: role for j, role in found.items() if role not in USED}
     if not columns:
-        reasons = listed([f"{name} ({why})" for name, why in left_out.items()]) or "nothing"
-        raise InputError(f"{table.path} has no column to learn from; left out: {reasons}")
+        reasons = listed([f"{name} ({why})" for name, why in left_out.items()], length=99)
+        raise InputError(f"{table.path} has no column to learn from; left out: {reasons or 'none'}")
     # In order of name, so that moving a column in the file changes no digit of the result.
-    schema = Schema(sorted(columns, key=lambda c: (key(c.name), c.name)), list(choices.missing))
-    return Design(schema, schema.features(table, numbers, training=True), left_out)
+    columns.sort(key=lambda column: (key(column.name), column.name))
+    schema = Schema(columns, list(choices.missing), delimiter=table.delimiter)
+    return Design(schema, schema.features(table, numbers), left_out, doubtful)
 
 
-def _given_roles(table: Table, choices: Choices, forced: set[int]) -> dict[int, str]:
-    """The roles that do not depend on a column's cells."""
-    ours = [PREDICTION, *[CONFIDENCE] * (PREDICTION in table.names)]
+def _given_roles(
+    table: Table, choices: Choices, forced: set[int], label: int | None
+) -> dict[int, str]:
+    """The roles that the user or the file has given."""
+    ours = [PREDICTION, CONFIDENCE] if PREDICTION in table.names else [PREDICTION]
     earlier = re.compile(rf"({'|'.join(ours)})(_\d+)?")
-    given = {
-        j: "an earlier prediction" for j, n in enumerate(table.names) if earlier.fullmatch(key(n))
-    }
-    given |= {0: "row names"} if table.row_names else {}
-    given = {j: reason for j, reason in given.items() if j not in forced}
-    given |= {table.column(name, "--categorical"): CATEGORY for name in choices.categorical}
-    return given | {table.column(name, "--ignore"): "--ignore" for name in choices.ignore}
+    given = {}
+    for j, name in enumerate(table.names):
+        if j not in forced and earlier.fullmatch(key(name)):
+            given[j] = "an earlier prediction"
+        elif j not in forced and roles.is_index(table, j):
+            given[j] = roles.INDEX
+    categorical = {table.column(name, "--categorical") for name in choices.categorical}
+    ignored = {table.column(name, "--ignore") for name in choices.ignore}
+    if label in forced | categorical | ignored:
+        raise InputError(
+            f"{table.names[label]!r} is the label, so --use, --ignore, --categorical and "
+            "--sample-weight cannot name it; name another column"
+        )
+    if both := ignored & (forced | categorical):
+        raise InputError(
+            f"column {table.names[min(both)]!r} is both to be used and to be left out; choose one"
+        )
+    return given | dict.fromkeys(categorical, CATEGORY) | dict.fromkeys(ignored, "--ignore")
 
 
-def _role(table: Table, j: int, values: Array, labels: Array) -> str | None:
-    """A column's role among the labels, or None for words that may stay a category."""
-    if roles.only_where_labelled(values, labels):
-        return "constant on the unlabelled rows"
-    if values.dtype == TEXT or j in table.nominal:
-        return None
-    if np.nanmin(values) == np.nanmax(values):
-        return "constant"
+def _read_columns(
+    table: Table, choices: Choices, given: dict[int, str], forced: set[int], label: int | None
+) -> tuple[dict[int, str], dict[int, Settled]]:
+    """The role that each column's cells show, and the numbers of those that hold a quantity."""
+    found = {}
+    parsed = {}
+    limited = []
+    for j, cells in enumerate(table.columns):
+        if j == label:
+            continue
+        if j in given:
+            found[j] = given[j]
+            continue
+        column = parse_column(cells, choices.missing)
+        found[j] = roles.of_cells(cells, column, nominal=j in table.nominal, forced=j in forced)
+        if found[j] == QUANTITY:
+            parsed[j] = column
+            if column.has_limits:
+                limited.append(table.names[j])
+    if limited:
+        table.notes.append(f"a limit such as <0.5 is read as 0.5: {listed(limited)}")
+    return found, settled(table, parsed, [choices.decimal, choices.date_order])
+
+
+def _only_where_labelled(
+    table: Table, judged: list[int], numbers: dict[int, Array], labels: Array, saving: bool
+) -> set[int]:
+    """Those of the `judged` columns that say nothing of the rows to be labelled."""
+    values = {j: numbers.get(j, table.columns[j]) for j in judged}
+    found = [j for j in judged if roles.only_where_labelled(values[j], labels)]
+    if len(found) > max(2, len(judged) / 2):  # then it is those rows that are empty
+        return set()
+    if saving and (asked := [table.names[j] for j in found if _goes_with(values[j], labels)]):
+        raise InputError(
+            f"{table.path} has columns that predict the label but are constant on the unlabelled "
+            f"rows, as a copy of the label would be: {listed([*map(repr, asked)])}; pass each to "
+            "--use if new rows will have it, or else to --ignore"
+        )
+    return set(found)
+
+
+def _role(table: Table, j: int, quantity: Settled | None, labels: Array) -> str:
+    """The role among the labels of a quantity or, if that is None, of a category."""
+    if quantity is None:
+        return CATEGORY
     cells = table.columns[j]
+    values = quantity.values
+    present = values[~np.isnan(values)]
+    if present.min() == present.max():
+        # A blank beside a single value is a second value, unless that value is one row's own.
+        return QUANTITY if 1 < len(present) < len(values) else roles.CONSTANT
+    if quantity.notation != Notation():
+        return QUANTITY
     padded = cells.dtype == TEXT and (np.strings.startswith(cells, "0") & (values >= 1)).any()
     return roles.of_numbers(table.names[j], bool(padded), values, labels)
 
 
+def _goes_with(values: Array, labels: Array) -> bool:
+    if values.dtype == TEXT:
+        values = np.unique(values, return_inverse=True)[1].astype(float)
+    return predicts(values, labels)
+
+
+def _judge_order(
+    table: Table, found: dict[int, str], quantities: dict[int, Settled], labels: Array, saving: bool
+) -> list[str]:
+    """Change the roles in `found` of those that are left out, and name those still in doubt."""
+    verdicts = {}
+    for j, (values, notation, _) in quantities.items():
+        dated = notation.kind == DATE
+        measured = roles.is_year_or_age(table.names[j])
+        verdicts[j] = judge(values, labels, dated=dated, measured=measured, saving=saving)
+    if (
+        sum(role in USED for role in found.values()) == 1
+        and Verdict.OUTSIDE not in verdicts.values()
+    ):
+        return []  # with one column to learn from, there is nothing to choose
+    if asked := [table.names[j] for j in verdicts if verdicts[j] is Verdict.ASK]:
+        raise InputError(f"{table.path}: {doubt_about(asked, table.is_file)}")
+    for j, verdict in verdicts.items():
+        if verdict in (Verdict.ORDER, Verdict.OUTSIDE):
+            found[j] = verdict.value
+    return [table.names[j] for j in verdicts if verdicts[j] is Verdict.USE_HERE]
+
+
+def doubt_about(names: Sequence[str], in_shell: bool) -> str:
+    """The message for columns that predict the label, and may only record the order of the rows."""
+    if in_shell:
+        advice = f"pass --use {names[0]!r} if it is a measurement, or else --ignore {names[0]!r}"
+    else:
+        advice = f"fit with use_columns={[*names]} if it is a measurement, or else drop it"
+    if in_shell and len(names) > 1:
+        advice += f", and likewise for {listed([*map(repr, names[1:])])}"
+    return (
+        f"column {names[0]!r} predicts the label, but may only record the order of the rows, and "
+        f"would then mislead on new ones; {advice}"
+    )
+
+
+def _quantity(name: str, quantity: Settled) -> Column:
+    values, (kind, symbol), style = quantity
+    present = values[~np.isnan(values)]
+    low = float(present.min())
+    high = float(present.max())
+    fill = float(present.mean())
+    gaps: float | None = 1 - len(present) / len(values)
+    if low == high and gaps:  # a tick
+        fill = 0.0 if low else -1.0
+        low, high = sorted([low, fill])
+        gaps = None
+    span = rounded_outwards(low, high)
+    return Column(name, fill=fill, kind=kind, symbol=symbol, style=style, span=span, gaps=gaps)
+
+
 def _category(
     table: Table, j: int, cells: Array, choices: Choices, named: bool, evidence: Callable[[], Array]
-) -> Column:
-    """A word such as NA means no value only if it is the column's one way to say so."""
-    name, values = table.names[j], values_of(cells, choices.keep, evidence)
+) -> Column | str:
+    """The column, or the reason to leave it out. `named` says that the user called it a category.
+
+    A word such as NA means no value only if it is the column's one way to say so.
+    """
+    name = table.names[j]
+    values = values_of(cells, choices.keep, evidence)
     absent = {value for value in values if key(value) in MISSING}
     words = named and not all(map(str.isdigit, values.keys() - absent))
     if len(absent) > 1 or j in table.nominal or words:
         absent = {""}
     absent |= {key(word, choices.keep) for word in choices.missing}
     table.notes += merges(f"in {name},", {v: values[v] for v in values if v not in absent})
-    sizes = Counter(map(tidy, cells.tolist()))
+    sizes = Counter[str]()
+    for cell, count in Counter(cells.tolist()).items():
+        sizes[tidy(cell)] += count
     counts = {value: sum(sizes[text] for text in values[value]) for value in values.keys() - absent}
-    ranked = sorted(counts, key=lambda value: (-counts[value], value))
-    if not named and len(ranked) > 10 and 2 * len(ranked) > len(cells) and j not in table.nominal:
+    kept = sorted(counts, key=lambda value: (-counts[value], value))
+    if not named and len(kept) > 10 and 2 * len(kept) > len(cells):
         raise InputError(
-            f"{table.path}, column {name!r} has {len(ranked)} different values in {len(cells)} "
-            "rows. Each would be a category that says nothing of any other row; turn text or "
-            "dates into numbers first (word counts, say), or insist that they are categories"
+            f"{table.path}, column {name!r} has {len(kept)} different values in {len(cells)} "
+            "rows. Each would be a category that says nothing of any other row; turn text into "
+            "numbers first (word counts, say), or insist that they are categories"
         )
-    kept = ranked if named else ranked[:MAX_CATEGORIES]
-    return Column(name, categories=sorted(kept), keep=choices.keep)
+    if len(values) == 1 or not kept:
+        return roles.CONSTANT
+    if not named:  # a value that one row has says nothing of any other, and would give it away
+        kept = [value for value in kept[:MAX_CATEGORIES] if counts[value] > 1]
+    if not kept:
+        return roles.FREE_TEXT
+    gaps = 1 - sum(counts[value] for value in kept) / len(cells)
+    return Column(name, categories=sorted(kept), keep=choices.keep, gaps=gaps)
 
 
 def _sparse_design(table: Table, X: Sparse, choices: Choices) -> Design:
     if set(choices.ignore) - {COST} or choices.use or choices.categorical or choices.missing:
         raise InputError("an svmlight file has no named columns or missing values to choose")
+    if choices.decimal or choices.date_order:
+        raise InputError("an svmlight file has plain numbers; leave out --decimal and --date-order")
     if COST in table.names and not choices.ignore:
         table.notes.append(f"the costs are not used unless you pass --sample-weight {COST}")
     if not len(indices := np.unique(X.indices[X.data != 0]).astype(np.int64)):
         raise InputError(f"{table.path} has no column to learn from: every value is 0")
     return Design(Schema([], [], indices), columns_at(X, indices), {})
-
-
-class Targets(NamedTuple):
-    classes: list[str]  # each in its commonest spelling
-    codes: Array  # positions in `classes`, and -1 for an unlabelled row
-    marker: str | None
-
-
-def possible_marker(labels: Collection[str], blanks: bool) -> str | None:
-    """A label that could as well mark an unlabelled row.
-
-    "-" is a class beside "+", and so is a plain "none" where blanks mark the unlabelled rows.
-    """
-    keys = set(map(key, labels))
-    words = MISSING - {"", "-" * ("+" in keys)} | ({"-1"} if len(keys) > 2 else set())
-    return next((x for x in labels if key(x) in words and not (blanks and x == "none")), None)
-
-
-def read_targets(
-    table: Table, j: int, marker: str | None, keep: str | None, features: Callable[[], Array]
-) -> Targets:
-    """Blank cells are unlabelled, and so are those that equal `marker`."""
-    cells = table.text(j)
-    values = values_of(cells, keep, features)
-    require_title(table, j, key(table.header[j], keep) in values)
-    blanks, first = values.pop("", None) is not None, [spelt[0] for spelt in values.values()]
-    if marker is None and table.features is not None and values.keys() == {"-1", "0", "1"}:
-        marker = "0"
-        table.notes.append("label 0 means unlabelled, as in SVMlight (--unlabelled '' keeps it)")
-    elif marker is None and table.absent in first and not blanks:
-        marker = table.absent
-        table.notes.append(f"label {marker} means unlabelled, as in R (--unlabelled '' keeps it)")
-    elif marker is None and (word := possible_marker(first, blanks)):
-        raise InputError(
-            f"{table.at(list(map(tidy, cells.tolist())).index(word), j)} may be a class or a "
-            f"missing label; pass --unlabelled={word!r} if it marks unlabelled rows, or "
-            "--unlabelled='' if it is a class"
-        )
-    kept = sorted(name for name in values if key(name, keep) != key(marker or "", keep))
-    if marker and len(kept) == len(values):
-        table.notes.append(f"no label is {marker!r}, which --unlabelled names")
-    table.notes += merges("label", {name: values[name] for name in kept})
-    position = {text: code for code, name in enumerate(kept) for text in values[name]}
-    lookup = {cell: position.get(tidy(cell), -1) for cell in set(cells.tolist())}
-    codes = np.array([lookup[cell] for cell in cells.tolist()])
-    _require_classes(table, j, codes)
-    return Targets([values[name][0] for name in kept], codes, marker)
-
-
-def require_title(table: Table, j: int, among_cells: bool = False) -> None:
-    """Refuse a label column whose name is repeated, or looks like one of its own cells."""
-    if table.find(f"{table.names[j]} (2)") is not None:
-        raise InputError(f"{table.path} has two columns {table.names[j]!r}; rename one")
-    if table.doubtful_header and (among_cells or is_number(table.header[j])):
-        raise InputError(
-            f"{table.path}, row {table.header_row} looks like data ({listed(table.header, 5)}); "
-            f"pass --no-header and the label's position, or --header-row {table.header_row} if "
-            "these are the columns' names"
-        )
-
-
-def _require_classes(table: Table, j: int, codes: Array) -> None:
-    column, sizes = f"{table.path}, column {table.names[j]!r}", np.bincount(codes[codes >= 0])
-    if len(sizes) < 2:
-        state = "every label is the same" if len(sizes) else "no row is labelled"
-        raise InputError(f"{column}: {state}; label some rows of at least two classes")
-    if len(sizes) > max(_FEW_CLASSES, sizes.sum() / 2):
-        raise InputError(
-            f"{column}: {len(sizes)} different labels in {sizes.sum()} rows look like measurements "
-            "or names; cvx2 predicts classes, so name another column or group the values"
-        )
-    if sizes.min() == 1 and sizes.max() >= 10:
-        i = int((codes == sizes.argmin()).argmax())
-        table.notes.append(f"{table.at(i, j)} is the only row of its class; a typo?")

@@ -6,22 +6,26 @@ docs/data/csv.md lists them. Each skipped row is named in the table's notes.
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import MISSING, is_number, key, name_key, readings, tidy
+from cvx2.tables.quantities import is_quantity
 from cvx2.tables.table import Row, Table, cell_array, listed
 
 SEPARATORS = {";": "semicolons", "\t": "tabs", ",": "commas", "|": "bars", " ": "spaces"}
 _HEAD = 100  # the header is among this many rows
 _BELOW = 20  # rows under a header that are compared with it
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?")
+
+# Whether a model has a cell among the categories of a column, given that column's title first.
+Knows: TypeAlias = Callable[[str, str], bool]
 
 
 class Top(NamedTuple):
@@ -75,10 +79,19 @@ def separator(lines: Sequence[str], wanted: Sequence[str] = (), at: int | None =
     return max(SEPARATORS, key=merit)
 
 
-def assemble(path: Path, rows: Iterator[Row], top: Top, titled: bool, mark: str | None) -> Table:
-    """The table from `top` down, which is its header if `titled`. A sheet has no separator."""
+def assemble(
+    path: Path, rows: Iterator[Row], top: Top, titled: bool, mark: str | None, knows: Knows | None
+) -> Table:
+    """The table from `top` down, which is its header if `titled`. A sheet has no separator.
+
+    `knows` is given if a model is to predict the rows. None that it can read is then skipped.
+    """
     header = top.cells if titled else [str(j + 1) for j in range(len(top.cells))]
     start, skipped = top.number, defaultdict[str, list[int]](list)
+
+    def is_comment(row: list[str]) -> bool:
+        alone = _filled(row) == 1 and (len(row) < width or not mark)
+        return alone and not (knows and knows(header[0], row[0]))
 
     def data() -> Iterator[Row]:
         for number, row in rows:
@@ -88,7 +101,7 @@ def assemble(path: Path, rows: Iterator[Row], top: Top, titled: bool, mark: str 
                 continue
             elif row == header and not all(map(is_number, row)):
                 skipped["skipped, the header again"].append(number)
-            elif row[0].startswith("#") and _filled(row) == 1 and (len(row) < width or not mark):
+            elif row[0].startswith("#") and is_comment(row):
                 skipped["skipped, a comment"].append(number)
             elif _filled(row[width:]):
                 quote = f"quote any cell that holds a {mark!r}, or " * bool(mark)
@@ -103,7 +116,7 @@ def assemble(path: Path, rows: Iterator[Row], top: Top, titled: bool, mark: str 
 
     width, short = len(header), dict[int, str]()
     numbers, cells = cell_array(path, data(), width)
-    while len(cells) > 1 and (reason := _below_table(header, cells)):
+    while len(cells) > 1 and (reason := _below_table(header, cells, knows)):
         skipped[reason].insert(0, numbers[-1])
         numbers, cells = numbers[:-1], cells[:-1]
     if titled and _are_units(cells[: _BELOW + 1].tolist()):
@@ -135,25 +148,49 @@ def _has_row_names(header: list[str], below: list[list[str]]) -> bool:
     return any(row[-1].strip() for row in below) and len({row[0] for row in below}) == len(below)
 
 
-def _below_table(header: list[str], cells: Array) -> str | None:
+def _below_table(header: list[str], cells: Array, knows: Knows | None) -> str | None:
     """Why the last row is no data: it has totals, or is one text at the table's left edge."""
     row = cells[-1].tolist()
     j = next((j for j, cell in enumerate(row) if cell.strip()), 0)
-    word, rest = key(row[j]), [cell for cell in row[j + 1 :] if cell.strip()]
-    if _filled(header[:j]) or is_number(row[j]) or word in MISSING:
+    word = key(row[j])
+    rest = [cell for cell in row[j + 1 :] if cell.strip()]
+    if _filled(header[:j]) or is_quantity(row[j]) or word in MISSING:
         return None
-    if _TOTAL.fullmatch(word) and all(map(is_number, rest)):
-        return None if word in map(key, set(cells[:-1, j].tolist())) else "skipped, a row of totals"
+    if knows and knows(header[j], row[j]):
+        return None
+    if _TOTAL.fullmatch(word) and all(map(is_quantity, rest)):
+        recurs = word in map(key, set(cells[:-1, j].tolist()))
+        # To train on totals does harm, and to predict them does none, so there they must add up.
+        if recurs or (knows and rest and not _adds_up(cells, j)):
+            return None
+        return "skipped, a row of totals"
     if rest or (len(header) <= 2 and not _mostly_numbers(cells[:_BELOW, j].tolist())):
         return None
     return None if (cells[:-1, j] == row[j]).any() else "skipped, a note below the table"
+
+
+def _adds_up(cells: Array, titles: int) -> bool:
+    """Whether most numbers of the last row are sums or means. Column `titles` names such rows."""
+    # An earlier row with such a name may be another total, or may be data.
+    plain = np.array([not _TOTAL.fullmatch(key(cell)) for cell in cells[:-1, titles].tolist()])
+    agree = []
+    for j in [j for j, cell in enumerate(cells[-1].tolist()) if is_number(cell)][:5]:
+        values = np.array([*map(readings, cells[:, j].tolist())], dtype=float)  # under each mark
+        expected = []
+        for above in (values[:-1], values[:-1][plain]):
+            sums = np.nansum(above, axis=0)
+            expected += [sums, sums / np.isfinite(above).sum(axis=0).clip(min=1)]
+        decimals = re.search(r"[.,](\d+)\D*$", cells[-1, j])
+        rounding = 0.5 * 10.0 ** -len(decimals[1] if decimals else "")
+        agree.append(bool(np.isclose(expected, values[-1], rtol=1e-3, atol=rounding).any()))
+    return 2 * sum(agree) > len(agree)
 
 
 def _are_units(head: list[list[str]]) -> bool:
     """Whether the first row has only words or dashes, each above a column of numbers."""
     columns = [column for column in zip(*head, strict=True) if column[0].strip()]
     return bool(columns) and all(
-        not is_number(top) and key(top) not in MISSING - {"-"} and _mostly_numbers(below)
+        not is_quantity(top) and key(top) not in MISSING - {"-"} and _mostly_numbers(below)
         for top, *below in columns
     )
 

@@ -22,13 +22,17 @@ from cvx2.tables import guesses
 from cvx2.tables.arff import is_arff, read_arff
 from cvx2.tables.cells import tidy
 from cvx2.tables.frames import frame_table
+from cvx2.tables.guesses import Knows
 from cvx2.tables.svmlight import is_svmlight, read_svmlight
 from cvx2.tables.table import Table, require_cells
 from cvx2.tables.workbook import read_workbook
 
+ASSUMED_ENCODING = "windows-1252"  # of text that is no Unicode
+
 _ADVICE = "fit on a part of it with --model, and run cvx2 predict on each other part"
 _BLOCK = 1 << 20
 _BINARY = (b"\xd0\xcf\x11\xe0", b"\x93NUMPY", b"%PDF-", b"\x28\xb5\x2f\xfd")  # .xls is the first
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE, codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)
 _QUOTED_HEADER = re.compile(r'"[^"\n]*"([,;\t ]"[^"\n]*")+\r?\n')
 _R_ESCAPE = re.compile(r'\\"[^\s,;"]')  # a quote inside a cell, as write.table marks it
 
@@ -40,34 +44,60 @@ def read_table(
     encoding: str | None = None,
     header: bool | int = True,
     sheet: str | None = None,
+    remembered: str | None = None,
+    knows: Knows | None = None,
 ) -> Table:
-    """Read a file of any format. The header is the row with the `wanted` names, or that number."""
-    with reading(path, "a table", _ADVICE), xopen(io.BytesIO(path.read_bytes()), "rb") as stream:
-        data = b"".join(
-            islice(iter(partial(stream.read, _BLOCK), b""), int(limits.FILE_BYTES / _BLOCK) + 1)
-        )
-        limits.require(len(data), f"or more bytes of {path}, unpacked,", limits.FILE_BYTES, _ADVICE)
-        if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-            return _read_parquet(path, data)
-    wanted, at = wanted if header else (), None if isinstance(header, bool) else header
-    if data.startswith(b"PK\x03\x04"):
-        table = read_workbook(path, data, wanted, sheet, at, bool(header))
-    elif sheet is not None:
-        raise InputError(f"--sheet is for workbooks, and {path} is not one")
+    """Read a file of any format. The header is the row with the `wanted` names, or that number.
+
+    The last two arguments come from a model that is to predict the rows: the encoding that was
+    named for its training file, and what `guesses.assemble` takes.
+    """
+    data = _unpacked(path)
+    wanted = wanted if header else ()
+    at = None if isinstance(header, bool) else header
+    if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
+        with reading(path, "a table", _ADVICE):
+            table = _read_parquet(path, data)
+    elif data.startswith(b"PK\x03\x04"):
+        table = read_workbook(path, data, wanted, sheet, at, bool(header), knows)
     elif data.startswith(_BINARY):
         raise InputError(
             f"{path} is an old workbook or another binary file; save it as CSV or .xlsx"
         )
     else:
-        lines, encoding = _lines(path, data, encoding)
+        text, name = _decoded(path, data, encoding, remembered or ASSUMED_ENCODING)
         del data
-        if is_arff(lines) or is_svmlight(lines):
-            table = (read_arff if is_arff(lines) else read_svmlight)(path, lines)
+        lines = io.StringIO(text, newline="").readlines()
+        del text
+        if is_arff(lines):
+            table = read_arff(path, lines)
+        elif is_svmlight(lines):
+            table = read_svmlight(path, lines)
         else:
-            table = _read_delimited(path, lines, wanted, at, bool(header))
-        table.encoding = encoding
+            table = _read_delimited(path, lines, wanted, at, bool(header), knows)
+        table.encoding = name
+        table.assumed = name == ASSUMED_ENCODING and not (encoding or remembered)
+    is_workbook = table.form.startswith("sheet")
+    if sheet is not None and not is_workbook:
+        raise InputError(f"--sheet is for workbooks, and {path} is not one")
+    if encoding is not None and table.encoding is None:
+        raise InputError(f"--encoding is for text files, and {path} is not one; leave it out")
+    if header is not True and not (table.delimiter or is_workbook):
+        raise InputError(f"{path} names its own columns; leave out --no-header and --header-row")
     table.doubtful_header &= at is None
     return table
+
+
+def _unpacked(path: Path) -> bytes:
+    """With threads=0, xopen starts no other program, whose failures it would only print."""
+    with (
+        reading(path, "a table", _ADVICE),
+        xopen(io.BytesIO(path.read_bytes()), "rb", threads=0) as stream,
+    ):
+        blocks = iter(partial(stream.read, _BLOCK), b"")
+        data = b"".join(islice(blocks, int(limits.FILE_BYTES / _BLOCK) + 1))
+    limits.require(len(data), f"or more bytes of {path}, unpacked,", limits.FILE_BYTES, _ADVICE)
+    return data
 
 
 def arrow_library() -> Any:
@@ -87,40 +117,61 @@ def _read_parquet(path: Path, data: bytes) -> Table:
     require_cells(path, size)
     if not size:
         raise InputError("it has no data rows")
-    table = frame_table(nw.from_native(arrow := source.read(), eager_only=True), path)
-    table.form, table.arrow, table.row_numbers = "Parquet", arrow, table.row_numbers + 1
+    arrow = source.read()
+    table = frame_table(nw.from_native(arrow, eager_only=True), path)
+    table.form = "Parquet"
+    table.arrow = arrow
+    table.row_numbers += 1
     return table
 
 
-def _lines(path: Path, data: bytes, encoding: str | None) -> tuple[list[str], str]:
-    """The lines of text, and the name of their encoding."""
-    tried = [encoding] if encoding else [json.detect_encoding(data), "windows-1252"]
-    found = UnicodeDammit(data, tried if encoding else [], user_encodings=tried)
-    # Past those it would ask whichever detector is installed, so nothing else is accepted.
-    if found.contains_replacement_characters or len(found.tried_encodings) > len(tried):
-        known = encoding or "UTF-8, UTF-16 or cp1252"
-        raise InputError(f"{path} is not {known} text; set --encoding, to utf-8 or cp1250, say")
-    name = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else str(found.original_encoding)
-    return io.StringIO(found.unicode_markup, newline="").readlines(), name
+def _decoded(path: Path, data: bytes, named: str | None, usual: str) -> tuple[str, str]:
+    """The text, and the name of its encoding. The `usual` one is for text that is no Unicode."""
+    if data in (b"", *_MARKS):
+        raise InputError(f"{path} is empty")
+    advice = "set --encoding, to utf-8 or cp1250, say"
+    if named is not None:
+        try:
+            text = data.decode(named).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"{path} is not {named} text; {advice}") from error
+        name = codecs.lookup(named).name.removesuffix("-sig")
+    else:
+        tried = [json.detect_encoding(data), usual]
+        found = UnicodeDammit(data, user_encodings=tried)
+        # Past those it would ask whichever detector is installed, so nothing else is accepted.
+        if found.contains_replacement_characters or len(found.tried_encodings) > len(tried):
+            raise InputError(f"{path} is not UTF-8, UTF-16 or {usual} text; {advice}")
+        text = found.unicode_markup or ""
+        name = str(found.original_encoding)
+    return text, "utf-8-sig" if name == "utf-8" and data.startswith(codecs.BOM_UTF8) else name
 
 
 def _read_delimited(
-    path: Path, lines: list[str], wanted: Sequence[str], at: int | None, titled: bool
+    path: Path,
+    lines: list[str],
+    wanted: Sequence[str],
+    at: int | None,
+    titled: bool,
+    knows: Knows | None,
 ) -> Table:
     quoted = bool(lines and _QUOTED_HEADER.match(lines[0]))
     if quoted and any(map(_R_ESCAPE.search, lines)):
         lines = [line.replace('\\"', '""') for line in lines]
     mark = guesses.separator(lines, wanted, at)
     if (top := guesses.first_row(guesses.split_rows(lines, mark), wanted, at)) is None:
-        raise InputError(f"{path} is empty" + f" from row {at} on" * bool(at))
+        raise InputError(f"{path} is empty from row {at} on" if at else f"{path} is empty")
     if any('"' in line for line in lines):
         _require_closed_quotes(path, lines, mark, top.cells)
     # Among commas, a cell too many in every row is as likely to be a decimal comma.
     named = titled and top.short and (quoted or mark != ",")
-    top = top._replace(cells=[""] * named + top.cells)
-    table = guesses.assemble(path, guesses.split_rows(lines, mark), top, titled, mark)
-    table.notes[:0] = ["the header is one cell short, so column 1 is taken as row names"] * named
-    table.form, table.row_names = guesses.SEPARATORS[mark], named
+    if named:
+        top = top._replace(cells=["", *top.cells])
+    table = guesses.assemble(path, guesses.split_rows(lines, mark), top, titled, mark, knows)
+    table.form = guesses.SEPARATORS[mark]
+    if named:
+        table.notes.insert(0, "the header is one cell short, so column 1 is taken as row names")
+        table.index = frozenset({0})
     if (named or quoted) and not any('"NA"' in line for line in lines):
         table.absent = "NA"  # R puts text in quotes, and writes a bare NA for no value
     return table

@@ -1,151 +1,144 @@
-"""What a column is good for, and which of its spellings are one value, judged by the labels."""
+"""What a column's own cells and name say that it is: a quantity, a category, or neither."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
-from scipy.special import fdtrc, stdtr
 
 from cvx2.numerics.arrays import Array
-from cvx2.tables.cells import key, tidy
-from cvx2.tables.schema import Parsed
-from cvx2.tables.table import listed
+from cvx2.tables.cells import key
+from cvx2.tables.chance import CHANCE, is_erratic
+from cvx2.tables.parsing import Parsed
+from cvx2.tables.quantities import Notation, symbol_of
+from cvx2.tables.row_order import FEW_ROWS, is_run
+from cvx2.tables.table import TEXT, Table
 
-NUMBER, CATEGORY, BOTH = "number", "category", "number and category"
-_FEW_ROWS, _FEW_CODES = 8, 50
-_ID = re.compile(r"^(id|uuid|guid|identifier)\b|\b(id|uuid|guid|identifier)$")
-_UNIT = re.compile(r"[-+]?[\d.,]+ ?[^\d\s]{1,5}")
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[ -][a-z]{3,9}[ -]\d{2,4})"
-    r"([t ]\d\d?:.*)?"
+QUANTITY = "quantity"
+CATEGORY = "category"
+BOTH = "quantity and category"
+USED = (QUANTITY, CATEGORY, BOTH)  # any other role is the reason to leave the column out
+
+EMPTY = "empty"
+CONSTANT = "constant"
+FREE_TEXT = "free text"
+IDENTIFIER = "an identifier"
+INDEX = "the rows' index"
+ONLY_LABELLED = "constant on the unlabelled rows"
+
+EXACT_WHOLE = 2**53  # a double holds every whole number up to this
+_FEW_VALUES = 10
+_FEW_CODES = 50
+_FEW_WORDS = 8  # that a column of measurements may hold, counting each unit as one
+
+# What pandas, readr and the exports of R call an index that had no name.
+_NAMELESS = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_\d+__|row[._]?names")
+_ID_WORDS = "id|uid|uuid|guid|pid|patid|idno|identifier"
+_ID = re.compile(rf"^({_ID_WORDS})\b|\b({_ID_WORDS})$|^(index|level 0)$")
+_COUNTER = re.compile(
+    r"^(|v1|s ?no)$|\b(no|nr|num|number|idx|index|key|seq|sequence|serial|order|row|line"
+    r"|obs|observation|record|entry|item|case|sample|subject|patient|participant|respondent)$"
 )
-
-CHANCE = 1e-3  # a pattern that is less likely than this by chance is taken as real
-_COMMON = 3  # rows that a spelling needs before it can be told from another
+_YEAR_OR_AGE = re.compile(r"\b(year|yr|age)\b")
 
 
-def of_words(cells: Array, column: Parsed, forced: bool) -> str:
-    """NUMBER, CATEGORY, or the reason to leave out a column that has some text."""
-    present = [key(cell) for cell in cells[~column.missing].tolist()]
-    words = Counter(map(key, cells[column.text][:1000].tolist()))
-    distinct = len(set(present))
-    # "0", "1", "2", "3+" are categories; a rare word among numbers is a mistake to point out.
-    if column.text.sum() <= 0.2 * len(present) and (distinct > 10 or min(words.values()) < 3):
-        return NUMBER
-    if len(words) <= 3 and distinct > 20 and not forced:  # measurements, and words such as <0.1
-        return NUMBER
-    if 2 * sum(bool(_DATE.fullmatch(word)) for word in words) > len(words) and not forced:
-        return "dates"
-    if 2 * distinct <= len(present) or distinct == 1 or forced:
+def is_index(table: Table, j: int) -> bool:
+    """Whether the file itself calls column j an index, or gives no name to its first column.
+
+    The values must all differ, or else be whole numbers, which repeat where tables were joined.
+    """
+    if j in table.index:
+        return True
+    if not all(_NAMELESS.fullmatch(key(title)) for title in islice(table.header, j + 1)):
+        return False
+    cells = table.text(j).tolist()
+    return len(set(cells)) == len(cells) or all(map(str.isdigit, cells))
+
+
+def of_cells(cells: Array, column: Parsed, *, nominal: bool, forced: bool) -> str:
+    """QUANTITY, CATEGORY or a reason to leave it out. `nominal` is the source's own opinion."""
+    if column.missing.all():
+        return EMPTY
+    text = column.text
+    coded = cells.dtype == TEXT and _has_long_codes(cells, column)
+    if not (nominal or coded or column.has_limits or text.any()):
+        return QUANTITY
+    sizes = Counter(cells[~column.missing].tolist())
+    distinct = len({key(str(cell)) for cell in sizes})
+    repeats = 2 * distinct <= sizes.total() or distinct == 1
+    if nominal and (repeats or distinct <= _FEW_VALUES):
         return CATEGORY
-    return "numbers with a unit in each cell" if all(map(_UNIT.fullmatch, words)) else "free text"
+    if coded:
+        return CATEGORY if repeats else QUANTITY if forced else IDENTIFIER
+    if not text.any():  # "<30" and ">=30" are categories, and limits among measurements are not
+        return CATEGORY if distinct <= _FEW_VALUES and repeats else QUANTITY
+    # What is returned as a QUANTITY from here on is refused, with the cell that is none.
+    words = Counter(map(key, cells[text][:1000].tolist()))
+    plain = column.notation == Notation()
+    # "0", "1", "2", "3+" are categories; a rare word among numbers is a mistake to point out.
+    rare = text.sum() <= 0.2 * sizes.total()
+    if rare and (distinct > _FEW_VALUES or (plain and min(words.values()) < 3)):
+        return QUANTITY
+    if len(words) <= 3 and distinct > 2 * _FEW_VALUES and not forced:
+        return QUANTITY
+    if repeats or forced:
+        return CATEGORY
+    return QUANTITY if _is_mostly_measured(words, text.sum() / sizes.total()) else FREE_TEXT
 
 
-def of_numbers(name: str, padded: bool, x: Array, labels: Array) -> str:
-    """NUMBER, CATEGORY, BOTH, or a reason. `padded` says that some cell has a leading zero."""
-    labels, x = labels[~np.isnan(x)], x[~np.isnan(x)]
-    distinct, whole = np.unique(x), not (x % 1).any()
-    named = _ID.search(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().casefold())
-    repeated = 2 * len(distinct) <= len(x)
-    if whole and named and not repeated:
-        return "an identifier"
-    if len(x) >= _FEW_ROWS and (reason := _counting(x, labels, whole and len(distinct) == len(x))):
-        return reason
-    if not (whole and repeated and len(distinct) > 2):
-        return NUMBER
+def _has_long_codes(cells: Array, column: Parsed) -> bool:
+    """Whether it holds whole numbers, of which most have more digits than a double keeps."""
+    long = np.abs(column.first) > EXACT_WHOLE
+    if 2 * np.count_nonzero(long) <= np.count_nonzero(~column.missing):
+        return False
+    return bool(np.strings.isdigit(np.strings.strip(cells[long], " +-")).all())
+
+
+def _is_mostly_measured(words: Counter[str], share: float) -> bool:
+    """Whether most cells are measurements, beside a few units or words such as "trace".
+
+    `words` are the cells that could not be read, and `share` is their share of the column.
+    """
+    units = {word: symbol_of(word) for word in words}
+    others = sum(count for word, count in words.items() if not units[word]) / words.total()
+    return len({units[word] or word for word in words}) <= _FEW_WORDS and others * share < 0.5
+
+
+def of_numbers(name: str, padded: bool, values: Array, labels: Array) -> str:
+    """QUANTITY, CATEGORY, BOTH or IDENTIFIER. `padded` says that some cell has a leading zero."""
+    x = values[~np.isnan(values)]
+    if (x % 1).any():
+        return QUANTITY
+    distinct = np.unique(x)
+    named = _ID.search(_words(name))
+    if 2 * len(distinct) > len(x):
+        # R gives the name X to an index that it reads back.
+        counts = len(x) >= FEW_ROWS and (name == "X" or _COUNTER.search(_words(name))) and is_run(x)
+        return IDENTIFIER if named or counts else QUANTITY
+    if len(distinct) <= 2:
+        return QUANTITY
     if named or (padded and len(distinct) > _FEW_CODES):
         return CATEGORY
     few = len(distinct) <= _FEW_CODES
-    return BOTH if few and (distinct[0] >= 1000 or _is_erratic(x, labels)) else NUMBER
+    return BOTH if few and (distinct[0] >= 1000 or is_erratic(values, labels)) else QUANTITY
+
+
+def is_year_or_age(name: str) -> bool:
+    """Whether the name says so. Tables are often sorted by these, and seldom numbered by them."""
+    return bool(_YEAR_OR_AGE.search(_words(name)))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().casefold()
 
 
 def only_where_labelled(values: Array, labels: Array) -> bool:
     """Whether it is constant on the rows to be labelled, and too seldom so elsewhere for chance."""
     rest = values[labels < 0]
-    if len(rest) < _FEW_ROWS or len(rest) == len(values) or not _equal(rest, rest[0]).all():
+    if len(rest) < FEW_ROWS or len(rest) == len(values) or not _equal(rest, rest[0]).all():
         return False
     return bool(_equal(values[labels >= 0], rest[0]).mean() ** len(rest) < CHANCE)
 
 
 def _equal(values: Array, value: object) -> Array:
     return np.asarray(values == value if value == value else values != values)
-
-
-def _counting(x: Array, labels: Array, unique: bool) -> str | None:
-    """Whether x counts rows or time, and so says only when a row was entered.
-
-    A measurement that the table is sorted by has uneven steps, and seldom parts the classes
-    exactly. A date as a number is large, and its range is small beside it.
-    """
-    steps, date = np.diff(x), x.min() >= 3e4 and np.ptp(x) < x.min() / 4
-    if unique and np.ptp(x) == len(x) - 1:
-        return "an identifier"
-    ordered = (steps >= 0).all() or (steps <= 0).all()
-    # A sorted sample's steps have a deviation of 1 +- 1/sqrt(n) times their mean.
-    even = steps.std() < min(0.7, 1 - 3 / len(x) ** 0.5) * abs(steps.mean())
-    if ordered and (date or (unique and even)):
-        return "a serial number or a date"
-    known, rest = x[labels >= 0], x[labels < 0]
-    if min(len(known), len(rest)) < _FEW_ROWS:
-        return None
-    by_value = labels[labels >= 0][np.argsort(known, kind="stable")]
-    parted = not (x % 1).any() and np.count_nonzero(np.diff(by_value)) < len(set(by_value))
-    outside = ((rest < known.min()) | (rest > known.max())).mean() > 0.8
-    return "outside its labelled values on the other rows" if outside and (date or parted) else None
-
-
-def _is_erratic(x: Array, labels: Array) -> bool:
-    """Whether a mean for each value fits the labels far better than a cubic does: an F-test."""
-    values, groups = np.unique(x[labels >= 0], return_inverse=True)
-    if (extra := len(values) - 4) < 1 or (free := len(groups) - len(values)) < 1:
-        return False
-    Y = labels[labels >= 0, None] == np.unique(labels[labels >= 0])
-    designs = np.vander(np.linspace(-1, 1, len(values)), 4)[groups], np.eye(len(values))[groups]
-    smooth, own = (((D @ np.linalg.lstsq(D, 1.0 * Y)[0] - Y) ** 2).sum() for D in designs)
-    return bool(fdtrc(extra, free, (smooth - own) / extra / (own / free + 1e-9)) < CHANCE)
-
-
-def values_of(cells: Array, keep: str | None, others: Callable[[], Array]) -> dict[str, list[str]]:
-    """Each value's name, and its spellings with the commonest first.
-
-    Spellings with one `key` are merged under it, unless they go with different rows of `others()`,
-    in which NaN is unknown. 1,000 is never merged with 1.
-    """
-    groups: dict[str, Counter[str]] = {}
-    raw: dict[str, list[str]] = {}
-    for cell, count in Counter(cells.tolist()).items():
-        groups.setdefault(key(cell, keep), Counter())[tidy(cell)] += count
-        raw.setdefault(tidy(cell), []).append(cell)
-    found: dict[str, list[str]] = {}
-    for name, counts in groups.items():
-        spelt = [text for text, _ in counts.most_common()]
-        usual = [text for text in spelt if len(spelt) > 1 and counts[text] >= _COMMON]
-        common = [np.isin(cells, raw[text]) for text in usual]
-        apart = any(_differ(others()[common[0]], others()[rows]) for rows in common[1:])
-        if apart or (len(spelt) > 1 and any(text.endswith(",000") for text in spelt)):
-            found |= {text: [text] for text in spelt}
-        else:
-            found[name] = spelt
-    return found
-
-
-def merges(what: str, values: dict[str, list[str]]) -> list[str]:
-    """A note on the values that have several spellings, if there are any."""
-    merged = [spelt for spelt in values.values() if len(spelt) > 1]
-    by_case = all(len({text.casefold() for text in spelt}) == 1 for spelt in merged)
-    shown = [f"{listed([*map(repr, rest)], 3)} read as {first!r}" for first, *rest in merged[:4]]
-    more = f" and {len(merged) - 4} more" * (len(merged) > 4)
-    flag = "--keep-case" if by_case else "--exact-spelling"
-    return [f"{what} {', '.join(shown)}{more} ({flag} keeps them apart)"] * bool(merged)
-
-
-def _differ(A: Array, B: Array) -> bool:
-    """Whether some column has another mean in A than in B, by Student's test."""
-    with np.errstate(all="ignore"):
-        m, n = (np.isfinite(M).sum(axis=0) for M in (A, B))
-        a, b = np.nansum(A, axis=0) / m, np.nansum(B, axis=0) / n
-        squares = np.nansum((A - a) ** 2, axis=0) + np.nansum((B - b) ** 2, axis=0)
-        # Half a row of the other kind keeps a few rows that agree from counting as certain.
-        error = np.sqrt((squares + (a - b) ** 2 / 2) / (m + n - 2) * (1 / m + 1 / n))
-        return bool((2 * stdtr(m + n - 2, -np.abs(a - b) / error) * A.shape[1] < CHANCE).any())

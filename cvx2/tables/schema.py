@@ -1,99 +1,31 @@
-"""How a model's columns become its features, with the decimal mark settled from the whole file."""
+"""How a model's columns become its features, and whether a new table fits them."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import math
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import bdtrc
 
-from cvx2.core import limits
 from cvx2.core.errors import InputError, warn
 from cvx2.numerics.arrays import Array, Matrix
-from cvx2.tables.cells import MISSING, key, readings, tidy
+from cvx2.tables.cells import MISSING, key, name_key, other_boolean, spelt, tidy
+from cvx2.tables.chance import CHANCE
+from cvx2.tables.parsing import parse_column, settled
+from cvx2.tables.quantities import NEITHER, NUMBER, Notation, notation_of
 from cvx2.tables.svmlight import aligned
 from cvx2.tables.table import TEXT, Table, as_cells, listed, require_cells
 
+ABSENT = -1  # in place of a category's position: the cell has no value
+UNKNOWN = -2  # its value is none of the categories
 
-class Parsed(NamedTuple):
-    """One column under each decimal mark. NaN stands for a cell that is no number under it."""
-
-    point: Array
-    comma: Array
-    missing: Array  # the mask of cells that say they have no value
-
-    @property
-    def text(self) -> Array:
-        return np.isnan(self.point) & np.isnan(self.comma) & ~self.missing
-
-    @property
-    def marks(self) -> set[str]:
-        """The decimal marks that some cell cannot be read without."""
-        point, comma = ~np.isnan(self.point), ~np.isnan(self.comma)
-        return {mark for mark, only in ((".", point > comma), (",", comma > point)) if only.any()}
-
-
-def parse_column(cells: Array, missing: Sequence[str] = ()) -> Parsed:
-    """Both readings of every cell. `missing` has the user's own words for no value."""
-    if cells.dtype != TEXT:
-        named = [readings(word)[0] or 0.0 for word in missing if readings(word)[0] is not None]
-        values = np.where(np.isin(cells, named), np.nan, cells) if named else cells
-        return Parsed(values, values, np.isnan(values))
-    with suppress(ValueError):  # the usual case, at NumPy's speed
-        point = np.where(cells == "", "nan", cells).astype(float)
-        if not (missing or np.isinf(point).any() or np.strings.count(cells, "_").any()):
-            place = np.strings.find(cells, ".")
-            comma = np.where(place < 0, point, np.nan)
-            # Only a point with just three digits after it can be a thousands separator.
-            grouped = (place >= 0) & (np.strings.str_len(np.strings.rstrip(cells)) == place + 4)
-            grouped &= np.abs(point) >= 1
-            comma[grouped] = [readings(cell)[1] for cell in cells[grouped].tolist()]
-            return Parsed(point, comma, np.isnan(point))
-    words, places = MISSING | set(map(key, missing)), dict[str, int]()
-    inverse = np.array([places.setdefault(cell, len(places)) for cell in cells.tolist()])
-    absent = np.array([key(cell) in words for cell in places])
-    point, comma = np.where(absent, np.nan, np.array([*map(readings, places)], dtype=float).T)
-    return Parsed(point[inverse], comma[inverse], absent[inverse])
-
-
-def settled(table: Table, parsed: dict[int, Parsed], decimal: str | None) -> dict[int, Array]:
-    """The numbers of each column. `parsed` is emptied on the way, to save memory."""
-    marks = set().union(*(column.marks for column in parsed.values() if table.delimiter))
-    return {j: _settle(table, j, parsed.pop(j), marks, decimal) for j in list(parsed)}
-
-
-def numbers_in(table: Table, j: int, missing: Sequence[str], decimal: str | None) -> Array:
-    """Those of one column by itself."""
-    return settled(table, {j: parse_column(table.columns[j], missing)}, decimal)[j]
-
-
-def _settle(table: Table, j: int, column: Parsed, marks: set[str], decimal: str | None) -> Array:
-    """The numbers of column j, and NaN where they are missing.
-
-    A cell such as 1,234 is read by `decimal`, or else by the other cells of its column, or else
-    by the file's `marks`. With no such evidence only a point, outside a semicolon file, is safe.
-    """
-    point, comma, _ = column
-    values = np.where(np.isnan(point), comma, point)
-    if (bad := column.text | (np.abs(values) > limits.LARGEST_ENTRY)).any():
-        i = int(bad.argmax())
-        fault = "not a finite number, as the others are" if column.text[i] else "beyond 1e100"
-        flags = ", name it with --missing, or pass its column to --ignore" * bool(table.form)
-        raise InputError(f"{table.at(i, j)} is {fault}; correct it{flags}")
-    if (doubtful := ~np.isnan(comma) & (values != comma)).any():
-        evidence = {decimal} if decimal else column.marks or marks
-        has_comma = (np.abs(point[doubtful]) > np.abs(comma[doubtful])).any()
-        if not evidence and table.delimiter != ";" and not has_comma:
-            evidence = {"."}
-        if len(evidence) != 1:
-            i = int(doubtful.argmax())
-            way = "pass --decimal point or comma" if table.form else "convert its column to numbers"
-            raise InputError(f"{table.at(i, j)} could be {point[i]:g} or {comma[i]:g}; {way}")
-        values = np.where(doubtful & (evidence == {","}), comma, values)
-    return values
+_NEARLY_ALL = 0.9  # of a new table's rows
+_LEAST_GAPS = 0.1  # any column may have this share of odd cells, so three odd rows prove nothing
+_USUAL_MARKS = {",": ".", ";": ","}  # the decimal mark that goes with each separator
 
 
 class Column(NamedTuple):
-    """A number is one feature, which is `fill` if it is missing. A category is 0/1 features."""
+    """A quantity is one feature, which is `fill` if it is missing. A category is 0/1 features."""
 
     name: str
     mean: float = 0.0  # these two are for old files, whose numbers were scaled here
@@ -101,12 +33,78 @@ class Column(NamedTuple):
     categories: list[str] | None = None
     fill: float = 0.0
     keep: str | None = None  # what more sets two of its categories apart: see `cells.key`
+    kind: str = NUMBER  # with `symbol`, its `Notation`
+    symbol: str = ""
+    style: str | None = None  # in which training read it: see `quantities.STYLES`
+    span: tuple[float, float] | None = None  # its training range, rounded outwards
+    gaps: float | None = None  # the share of training rows with no value. None if any share will do
 
     @property
     def features(self) -> list[str]:
         """The names of its features."""
         values = self.categories
         return [self.name] if values is None else [f"{self.name}={value}" for value in values]
+
+    @property
+    def is_tick(self) -> bool:
+        """Whether it had one value and blanks, so that a blank is its second value."""
+        return self.span is not None and self.gaps is None
+
+    def codes(self, values: Array, missing: Sequence[str]) -> Array:
+        """Each cell's position among the categories, or ABSENT, or UNKNOWN."""
+        position = {name: n for n, name in enumerate(self.categories or ())}
+        unpadded = {name.lstrip("0"): n for name, n in position.items() if name.isdigit()}
+        absent = MISSING | set(map(key, missing))
+        # Libraries spell a date or a duration in several ways.
+        notation = notation_of(list(position)[:5])
+        times = {notation.read(name): n for name, n in position.items() if notation.kind != NUMBER}
+        times.pop(NEITHER, None)
+
+        def code(cell: str) -> int:
+            plain = key(cell)
+            for spelling in (tidy(cell), key(cell, self.keep), other_boolean(plain)):
+                if spelling in position:
+                    return position[spelling]
+            if plain in absent:
+                return ABSENT
+            if times:
+                return times.get(notation.read(cell), UNKNOWN)
+            # Model files up to version 3 have a long code as the double nearest to it.
+            rounded = spelt(float(plain)) if plain.isdecimal() else ""
+            return unpadded.get(plain.lstrip("0"), position.get(rounded, UNKNOWN))
+
+        cells = as_cells(values).tolist()
+        lookup = {cell: code(cell) for cell in set(cells)}
+        return np.array([lookup[cell] for cell in cells])
+
+    def far(self, values: Array) -> Array:
+        """The mask of the values that lie far outside the training range.
+
+        They are beyond it by more than its width, or are four times nearer to 0 than any of it,
+        as after a change of unit.
+        """
+        if self.span is None:
+            return np.zeros(len(values), bool)
+        low, high = self.span
+        least = max(2 * low - high, low / 4 if low > 0 else -math.inf)
+        most = min(2 * high - low, high / 4 if high < 0 else math.inf)
+        return (values < least) | (values > most)
+
+
+def rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """A slightly wider range, whose ends are round numbers and not the values of two rows.
+
+    Each end moves by at most an eighth of the width, and keeps its sign.
+    """
+
+    def down(value: float) -> float:
+        most = min((high - low) / 8, abs(value) / 2)
+        if not most > 0:
+            return value
+        step = 2.0 ** math.floor(math.log2(most))
+        return step * math.floor(value / step)
+
+    return down(low), -down(-high)
 
 
 class Schema(NamedTuple):
@@ -115,60 +113,140 @@ class Schema(NamedTuple):
     columns: list[Column]
     missing: list[str]  # the user's own words for no value
     indices: Array | None = None  # for svmlight files: the indices that training saw
+    delimiter: str | None = None  # the training file's
 
     @property
     def numeric(self) -> Array:
         """For each feature, whether it is a number and no category."""
         return np.array([c.categories is None for c in self.columns for _ in c.features], bool)
 
-    def encode(self, table: Table, decimal: str | None = None, shift: int | None = None) -> Matrix:
-        """The features of a new table, whose columns are matched by name."""
+    def knows(self, title: str, cell: str) -> bool:
+        """Whether the cell is one of the categories of the column with this title."""
+        named = (c for c in self.columns if c.categories and name_key(c.name) == name_key(title))
+        return any(column.codes(np.array([cell], TEXT), self.missing)[0] >= 0 for column in named)
+
+    def encode(
+        self,
+        table: Table,
+        styles: Collection[str | None] = (),
+        shift: int | None = None,
+        trusted: Sequence[str] = (),
+    ) -> Matrix:
+        """The features of a new table, whose columns are matched by name.
+
+        `styles` are those that the user named. A column that is unlike the training table's in
+        nearly every row is refused, unless it is `trusted`.
+        """
         if self.indices is not None and table.features is not None:
             return aligned(table, table.features, self.indices, shift)
         if self.indices is not None or table.features is not None:
             kind = "a table with named columns" if self.indices is None else "an svmlight file"
             raise InputError(f"the model was trained on {kind}, and {table.path} is not one")
-        if absent := [*dict.fromkeys(c.name for c in self.columns if table.find(c.name) is None)]:
+        places = [table.find(column.name) for column in self.columns]
+        if absent := [c.name for c, j in zip(self.columns, places, strict=True) if j is None]:
             raise InputError(
-                f"{table.path} lacks columns that the model needs: {listed(absent)}; "
-                f"it has {listed(table.names)}"
+                f"{table.path} lacks columns that the model needs: "
+                f"{listed([*dict.fromkeys(absent)])}; it has {listed(table.names)}"
             )
-        numeric = [table.column(c.name, "") for c in self.columns if c.categories is None]
-        parsed = {j: parse_column(table.columns[j], self.missing) for j in numeric}
-        return self.features(table, settled(table, parsed, decimal), training=False)
+        parsed = {}
+        remembered = {}
+        for column, j in zip(self.columns, places, strict=True):
+            if j is not None and column.categories is None:
+                notation = Notation(column.kind, column.symbol)
+                parsed[j] = parse_column(table.columns[j], self.missing, notation)
+                remembered[j] = self._remembered(column, table)
+        found = settled(table, parsed, styles, remembered)
+        numbers = {j: column.values for j, column in found.items()}
+        checked = set(range(len(table.names))) - set(map(table.find, trusted))
+        return self.features(table, numbers, checked)
 
-    def features(self, table: Table, numbers: dict[int, Array], *, training: bool) -> Array:
-        """The same, from the numbers of its numeric columns."""
-        shape, start, gaps = (len(table.row_numbers), len(self.numeric)), 0, []
+    def marks(self, table: Table) -> set[str]:
+        """The styles that the model remembers for the numbers of this table."""
+        numbers = (column for column in self.columns if column.kind == NUMBER)
+        return set[str]().union(*(self._remembered(column, table) for column in numbers))
+
+    def _remembered(self, column: Column, table: Table) -> set[str]:
+        """Training's style. Another separator brings its own mark, and the two must then agree."""
+        if column.style is None:
+            return set()
+        if table.delimiter != self.delimiter and table.delimiter in _USUAL_MARKS:
+            return {column.style, _USUAL_MARKS[table.delimiter]}
+        return {column.style}
+
+    def features(
+        self, table: Table, numbers: dict[int, Array], checked: Collection[int] = ()
+    ) -> Array:
+        """The same, from the numbers of its quantities. The `checked` columns must fit."""
+        shape = (len(table.row_numbers), len(self.numeric))
         require_cells(f"the features of {table.path}", shape[0] * shape[1])
         X = np.zeros(shape)
+        start = 0
+        filled = []
         for column in self.columns:
             j = table.column(column.name, "")
             if column.categories is None:
                 absent = np.isnan(numbers[j])
                 X[:, start] = np.where(absent, column.fill, numbers[j])
-                gaps += [f"{column.name} ({absent.sum()})"] if absent.any() else []
+                if absent.any() and not column.is_tick:
+                    filled.append(f"{column.name} ({absent.sum()})")
+                if j in checked:
+                    _check_quantities(table, j, column, absent, column.far(numbers[j]))
             else:
-                codes = self._codes(column, numbers.get(j, table.columns[j]))
+                codes = column.codes(numbers.get(j, table.columns[j]), self.missing)
                 X[codes >= 0, start + codes[codes >= 0]] = 1.0
-                if (new := codes == -2).any() and not training and j not in numbers:
-                    warn(
-                        f"{table.at(int(new.argmax()), j)} was not seen in training; it counts as "
-                        f"missing, as do all {new.sum()} such cells of the column"
-                    )
+                if j in checked and j not in numbers:  # or else its number stands for a new value
+                    _check_categories(table, j, column, codes)
             start += len(column.features)
-        table.notes += [f"missing numbers count as the column's mean: {listed(gaps)}"] * bool(gaps)
+        if filled:
+            table.notes.append(f"missing numbers count as the column's mean: {listed(filled)}")
         return X
 
-    def _codes(self, column: Column, values: Array) -> Array:
-        """Each cell's position among the categories; -1 if it is missing, and -2 if it is new."""
-        position = {name: n for n, name in enumerate(column.categories or ())}
-        unpadded = {name.lstrip("0"): n for name, n in position.items() if name.isdigit()}
-        absent, cells = MISSING | set(map(key, self.missing)), as_cells(values).tolist()
 
-        def code(cell: str) -> int:
-            usual = -1 if key(cell) in absent else unpadded.get(key(cell).lstrip("0"), -2)
-            return position.get(tidy(cell), position.get(key(cell, column.keep), usual))
+def _check_quantities(table: Table, j: int, column: Column, absent: Array, far: Array) -> None:
+    if column.span is None or not far.any():
+        _require_some_values(table, j, column, absent, "has no value")
+        return
+    low, high = column.span
+    fault = "lies far outside the training range"
+    if column.kind == NUMBER:
+        fault += f" of {low:g} to {high:g}"
+    if _nearly_all(far[~absent], 0.0):
+        raise _misfit(table, j, far, fault, "check its unit and its decimal mark")
+    _require_some_values(table, j, column, absent | far, f"has no value, or {fault}")
+    if far[~absent].all():  # in too few rows to be sure
+        warn(f"{table.at(int(far.argmax()), j)} {fault}")
 
-        lookup = {cell: code(cell) for cell in set(cells)}
-        return np.array([lookup[cell] for cell in cells])
+
+def _check_categories(table: Table, j: int, column: Column, codes: Array) -> None:
+    unknown = codes == UNKNOWN
+    # Beside a single category, a blank is the other value.
+    odd = unknown if len(column.features) == 1 else codes < 0
+    fault = f"is none of the model's categories ({listed(column.categories or [], 3)})"
+    _require_some_values(table, j, column, odd, fault)
+    if unknown.any():
+        warn(
+            f"{table.at(int(unknown.argmax()), j)} was not seen in training, or only once; it "
+            f"counts as missing, as do all {unknown.sum()} such cells of the column"
+        )
+
+
+def _require_some_values(table: Table, j: int, column: Column, odd: Array, fault: str) -> None:
+    if column.gaps is not None and _nearly_all(odd, column.gaps):
+        raise _misfit(table, j, odd, fault, "check its spelling and the file's encoding")
+
+
+def _nearly_all(odd: Array, usual_share: float) -> bool:
+    """Whether nearly all rows are odd, and too many of them for chance."""
+    count = int(odd.sum())
+    if count < _NEARLY_ALL * len(odd):
+        return False
+    return bool(bdtrc(count - 1, len(odd), max(usual_share, _LEAST_GAPS)) < CHANCE / 2)
+
+
+def _misfit(table: Table, j: int, odd: Array, fault: str, advice: str) -> InputError:
+    name = table.names[j]
+    way = f"pass --use {name!r}" if table.is_file else f"set_params(use_columns=[{name!r}])"
+    return InputError(
+        f"{table.at(int(odd.argmax()), j)} {fault}, and {odd.sum()} of the {len(odd)} rows are "
+        f"like it; {advice}, or {way} to predict all the same"
+    )

@@ -30,15 +30,22 @@ class Table:
     row_numbers: Array
     form: str = ""  # the format, for the report
     encoding: str | None = None
+    assumed: bool = False  # the encoding is only an assumption, so its letters may be others
     delimiter: str | None = None  # None if the format has numbers of its own
     header_row: int | None = None
     doubtful_header: bool = False  # it looks like the rows below it
-    row_names: bool = False  # the first column holds them
+    index: frozenset[int] = frozenset()  # the columns that the source calls the rows' names
+    typed: frozenset[int] = frozenset()  # the columns of text that the source stores as numbers
     nominal: frozenset[int] = frozenset()  # the columns that the source calls categories
     absent: str | None = None  # the format's own word for no value
     features: Sparse | None = None  # an svmlight file's matrix, with columns numbered as written
     arrow: Any = None  # a Parquet file's own table
     notes: list[str] = field(default_factory=list)  # what reading left out or filled in
+
+    @property
+    def is_file(self) -> bool:
+        """Whether advice should name the flags of a command, and not an estimator's parameters."""
+        return isinstance(self.path, Path)
 
     @cached_property
     def names(self) -> list[str]:
@@ -86,13 +93,16 @@ class Table:
 
     def at(self, i: int, j: int) -> str:
         """The start of a message about one cell."""
-        shown = listed([str(self.columns[j][i]).strip()])
+        shown = listed([spelt(self.columns[j][i]).strip()])
         return f"{self.path}, row {self.row_numbers[i]}, column {self.names[j]!r}: {shown!r}"
 
 
 def as_cells(column: Array) -> Array:
     """A column as text."""
-    return column if column.dtype == TEXT else np.array([*map(spelt, column.tolist())], TEXT)
+    if column.dtype == TEXT:
+        return column
+    # A float32 would gain digits as a Python float.
+    return np.array([*map(spelt, column.tolist() if column.dtype == float else column)], TEXT)
 
 
 def require_cells(path: Path | str, count: int) -> None:

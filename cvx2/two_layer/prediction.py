@@ -1,5 +1,6 @@
 """The rules for new points, which the paper lacks. Each gives a new point a code."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -20,19 +21,25 @@ def prototypes(H: Array, responses: Array) -> Array:
     return np.concatenate([(responses[rows] @ H.T).argmax(axis=1) for rows in blocks])
 
 
-def projections(H: Array, responses: Array) -> Array:
-    """For each psi, the nearest point H'o of the convex hull of H's rows.
+def hull_weights(H: Array, responses: Array) -> Iterator[Array]:
+    """For each psi, the stochastic o for which H'o is the point nearest to it.
 
-    A training point has no first-layer loss exactly when that point is its own code. The o >= 0
-    that minimises |(H - 1 psi')'o|^2 + (1'o - 1)^2 is a multiple of the stochastic one.
+    The o >= 0 that minimises |(H - 1 psi')'o|^2 + (1'o - 1)^2 is a multiple of that one.
     """
-    system, codes = np.ones((H.shape[1] + 1, len(H))), np.empty_like(responses)
+    system = np.ones((H.shape[1] + 1, len(H)))
     target = np.eye(len(system))[-1]
-    for code, psi in zip(codes, responses, strict=True):
+    for psi in responses:
         system[:-1] = (H - psi).T / max(1.0, np.abs(psi).max())
         o = nnls(system, target, maxiter=30 * len(H))[0]
-        code[:] = o @ H / o.sum()
-    return codes
+        yield o / o.sum()
+
+
+def projections(H: Array, responses: Array) -> Array:
+    """For each psi, the nearest point of the convex hull of H's rows.
+
+    A training point has no first-layer loss exactly when that point is its own code.
+    """
+    return np.array([o @ H for o in hull_weights(H, responses)]).reshape(responses.shape)
 
 
 def new_scores(primal: Primal, responses: Array, loss: str) -> Array:
@@ -43,14 +50,14 @@ def new_scores(primal: Primal, responses: Array, loss: str) -> Array:
     return (H @ V.T)[prototypes(H, responses)]
 
 
-def class_matches(primal: Primal, responses: Array) -> Array:
-    """For each psi and class, the largest h_i . psi among the training points given that class.
+def class_matches(H: Array, scores: Array, responses: Array) -> Array:
+    """For each psi and class, the largest h_i . psi among the codes whose `scores` give that class.
 
     The best class is the prototype's. Unlike its scores, these grow with the distance from the
-    border. A class that no point was given is put 1 below the worst match.
+    border. A class that no code was given is put 1 below the worst match.
     """
-    H, _, V = primal
-    classes, found = (H @ V.T).argmax(axis=1), np.empty((len(responses), len(V)))
+    classes = scores.argmax(axis=1)
+    found = np.empty((len(responses), scores.shape[1]))
     for rows in row_blocks(len(responses), len(H)):
         matches = responses[rows] @ H.T
         found[rows] = matches.min(axis=1, keepdims=True) - 1
@@ -59,9 +66,14 @@ def class_matches(primal: Primal, responses: Array) -> Array:
     return found
 
 
-def evidence(primal: Primal, codes: Array, loss: str) -> Array:
-    """Class scores that vary continuously, as the hinge's own do not."""
-    return class_matches(primal, codes) if loss == "hinge" else codes @ primal.V.T
+def evidence(H: Array, V: Array, codes: Array, loss: str, scores: Array | None = None) -> Array:
+    """Class scores that vary continuously, as the hinge's own do not.
+
+    `scores` are those of the rows of H, if they are not HV'.
+    """
+    if loss != "hinge":
+        return codes @ V.T
+    return class_matches(H, H @ V.T if scores is None else scores, codes)
 
 
 class Calibration(NamedTuple):
@@ -72,6 +84,13 @@ class Calibration(NamedTuple):
 
     sharpness: float
     offsets: Array
+
+
+class Sharing(NamedTuple):
+    """What a model needs besides, if each of its codes stands for many training points."""
+
+    axes: Array  # from its codes to the latent features of the model that it stands for
+    scores: Array | None  # for the hinge, each code's class scores
 
 
 class Neighbours(NamedTuple):
@@ -106,6 +125,14 @@ class Predictor:
     sample_weight: Array | None = None
     neighbours: Neighbours | None = None  # if a prior joined near points in training
     calibration: Calibration | None = None  # for probabilities, and for class weights
+    sharing: Sharing | None = None  # if the rows of H are shared codes, and no training points
+
+    @property
+    def code_scores(self) -> Array:
+        """The scores of the rows of H, before any calibration."""
+        if self.sharing is not None and self.sharing.scores is not None:
+            return self.sharing.scores
+        return self.primal.H @ self.primal.V.T
 
     @property
     def _f(self) -> Array:
@@ -117,19 +144,25 @@ class Predictor:
 
     def scores(self, X: Matrix) -> Array:
         """The class scores of the rows of X."""
-        if self.neighbours is not None or self.loss != "hinge":
+        if self.neighbours is not None:
             return self.scores_of(self._codes(X))
-        responses = self.inputs.responses(X, self.primal.W)
+        return self.scores_from(self.inputs.responses(X, self.primal.W))
+
+    def scores_from(self, responses: Array) -> Array:
+        """The class scores of responses W'x, in a model with no `neighbours`."""
+        if self.loss != "hinge":
+            return self.scores_of(projections(self.primal.H, responses))
         if self.calibration is not None:
             return self.scores_of(responses)
-        return new_scores(self.primal, responses, self.loss)
+        return self.code_scores[prototypes(self.primal.H, responses)]
 
     def scores_of(self, codes: Array) -> Array:
         """The class scores of codes such as the rows of H."""
+        H, _, V = self.primal
         if self.calibration is None:
-            return codes @ self.primal.V.T
+            return codes @ V.T
         sharpness, offsets = self.calibration
-        return sharpness * evidence(self.primal, codes, self.loss) + offsets
+        return sharpness * evidence(H, V, codes, self.loss, self.code_scores) + offsets
 
     def features(self, X: Matrix) -> Array:
         """Their codes, on `axes`."""
@@ -149,6 +182,8 @@ class Predictor:
     def axes(self) -> Array:
         """The codes' principal axes, largest first, each with a positive third moment. So the
         features depend on N, and not on which factor of it the solver left."""
+        if self.sharing is not None:
+            return self.sharing.axes
         H, f = self.primal.H, self._f
         values, vectors = np.linalg.eigh(H.T * f @ H)
         axes = vectors[:, values > RANK_CUT * values[-1]][:, ::-1]

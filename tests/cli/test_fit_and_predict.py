@@ -165,7 +165,7 @@ def test_version_1_of_the_model_format_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 4}, "upgrade cvx2"),
+        ({"version": 5}, "upgrade cvx2"),
         ({"H": np.array([{}])}, "pickled"),
         ({"W": np.zeros((1, 1))}, "not a usable"),
         ({"V": np.full((3, 2), np.nan)}, "NaN"),

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits, make_circles, make_moons, make_multilabel_classification
 from sklearn.metrics import f1_score, log_loss
 
-from cvx2 import CVX2Classifier, CVX2ClassifierCV, InputError
+from cvx2 import CVX2Classifier, CVX2ClassifierCV, InputError, LOC2Classifier
 from cvx2.cli import main
 from cvx2.estimators import kernel_choice
 from cvx2.family import OutputKernelClassifier
@@ -34,7 +34,7 @@ def test_the_graph_carries_twelve_labels_along_two_moons(form, loss, tmp_path):
     assert (
         np.mean(model.transduction_ == TRUTH[:300]) > 0.97 < model.score(form(X[300:]), TRUTH[300:])
     )
-    model.save(tmp_path / "m.npz")
+    model.set_params(keep_rows=True).save(tmp_path / "m.npz")
     again = CVX2Classifier.load(tmp_path / "m.npz").decision_function(form(X))
     np.testing.assert_array_equal(again, model.decision_function(form(X)))
 
@@ -50,6 +50,41 @@ def test_a_named_alpha_is_kept_and_cross_validation_can_choose_one():
     assert CVX2ClassifierCV(kernel="auto", alphas=[3, 1], cv=2).fit(X, Y).alpha_ in (3, 1)
     with pytest.raises(InputError, match="leave smoothness at 0"):
         CVX2Classifier(kernel="auto", smoothness=0.3).fit(X, Y)
+
+
+@pytest.mark.parametrize("kind", [CVX2Classifier, LOC2Classifier])
+@pytest.mark.parametrize("kernel", ["linear", "auto"])
+def test_a_weight_that_was_once_the_default_is_kept_too(kind, kernel):
+    model = kind(kernel=kernel, alpha=0.1, gamma=1).fit(X[:30], Y[:30])
+    problem = (model.network_ if kind is LOC2Classifier else model.solution_).problem
+    assert (problem.alpha, problem.gamma) == (0.1, 1)
+    model = CVX2Classifier(kernel=kernel, alpha=2, gamma=1).fit(X[:30], Y[:30])
+    assert model.solution_.problem.gamma == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "alpha", "gamma"),
+    [
+        ({}, 0.1, 1),
+        ({"alpha": 2}, 2, 6),
+        ({"smoothness": 4}, 0.1, 4),
+        ({"smoothness": 0.3}, 0.1, 1),
+    ],
+)
+def test_the_default_gamma_follows_alpha_and_the_smoothness(settings, alpha, gamma):
+    problem = CVX2Classifier(**settings).fit(X[:30], Y[:30]).solution_.problem
+    assert (problem.alpha, problem.gamma) == (alpha, gamma)
+
+
+def test_a_search_gives_each_smoothness_its_gamma():
+    search = CVX2ClassifierCV(alphas=[0.1], smoothness=[0, 4], cv=2).fit(X[:30], Y[:30])
+    assert [step["gamma"] for step in search.cv_results_["params"]] == [1, 4]
+
+
+@pytest.mark.parametrize("settings", [{"kernel_gamma": 0.5}, {"center": False}])
+def test_the_automatic_kernel_refuses_a_setting_that_it_would_replace(settings):
+    with pytest.raises(InputError, match=f"would replace {next(iter(settings))}="):
+        CVX2Classifier(kernel="auto", **settings).fit(X[:30], Y[:30])
 
 
 def holds_rows(path):
@@ -83,7 +118,8 @@ def test_a_model_file_holds_rows_only_if_that_was_asked_for(
 
 def test_a_linear_model_of_wide_sparse_rows_is_saved_without_them(tmp_path):
     wide = sparse.random_array((30, 200), density=0.1, rng=0, format="csr")
-    model = CVX2Classifier(loss="softmax").fit(wide[:20], np.arange(20) % 2, np.arange(1, 21))
+    model = CVX2Classifier(loss="softmax", keep_rows=True)
+    model.fit(wide[:20], np.arange(20) % 2, np.arange(1, 21))
     model.save(path := tmp_path / "m.npz")
     assert model.solution_.problem.X is None and not holds_rows(path)
     np.testing.assert_allclose(

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.csv
 import pytest
 import sklearn
@@ -12,6 +13,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.pipeline import make_pipeline
 
 from cvx2 import CVX2Classifier, InputError, family
+from cvx2.baselines import SupervisedSVM
 from cvx2.cli import main
 from cvx2.estimators import WithUnlabelled
 
@@ -31,6 +33,7 @@ TABLE = pd.DataFrame(
 )
 X, Y = TABLE.drop(columns="label"), TABLE["label"]
 READERS = {"pandas": pd.read_csv, "polars": pl.read_csv, "Arrow": pyarrow.csv.read_csv}
+pytestmark = pytest.mark.filterwarnings("ignore:columns of X are left out")
 
 
 @pytest.fixture(autouse=True)
@@ -48,8 +51,8 @@ def fit(*words, data="t.csv"):
 @pytest.mark.parametrize("library", READERS)
 def test_a_frame_gives_the_model_of_its_file_and_each_goes_the_other_way(library, kernel):
     frame, y = READERS[library]("x.csv"), READERS[library]("t.csv")["label"]
-    model = CVX2Classifier(kernel=kernel).fit(frame, y)
-    assert model.left_out_ == {"ticket": "a serial number or a date", "day": "dates"}
+    model = CVX2Classifier(kernel=kernel, keep_rows=True).fit(frame, y)
+    assert model.left_out_ == dict.fromkeys(["ticket", "day"], "follows the order of the rows")
     assert np.mean(model.transduction_ == TRUTH) > 0.9
     assert fit("--kernel", kernel, "--keep-rows", "--model", "shell.npz") == 0
     shell = CVX2Classifier.load("shell.npz").decision_function(READERS[library]("t.csv"))
@@ -65,9 +68,74 @@ def test_an_array_keeps_its_columns_and_their_order():
     numbers = X[["ticket", "feet"]]
     assert CVX2Classifier().fit(numbers.to_numpy(), Y).solution_.problem.X.shape[1] == 3
     assert not CVX2Classifier(use_columns=["ticket"]).fit(numbers, Y).left_out_
-    (model := CVX2Classifier().fit(numbers, Y)).save("m.npz")
+    (model := CVX2Classifier(keep_rows=False).fit(numbers, Y)).save("m.npz")
     for each in (model, CVX2Classifier.load("m.npz")):
         assert (each.predict(numbers.to_numpy()) == model.predict(numbers)).all()
+
+
+def test_what_is_left_out_although_it_varies_gives_one_warning():
+    with pytest.warns(UserWarning) as caught:
+        CVX2Classifier().fit(X.assign(same=1, void=np.nan), Y)
+    assert [str(warning.message) for warning in caught] == [
+        "columns of X are left out: ticket (follows the order of the rows), day (follows the order "
+        "of the rows); use_columns overrules this"
+    ]
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_typed_times_give_the_features_of_their_text(library):
+    waits = pd.to_timedelta(RNG.integers(-(10**5), 10**6, 90) / 2, unit="s")
+    when = pd.Timestamp("2020-03-01") + waits
+    frame = pd.DataFrame({"wait": waits, "when": when, "zoned": when.tz_localize("Asia/Tokyo")})
+    frame["clock"] = when.time
+    frame.iloc[3, :3] = pd.NaT
+    frame.assign(label=Y).to_csv("t.csv", index=False)
+    assert fit("--kernel", "linear", "--keep-rows", "--model", "m.npz") == 0
+    model = CVX2Classifier().fit(library(frame), Y)
+    assert not model.left_out_
+    shell = CVX2Classifier.load("m.npz")
+    np.testing.assert_allclose(shell.transform(library(frame)), model.transform(library(frame)))
+    np.testing.assert_allclose(model._new_rows(library(frame))[4:, 1], waits.total_seconds()[4:])
+
+
+def test_odd_cells_are_left_out_or_read_exactly():
+    frame = X[["kg", "feet"]].assign(
+        user_id=2**60 + ROWS**2,
+        shop=pd.array(2**60 + ROWS % 3, "Int64"),
+        embedding=list(np.eye(90)),
+        email=pd.Categorical([f"p{n}@example.org" for n in ROWS]),
+    )
+    frame.loc[5, "shop"] = pd.NA
+    for each in (frame, pa.Table.from_pandas(frame), pl.from_pandas(frame)):
+        model = CVX2Classifier().fit(each, Y)
+        assert model.left_out_.keys() == {"user_id", "embedding", "email"}
+        assert model._schema.columns[-1].categories == [str(2**60 + n) for n in range(3)]
+    with pytest.raises(InputError, match="two columns have the same name"):
+        CVX2Classifier().fit(X[["kg", "kg"]], Y)
+
+
+def test_a_doubtful_column_serves_its_own_table_and_is_saved_only_if_named():
+    frame = X[["kg"]].assign(heat=20 + 5 * ROWS)
+    truth = np.where(ROWS > 50, "hot", "cold")
+    model = CVX2Classifier().fit(frame, np.where(ROWS % 2, truth, None))
+    assert np.mean(model.transduction_ == truth) > 0.95
+    with pytest.raises(InputError, match=r"'heat' predicts the label.*use_columns=\['heat'\]"):
+        model.save("m.npz")
+    model.set_params(use_columns=["heat"]).save("m.npz")
+    assert CVX2Classifier.load("m.npz").score(frame, truth) > 0.95
+
+
+@pytest.mark.parametrize("kind", [CVX2Classifier, family.MulticlassSVC, SupervisedSVM])
+def test_every_kind_of_estimator_asks_about_a_doubtful_column_and_checks_new_rows(kind):
+    frame = X[["kg", "colour"]].assign(heat=20 + 5 * ROWS)
+    with pytest.raises(InputError, match="'heat' predicts the label"):
+        kind().fit(frame, ROWS > 50)
+    model = kind(use_columns=["heat"]).fit(frame, ROWS > 50)
+    assert model.score(frame, ROWS > 50) > 0.9
+    grams = frame.assign(kg=1000 * frame["kg"])
+    with pytest.raises(InputError, match=r"'kg'.* far outside.*use_columns=\['kg'\]"):
+        model.predict(grams)
+    assert len(model.set_params(use_columns=["kg"]).predict(grams)) == 90
 
 
 def test_columns_in_other_units_are_scaled_and_pixels_are_not():
@@ -91,7 +159,8 @@ def test_the_wrapper_keeps_a_frames_names(library):
 def test_the_wrapper_passes_weights_under_routing():
     with sklearn.config_context(enable_metadata_routing=True):
         steps = make_pipeline(CVX2Classifier().set_fit_request(sample_weight=True))
-        model = WithUnlabelled(steps, X[40:44]).fit(X[:8], TRUTH[:8], np.arange(1.0, 9))
+        rows = X[["kg", "feet"]]
+        model = WithUnlabelled(steps, rows[40:44]).fit(rows[:8], TRUTH[:8], np.arange(1.0, 9))
     assert model.estimator_[-1].solution_.problem.f.tolist() == [*range(1, 9), 1, 1, 1, 1]
 
 

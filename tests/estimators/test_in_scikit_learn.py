@@ -151,4 +151,4 @@ def test_the_library_leaves_the_warning_filters_alone():
     found = [path.name for path, text in sources.items() if changing.search(text)]
     # A command, and the benchmark's worker, are processes of their own. The runner keeps to the
     # main thread.
-    assert sorted(found) == ["accuracy.py", "runner.py", "worker.py"]
+    assert sorted(found) == ["cross_validation.py", "runner.py", "worker.py"]

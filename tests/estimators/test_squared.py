@@ -71,8 +71,9 @@ def test_the_auto_encoder_gives_rows_back_in_their_units(form):
 
 @pytest.mark.parametrize("rows", [X[:30], FRAME[:30]], ids=["array", "frame"])
 @pytest.mark.parametrize("kind", [CVX2Regressor, CVX2AutoEncoder])
-def test_a_model_is_the_same_from_its_file_and_its_pickle(kind, rows, tmp_path):
-    model = kind(beta=0.5).fit(rows, y[:30])
+@pytest.mark.parametrize("keep_rows", [True, False])
+def test_a_model_is_the_same_from_its_file_and_its_pickle(keep_rows, kind, rows, tmp_path):
+    model = kind(beta=0.5, keep_rows=keep_rows).fit(rows, y[:30])
     model.save(path := tmp_path / "model.npz")
 
     def results(model):
@@ -111,10 +112,22 @@ def test_an_auto_encoder_of_a_few_rows_is_saved_only_if_it_may_hold_them(tmp_pat
     assert len(decoded(model.set_params(keep_rows=True), path)) == 8
 
 
-def test_a_saved_regressor_does_not_say_whose_each_target_is(tmp_path):
+def test_a_saved_regressor_holds_no_rows_target(tmp_path):
     targets = np.random.default_rng(1).standard_normal(60)
     found = decoded(CVX2Regressor().fit(X[:60], targets), tmp_path / "model.npz")
-    assert r2_score(targets, found) < 0
+    assert len(found) == 20 and np.abs(found - targets).min() > 1e-5
+
+
+@pytest.mark.parametrize("missing", [None, pd.NA, np.nan])
+@pytest.mark.parametrize("dtype", [object, "Float64"])
+def test_any_kind_of_null_marks_a_row_with_no_target(missing, dtype):
+    model = CVX2Regressor().fit(X[:8], pd.Series([missing, *y[1:8]], dtype=dtype))
+    assert model.train_indices_.tolist() == [*range(1, 8)]
+
+
+def test_a_word_among_the_targets_is_named():
+    with pytest.raises(InputError, match=r"y must hold numbers.*'high'"):
+        CVX2Regressor().fit(X[:8], pd.Series(["high", *y[1:8]]))
 
 
 def test_stored_models_open():
@@ -152,7 +165,7 @@ def test_the_shell_regresses_as_python_does(table, style, capsys):
         (["--kernel", "auto"], "is for classes"),
         (["--class-weight", "balanced"], "is for classes"),
         (["--label", "side"], "not a finite number"),
-        (["--cv", "41"], "from 2 to 40 folds"),
+        (["--cv", "41"], "from 2 to the number of labelled rows (n_samples=40)"),
     ],
 )
 def test_the_shell_refuses_what_does_not_suit_regression(table, extra, words, capsys):

@@ -99,7 +99,7 @@ def fitted(folder):
     words = pd.DataFrame({"a": X[:, 0], "year": 1990 + np.arange(12), "colour": [*"rgb"] * 4})
     stored = {
         "words": (cvx2.CVX2Classifier().fit(words, PARTLY), words),
-        "auto": (cvx2.CVX2Classifier(kernel="auto").fit(X, PARTLY), NEW),
+        "auto": (cvx2.CVX2Classifier(kernel="auto", keep_rows=True).fit(X, PARTLY), NEW),
         "softmax": (cvx2.CVX2Classifier(loss="softmax").fit(X, PARTLY), NEW),
         "regressor": (cvx2.CVX2Regressor().fit(X, REALS), NEW),
         "auto-encoder": (cvx2.CVX2AutoEncoder().fit(X), NEW),

@@ -23,6 +23,15 @@ def test_every_estimator_is_among_them():
     assert len({type(pickle.loads(entry)[0]) for entry in SAVED.values()}) >= 25
 
 
+def test_a_value_that_once_stood_for_not_set_becomes_auto():
+    chosen = pickle.loads(SAVED["estimators-9fda357: auto"])[0]
+    assert (chosen.alpha, chosen.gamma, chosen.keep_rows) == ("auto", "auto", "auto")
+    for name in ("softmax", "regressor", "auto-encoder"):
+        model = pickle.loads(SAVED[f"estimators-9fda357: {name}"])[0]
+        assert model.alpha != "auto" and model.keep_rows == "auto"
+        assert model.model_file().predictor.sharing is not None
+
+
 @pytest.mark.parametrize("name", SAVED)
 def test_it_predicts_the_same_and_its_certificate_still_holds(name):
     model, new, expected = pickle.loads(SAVED[name])

@@ -5,7 +5,7 @@ import numpy as np
 from cvx2.numerics.arrays import dense
 from cvx2.tables.design import Choices
 from cvx2.tables.design import design as with_labels
-from cvx2.tables.design import read_targets as labels_of
+from cvx2.tables.targets import read_targets as labels_of
 
 
 def design(table, label, codes=None, **choices):

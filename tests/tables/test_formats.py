@@ -5,6 +5,8 @@ import csv
 import gzip
 import io
 import lzma
+import re
+import zipfile
 from datetime import datetime
 
 import numpy as np
@@ -117,11 +119,10 @@ def test_arff_says_which_numbers_are_categories_and_may_be_sparse(table):
     head = (
         "@relation r\n@attribute x numeric\n@attribute size {7,8}\n@attribute kind {a,b}\n@data\n"
     )
-    read = table(head + "{0 1.5, 2 b}\n% none\n{1 8}\n")
-    assert read.cells.tolist() == [["1.5", "7", "b"], ["0", "8", "a"]]
-    assert read.row_numbers.tolist() == [6, 8] and categories(design(read, 2)) == {
-        "size": ["7", "8"]
-    }
+    read = table(head + "{0 1.5, 2 b}\n% none\n{1 8}\n2,7,a\n3,8,b\n")
+    assert read.cells[:2].tolist() == [["1.5", "7", "b"], ["0", "8", "a"]]
+    assert read.row_numbers.tolist() == [6, 8, 9, 10]
+    assert categories(design(read, 2)) == {"size": ["7", "8"]}
     for row, message in [
         ("1,9,a", "'9' is not declared"),
         ("50%,7", "one value for each of the 3"),
@@ -214,6 +215,74 @@ def test_a_formula_with_no_saved_result_is_named_unless_it_is_a_total(table):
     with pytest.raises(InputError, match="cell A4 is a formula with no saved result"):
         table(sheet_with(lambda sheet: sheet.cell(4, 1, "=A3+1")))
     assert len(table(sheet_with(lambda sheet: sheet.append(["Total", "=SUM(A3:A5)"]))).cells) == 3
+
+
+def rewritten(book, change):
+    """The workbook, with the XML of its sheet changed."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(book)) as old, zipfile.ZipFile(stream, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if "sheet1" in name else old.read(name))
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda xml: re.sub(rb"<(/?)(?=[a-z])", rb"<\1s:", xml).replace(b"xmlns=", b"xmlns:s="),
+        lambda xml: xml.replace(b'<c r="A4"', b'<c s="0" r="A4"'),
+        lambda xml: xml.replace(b"><", b">\n <"),
+    ],
+    ids=["prefix", "order of attributes", "indented"],
+)
+def test_such_a_formula_is_found_however_the_xml_is_written(table, change):
+    assert len(table(rewritten(sheet_with(lambda sheet: None), change)).cells) == 3
+    with pytest.raises(InputError, match="cell A4 is a formula with no saved result"):
+        table(rewritten(sheet_with(lambda sheet: sheet.cell(4, 1, "=A3+1")), change))
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_error_in_a_sheet_is_the_text_that_a_csv_file_has(table):
+    read = table(sheet_with(lambda sheet: sheet.cell(5, 3, "#REF!")))
+    with pytest.raises(InputError, match="'#REF!' may be a class or a missing label"):
+        read_targets(read, 2, None)
+
+
+@pytest.mark.parametrize(("value", "form"), [(2e12, "[h]:mm"), (-3e19, "yyyy-mm-dd")])
+def test_a_number_that_no_date_can_be_is_named(table, value, form):
+    def change(sheet):
+        sheet.cell(3, 1, value).number_format = form
+
+    with pytest.raises(InputError, match="too large for its date or time format"):
+        table(sheet_with(change))
+
+
+@pytest.mark.parametrize("name", ["gzip", "bzip2", "xz", "workbook", "Parquet"])
+def test_a_damaged_byte_anywhere_gives_a_table_or_our_error(table, name, capfd):
+    refused = 0
+    for place in range(8, len(FORMATS[name]), len(FORMATS[name]) // 40):
+        data = bytearray(FORMATS[name])
+        data[place] ^= 0xFF
+        try:
+            table(bytes(data))
+        except InputError as error:
+            refused += "data.csv" in str(error)
+    assert refused >= 5 and not capfd.readouterr().err
+
+
+def test_a_workbooks_own_numbers_have_no_mark_to_settle(table):
+    read = table(workbook(a=[["x", "y", "kind"], [1.234, "1.234", "a"], [2, "2", "b"]]))
+    assert design(read, 2, decimal=",").X.tolist() == [[1.234, 1234], [2, 2]]
+
+
+def test_a_workbooks_numbers_in_text_settle_each_others_mark(table):
+    rows = [["x", "y", "z", "kind"], [1.5, "1.234", "0,5", "a"], [2, "2", "2", "b"]]
+    assert design(table(workbook(a=rows)), 3).X[0].tolist() == [1.5, 1234, 0.5]
+
+
+def test_a_marker_matches_a_float32(table):
+    frame = pd.DataFrame({"x": np.float32([-999.9, 1, 3]), "kind": [*"aba"]})
+    assert design(table(frame.to_parquet()), 1, missing=["-999.9"]).X.tolist() == [[2], [1], [3]]
 
 
 def test_a_cell_far_out_in_a_sheet_is_refused_before_the_sheet_is_read(table):

@@ -82,7 +82,7 @@ def test_every_way_of_saving_gives_the_same_values(table, name):
         (PLAIN.replace("800", "1e200"), "row 3, column 'mass': '1e200' is beyond"),
         ("x;kind\n1.200;a\n800;b\n", "row 2, column 'x': '1.200' could be 1.2 or 1200"),
         ('x,kind\n"1,200",a\n800,b\n', "row 2, column 'x': '1,200' could be 1200 or 1.2"),
-        ("x,kind\n" + "".join(f"{n}.5,a\n<0.1,b\n" for n in range(30)), "row 3, column 'x'"),
+        ("x,kind\n" + "".join(f"{n}.5,a\ntrace,b\n" for n in range(30)), "row 3, column 'x'"),
         ("name,kind\nAnn,a\nBo,b\n", "no column to learn from"),
         ("1 1:2\n# note\n-1 2:x\n", "row 3, at '2:x'"),
         ("1 1:2\n-1 3:1 2:1\n", "row 2, at '2:1'"),
@@ -118,17 +118,16 @@ def test_each_column_gets_a_role(table):
     )
     read = table(",seq,customerId,note,day,five,void,prediction,x,kids,flag,kind\n" + "".join(rows))
     assert design(read, 11).left_out == {
-        "(column 1)": "an identifier",
+        "(column 1)": "the rows' index",
         "seq": "an identifier",
         "note": "free text",
-        "day": "dates",
         "five": "constant",
         "void": "empty",
         "prediction": "an earlier prediction",
     }
     assert categories(design(read, 11)).keys() == {"customerId", "kids"}
     chosen = design(read, 11, use=["SEQ"], ignore=["x", "customerId"], categorical=["flag"])
-    assert [c.name for c in chosen.schema.columns] == ["flag", "kids", "seq"]
+    assert [c.name for c in chosen.schema.columns] == ["day", "flag", "kids", "seq"]
     assert categories(chosen) == {"flag": ["0", "1"], "kids": ["0", "1", "2", "3+"]}
 
 

@@ -31,6 +31,7 @@ _PROBES, _CONTROLS = 10, 10  # failures that get the whole catalogue, and passes
 _TRIAL_FACTORS = (0.01, 0.1, 0.4, 0.8, 1.25, 2.5, 10.0, 100.0)  # the best brackets a fitted one
 # Evidence is counted in digits by which a mistake shrinks the error, summed over the answers.
 _SOME, _ALONE, _SEVERAL = 0.5, 1.0, 3.5
+_FEW_FAILURES = 4  # with more, a mistake has to show on two of them
 _FITTED = 1.5  # the most that one answer gives a fitted factor, which can suit it by chance
 _EXACT, _BROKEN = 1e-8, 0.1  # violations that rounding explains, and that seldom fade away
 _TELLING = 0.05  # how far N/k must be from one value off its diagonal
@@ -110,7 +111,7 @@ def advice(failures: Sequence[Exhibit], cases: int, tolerances: Tolerances) -> s
         # A mistake breaks a constraint by much, and treats each entry of the diagonal alike.
         is_kernel = isinstance(exhibit.problem, Problem)
         uneven = is_kernel and np.ptp(exhibit.point.diagonal()) > tolerances.feas_tol
-        return bool(uneven) or exhibit.violation < _BROKEN
+        return bool(uneven) or exhibit.violation < _BROKEN or not exhibit.telling
 
     text = "no usual mistake was found"
     if 2 * sum(map(unfinished, failures)) >= len(failures):
@@ -197,6 +198,8 @@ class _Inquiry:
                 if self._alone or self._shows(mistake, failures[n]):
                     evidence[failures[n].kind or n] = min(digits(n), most)
         if sum(evidence.values()) < (_ALONE if self._alone else _SEVERAL):
+            return
+        if len(evidence) == 1 and len(failures) > _FEW_FAILURES:  # one of many can fit by chance
             return
         if against > len(evidence) / 4:
             return

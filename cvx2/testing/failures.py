@@ -203,6 +203,9 @@ def _changes(problem: Any) -> Iterator[dict[str, Any]]:
         if np.array_equal(plainer, X):
             break
         yield {"X": plainer + 0.0}  # adding 0 clears negative zeros
+    # Last, a point goes to the origin. That can break a symmetry which hides the fault without it.
+    for row in () if X is None else np.flatnonzero(X.any(axis=1)):
+        yield {"X": np.where(np.arange(len(X))[:, None] == row, 0.0, X)}
 
 
 def _subsets(size: int) -> Iterator[Any]:

@@ -23,8 +23,9 @@ from cvx2.testing.running import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, Solv
 
 ANSWER_FORMATS = {"npz": "npy", "mat": "mat", "json": "json", "dat-s": "sol"}  # by default
 _LOG_BYTES = 1_000_000  # the end of a program's output that is kept
-# SDPA 7's default parameters, in its order, but printing every digit and not four.
-_SDPA = "100 1e-7 1e2 2 -1e5 1e5 0.1 0.2 0.9 1e-7 %+.16e %+.16e %+.16e %+.16e"
+# SDPA 7's default parameters, in its order. But it prints every digit and not four, and starts ten
+# times further inside, with no limit on the objective. Otherwise large weights stop it at once.
+_SDPA = "100 1e-7 1e3 2 -1e30 1e30 0.1 0.2 0.9 1e-7 %+.16e %+.16e %+.16e %+.16e"
 ADAPTERS: dict[str, tuple[str, dict[str, str]]] = {
     "csdp": ("csdp {problem} {out}", {}),
     "dsdp": ("dsdp5 {problem} -save {out}", {}),

@@ -7,8 +7,12 @@ import pytest
 from scipy import sparse
 
 from cvx2 import Problem, fast
+from cvx2.core.solving import Incumbent
+from cvx2.core.status import Monitor
 from cvx2.fast import admm, boosting
+from cvx2.fast.search import Search
 from cvx2.testing import instances
+from cvx2.two_layer.space import Space
 
 TARGET = np.diag([3.0, 2.0, 1.0, -1.0])
 
@@ -35,6 +39,14 @@ class Nearest:
 
     def prepare(self, Z):
         return lambda gradient: gradient / 10
+
+
+def loop_on(problem, earlier=None, *, alternate=False, time_limit=None):
+    best = Incumbent(problem, Monitor(1e-3, time_limit))
+    best.start()
+    search = Search(Space(problem), best)
+    rng = np.random.default_rng(0)
+    return admm.Admm(search, admm.first_iterate(search, earlier, rng), rng, alternate=alternate)
 
 
 def test_boosting_adds_one_column_at_a_time_until_none_helps():
@@ -90,3 +102,37 @@ def test_admm_needs_no_more_than_twice_its_usual_iterations(name, most):
     problem = instances.load(name).problem
     solution = fast.solve(problem, method="admm", callback=lambda row: row.iteration >= most)
     assert solution.gap <= 1e-3
+
+
+def test_the_default_takes_lines_3_and_4_together_and_the_papers_method_in_turn():
+    problem = instances.load("binding-8").problem
+    assert type(loop_on(problem).G.pairs) is admm.JointPenalty
+    assert type(loop_on(problem, alternate=True).G.pairs) is admm.HeldPenalty
+
+
+def test_a_negative_entry_is_watched_before_it_has_a_multiplier():
+    penalty = admm.JointPenalty(sparse.csr_array((2, 2)))
+    H = np.array([[1, 0], [-0.6, 0.8]])
+    penalty.refresh(H, 2.0)
+    assert penalty.add_to(H, np.zeros((2, 2))) == pytest.approx(2 * (2 * 0.6) ** 2 / 4)
+
+
+def test_no_column_is_added_past_the_largest_rank(monkeypatch):
+    monkeypatch.setattr(admm, "MAX_RANK", 9)
+    problem = Problem(np.eye(12), np.arange(12), gamma=5)
+    assert max(each.H.shape[1] for each in islice(fast.admm_iterates(problem), 20)) == 9
+
+
+def test_a_warm_start_begins_near_the_earlier_optimum():
+    problem = instances.load("iris-20").problem
+    earlier = fast.solve(problem, tol=1e-6)
+    cold = loop_on(problem)
+    warm = loop_on(problem, earlier)
+    assert warm.search.offer_point(warm.Z) < 1.01 * earlier.objective
+    assert cold.search.offer_point(cold.Z) > 2 * earlier.objective
+
+
+def test_a_round_that_ends_late_stops_the_solve():
+    loop = loop_on(instances.load("iris-20").problem, time_limit=0)
+    loop.round()
+    assert loop.search.monitor.reason == "time_limit"

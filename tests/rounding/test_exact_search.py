@@ -90,6 +90,28 @@ def test_a_tampered_tree_is_rejected(best, name):
         check_tree(PROBLEM, replace(best.tree, **TAMPERINGS[name](best.tree)))
 
 
+@pytest.mark.parametrize(
+    ("part", "place", "value", "words"),
+    [
+        ("o", (0, 0, 0), np.nan, "NaN or infinity"),
+        ("Lambda", (0, 0, 0), np.inf, "NaN or infinity"),
+        ("parents", 1, 1, "impossible parent"),
+        ("points", 1, -1, "impossible parent, point"),
+        ("codes", -1, False, "point or code"),
+    ],
+)
+def test_one_impossible_entry_is_named(best, part, place, value, words):
+    tree = replace(best.tree, **{part: changed(getattr(best.tree, part), place, value)})
+    with pytest.raises(TreeError, match=words):
+        check_tree(PROBLEM, tree)
+
+
+@pytest.mark.parametrize("part", ["points", "codes"])
+def test_every_node_needs_all_of_its_parts(best, part):
+    with pytest.raises(TreeError, match="a parent, a point and a code for each node"):
+        check_tree(PROBLEM, replace(best.tree, **{part: getattr(best.tree, part)[:-1]}))
+
+
 def test_a_tree_proves_nothing_false_of_another_problem(best):
     with pytest.raises(TreeError, match="claims"):
         check_tree(PROBLEM.replace(alpha=PROBLEM.alpha / 2), best.tree)

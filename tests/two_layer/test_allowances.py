@@ -160,6 +160,8 @@ def test_each_term_of_the_slack_pays_for_its_own_rounding(
     y = np.append(largest_y, np.ones(6))
     M, error = slack.formed()
     np.testing.assert_allclose(M, Slack(problem, Omega, Lambda, P.toarray()).matrix)
+    # The error of L'KL is divided by 2a, as the term itself is.
+    assert error >= problem.data.dual_gram(slack.L)[1] / (2 * problem.a)
     assert 4 * UNIT * np.linalg.norm(M, 2) <= error <= 1e3 * UNIT * np.abs(M).sum()
 
     given = {}
@@ -224,3 +226,40 @@ def test_a_recheck_repeats_the_bound_exactly(large, request):
     lower, kept = certificate.lower_bound(BASE, dual._replace(y=dual.y - 1e-4))
     np.testing.assert_array_equal(certificate.lower_bound(BASE, kept)[1].y, kept.y)
     assert lower > 0
+
+
+def test_the_error_of_the_data_term_grows_as_alpha_falls():
+    slack = Slack(BASE.replace(alpha=1e-9), ROLL, BASE.Y, np.zeros((7, 7)))
+    own = BASE.data.dual_gram(slack.L)[1] / (2 * slack.problem.a)
+    assert slack.formed()[1] >= own + 4 * UNIT * np.trace(slack.matrix)
+
+
+def test_a_priors_error_is_paid_for_in_both_proofs(as_if_large, monkeypatch):
+    slack = Slack(PROBLEMS["options"], *solved("options").dual[:3])
+    slack._prior_error = np.arange(7.0)
+    given = []
+    monkeypatch.setattr(slacks, "proves_dominance", lambda *words: given.extend(words))
+    slack.confirm(np.ones(7))
+    assert slack.formed()[1] >= 6 and (given[1] >= np.arange(7)).all()
+
+
+def test_the_norm_of_a_kernels_weights_is_rounded_up():
+    """W nearly cancels, so that the kernel's radius outweighs every other allowance."""
+    problem = Problem.from_kernel(np.ones((2, 2)), [0, 1], alpha=1e9)
+    W = np.array([[1e6], [-1e6]])
+    value = bounds.terms_above(problem, Primal(np.ones((2, 1)), W, np.zeros((2, 1))))[0]
+    assert value >= 2 + problem.a / 2 * problem.data.radius * 4e12
+
+
+def test_an_exactly_feasible_point_still_pays_for_the_rounding_of_its_check():
+    point = Primal(np.ones((7, 1)), np.zeros((2, 1)), np.zeros((3, 1)))
+    value, losses = bounds.objective_above(BASE, point)
+    assert losses.min() >= 4 * UNIT
+    assert value >= (1 + 32 * UNIT) * bounds.terms_above(BASE, point, 4 * UNIT)[0]
+
+
+def test_a_point_that_only_its_class_multipliers_involve_is_in_use():
+    Lambda = BASE.Y.copy()
+    Lambda[-1] = np.roll(Lambda[-1], 1)  # one of its three entries stays as it was
+    used = bounds._in_use(BASE, sparse.eye_array(7), Lambda, sparse.csr_array((7, 7)))
+    assert BASE.labelled[-1] in used

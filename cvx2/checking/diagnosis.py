@@ -105,13 +105,15 @@ def advice(failures: Sequence[Exhibit], cases: int, tolerances: Tolerances) -> s
     """What to say of wrong answers that no mistake explains, out of so many cases."""
 
     def unfinished(exhibit: Exhibit) -> bool:
+        # On two points every N has one value off its diagonal, so that is no sign of a start.
+        at_start = not exhibit.telling and len(exhibit.point) > 2
         if exhibit.violation <= tolerances.feas_tol:
-            near_an_end = exhibit.gap <= _NEAR_MISS * tolerances.tol or not exhibit.telling
+            near_an_end = exhibit.gap <= _NEAR_MISS * tolerances.tol or at_start
             return near_an_end and len(failures) >= _WIDESPREAD * cases
         # A mistake breaks a constraint by much, and treats each entry of the diagonal alike.
         is_kernel = isinstance(exhibit.problem, Problem)
         uneven = is_kernel and np.ptp(exhibit.point.diagonal()) > tolerances.feas_tol
-        return bool(uneven) or exhibit.violation < _BROKEN or not exhibit.telling
+        return bool(uneven) or exhibit.violation < _BROKEN or at_start
 
     text = "no usual mistake was found"
     if 2 * sum(map(unfinished, failures)) >= len(failures):

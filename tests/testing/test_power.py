@@ -131,6 +131,11 @@ def test_the_report_names_what_the_failures_share_and_blames_no_impatience(name,
     assert trait in text and "iterate longer" not in text
 
 
+def test_a_large_error_on_two_points_is_not_taken_for_a_solver_still_at_its_start():
+    text = report("N >= 0 dropped", cases="two-points*", diagnose_seconds=1e-9)
+    assert "iterate longer" not in text
+
+
 def test_a_loose_stopping_rule_is_told_to_iterate_longer():
     assert "iterate longer" in report("it stops at ten times the tolerance", max_points=8)
 

@@ -1,6 +1,6 @@
-"""The regimes of the speed grid."""
+"""The regimes of the speed grid, in several suites."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,12 @@ from sklearn import datasets
 from benchmarks.common import sample
 from cvx2 import Problem
 from cvx2.core.inputs import fit_inputs
+from cvx2.estimators.two_layer import neighbour_graph
 from cvx2.numerics.arrays import Array
+from cvx2.testing.instances import ladder
 
 Data = tuple[Array, Array]
+Regimes = Iterator[tuple[str, Problem, float]]  # each one's name, problem and gap to be certified
 
 
 def problem(data: Data, labelled: float = 0.5, raw: bool = False, **settings: Any) -> Problem:
@@ -32,7 +35,37 @@ def blobs(rng: np.random.Generator, t: int, n: int, m: int = 2) -> Data:
     return 2 * rng.standard_normal((m, n))[y] / n**0.5 + rng.standard_normal((t, n)), y
 
 
-def real_regimes(folder: Path, seed: int = 0) -> Iterator[tuple[str, Problem, float]]:
+def ladder_regimes(seed: int) -> Regimes:
+    """The rungs of `cvx2 bench --ladder`, and that of 40 points with each option."""
+    for t in (5, 8, 12, 20, 40, 60, 100):
+        yield f"ladder, {t} points", ladder(t, seed=seed), 1e-7
+    plain = ladder(40, seed=seed)
+    targets = np.where(plain.y[:, None] < 0, np.nan, plain.y[:, None] == np.arange(3))
+    yield "softmax, 40 points", plain.replace(loss="softmax"), 1e-7
+    yield "squared loss, 40 points", plain.replace(y=targets, loss="squared"), 1e-7
+    yield "prior, 40 points", plain.replace(affinity=0.3 * neighbour_graph(plain, 7)), 1e-7
+
+
+def unit_regimes(seed: int) -> Regimes:
+    """Two clouds in four dimensions as they are, with a column in other units, and moved."""
+    for t in (400, 1600):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(0, 2, t)
+        X = rng.standard_normal((t, 4))
+        X[:, 0] += 2 * y - 1
+        changes = {"plain": X, "an offset of 1e4": X + 1e4}
+        changes |= {f"a column times 1e{n}": X * [1, 1, 1, 10**n] for n in (3, 5, 7)}
+        for name, changed in changes.items():
+            yield f"{t:,} points, {name}", problem((changed, y), raw=True), 0.1
+
+
+def large_regimes(seed: int, folder: Path) -> Regimes:
+    """Thousands of points, to a rough gap."""
+    yield "mnist, 4,000 points", sample(4000, folder / "mnist.npz", seed), 0.1
+    yield "clouds, 8,000 points", problem(blobs(np.random.default_rng(seed), 8000, 60)), 0.1
+
+
+def real_regimes(seed: int, folder: Path) -> Regimes:
     """Samples of the paper's data."""
     for name, t, labelled, tol in (
         ("letter", 200, 100, 1e-7),
@@ -46,8 +79,8 @@ def real_regimes(folder: Path, seed: int = 0) -> Iterator[tuple[str, Problem, fl
         yield f"{name}, {t:,} points, {labelled:,} labelled", found, tol
 
 
-def regimes(seed: int = 0) -> Iterator[tuple[str, Problem, float]]:
-    """Each regime's name, problem and gap to be certified, from seeds and scikit-learn's data."""
+def regimes(seed: int) -> Regimes:
+    """The grid itself, from seeds and scikit-learn's data."""
     rng = np.random.default_rng(seed)
 
     def bundled(name: str, t: int, classes: int | None = 2, standardise: bool = False) -> Data:
@@ -90,3 +123,13 @@ def regimes(seed: int = 0) -> Iterator[tuple[str, Problem, float]]:
         yield f"alpha = {alpha:g}", problem(data, alpha=alpha), 1e-4
     yield "gamma beta = 100", problem(bundled("digits", 150), beta=10, gamma=10), 1e-4
     yield "k = 3", problem(bundled("iris", 120, None), k=3), 1e-5
+
+
+# Each takes a seed, and the folder of the paper's data.
+SUITES: dict[str, Callable[[int, Path], Regimes]] = {
+    "grid": lambda seed, _: regimes(seed),
+    "ladder": lambda seed, _: ladder_regimes(seed),
+    "units": lambda seed, _: unit_regimes(seed),
+    "large": large_regimes,
+    "real": real_regimes,
+}

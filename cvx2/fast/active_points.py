@@ -4,16 +4,13 @@ Any other point has no loss at the optimum, and no loss depends on it. So multip
 prove the same bound for all the points, and the core's solution is completed by `placement`.
 """
 
-import math
-
 import numpy as np
 from scipy import sparse
 
 from cvx2.core.solving import Incumbent
-from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.placement import Placement
 from cvx2.fast.search import Search
-from cvx2.fast.start import Iterate, without_dust
+from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import Array, is_sparse, scaled_rows
 from cvx2.numerics.data import Features
 from cvx2.numerics.factors import given_factor
@@ -23,6 +20,7 @@ from cvx2.two_layer.space import Space
 from cvx2.two_layer.terms import Dual
 
 _FEWEST = 8  # labelled points in a core
+_LONGEST = 16  # times shrunk. Beside such a row's margins, a placement's are lost in rounding
 _UNPLACED = 3.0  # times the core's own width: a larger loss outside shows that it lacks points
 _WORST = 0.02  # of the largest such loss: a point with more is one of them
 
@@ -39,52 +37,58 @@ def masses(problem: Problem, iterate: Iterate) -> Array:
 def involved(search: Search, iterate: Iterate) -> Array:
     """A mask of the points that may have a cost at the optimum, or cause one."""
     problem, mass = search.problem, masses(search.problem, iterate)
-    if search.space.shrunk:  # beside a long point's margins, a placement's are lost in rounding
+    if search.space.shrink.max() > _LONGEST:
         return np.ones(problem.t, dtype=bool)
     lasting = problem.lasting.any(axis=1)
     core, counted = mass > search.tuning.involved * mass.mean(), problem.labelled[problem.w > 0]
     core[counted[np.argsort(-mass[counted])[:_FEWEST]]] = True
     core[problem.labelled[lasting & (problem.w > 0)]] = True
-    return core | problem.prior.joined
+    return core | problem.prior.joined | (search.space.shrink > 1)
+
+
+def heaviest(problem: Problem, mass: Array, left_out: float) -> Array:
+    """A mask of the points that hold all but that share of the mass, and of one with a label."""
+    order = np.argsort(mass)
+    members = np.empty(problem.t, bool)
+    members[order] = mass[order].cumsum() > left_out * mass.sum()
+    members[problem.labelled[problem.w.argmax()]] = True
+    return members
 
 
 class Core:
-    """`search` and `start` are the smaller problem's, unless the core has every point.
+    """`search` is the smaller problem's, unless the core has every point.
 
-    A `rough` one keeps the whole problem's basis, which is good enough for ADMM.
+    Z has rough codes for all the points. A `rough` core keeps the whole problem's basis, which is
+    good enough for ADMM.
     """
 
-    def __init__(
-        self,
-        whole: Search,
-        iterate: Iterate,
-        members: Array,
-        width: float = 0.0,
-        *,
-        rough: bool = False,
-    ) -> None:
-        self._whole, self._iterate, self.search, self.start = whole, iterate, whole, iterate
-        self._offered, self.width = 0.0, width
-        self._Z, self._value = iterate.Z, math.inf  # the point last completed, and its objective
-        self._to_beat = whole.best.upper * (1 + 1e-12)
-        space, problem = whole.space, whole.problem
-        self.members = members = members | (members.mean() > whole.tuning.largest_core)
-        if members.all() and not is_sparse(space.R):
+    def __init__(self, whole: Search, Z: Array, members: Array, *, rough: bool = False) -> None:
+        space = whole.space
+        self._whole = self.search = whole
+        self._Z = Z  # and later the point last completed
+        self._offered = 0.0
+        self.members = members | (members.mean() > whole.tuning.largest_core)
+        self._rows = np.flatnonzero(self.members)
+        if self.members.all() and not is_sparse(space.R):
             return
-        self._rows = rows = np.flatnonzero(members)
         # Its features are R's rows, so that its public weights are in the whole search's basis.
-        data = Features(scaled_rows(space.R[rows], space.shrink[rows]))
-        part = problem.subset(rows, X=data)
+        data = Features(scaled_rows(space.R[self._rows], space.shrink[self._rows]))
+        part = whole.problem.subset(self._rows, X=data)
         made = given_factor(data.matrix) if rough and not space.shrunk else None
         self.search = Search(Space(part, made), Incumbent(part, whole.monitor), whole.tuning)
         self.search.best.start()
-        H, W, V = space.split(iterate.Z)
+
+    def restricted(self, iterate: Iterate) -> Iterate:
+        """The core's part of an iterate for all the points."""
+        if self.is_whole:
+            return iterate
+        rows = self._rows
+        H, W, V = self._whole.space.split(iterate.Z)
         Z = np.vstack([H[rows], self.search.space.factor.to_private(W), V])
-        Omega, P = (M[rows][:, rows] for M in (iterate.Omega, iterate.P))
+        Omega = iterate.Omega[rows][:, rows]
         Omega = Omega + sparse.diags_array(np.maximum(1 - Omega.sum(axis=1), 0))
-        self.start = Iterate(Z, Omega, iterate.Lambda[members[problem.labelled]], P, iterate.sigma)
-        if not rough:
-            self.search.offer_point(Z)
+        Lambda = iterate.Lambda[self.members[self._whole.problem.labelled]]
+        return Iterate(Z, Omega, Lambda, iterate.P[rows][:, rows], iterate.sigma)
 
     @property
     def is_whole(self) -> bool:
@@ -120,19 +124,11 @@ class Core:
         losses = np.zeros(len(free))
         if free.any():
             Z, losses = Placement(whole.space, Z, free).solve(enough, whole.out_of_time)
-        self._Z, self._value = Z, whole.offer_point(Z)
-        lacks = max(losses.sum(), (self._value - part.upper) / 2) > max(enough, _UNPLACED * own)
+        self._Z = Z
+        value = whole.offer_point(Z)
+        lacks = max(losses.sum(), (value - part.upper) / 2) > max(enough, _UNPLACED * own)
         return losses > _WORST * losses.max() if lacks and losses.any() else None
 
     def with_more(self, members: Array) -> "Core":
-        """The core with these points too, starting from the point last completed if that is the
-        better start."""
-        whole, members = self._whole, self.members | members
-        if not self._value < self._to_beat:
-            return Core(whole, self._iterate, members, self.width)
-        Omega, Lambda, P, _ = self._dual()
-        Z = without_idle_columns(self._Z, len(members), 1e-7)
-        iterate = Iterate(
-            Z, without_dust(Omega, 1e-7), Lambda, without_dust(P, 1e-7), self.start.sigma
-        )
-        return Core(whole, iterate, members, self._value - whole.best.lower)
+        """The core with these points too."""
+        return Core(self._whole, self._Z, self.members | members)

@@ -187,6 +187,8 @@ class Lagrangian:
 class Admm:
     """Algorithm 1. With `alternate` it takes N and M in turn, and otherwise together."""
 
+    silent_rounds = 0  # in which its gap need not show how near it is to the end
+
     def __init__(
         self, search: Search, start: Iterate, rng: np.random.Generator, *, alternate: bool = False
     ) -> None:
@@ -274,7 +276,11 @@ class Admm:
 
 
 def first_iterate(
-    search: Search, earlier: TwoLayerSolution | None, rng: np.random.Generator
+    search: Search,
+    earlier: TwoLayerSolution | None,
+    rng: np.random.Generator,
+    *,
+    whitened: bool = False,
 ) -> Iterate:
     """A large problem starts from a rough solution on a sample of its points.
 
@@ -284,7 +290,7 @@ def first_iterate(
     if earlier is not None:
         return warm_start(space, earlier)
     if problem.t < search.tuning.sampled_from:
-        return cold_start(space, rng)
+        return cold_start(space, rng, whitened=whitened)
     shuffled, others = rng.permutation(problem.t), np.ones(problem.t, dtype=bool)
     others[problem.labelled] = problem.w == 0
     rows = np.sort(shuffled[np.argsort(others[shuffled], kind="stable")][::3])
@@ -292,7 +298,7 @@ def first_iterate(
     part = problem.subset(rows, X=Features(R))
     monitor = Monitor(1.0, max(0.0, search.monitor.remaining / 2))
     sample = Search(Space(part, given_factor(R)), Incumbent(part, monitor), search.tuning)
-    phase = Admm(sample, first_iterate(sample, None, rng), rng)
+    phase = Admm(sample, first_iterate(sample, None, rng, whitened=whitened), rng)
     for _ in range(_SAMPLE_ROUNDS):
         if sample.out_of_time():
             break

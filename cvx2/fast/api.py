@@ -120,10 +120,8 @@ def candidates(
             search.tidy()
 
     def steps() -> Steps:
-        merged = (
-            merger(problem, tuning) if method == "auto" and problem.t > tuning.few_points else None
-        )
-        if merged is None or (warm_start is not None and merged.part.t > tuning.few_points):
+        merged = merger(problem, tuning) if method == "auto" else None
+        if merged is None:
             return (yield from run(problem, best, warm_start))
         return (yield from merged.steps(best, run))
 

@@ -1,13 +1,11 @@
-"""What each step costs in memory and in work, known before it is taken.
+"""What each step costs in memory, and ADMM's steps in work, known before they are taken.
 
-Work is a count of three kinds of operation, in units of about one second of one 2 GHz core.
-Decisions rest on these counts and not on the clock, so that a seed fixes the result.
-`python -m benchmarks.budget` measures the steps, and fits the rates again.
+Work is a count of operations, in units of about one second of one 2 GHz core. ADMM compares these
+counts, and not the clock, to say how often it can afford a proof. So a seed fixes the result.
 """
 
 from bisect import bisect
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,48 +23,33 @@ _EVALUATIONS = 55  # of the objective in a round, with the lower bound's product
 _SPARSE_COST = 10  # of a stored entry in a product, beside a dense one
 
 
-class Rates(NamedTuple):
-    """The work of one operation."""
-
-    call: float = 2e-6  # to NumPy, on a small array
-    flop: float = 1 / 45e9  # in a matrix product
-    entry: float = 1.0e-9  # of an elementwise pass
-
-    def of(self, calls: float, flops: float, entries: float) -> float:
-        return self.call * calls + self.flop * flops + self.entry * entries
-
-
-RATES = Rates()
+def _work(calls: float, flops: float, entries: float) -> float:
+    """Of calls to NumPy, of operations in matrix products, and of entries in elementwise passes."""
+    return 2e-6 * calls + 1 / 45e9 * flops + 1e-9 * entries
 
 
 def _entries(R: Matrix) -> int:
     return R.size if isinstance(R, np.ndarray) else _SPARSE_COST * R.nnz
 
 
-def round_work(space: Space, p: int, rates: Rates = RATES) -> float:
+def round_work(space: Space, p: int) -> float:
     """One round of the first phase with p columns: passes over Z and R, and then over N."""
     t, rows = space.problem.t, sum(space.R.shape)
-    evaluation = rates.of(100, 2 * _entries(space.R) * p, p * (20 * t + 10 * rows) + 300 * t)
-    return _EVALUATIONS * evaluation + rates.of(0, 5 * p * t * t, 2 * t * t)
+    evaluation = _work(100, 2 * _entries(space.R) * p, p * (20 * t + 10 * rows) + 300 * t)
+    return _EVALUATIONS * evaluation + _work(0, 5 * p * t * t, 2 * t * t)
 
 
-def confirmation_work(problem: Problem, rates: Rates = RATES) -> float:
+def confirmation_work(problem: Problem) -> float:
     """Forming the slack, and its Cholesky factorisation."""
     t, n = problem.t, problem.data.width
     if confirms_sparsely(problem):
-        return rates.of(1000, 2 * t * n * n, t * (50 * n + 5000))
-    return rates.of(1000, t**3 / 3 + t * _entries(problem.data.matrix), 10 * t * t)
-
-
-def interior_work(order: int, rows: int, rates: Rates = RATES) -> float:
-    """One step: the Schur matrix and its factor, the operator's products, and G's spectra."""
-    flops = rows**3 / 2.5 + 30 * order**3
-    return rates.of(1500, flops, 4 * rows**2 + 15 * rows * order + 200 * order**2)
+        return _work(1000, 2 * t * n * n, t * (50 * n + 5000))
+    return _work(1000, t**3 / 3 + t * _entries(problem.data.matrix), 10 * t * t)
 
 
 def interior_bytes(order: int, rows: int) -> float:
-    """The Schur matrix, the tables that it is gathered from, and the step's square matrices."""
-    return 8.0 * (rows**2 + 7 * rows * order + 28 * order**2)
+    """Two Schur matrices unless they are large, their tables, and the step's square matrices."""
+    return 8.0 * (rows**2 + min(rows, 3500) ** 2 + 10 * rows * order + 50 * order**2)
 
 
 def first_phase_bytes(problem: Problem, t: int) -> float:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from cvx2.fast.active_points import Core, masses
+from cvx2.fast.active_points import Core, heaviest, masses
 from cvx2.fast.admm import Admm
 from cvx2.fast.search import Search
 from cvx2.fast.start import Iterate
@@ -27,6 +27,8 @@ _PATIENCE = 5  # rounds on all the points, after which a core that cannot prove 
 
 class ManyPoints(Admm):
     """A pass over all pairs is dear, so a point is certified only if the lists say it is good."""
+
+    silent_rounds = 24  # it seeks a lower bound only once the upper is good
 
     def __init__(self, search: Search, start: Iterate, rng: np.random.Generator) -> None:
         super().__init__(search, start, rng)
@@ -68,15 +70,14 @@ class ManyPoints(Admm):
 
     def _choose_core(self, aim: float) -> Core:
         """The heaviest points, which hold nearly all of the mass, and any of an earlier core."""
-        problem, order, old = self.search.problem, np.argsort(self._mass), self._core
-        members = np.ones(problem.t, bool)
-        members[order] = self._mass[order].cumsum() > self._left * aim**0.5 * self._mass.sum()
-        members[problem.labelled[problem.w.argmax()]] = True
+        old = self._core
+        members = heaviest(self.search.problem, self._mass, self._left * aim**0.5)
         self._waited, self._left, self._mass = 0, self._left / 2, self._mass / 4
         if old is not None and (members := members | old.members).sum() < 1.1 * old.members.sum():
             return old
-        core = Core(self.search, self.iterate._replace(sigma=self._soft), members, rough=True)
-        self._loop = loop = Admm(core.search, core.start, self._rng)
+        iterate = self.iterate._replace(sigma=self._soft)
+        core = Core(self.search, iterate.Z, members, rough=True)
+        self._loop = loop = Admm(core.search, core.restricted(iterate), self._rng)
         loop.G.bounds.steps, loop.G.bounds.leader = _ASCENT_STEPS, self.search.best
         loop.advance()  # the multipliers of the large sigma are too noisy to prove anything
         return core

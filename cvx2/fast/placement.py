@@ -49,7 +49,7 @@ class Placement:
     def __init__(self, space: Space, Z: Array, free: Array) -> None:
         self.problem, self._free, self._strictness = space.problem, free, _STRICTNESS
         H, W, _ = space.split(Z)
-        responses = space.R @ W
+        responses = space.shrink[:, None] * (space.R @ W)
         seen = np.vstack([H[~free], responses])
         squares, axes = np.linalg.eigh(seen.T @ seen)
         self._q = q = 1 + min(_COLUMNS, int((squares > _CUT**2 * (~free).sum()).sum()))

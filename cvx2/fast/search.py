@@ -10,7 +10,7 @@ from cvx2.core.solving import Incumbent
 from cvx2.core.status import Ending
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.tuning import TUNING, Tuning
-from cvx2.numerics.arrays import Array, dense
+from cvx2.numerics.arrays import Array, dense, squared_norms
 from cvx2.numerics.ball import Bracket
 from cvx2.two_layer.bounds import best_upper_bound
 from cvx2.two_layer.problem import TwoLayerSolution
@@ -28,6 +28,13 @@ Steps: TypeAlias = Generator[str, None, Ending]  # the phase, after each iterati
 def stalled(gaps: list[float], patience: int) -> bool:
     """Whether the last `patience` iterations took less than a tenth off the gap."""
     return len(gaps) > patience and gaps[-1] > 0.9 * gaps[-1 - patience]
+
+
+def with_room(dual: Dual, best: Incumbent[Primal, Dual]) -> Dual:
+    """Multipliers that are only just feasible, with the room that a large problem's proof needs."""
+    if len(dual.y) <= DENSE_ORDER:
+        return dual
+    return dual._replace(y=dual.y + 0.005 * best.tol * best.upper / len(dual.y))
 
 
 class Search:
@@ -49,6 +56,10 @@ class Search:
         self.work = 0.0  # done so far, as `budget` counts it
         self._columns, self._began = columns, self.monitor.seconds
         self._untidy: Array | None = None  # the iterate behind the best point
+
+    def in_space(self, space: Space) -> "Search":
+        """The same search in other coordinates."""
+        return Search(space, self.best, self.tuning, self._columns)
 
     def out_of_time(self) -> bool:
         return self.monitor.remaining <= self.reserve
@@ -90,8 +101,7 @@ class Search:
         if self.problem.t <= DENSE_ORDER:
             self.offer_multipliers(Slack(self.problem, *map(dense, dual[:3])), dual.y, 0.0)
         else:
-            room = 0.005 * self.best.tol * self.best.upper / self.problem.t
-            self.best.offer(None, dual._replace(y=dual.y + room))
+            self.best.offer(None, with_room(dual, self.best))
 
     def offer_solution(self, earlier: TwoLayerSolution) -> None:
         """Take the bounds that a solution on the same points gives for this problem."""
@@ -117,9 +127,10 @@ class Search:
         t, Z, best = self.problem.t, self._untidy, self.best
         if Z is not None and t <= _TIDY_UP_TO:
             reported = min((row.objective for row in self.monitor.history[-1:]), default=math.inf)
-            thinner = (without_idle_columns(Z, t, cut)[:, :t] for cut in _IDLE_CUTS)
-            for thin in {each.shape[1]: each for each in thinner if each.shape != Z.shape}.values():
-                value, point = self._evaluated(self.space.public(thin))
+            Z = without_idle_columns(Z, t, _IDLE_CUTS[-1])
+            squares = squared_norms(Z[:t], axis=0)
+            for rank in sorted({min(t, (squares >= cut * squares[0]).sum()) for cut in _IDLE_CUTS}):
+                value, point = self._evaluated(self.space.public(Z[:, :rank]))
                 good = value <= reported and Bracket(best.lower, value).gap <= best.tol
                 if good or value <= best.upper:
                     best.replace_primal(value, point)

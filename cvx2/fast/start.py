@@ -16,6 +16,7 @@ from cvx2.two_layer.space import Space
 from cvx2.two_layer.terms import Dual
 
 _COLUMNS = 8  # of a cold start
+_TIED_SUPPORT = 55  # entries in a row of Omega. Most problems have about five
 
 
 class Iterate(NamedTuple):
@@ -26,6 +27,11 @@ class Iterate(NamedTuple):
     Lambda: Array
     P: Sparse
     sigma: float
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether each point's largest margin is tied with many others. There is then no core."""
+        return bool(self.Omega.nnz > _TIED_SUPPORT * self.Omega.shape[0])
 
 
 def _first_sigma(space: Space) -> float:
@@ -38,8 +44,11 @@ def _first_sigma(space: Space) -> float:
     return float(np.clip(10 * a, 1.0, 8.0) * np.clip(1e7 * a, 1e-12, 1.0) ** 0.5)
 
 
-def cold_start(space: Space, rng: np.random.Generator) -> Iterate:
-    """A constant column beside the data's leading directions, and no weights."""
+def cold_start(space: Space, rng: np.random.Generator, *, whitened: bool = False) -> Iterate:
+    """A constant column beside the data's leading directions, and no weights.
+
+    If they are `whitened`, they all have one size, so that a large one hides none of the others.
+    """
     problem, t, R = space.problem, space.problem.t, space.R
     H = 0.02 * rng.standard_normal((t, _COLUMNS))
     H[:, 0] += 1.0
@@ -47,7 +56,11 @@ def cold_start(space: Space, rng: np.random.Generator) -> Iterate:
         leading = R @ rng.standard_normal((R.shape[1], _COLUMNS - 1)) / _COLUMNS**0.5
     else:
         leading = R[:, : _COLUMNS - 1]
-    if (size := np.sqrt(space.factor.squares.sum() / t)) > 0:
+    if whitened:
+        H[:, 1 : 1 + leading.shape[1]] += (
+            0.3 * unit_rows(leading.T).T * (t / leading.shape[1]) ** 0.5
+        )
+    elif (size := np.sqrt(space.factor.squares.sum() / t)) > 0:
         H[:, 1 : 1 + leading.shape[1]] += 0.3 * leading / size
     Z = np.vstack([unit_rows(H), np.zeros((R.shape[1] + problem.n_classes, _COLUMNS))])
     identity = sparse.eye_array(t, format="csr")

@@ -5,10 +5,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Tuning:
-    """Sizes are numbers of points. The defaults are the quickest on the benchmarks' problems."""
+    """The defaults are the quickest on the benchmarks' problems.
 
-    few_points: int = 16  # up to it, the interior point takes every constraint from the start
-    last_resort: int = 40  # up to it, it does so if all else stalls
+    A size is a number of points, unless it is said to be of rows.
+    """
+
+    few_rows: int = 800  # of the lifted SDP: with no more, the interior point runs at once
+    all_rows: int = 120  # up to so many, it carries them all, as choosing would take longer
+    single_rows: int = 350  # from so many at its start, its Schur matrix begins in single precision
+    large_direction: float = 12.0  # times all smaller ones, squared; and in step with t past 360
+    merged_from: int = 17  # fewer points are solved sooner than they are merged
     rounds: int = 1000  # the limit of the first phase
     admm_rounds: int = 2000  # and of method="admm"
     single_from: int = 100  # from it, the search is in single precision while the gap is wide

@@ -1,22 +1,22 @@
 """Cholesky factorisations: proofs of semidefiniteness, and Newton systems that need a ridge."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dtrsm
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.blas import dtrsm, strsm
+from scipy.linalg.lapack import dpotrf, dpotrs, spotrf
 
-from cvx2.numerics.arrays import Array
+from cvx2.numerics.arrays import Array, row_blocks
 from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.numerics.threads import in_parallel
 
-_TILED_FROM, _TILE = 1800, 192
+_TILED_FROM, _TILE = 1300, 192
 _ATTEMPTS = 12  # the margin grows fourfold in each
 _EXACT_ORDERS = (8, 16, 32, 64, 128, 256)  # of the leading blocks that are eliminated exactly
 _EXACT_WORK = 1e12  # products of integers, each counted by its bits squared: a second or two
@@ -24,24 +24,16 @@ _EXACT_WORK = 1e12  # products of integers, each counted by its bits squared: a 
 
 def is_positive_definite(S: Array) -> bool:
     """Whether Cholesky succeeds on the lower triangle of C-ordered S, which is overwritten."""
-    factor, info = dpotrf(S.T, lower=False, overwrite_a=True, clean=False)
+    potrf = spotrf if S.dtype == np.float32 else dpotrf
+    factor, info = potrf(S.T, lower=False, overwrite_a=True, clean=False)
     return bool(info == 0 and np.isfinite(factor.diagonal()).all())
 
 
-def ridged_factors(build: Callable[[], Array], ridges: Iterable[float]) -> Iterator[Array | None]:
-    """For each ridge, the upper Cholesky factor of `build()` with its diagonal raised by that
-    share, or None if it fails. Only the lower triangle is read, and it is overwritten."""
-    for ridge in ridges:
-        M = build()
-        M.flat[:: len(M) + 1] *= 1 + ridge
-        yield (
-            M.T if (_factor_in_tiles if len(M) > _TILED_FROM else is_positive_definite)(M) else None
-        )
-        del M
-
-
-def _factor_in_tiles(M: Array) -> bool:
-    """As `is_positive_definite`, with the products shared among threads."""
+def factor_in_place(M: Array) -> bool:
+    """As `is_positive_definite`, which leaves the lower factor in M. A large M is taken in tiles,
+    so that the products are shared among threads."""
+    if len(M) <= _TILED_FROM:
+        return is_positive_definite(M)
 
     def update(rows: slice, columns: slice) -> None:
         M[rows, columns] -= M[rows, : columns.start] @ M[columns, : columns.start].T
@@ -53,14 +45,43 @@ def _factor_in_tiles(M: Array) -> bool:
         if not is_positive_definite(corner := M[tile, tile].copy()):
             return False
         M[tile, tile], below = corner, M[tile.stop :, tile]
-        below[:] = dtrsm(1.0, corner.T, below.T, trans_a=True).T
+        below[:] = _divided(corner, below)
     return True
+
+
+def _divided(L: Array, B: Array) -> Array:
+    trsm = strsm if L.dtype == np.float32 else dtrsm
+    return trsm(1.0, L.T, B.T, trans_a=True).T
+
+
+def solve_with_factor(L: Array, B: Array) -> Array:
+    """X with XL' = B, for the lower triangle of a C-ordered L. A large L is taken in tiles."""
+    if len(L) <= _TILED_FROM:
+        return _divided(L, B)
+    X = B.copy()
+
+    def solve(rows: slice) -> None:
+        for start in range(0, len(L), _TILE):
+            tile = slice(start, start + _TILE)
+            rest = X[rows, tile] - X[rows, :start] @ L[tile, :start].T
+            X[rows, tile] = _divided(L[tile, tile], rest)
+
+    in_parallel(solve, row_blocks(len(X), 1, entries=max(16, -(-len(X) // 2))))
+    return X
 
 
 def ridged_solver(M: Array, ridges: Iterable[float]) -> Callable[[Array], Array] | None:
     """A solver for symmetric M with the first of the ridges at which Cholesky succeeds."""
-    factor = next((each for each in ridged_factors(M.copy, ridges) if each is not None), None)
-    return None if factor is None else lambda vector: dpotrs(factor, vector)[0]
+    for ridge in ridges:
+        factor = M.copy()
+        factor.flat[:: len(M) + 1] *= 1 + ridge
+        if factor_in_place(factor):
+            return partial(_solved, factor.T)
+    return None
+
+
+def _solved(upper_factor: Array, vector: Array) -> Array:
+    return dpotrs(upper_factor, vector)[0]
 
 
 def cholesky_room(diagonal: Array, error: float) -> float:

@@ -7,8 +7,6 @@ from scipy.linalg.lapack import dsyevr
 
 from cvx2.numerics.arrays import EPS, Array
 
-_LANCZOS_STEPS = 16
-
 
 def top_eigenpairs(S: Array, count: int) -> tuple[Array, Array]:
     """The `count` largest eigenvalues of symmetric S, largest first, and their eigenvectors."""
@@ -83,30 +81,6 @@ def _orthonormal(A: Array) -> Array:
     values, vectors = np.linalg.eigh(A.T @ A)
     kept = values > 1e-8
     return A @ (vectors[:, kept] / np.sqrt(values[kept]))
-
-
-def spectrum_ends(S: Array) -> tuple[float, float]:
-    """Estimates of the least and the largest eigenvalue of symmetric S.
-
-    Past a small order they are Lanczos's, each moved outwards by a share of its residual.
-    """
-    n = len(S)
-    if n <= 3 * _LANCZOS_STEPS:
-        values = np.linalg.eigvalsh(S)
-        return float(values[0]), float(values[-1])
-    basis, T = np.zeros((_LANCZOS_STEPS, n), S.dtype), np.zeros((_LANCZOS_STEPS,) * 2)
-    v = np.sin(np.arange(1.0, n + 1) ** 2).astype(S.dtype)
-    length = float(v @ v) ** 0.5
-    for k in range(_LANCZOS_STEPS):
-        v = S @ np.divide(v, length, out=basis[k])
-        T[k] = overlaps = basis @ v
-        v -= overlaps @ basis
-        length = float(v @ v) ** 0.5
-        if not length > 1e-4 * abs(T[k, k]):  # the space is invariant
-            break
-    values, vectors = np.linalg.eigh(T[: k + 1, : k + 1])
-    margins = length * np.abs(vectors[-1]) / 4
-    return float(values[0] - margins[0]), float(values[-1] + margins[-1])
 
 
 def principal_axes(H: Array) -> Array:

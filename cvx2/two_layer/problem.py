@@ -144,6 +144,8 @@ class Problem(Terms, model=models.FIRST):
         return self.lower_bound(dual)[0]
 
     def lower_bound(self, dual: Dual) -> tuple[float, Dual]:
+        if dual is self.trivial()[1]:  # with which every solve starts
+            return 0.0, dual
         P = sparse.csr_array((self.t, self.t)) if self.relaxed else dual.P
         return bounds.lower_bound(self, dual._replace(P=P))
 

@@ -118,8 +118,13 @@ class Terms(KernelProblem[Primal, Dual]):
 
     def trivial(self) -> tuple[Primal, Dual]:
         """N = k 11' with no weights, and the bound 0."""
-        t, identity = self.t, sparse.eye_array(self.t, format="csr")
+        return self._trivial
+
+    @cached_property
+    def _trivial(self) -> tuple[Primal, Dual]:
+        """Made once, since each check of a witness's shape asks for it."""
+        t = self.t
         primal = Primal(np.ones((t, 1)), self.no_weights(1), np.zeros((self.n_classes, 1)))
-        return primal, Dual(
-            identity, self.Y.copy(), sparse.csr_array((t, t)), self.level.mid.copy()
-        )
+        identity = sparse.csr_array((np.ones(t), np.arange(t), np.arange(t + 1)), (t, t))
+        dual = Dual(identity, self.Y, sparse.csr_array((t, t)), self.level.mid.copy())
+        return Primal(*map(frozen, primal)), Dual(*map(frozen, dual))

@@ -110,5 +110,5 @@ def test_only_the_certificate_warning_changes_its_category():
         warnings.warn("other", RuntimeWarning, stacklevel=1)
 
     with pytest.warns() as caught:
-        CVX2Classifier(tol=1e-9, time_limit=0).fit(np.eye(20), [0, 1] * 10, callback=other)
+        CVX2Classifier(tol=1e-9, time_limit=0).fit(np.eye(90), [0, 1] * 45, callback=other)
     assert [item.category for item in caught] == [RuntimeWarning, ConvergenceWarning]

@@ -8,11 +8,11 @@ from hypothesis import given, settings, target
 from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast, oracle, solve
-from cvx2.fast import schedule
 from cvx2.fast.tuning import Tuning
 from cvx2.testing.sampling import seeded_problems
 from cvx2.testing.strategies import problems
 from reference import lifted, literal
+from tests.fast.routes import ROUTES
 from tests.reference.helpers import arrays_of, settings_of
 from tests.two_layer.support import (
     assert_agree,
@@ -68,26 +68,14 @@ def test_the_oracle_is_sharp_enough_for_the_overlap_to_mean_something():
     assert np.mean(np.array(gaps) < 1e-5) >= 0.9
 
 
-ROUTES = {
-    "working set": {},
-    "single precision": {"single_from": 0},
-    "sparse multipliers": {"sparse_from": 0},
-    "guessed shift": {"sparse_from": 0, "eigenvalue_up_to": 0},
-    "many points": {"all_from": 0, "largest_core": 1.0},
-    "sampled start": {"sampled_from": 6},
-    "small core": {"involved": 0.5, "largest_core": 1.0},
-    "merged": {"worth_merging": 1.0},
-}
-
-
 @any_gap
 @pytest.mark.parametrize("route", ROUTES)
 @given(problem=problems())
 def test_each_route_meets_the_oracle(route, problem):
-    """At these sizes `auto` would otherwise take every constraint at once, from the start."""
-    tuning = Tuning(few_points=0, last_resort=0, **ROUTES[route])
-    solution = solve(problem, tol=1e-6, tuning=tuning)
-    assert solution.history[0].phase == "multipliers" and solution.gap <= 1e-6
+    tuning, tol = ROUTES[route]
+    solution = solve(problem, tol=tol, tuning=tuning)
+    assert solution.history[0].phase == ("interior" if tuning.few_rows else "multipliers")
+    assert solution.gap <= tol
     assert_certified(solution)
     assert_agree(solution, oracle.solve(problem))
 
@@ -98,7 +86,7 @@ def test_the_first_phase_alone_closes_in_on_the_oracle(first_phase_only):
     gaps = []
     for problem in islice(seeded_problems(2), EXAMPLES):
         solution = solve(
-            problem, callback=lambda row: row.iteration >= 60, tuning=Tuning(few_points=0)
+            problem, callback=lambda row: row.iteration >= 60, tuning=Tuning(few_rows=0)
         )
         assert {row.phase for row in solution.history} - {"end"} == {"multipliers"}
         assert_overlap(solution, oracle.solve(problem))
@@ -120,8 +108,10 @@ def test_admm_gives_a_valid_bracket_wherever_it_stops_and_soon_a_narrow_one():
 
 @settings(max_examples=EXAMPLES // 2)
 @given(problems(min_points=17, max_points=30))
-def test_both_phases_together_reach_1e_6(problem):
-    assert_certified(fast.solve(problem, tol=1e-6))
+def test_more_points_reach_1e_6_with_and_without_admm(problem):
+    alone = fast.solve(problem, tol=1e-6)
+    assert_certified(alone)
+    assert_overlap(alone, solve(problem, tol=1e-6, tuning=Tuning(few_rows=0)))
 
 
 @pytest.mark.parametrize(
@@ -137,21 +127,6 @@ def test_each_first_order_method_converges_alone(problem, first_phase_only):
     assert_overlap(truth, admm, first)
     for solution in (admm, first):
         assert solution.objective == pytest.approx(objective_by_loops(problem, *solution.primal))
-
-
-def test_a_working_set_that_has_to_grow_reaches_the_oracles_optimum(monkeypatch):
-    monkeypatch.setattr(schedule.Handover, "_is_quicker", lambda *_: True)  # from a poor start
-    problem = blobs(24, n=2, alpha=0.05, beta=5.0)
-    solution = solve(problem, tol=1e-7, tuning=Tuning(last_resort=0))
-    assert [row.phase for row in solution.history].count("multipliers") == 1
-    assert_overlap(solution, oracle.solve(problem))
-
-
-def test_the_working_set_gives_the_same_optimum_as_all_constraints():
-    problem = blobs(30, n=2, alpha=0.05, beta=5.0)
-    partial = fast.solve(problem, tol=1e-7)
-    assert {row.phase for row in partial.history} == {"multipliers", "interior"}
-    assert_overlap(partial, solve(problem, tol=1e-7, tuning=Tuning(few_points=30)))
 
 
 @pytest.mark.parametrize("n", [3, 40], ids=["tall", "wide"])

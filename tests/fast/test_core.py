@@ -20,18 +20,14 @@ def whole():
 @pytest.fixture
 def sizes(monkeypatch):
     """Of the cores that a solve works on."""
-    found, begin = [], method.SecondPhase
-
-    def counted(search, *arguments):
-        found.append(search.problem.t)
-        return begin(search, *arguments)
-
-    monkeypatch.setattr(method, "SecondPhase", counted)
+    found = []
+    lifted = method.Lifted
+    monkeypatch.setattr(method, "Lifted", lambda s: found.append(s.problem.t) or lifted(s))
     return found
 
 
 def test_a_core_gives_the_optimum_of_all_the_points(whole, sizes):
-    solution = solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.85))
+    solution = solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.85, involved=0.1))
     assert max(sizes) <= 0.85 * PROBLEM.t
     assert_certified(solution)
     assert_overlap(solution, whole)

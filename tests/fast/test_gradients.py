@@ -12,9 +12,6 @@ from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor
 from cvx2.fast import preconditioner as blocks
 from cvx2.fast.admm import Admm
-from cvx2.fast.interior.lifted import Lifted, Operator
-from cvx2.fast.interior.newton import Schur
-from cvx2.fast.interior.working_set import all_rows
 from cvx2.fast.objective import SmoothedLoss
 from cvx2.fast.search import Search
 from cvx2.fast.start import Iterate
@@ -71,21 +68,6 @@ def test_a_boosted_column_changes_the_loss_at_the_rate_of_the_true_gradient(rng)
     grown, _ = loss(np.hstack([start.Z, step**0.5 * at_maximisers.columns(v)]))
     rate = (grown - value) / step - (v * v).sum()  # F is the loss plus t - tr N
     assert rate == pytest.approx(-(v.T @ S @ v).item(), rel=1e-4, abs=1e-4)
-
-
-@pytest.mark.parametrize("t", [4, 30])  # either side of the operator's switch to sparse products
-@pytest.mark.parametrize("careful", [False, True])
-def test_the_gathered_schur_matrix_is_that_of_the_operator(t, careful):
-    rng, lifted = np.random.default_rng(t), Lifted(Space(blobs(t, m=3)))
-    rows, n = all_rows(lifted), len(lifted.scale)
-    A = Operator(lifted.base(rng.standard_normal((n, n))), rows)
-    y, own, shared = (rng.random(size) + 0.5 for size in (len(rows.c),) * 2 + (lifted.groups,))
-    member = rows.group[:, None] == np.arange(lifted.groups)
-    image = A(A.adjoint(y)) + own * y + member @ (shared * (y @ member))
-    schur = Schur(A, own, shared, careful)
-    np.testing.assert_allclose(schur.solve(image), y, rtol=1e-6)
-    assert schur.sharpen() == (t == 4)
-    np.testing.assert_allclose(schur.solve(image), y, rtol=1e-6)
 
 
 def second_difference(function, step=1e-4):

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvx2 import InputError, fast
+from cvx2 import InputError, NotCertifiedWarning, fast
 from cvx2.testing import instances
 from cvx2.testing.strategies import problems
+from tests.two_layer.support import assert_overlap
 
+BEYOND_ADMM = ["large-X-7", "mixed-scales-9"]  # their entries reach 1e6
 BINDING = instances.load("binding-8").problem
 
 
@@ -49,6 +51,15 @@ def test_a_bad_mu_is_refused_before_the_first_iterate():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", instances.names())
+@pytest.mark.parametrize("name", sorted(set(instances.names()) - set(BEYOND_ADMM)))
 def test_admm_gives_three_digits_on_the_library(name):
     assert fast.solve(instances.load(name).problem, method="admm").status == "optimal"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BEYOND_ADMM)
+def test_on_huge_entries_it_names_the_scale_and_the_default_method_certifies(name):
+    problem = instances.load(name).problem
+    with pytest.warns(NotCertifiedWarning, match="ill_scaled"):
+        rough = fast.solve(problem, method="admm")
+    assert_overlap(rough, fast.solve(problem, tol=1e-6))

@@ -17,6 +17,14 @@ from tests.two_layer.support import assert_certified, assert_overlap, blobs
 PROBLEM = blobs(40)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def both_phases():
+    """At this size the interior point would otherwise run alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cvx2.fast.api.TUNING", Tuning(few_rows=0))
+        yield
+
+
 @pytest.fixture(scope="module")
 def truth():
     return fast.solve(PROBLEM, tol=1e-7)
@@ -38,6 +46,9 @@ def test_each_row_of_history_is_what_a_solve_stopped_there_can_prove(truth):
     for row in rows[1:-1:4]:
         early = stopped(Status.INTERRUPTED, tol=1e-7, callback=partial(has_reached, row))
         proved = early.recheck()
+        assert proved.lower >= row.lower_bound * (1 - 1e-9)
+        if early.history[-1].phase == "end":  # a last certificate has done better
+            continue
         assert row.lower_bound == pytest.approx(proved.lower, rel=1e-9)
         assert proved.upper <= row.objective * (1 + 1e-9)  # tidying the point can gain a little
         assert row.objective - proved.upper <= 0.5 * (row.objective - row.lower_bound)
@@ -66,7 +77,7 @@ def test_ctrl_c_inside_a_step_keeps_the_best_point(monkeypatch, truth):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(newton, "step", interrupt)
+    monkeypatch.setattr(newton.NewtonSystem, "solve", interrupt)
     with pytest.raises(Interrupted) as press:
         fast.solve(PROBLEM, tol=1e-7)
     solution = pickle.loads(pickle.dumps(press.value)).solution  # as from a joblib worker

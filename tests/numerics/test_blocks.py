@@ -8,7 +8,7 @@ from scipy.optimize import rosen, rosen_der
 from cvx2.fast.lists import Lists, leaders
 from cvx2.numerics.arrays import least_product, project_rows, unit_rows
 from cvx2.numerics.lbfgs import minimise
-from cvx2.numerics.spectral import lobpcg, spectrum_ends
+from cvx2.numerics.spectral import lobpcg
 
 
 @given(
@@ -64,13 +64,6 @@ def test_a_list_is_as_long_as_its_row_needs():
     lists = Lists(500, leaders(A, B, floor, 2, np.zeros(0, int)))
     assert np.isin(np.flatnonzero(floor[:, None] < A @ B.T), lists.flat).all()
     assert np.bincount(lists.rows)[:250].mean() < 4
-
-
-@pytest.mark.parametrize("t", [5, 300])
-def test_the_ends_of_a_spectrum_are_found(t):
-    S = np.random.default_rng(t).standard_normal((t, t))
-    values = np.linalg.eigvalsh(S + S.T)
-    np.testing.assert_allclose(spectrum_ends(S + S.T), values[[0, -1]], rtol=0.05)
 
 
 @pytest.mark.parametrize("spread", [0.1, 0.5, 3.0])

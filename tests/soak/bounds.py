@@ -29,6 +29,8 @@ def run(kind: str, seed: int) -> tuple[str, int, list[Result]]:
             return kind, seed, trials.two_layer(seed, regime, options=kind == "options")
         if kind == "squared":
             return kind, seed, trials.two_layer(seed, regime, options=turn % 2, squared=True)
+        if kind == "routes":
+            return kind, seed, trials.by_route(seed, regime, turn)
         if kind == "sparse":
             return kind, seed, trials.sparsely_confirmed(seed, regime)
         return kind, seed, trials.sibling(seed, regime, list(SIBLINGS)[turn % len(SIBLINGS)])
@@ -75,11 +77,12 @@ def main() -> int:
     parser.add_argument("--sparse", type=int, default=0, help="trials, of four problems each")
     parser.add_argument("--options", type=int, default=0, help="two-layer trials with options")
     parser.add_argument("--squared", type=int, default=0, help="and with the squared loss")
+    parser.add_argument("--routes", type=int, default=0, help="and with each route forced on")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     done = read(args.log)
     counts = {"sibling": args.siblings, "two-layer": args.two_layer, "sparse": args.sparse}
-    counts |= {"options": args.options, "squared": args.squared}
+    counts |= {"options": args.options, "squared": args.squared, "routes": args.routes}
     wanted = [(kind, seed) for kind, count in counts.items() for seed in range(count)]
     parallel = Parallel(args.jobs, return_as="generator_unordered")
     with args.log.open("a") as log:

@@ -15,6 +15,7 @@ from cvx2.fast.tuning import Tuning
 from cvx2.numerics.ball import Bracket
 from cvx2.testing.sampling import Sampler, picker, with_options
 from cvx2.two_layer.slack import Slack
+from tests.fast.routes import ROUTES
 from tests.soak import regimes
 
 TOL = 1e-6
@@ -24,7 +25,7 @@ _AS_IF_LARGE = (
     "fast.search.DENSE_ORDER",
     "two_layer.slack._TALL",
 )
-_LARGE = Tuning(few_points=0, single_from=0, sparse_from=0, eigenvalue_up_to=0, largest_core=1.0)
+_LARGE = Tuning(few_rows=0, single_from=0, sparse_from=0, eigenvalue_up_to=0, largest_core=1.0)
 _SHIFTS = np.concatenate([-np.logspace(-2, -16, 8), np.logspace(-16, -1, 16)])  # ascending
 
 
@@ -39,10 +40,10 @@ class Result(NamedTuple):
     false_verdicts: list[str]
 
 
-def _solved(solve: Any, problem: Any) -> Any:
+def _solved(solve: Any, problem: Any, tol: float = TOL) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotCertifiedWarning)  # the gap is counted
-        return solve(problem, tol=TOL, callback=lambda row: row.iteration >= _MOST_ITERATIONS)
+        return solve(problem, tol=tol, callback=lambda row: row.iteration >= _MOST_ITERATIONS)
 
 
 def _failed(claims: dict[str, Any]) -> list[str]:
@@ -73,7 +74,12 @@ def _with_options(problem: Problem, seed: int) -> Problem:
 
 
 def two_layer(
-    seed: int, regime: str, t: int | None = None, options: bool = False, squared: bool = False
+    seed: int,
+    regime: str,
+    t: int | None = None,
+    options: bool = False,
+    squared: bool = False,
+    tol: float = TOL,
 ) -> list[Result]:
     """Each form's bounds against rational arithmetic, and `check` on its N and on a blend."""
     rng = np.random.default_rng(seed)
@@ -83,7 +89,7 @@ def two_layer(
         problems = {form: _with_targets(problem, seed) for form, problem in problems.items()}
     if options:
         problems = {form: _with_options(problem, seed) for form, problem in problems.items()}
-    solutions: dict[str, Solution] = {f: _solved(fast.solve, p) for f, p in problems.items()}
+    solutions: dict[str, Solution] = {f: _solved(fast.solve, p, tol) for f, p in problems.items()}
     same = {f: s for f, s in solutions.items() if (f, regime) != ("kernel", "float32")}
     share = 10 ** rng.uniform(-4, 0)
     blend = (1 - share) * solutions["dense"].N + share * problems["dense"].k * np.eye(t)
@@ -106,7 +112,7 @@ def two_layer(
         }
         verdicts = {
             "prove accepts the solution": not proof.faults,
-            "an optimal status is exactly so": solution.status != "optimal" or proof.gap <= TOL,
+            "an optimal status is exactly so": solution.status != "optimal" or proof.gap <= tol,
             "a proved N is not called wrong": not (proof.gap <= own.tol and own.wrong),
             "the forms agree on one N": not opposed,
         }
@@ -115,6 +121,13 @@ def two_layer(
             Result("two-layer", regime, form, solution.gap, false_bounds, _failed(verdicts))
         )
     return results
+
+
+def by_route(seed: int, regime: str, turn: int) -> list[Result]:
+    """`two_layer`, with one route of the solver forced on."""
+    tuning, tol = list(ROUTES.values())[turn % len(ROUTES)]
+    with patch("cvx2.fast.api.TUNING", tuning):
+        return two_layer(seed, regime, options=turn % 4 > 1, squared=turn % 3 == 2, tol=tol)
 
 
 def sparsely_confirmed(seed: int, regime: str) -> list[Result]:

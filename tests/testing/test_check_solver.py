@@ -39,7 +39,7 @@ def test_fast_and_the_oracle_pass(solver, tol, tmp_path):
         ("unlabelled rows dropped", "not optimal", 3),
         ("gamma left off the regulariser", "not optimal", 2),
         ("unlabelled rows taken to come last", "not optimal", 3),
-        ("it stops at ten times the tolerance", "not optimal", 2),
+        ("it stops at ten times the tolerance", "not optimal", 3),
         ("half left off alpha", "not optimal", 2),
         ("-1 taken as the last class", "not optimal", 2),
         ("absent classes dropped", "not optimal", 2),

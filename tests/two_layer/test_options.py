@@ -90,9 +90,10 @@ def test_both_phases_meet_the_oracle(problem):
 def test_every_method_and_both_statements_agree(names):
     problem = example(18, names)
     solution, truth = fast.solve(problem, tol=1e-7), oracle.solve(problem, tol=1e-6)
-    assert {"multipliers", "interior"} <= {row.phase for row in solution.history}
+    after_admm = cvx2.solve(problem, tol=1e-7, tuning=Tuning(few_rows=0))
+    assert {"multipliers", "interior"} <= {row.phase for row in after_admm.history}
     assert solution.objective == pytest.approx(truth.objective, rel=1e-6)
-    assert_overlap(solution, truth, fast.solve(problem, method="admm", tol=3e-2))
+    assert_overlap(solution, after_admm, truth, fast.solve(problem, method="admm", tol=3e-2))
     assert abs(solution.objective / fast.solve(example(18, ())).objective - 1) > 0.01
 
     small = example(6, names)

@@ -94,7 +94,7 @@ def test_no_multipliers_pass_the_optimum():
         assert solution.lower_bound - 300 * size <= value <= solution.objective
 
 
-@pytest.mark.parametrize(("seed", "regime"), enumerate(regimes.REGIMES))
+@pytest.mark.parametrize(("seed", "regime"), list(enumerate(regimes.REGIMES)))
 def test_no_bound_or_verdict_is_false_on_bad_scales(seed, regime):
     for result in trials.two_layer(seed, regime, options=seed % 2, squared=True):
         assert not result.false_bounds + result.false_verdicts

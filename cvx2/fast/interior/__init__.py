@@ -1,1 +1,1 @@
-"""The interior-point method that finishes a solve."""
+"""The interior-point method, which gives many digits on up to a few hundred points."""

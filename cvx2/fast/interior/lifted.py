@@ -1,31 +1,29 @@
-"""The lifted SDP, restricted to a working set of its constraints.
+"""Problem (20) as a linear SDP in the Gram matrix G of the rows of [H; W; V].
 
-The variable is the Gram matrix G of the rows of [H; W; V]. Every constraint reads c'Gd, where c
-is one of the base vectors h_j, u_j, v_c and 0, and d is a difference of two of them:
+Every constraint is a row c'Gd, where c is one of the base vectors h_j, u_j, v_c and 0, and d is a
+difference of two of them. With w for a row's multiplier, they are
 
     diagonal   h_j'G h_j                       = 1
-    fit        h_j'G v_c + y/(gamma w_j)       = Y_jc
-    margin     u_j'G (h_i - h_j) - xi_j  + s   = 0
+    fit        h_j'G v_c - w/cost_j            = Y_jc
     class      h_j'G (v_c - v_y) - eta_j + s   = -1
+    margin     u_j'G (h_i - h_j) - xi_j  + s   = 0
     pair      -h_i'G h_j                 + s   = 0
 
-with s, xi, eta >= 0. The xi and eta are the `losses`; the inequalities that share one are a group.
+with s, xi, eta >= 0. The xi and eta are the losses, and the rows that share one are a group.
 
-A softmax has every class row, with 0 on the right. In them, s and eta each stand for themselves
-less the logarithm of their Lambda_jc, which is their dual slack over gamma w_j.
-
-The squared loss has the fits in place of class rows. There y is the row's own multiplier.
+The squared loss has the fits in place of class rows. A softmax has every class row, with 0 on the
+right. There s and eta each stand for themselves less the logarithm of their Lambda_jc, which is
+their dual slack over their cost.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from cvx2.numerics.arrays import Array, row_blocks, row_dots, scaled_rows
+from cvx2.fast.start import Iterate
+from cvx2.numerics.arrays import Array, dense
 from cvx2.two_layer.space import Space
-
-_CHEAPEST = 1e8  # no weight's cost is scaled down further: its dual constraint would be lost
+from cvx2.two_layer.terms import Dual
 
 
 class Rows(NamedTuple):
@@ -34,145 +32,144 @@ class Rows(NamedTuple):
     c: Array
     plus: Array
     minus: Array
-    group: Array  # t + l stands for none
+    group: Array  # `Lifted.groups` stands for none
     rhs: Array
 
-    def joined(self, *others: "Rows") -> "Rows":
-        return Rows(*map(np.concatenate, zip(self, *others, strict=True)))
-
-    def select(self, which: Array | slice) -> "Rows":
-        return Rows(*(part[which] for part in self))
+    def take(self, which: Array) -> "Rows":
+        """The rows at these places."""
+        return Rows(*[part.take(which) for part in self])
 
 
 class Lifted:
-    """The SDP's data. W and V are rescaled so that G = I is a start of about the right size."""
+    """The SDP's data, in units in which the dearest loss costs 1 and the targets have size 1.
+
+    `rows` has every constraint, in the order of the table above. The first `equalities` have no
+    slack, and the first `permanent` never leave the working set.
+    """
 
     def __init__(self, space: Space) -> None:
-        self.space, self.problem = space, (problem := space.problem)
+        self.space = space
+        self.problem = problem = space.problem
         self.t = t = problem.t
-        m, l = problem.n_classes, len(problem.labelled)
-        self.zero = 2 * t + m  # the base vectors are h (t), u (t), v (m), then 0
-        self.groups = t + l
-        costs = np.concatenate([space.weight * problem.f, problem.gamma * problem.w])
-        # A loss of weight 0 gets no constraint, and any cost then takes it to 0.
-        self.counted, self.loss_cost = np.append(costs > 0, True), np.where(costs > 0, costs, 1.0)
-        self._fits = np.nonzero(problem.second_loss.fitted(problem.Y) & self.counted[t:-1, None])
-        self.counted[t + self._fits[0]] = False
-        # How far each equality gives way to its multiplier.
-        self.give = np.append(np.zeros(t), 1 / costs[t + self._fits[0]])
-        self.equalities = len(self.give)
-        self._lasting = np.pad(problem.lasting.any(axis=1), (t, 1)) & self.counted
         r = space.R.shape[1]
-        # A row of [H; W; V] is `scale` times the row of G's factor.
-        W_scale = (problem.a + np.minimum(space.factor.squares / t, _CHEAPEST * problem.a)) ** -0.5
-        V_scale = np.full(m, (problem.target_size**-2 + problem.gamma * problem.b) ** -0.5)
-        self.scale = np.concatenate([np.ones(t), W_scale, V_scale])
-        self._R = space.R * W_scale
-        weights = np.repeat([0.0, problem.a, problem.gamma * problem.b], [t, r, m])
-        self.cost = weights * self.scale**2 / 2  # the diagonal of the cost matrix
+        m = problem.n_classes
+        self.order = t + r + m
+        self.has_prior = bool(np.any(problem.prior.joined))
+        self.groups = t + len(problem.labelled)
 
-    def base(self, T: Array) -> Array:
-        """The base vectors, as rows, times T."""
-        t, m = self.t, self.problem.n_classes
-        U = self._R @ T[t:-m] - self.space.own(T[:t])
-        return np.vstack([T[:t], U, self.scale[-1] * T[-m:], np.zeros(T.shape[1])])
+        second_costs = problem.gamma * problem.w * problem.target_size**2
+        self.unit = float(max(problem.level.mid.max(), second_costs.max()))  # of the objective
+        costs = np.concatenate([space.weight * problem.f, second_costs]) / self.unit
+        self._fits = np.nonzero(problem.second_loss.fitted(problem.Y) & (problem.w > 0)[:, None])
+        self.fit_compliance = 1 / costs[t + self._fits[0]]  # how far a fit yields to its multiplier
+        costs[t + self._fits[0]] = 0.0
+        # A loss that costs nothing gets no row, and any cost then takes it to 0.
+        self._counted = costs > 0
+        self.loss_cost = np.where(self._counted, costs, 1.0)
+        V_cost = problem.gamma * problem.b * problem.target_size**2
+        self.weight_cost = np.repeat([problem.a, V_cost], [r, m]) / (2 * self.unit)
 
-    def softened(self, rows: Rows) -> tuple[Array, Array]:
-        """Among the losses and these rows' slacks, the places of the lasting, and their costs."""
-        group = np.append(np.arange(self.groups), rows.group[self.equalities :])
-        places = np.flatnonzero(self._lasting[group])
-        return places, self.loss_cost[group[places]]
+        self.base = np.zeros((2 * t + m + 1, self.order))  # h (t rows), u (t), v (m), then 0
+        self.base[:t, :t] = np.eye(t)
+        self.base[t : 2 * t, :t] = np.diag(-1 / space.shrink)
+        self.base[t : 2 * t, t:-m] = dense(space.R)
+        self.base[2 * t : -1, -m:] = np.eye(m)
+        self._list_rows()
 
-    def _rows(self, *parts: Array | float) -> Rows:
-        return Rows(*np.broadcast_arrays(*parts))
+    def _list_rows(self) -> None:
+        problem = self.problem
+        t = self.t
+        v = 2 * t
+        zero = len(self.base) - 1
+        none = self.groups
+        points = np.arange(t)
+        others = points[:, None] != points
 
-    def needed(self, rows: Rows) -> Rows:
-        """Those rows whose losses have some weight."""
-        return rows.select(self.counted[rows.group])
+        diagonal = (points, points, zero, none, 1.0)
+        row, c = self._fits
+        fits = (problem.labelled[row], v + c, zero, none, problem.Y[row, c] / problem.target_size)
+        row, c = np.nonzero((problem.Y == 0) & self._counted[t:, None])
+        true = problem.Y[row].argmax(axis=1)
+        classes = (problem.labelled[row], v + c, v + true, t + row, -problem.second_loss.margin)
+        j, i = np.nonzero(others & self._counted[:t, None])
+        margins = (t + j, i, j, j, 0.0)
+        i, j = np.nonzero((points[:, None] < points) & (not problem.relaxed))
+        pairs = (i, zero, j, none, 0.0)
 
-    def equality_rows(self) -> Rows:
-        """The diagonal, then the fits."""
-        j, (row, c), problem = np.arange(self.t), self._fits, self.problem
-        Y = problem.Y[row, c]
-        fits = self._rows(problem.labelled[row], 2 * self.t + c, self.zero, self.groups, Y)
-        return self._rows(j, j, self.zero, self.groups, 1.0).joined(fits)
+        kinds = (diagonal, fits, classes, margins, pairs)
+        ends = np.cumsum([len(kind[0]) for kind in kinds]).tolist()
+        c, plus, minus, group = np.empty((4, ends[-1]), np.intp)
+        self.rows = Rows(c, plus, minus, group, np.empty(ends[-1]))
+        for kind, start, end in zip(kinds, [0, *ends], ends, strict=False):
+            for column, values in zip(self.rows, kind, strict=True):
+                column[start:end] = values
+        self.equalities = ends[1]
+        self.classes = slice(ends[1], ends[2])
+        self.margins = slice(ends[2], ends[3])
+        self.pairs = slice(ends[3], ends[4])
+        self.permanent = ends[2] if problem.lasting.any() else ends[1]
+        # Among the losses and then the slacks, the places of a softmax's, and their costs.
+        softened = self.rows.group[self.equalities : self.permanent]
+        losses = np.unique(softened)
+        self.softened = np.concatenate([losses, none + np.arange(len(softened))])
+        self.softened_cost = self.loss_cost[np.concatenate([losses, softened])]
 
-    def inequalities(self, rows: Rows) -> Rows:
-        return rows.select(slice(self.equalities, None))
+    def scaled_cost(self, T: Array) -> Array:
+        """T'CT for the cost matrix C. The last digit of a solve needs it exactly symmetric."""
+        root = T[self.t :] * np.sqrt(self.weight_cost)[:, None]
+        cost = root.T @ root
+        if self.has_prior:
+            prior = self.problem.prior.gram(T[: self.t])
+            cost += (prior + prior.T) / (2 * self.unit)
+        return cost
 
-    def margins(self, j: Array, i: Array) -> Rows:
-        return self._rows(self.t + j, i, j, j, 0.0)
+    def factors(self, F: Array) -> Array:
+        """[H; W; V] in the problem's units, for G = FF'."""
+        Z = F.copy()
+        Z[-self.problem.n_classes :] *= self.problem.target_size
+        return Z
 
-    def classes(self, row: Array, c: Array) -> Rows:
-        problem, v = self.problem, 2 * self.t
-        j, own = problem.labelled[row], problem.Y[row].argmax(axis=1)
-        return self._rows(j, v + c, v + own, self.t + row, -problem.second_loss.margin)
+    def multipliers(self, iterate: Iterate) -> tuple[Array, Array]:
+        """Every row's multiplier in an iterate of ADMM, and each loss's dual slack.
 
-    def pairs(self, i: Array, j: Array) -> Rows:
-        return self._rows(i, self.zero, j, self.groups, 0.0)
+        Those of the diagonal are left at 0.
+        """
+        t = self.t
+        c, plus, minus, group, _ = self.rows
+        Omega = self.space.masses(iterate.Omega).toarray() / self.space.weight[:, None]
+        w = np.zeros(len(c))
+        misfits = (iterate.Lambda - self.problem.Y)[self._fits] / self.problem.target_size
+        w[t : self.equalities] = misfits / self.fit_compliance
+        w[self.classes] = iterate.Lambda[group[self.classes] - t, plus[self.classes] - 2 * t]
+        w[self.margins] = Omega[group[self.margins], plus[self.margins]]
+        grouped = slice(self.equalities, self.margins.stop)
+        w[grouped] *= self.loss_cost[group[grouped]]
+        P = (iterate.P + iterate.P.T).toarray()
+        w[self.pairs] = P[c[self.pairs], minus[self.pairs]] / self.unit
+        used = np.bincount(group, w, self.groups + 1)[:-1]
+        return w, np.maximum(self.loss_cost - used, 0)
 
-    def multipliers(self, rows: Rows, y: Array) -> tuple[Array, Array, Array]:
-        """Dense (Omega, Lambda, P) from the multipliers of these rows."""
-        t, problem, rows = self.t, self.problem, self.inequalities(rows)
-        z = np.maximum(-y[self.equalities :], 0)
-        used = np.bincount(rows.group, z, self.groups + 1)[:-1]
-        totals = np.maximum(self.loss_cost, used)
-        Omega, moved, P = np.diag((totals - used)[:t]), np.zeros(problem.Y.shape), np.zeros((t, t))
-        margin, pair = rows.group < t, rows.group == self.groups
-        label = ~(margin | pair)
-        Omega[rows.group[margin], rows.plus[margin]] = z[margin]
-        moved[rows.group[label] - t, rows.plus[label] - 2 * t] = z[label]
-        moved[self._fits] = y[t : self.equalities]
-        P[rows.c[pair], rows.minus[pair]] = z[pair] / 2
-        Omega = self.space.stochastic(self.space.weighted(Omega / totals[:t, None]))
-        return Omega, problem.second_loss.completed(moved / totals[t:, None], problem.Y), P + P.T
+    def dual(self, rows: Rows, w: Array) -> Dual:
+        """The certificate's multipliers, as dense matrices, from those of these rows."""
+        problem = self.problem
+        t = self.t
+        y = problem.level.mid + self.unit * w[:t]
+        moved = np.zeros(problem.Y.shape)
+        moved[self._fits] = -w[t : self.equalities] * self.fit_compliance * problem.target_size
 
-    def fit_multipliers(self, Lambda: Array) -> Array:
-        """The y of the fits."""
-        return (self.problem.Y - Lambda)[self._fits] / self.give[self.t :]
-
-    def dual_slacks(self, rows: Rows, Omega: Array, Lambda: Array, P: Array) -> tuple[Array, Array]:
-        """Those of these inequalities and of the losses, from Omega in the search's units."""
-        t, problem = self.t, self.problem
-        z = np.empty(len(rows.c))
-        margin, pair = rows.group < t, rows.group == self.groups
-        label = ~(margin | pair)
-        Omega, Lambda = scaled_rows(Omega, problem.f), scaled_rows(Lambda, problem.w)
-        z[margin] = Omega[rows.group[margin], rows.plus[margin]]
-        z[label] = problem.gamma * Lambda[rows.group[label] - t, rows.plus[label] - 2 * t]
-        z[pair] = 2 * P[rows.c[pair], rows.minus[pair]]
-        own = problem.gamma * np.abs(Lambda * problem.Y).sum(axis=1)
-        return z, np.concatenate([Omega.diagonal(), own])
-
-
-class Operator:
-    """The map X -> (c'TXT'd) over the constraints, and its adjoint, given base = lifted.base(T)."""
-
-    def __init__(self, base: Array, rows: Rows) -> None:
-        self.base, self.rows = base, rows
-        count = len(rows.c)
-        self.D = np.empty((count, base.shape[1]))
-        for part in row_blocks(*self.D.shape, entries=1 << 15):
-            np.subtract(base[rows.plus[part]], base[rows.minus[part]], out=self.D[part])
-        self._C = self.base[rows.c] if self.D.size <= 30_000 else None
-        if self._C is None:
-            self._used = self.base[: rows.c.max() + 1]
-            self._spread = sparse.csc_array(
-                (np.ones(count), rows.c, np.arange(count + 1)), (len(self._used), count)
-            )
-
-    def __call__(self, X: Array) -> Array:
-        left = (self._used @ X).take(self.rows.c, axis=0) if self._C is None else self._C @ X
-        return row_dots(left, self.D)
-
-    def at_diagonal(self, values: Array) -> Array:
-        """The map at X = Diag(values)."""
-        return row_dots((self.base * values)[self.rows.c], self.D)
-
-    def adjoint(self, y: Array) -> Array:
-        if self._C is None:
-            self._spread.data = y / 2
-            half = self._used.T @ (self._spread @ self.D)
-        else:
-            half = (self._C.T * (y / 2)) @ self.D
-        return half + half.T
+        c, plus, minus, group = (part[self.equalities :] for part in rows[:4])
+        z = np.maximum(w[self.equalities :], 0)
+        # A group's multipliers may add up to its cost at most, and are given as shares of that.
+        used = np.bincount(group, z, self.groups + 1)[:-1]
+        shares = z / np.append(np.maximum(self.loss_cost, used), 1.0)[group]
+        is_margin = group < t
+        is_pair = group == self.groups
+        is_class = ~(is_margin | is_pair)
+        Omega = np.zeros((t, t))
+        Omega[group[is_margin], plus[is_margin]] = shares[is_margin]
+        Omega *= (self.space.weight / self.space.shrink)[:, None]
+        np.fill_diagonal(Omega, np.maximum(1 - Omega.sum(axis=1), 0))
+        moved[group[is_class] - t, plus[is_class] - 2 * t] = shares[is_class]
+        P = np.zeros((t, t))
+        P[c[is_pair], minus[is_pair]] = self.unit * z[is_pair] / 2
+        return Dual(Omega, problem.second_loss.completed(moved, problem.Y), P + P.T, y)

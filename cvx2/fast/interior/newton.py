@@ -1,261 +1,232 @@
-"""A primal-dual interior point of the lifted SDP, and its predictor-corrector step.
+"""A primal-dual interior point of the lifted SDP, and the Newton system at it.
 
-The direction is Nesterov and Todd's, in product form: T is kept with G = T Diag(lam) T' and
-dual slack T^-T Diag(lam) T^-1, and is updated by multiplication, so that the small eigenvalues
-of both keep their relative accuracy.
+The direction is Nesterov and Todd's, in product form. The matrix T is kept with G = T Diag(lam) T'
+and dual slack S = T^-T Diag(lam) T^-1. It is updated by multiplication, so that the small
+eigenvalues of both keep their relative accuracy.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dtrsv
-from scipy.linalg.lapack import dgeqrf, dpotrf
+from scipy.linalg.lapack import dpotrf, dsyevd, dsyevr, ssyevd, ssyevr
 
-from cvx2.fast.interior.lifted import Lifted, Operator, Rows
-from cvx2.numerics.arrays import Array, row_blocks
-from cvx2.numerics.definite import ridged_factors
-from cvx2.numerics.spectral import spectrum_ends
-from cvx2.numerics.threads import in_parallel
+from cvx2.fast.interior.lifted import Lifted
+from cvx2.fast.interior.operator import Operator
+from cvx2.fast.interior.schur import Schur
+from cvx2.numerics.arrays import Array
 
-_RIDGES = (0.0, 4e-15, 1e-13, 1e-11, 1e-9, 1e-6)  # near the optimum, 0 seldom does
-
-_QR_ENTRIES = 1_500_000  # the largest explicit constraint matrix worth factoring by QR
-_SHARED_FROM = 1100  # constraints, from which threads repay their start
-_CAREFUL_BELOW = 1e-10  # mu, from which the Schur matrix is built without cancellation
+MATRIX_WEIGHT = 2.0  # the path has lam^2 = 2 mu beside x z = mu, which keeps G further inside
+_CAREFUL_BELOW = 1e-10  # mu, from which the Schur matrix is formed without cancellation
 _REFINEMENTS = 25  # at most; until the last few steps, none is needed
-_CENTRING = 0.3  # the largest share of mu that a step aims at, unless it is held up
+_MANY_REFINEMENTS = 5  # show that the factor is too rough
+_LEAST_SLACK = 0.25  # of a row that joins, as a share of the root of mu times its variance
+_ROUGH_SPECTRA_FROM = 48  # G's order. Spectra that only steer a step are then in single precision
+_FURTHEST = 1.25  # no direction is followed further than a full step, so a longer reach is moot
+_ZERO = np.zeros(1)
 
 
-class Schur:
-    """M = AA' + Diag(own) + one block of `shared[g]` for each group g of constraints."""
+class Point(NamedTuple):
+    """An iterate. x holds the losses, and then the slack of each inequality in the working set."""
 
-    def __init__(self, A: Operator, own: Array, shared: Array, careful: bool) -> None:
-        self.A, self.own, self.shared = A, own, np.append(shared, 0.0)
-        self.precise, self._careful = False, careful
-        for factor in ridged_factors(self._lower_triangle, _RIDGES[careful:]):
-            if factor is not None:
-                self._upper = factor
-            if factor is not None or self.sharpen():
-                return
-        raise np.linalg.LinAlgError("the Schur matrix is not positive definite")
-
-    def _lower_triangle(self) -> Array:
-        """Entry (k, l) of AA' is half of (c_k.c_l)(d_k.d_l) + (c_k.d_l)(d_k.c_l)."""
-        c, plus, minus, group, _ = self.A.rows
-        n = len(c)
-        base = self.A.base
-        gram = base @ base.T
-        with_c = (gram / 2).take(c, axis=1)
-        M, D = np.empty((n, n)), self.A.D
-        with_d = base @ D.T if self._careful else gram.take(plus, 1) - gram.take(minus, 1)
-
-        def fill(block: slice) -> None:
-            before = slice(block.stop)
-            if self._careful:
-                first = D[block] @ D[before].T
-                second = with_d.T[block].take(c[before], axis=1) / 2
-            else:  # differences are cheaper than products, but cancel where h_i is close to h_j
-                first, second = with_d[plus[block], before], with_c[plus[block], before]
-                first -= with_d[minus[block], before]
-                second -= with_c[minus[block], before]
-            first *= with_c[c[block], before]
-            second *= with_d[c[block], before]
-            np.add(first, second, out=(part := M[block, before]))
-            same = group[block, None] == group[before]
-            np.add(part, self.shared[group[block], None], out=part, where=same)
-
-        blocks = row_blocks(n, n, entries=64 * n)
-        list((in_parallel if n > _SHARED_FROM else map)(fill, blocks))
-        M.flat[:: n + 1] += self.own
-        return M
-
-    def sharpen(self) -> bool:
-        """Refactor by QR, which does not square the condition number, if that is affordable."""
-        A = self.A
-        n, order = A.D.shape
-        if self.precise or n * (order * order // 2 + n) > _QR_ENTRIES:
-            return False
-        i, j = np.triu_indices(order)
-        C = A.base[A.rows.c]
-        entries = (C[:, i] * A.D[:, j] + C[:, j] * A.D[:, i]) * np.where(i == j, 0.5, 0.5**0.5)
-        groups = (A.rows.group[:, None] == np.arange(len(self.shared))) * np.sqrt(self.shared)
-        root = np.hstack([entries, groups, np.diag(np.sqrt(self.own))])
-        self._upper = np.asfortranarray(dgeqrf(root.T, lwork=64 * n, overwrite_a=True)[0][:n])
-        self.precise = True
-        return True
-
-    def solve(self, rhs: Array) -> Array:
-        half = dtrsv(self._upper, rhs, trans=1)
-        return dtrsv(self._upper, half, overwrite_x=True)
-
-
-@dataclass
-class Point:
-    """The equalities are the first rows. x holds the losses, then each inequality's slack."""
-
-    rows: Rows
+    working: Array  # places in `Lifted.rows`; the equalities come first
     T: Array
     lam: Array
     x: Array
-    z: Array  # the dual slacks of x
-    y: Array  # one multiplier for each row
-    taken: float = 1.0  # the length of the step that led here
+    z: Array  # the dual slacks of x, and so the multipliers of the inequalities
+    y: Array  # the multipliers of the equalities
 
     @property
     def complementarity(self) -> float:
+        """The duality gap, if the point were feasible."""
         return float(self.lam @ self.lam + self.x @ self.z)
-
-    @property
-    def mu(self) -> float:
-        return self.complementarity / (len(self.lam) + len(self.x))
-
-    def in_rows(self, lifted: Lifted) -> Array:
-        """What stands for x in the constraints."""
-        (places, costs), x = lifted.softened(self.rows), self.x.copy()
-        x[places] -= lifted.problem.second_loss.softening(self.z[places] / costs)[0]
-        return x
-
-    @property
-    def factor(self) -> Array:
-        """F with G = FF'."""
-        return self.T * np.sqrt(self.lam)
 
 
 class Direction(NamedTuple):
-    G: Array  # in the scaled space, as is S
+    """A change of the point. G and S are in the coordinates in which both are Diag(lam)."""
+
+    G: Array
     S: Array
     x: Array
     z: Array
     y: Array
 
 
+def in_rows(lifted: Lifted, x: Array, z: Array) -> Array:
+    """What stands for x in the constraints: for a softmax, x less a logarithm."""
+    if not len(places := lifted.softened):
+        return x
+    x = x.copy()
+    x[places] -= lifted.problem.second_loss.softening(z[places] / lifted.softened_cost)[0]
+    return x
+
+
+def objective(lifted: Lifted, point: Point) -> float:
+    """The primal objective, if the point met every constraint."""
+    t = lifted.t
+    losses = in_rows(lifted, point.x, point.z)[: lifted.groups]
+    value = lifted.loss_cost @ losses + lifted.weight_cost @ (point.T[t:] ** 2 @ point.lam)
+    value += lifted.fit_compliance @ point.y[t:] ** 2 / 2
+    if lifted.has_prior:
+        value += lifted.problem.prior.gram(point.T[:t]).diagonal() @ point.lam / lifted.unit
+    return float(value)
+
+
 class NewtonSystem:
-    """The linearised optimality conditions at a point, for the scaled cost matrix T'CT."""
+    """The linearised optimality conditions at a point. Rows may join it after it is factored."""
 
-    def __init__(self, lifted: Lifted, point: Point, cost: Array) -> None:
-        self.point, self.equalities, self.groups = point, lifted.equalities, lifted.groups
-        self._give = np.pad(lifted.give, (0, len(point.y) - self.equalities))
-        self.A = A = Operator(lifted.base(point.T), point.rows)
-        # x - phi(z) moves as dx - phi' dz, so a smooth loss has x/z + phi' in place of x/z.
-        self.ratio, (self._soft, costs) = point.x / point.z, lifted.softened(point.rows)
-        self._slopes = lifted.problem.second_loss.softening(point.z[self._soft] / costs)[1] / costs
-        self.ratio[self._soft] += self._slopes
-        own = np.concatenate([lifted.give, self.ratio[self.groups :]])
-        self.schur = Schur(A, own, self.ratio[: self.groups], point.mu < _CAREFUL_BELOW)
-        linear = self._B(point.in_rows(lifted)) + self._give * point.y
-        self.primal_residual = point.rows.rhs - A.at_diagonal(point.lam) - linear
-        self.S_residual = (cost + cost.T) / 2 - A.adjoint(point.y) - np.diag(point.lam)
-        self.z_residual = -self._Bt(point.y) - point.z
-        self.z_residual[: self.groups] += lifted.loss_cost
+    def __init__(self, lifted: Lifted, point: Point, single: bool) -> None:
+        working, T, lam, x, z, y = point
+        self.lifted = lifted
+        self.point = point
+        self.is_single = single  # the precision of the Schur matrix
+        self.struggled = False  # whether a solve has needed many refinements
+        self.complementarity = point.complementarity
+        self.mu = self.complementarity / (MATRIX_WEIGHT * lifted.order + len(x))
+        self.Lam = np.diag(lam)
+        self.A = Operator(lifted.base @ T, lifted.rows.take(working))
+        is_large = lifted.order >= _ROUGH_SPECTRA_FROM
+        self.syevd, self._syevr = (ssyevd, ssyevr) if is_large else (dsyevd, dsyevr)
+        self._sums = lam[:, None] + lam
+        self._whitening = (lam[:, None] * lam) ** -0.5
+        self._no_slack = np.zeros(lifted.equalities)
 
-    def _B(self, x: Array) -> Array:
-        """What the losses and the slacks add to each row."""
-        out = -np.append(x[: self.groups], 0.0)[self.point.rows.group]
-        out[self.equalities :] += x[self.groups :]
+        self.ratio = x / z
+        if len(places := lifted.softened):
+            # x - phi(z) moves as dx - phi' dz, so a softmax has x/z + phi' in place of x/z.
+            shares = z[places] / lifted.softened_cost
+            self._slopes = lifted.problem.second_loss.softening(shares)[1] / lifted.softened_cost
+            self.ratio[places] += self._slopes
+        shared = np.concatenate([self.ratio[: lifted.groups], _ZERO])
+        careful = self.mu < _CAREFUL_BELOW
+        self.schur = Schur(self.A, self._own(), shared, careful=careful, single=single)
+
+        w = np.concatenate([y, z[lifted.groups :]])
+        self._S_residual = lifted.scaled_cost(T) + self.A.adjoint(w) - self.Lam
+        self._z_residual = self._in_slacks(w) - z
+        self._z_residual[: lifted.groups] += lifted.loss_cost
+        reached = self.A.at_diagonal(lam) + self._in_rows(in_rows(lifted, x, z), -w)
+        self._row_residual = self.A.rows.rhs - reached
+
+    def _own(self) -> Array:
+        """The diagonal term of the Schur matrix."""
+        lifted = self.lifted
+        return np.concatenate(
+            [np.zeros(lifted.t), lifted.fit_compliance, self.ratio[lifted.groups :]]
+        )
+
+    def _in_rows(self, x: Array, w: Array | None = None) -> Array:
+        """What the losses and the slacks add to each row, and what the fits yield to w."""
+        lifted = self.lifted
+        out = np.concatenate([self._no_slack, x[lifted.groups :]])
+        out -= np.concatenate([x[: lifted.groups], _ZERO]).take(self.A.rows.group)
+        if w is not None and lifted.equalities > lifted.t:
+            fits = slice(lifted.t, lifted.equalities)
+            out[fits] = lifted.fit_compliance * w[fits]
         return out
 
-    def _Bt(self, y: Array) -> Array:
-        sums = np.bincount(self.point.rows.group, y, self.groups + 1)
-        return np.concatenate([-sums[:-1], y[self.equalities :]])
+    def _in_slacks(self, w: Array) -> Array:
+        """The transpose: what the rows' multipliers add to each dual slack."""
+        sums = np.bincount(self.A.rows.group, w, self.lifted.groups + 1)
+        return np.concatenate([-sums[:-1], w[self.lifted.equalities :]])
 
-    def solve(self, G_target: Array, x_target: Array, refinements: int) -> Direction:
-        """The direction with dG + dS = G_target and dx + (x/z) dz = x_target.
+    def add_rows(self, new: Array) -> Array:
+        """Let these rows join, each centred, and return their slacks.
+
+        A slack is the row's true one in size, but no less than a share of what the row's variance
+        would let it move in a step. What that leaves of the constraint is a residual.
+        """
+        lifted = self.lifted
+        working, T, lam, x, z, y = self.point
+        old = len(working)
+        working = np.concatenate([working, new])
+        self.A = Operator(self.A.base, lifted.rows.take(working))
+        losses = np.concatenate([x[: lifted.groups], _ZERO]).take(self.A.rows.group[old:])
+        true = losses + self.A.rows.rhs[old:] - self.A.at_diagonal(lam, old)
+        least = true**2 / self.mu
+        ratio = self.schur.border(self.A, lambda v: np.maximum(least, _LEAST_SLACK**2 * v))
+        slacks = np.sqrt(self.mu * ratio)
+        duals = self.mu / slacks
+        self.point = Point(
+            working, T, lam, np.concatenate([x, slacks]), np.concatenate([z, duals]), y
+        )
+        self.ratio = np.concatenate([self.ratio, ratio])
+        self._row_residual = np.concatenate([self._row_residual, true - slacks])
+        # The new multipliers count as 0 so far. In S, their residual would be large, and cancel.
+        self._z_residual = np.concatenate([self._z_residual, -duals])
+        return slacks
+
+    def as_target(self, product: Array) -> Array:
+        """The dG + dS that changes sym(GS) by sym(product), to first order."""
+        return (product + product.T) / self._sums
+
+    def solve(self, G_target: Array, x_target: Array, refine: bool) -> Direction:
+        """The direction with dG + dS = G_target and dx + (x/z) dz = x_target."""
+        dG = G_target - self._S_residual
+        dx = x_target - self.ratio * self._z_residual
+        dw = self.schur.solve(self.A(dG) + self._in_rows(dx) - self._row_residual)
+        dG -= self.A.adjoint(dw)
+        dx -= self.ratio * self._in_slacks(dw)
+        if refine:
+            self._refine(dG, dx, dw)
+        dz = self._z_residual + self._in_slacks(dw)
+        if len(places := self.lifted.softened):
+            dx[places] += dz[places] * self._slopes
+        return Direction(dG, G_target - dG, dx, dz, dw[: self.lifted.equalities])
+
+    def _refine(self, dG: Array, dx: Array, dw: Array) -> None:
+        """Correct the direction in place, until it meets the rows.
 
         The Schur matrix loses digits near the optimum. So its factor is only the preconditioner
-        of a conjugate-residual iteration on the constraint operator itself.
+        of a conjugate-residual iteration on the constraint operator itself. The error is taken
+        afresh from the direction, since the first solve cancels terms that are far larger.
         """
-        dG, dz = G_target - self.S_residual, self.z_residual
-        dx, dy = x_target - self.ratio * dz, np.zeros_like(self.point.y)
-        error = self.primal_residual - self.A(dG) - self._B(dx)
+        enough = 0.1 * self.mu + 1e-3 * np.abs(self._row_residual).max()
         earlier: list[tuple[Array, Array, Array]] = []
-        for attempt in range(refinements + 1):
-            change = self.schur.solve(error)
-            G_change = self.A.adjoint(change)
-            if refinements:
-                image = self.A(G_change) + self._B(self.ratio * self._Bt(change))
-                image += self._give * change
-                for old_image, old_change, old_G_change in earlier:
-                    overlap = (image @ old_image) / (old_image @ old_image)
-                    image = image - overlap * old_image
-                    change = change - overlap * old_change
-                    G_change -= overlap * old_G_change
-                if not image @ image > 0:
-                    break
-                earlier.append((image, change, G_change))
-                length = (error @ image) / (image @ image)
-                error, change, G_change = error - length * image, length * change, length * G_change
-            dG, dy = dG + G_change, dy + change
-            enough = 0.1 * self.point.mu + 1e-3 * np.abs(self.primal_residual).max()
+        for attempt in range(_REFINEMENTS):
+            error = self.A(dG) + self._in_rows(dx, -dw) - self._row_residual
             if np.abs(error).max() <= enough:
-                break
-            if attempt == 2:
-                self.schur.sharpen()
-        linear = self._Bt(dy)
-        dx, dz = dx + self.ratio * linear, dz - linear
-        dx[self._soft] += dz[self._soft] * self._slopes
-        return Direction(dG, G_target - dG, dx, dz, dy)
+                return
+            if attempt == _MANY_REFINEMENTS:
+                self.struggled = True
+                self.schur.refactor_by_qr(self.A, self._own())
+            w = self.schur.solve(error)
+            S = self.A.adjoint(w)
+            image = self.A(S) + self._in_rows(self.ratio * self._in_slacks(w), w)
+            for old_image, old_w, old_S in earlier:
+                overlap = (image @ old_image) / (old_image @ old_image)
+                image -= overlap * old_image
+                w -= overlap * old_w
+                S -= overlap * old_S
+            if not (square := image @ image) > 0:
+                return
+            earlier.append((image, w, S))
+            length = (error @ image) / square
+            dG -= length * S
+            dx -= length * self.ratio * self._in_slacks(w)
+            dw += length * w
 
+    def reach(self, d: Direction) -> tuple[float, float]:
+        """How far the primal and the dual can go along d within their cones."""
+        return self._reach(d.G, d.x / self.point.x), self._reach(d.S, d.z / self.point.z)
 
-def _ends(lam: Array, dX: Array) -> tuple[float, float]:
-    """About the least and the largest eigenvalue of dX against Diag(lam)."""
-    root = lam**-0.5
-    scaled = dX * root
-    scaled *= root[:, None]
-    if not np.isfinite(scaled).all():
-        raise np.linalg.LinAlgError("the direction overflowed")
-    return spectrum_ends(scaled)
+    def _reach(self, dX: Array, relative: Array) -> float:
+        length = 1 / max(-float(relative.min()), 1 / _FURTHEST)
+        # An eigenvalue is computed only if Cholesky shows that it matters.
+        if not dpotrf((self.Lam + length * dX).T, clean=False, overwrite_a=True)[1]:
+            return length
+        least = self._syevr(dX * self._whitening, compute_v=False, range="I", il=1, iu=1)[0][0]
+        return 1 / max(-float(least), 1 / length)
 
-
-def _reach(least: float, x: Array, dx: Array) -> float:
-    """The longest step in the cones, given the least of those eigenvalues."""
-    return 1 / float(max(-least, -(dx / x).min(), 1e-3))
-
-
-def _moved(lam: Array, dX: Array, length: float) -> tuple[Array, float]:
-    """The Cholesky factor of Diag(lam) + length dX, for that length or, failing it, a shorter."""
-    for _ in range(4):
-        X = length * dX
-        X.flat[:: len(X) + 1] += lam
-        factor, failed = dpotrf(X.T, lower=True, overwrite_a=True)
-        if not failed:
-            return factor, length
-        length *= 0.7
-    raise np.linalg.LinAlgError("the step left the cone")
-
-
-def step(
-    lifted: Lifted, point: Point, cost: Array, least: float, shares: tuple[float, float]
-) -> Point:
-    """One step of Mehrotra's method, aiming at no less than `least` times the present mu.
-
-    `cost` is T'CT. `shares` are of the way to the boundary, for a short step and for a full one.
-    Raises LinAlgError once rounding makes a step impossible.
-    """
-    lam, x, z = point.lam, point.x, point.z
-    system, Lam = NewtonSystem(lifted, point, cost), np.diag(lam)
-
-    d = system.solve(-Lam, -x, refinements=0)
-    low, high = _ends(lam, d.G)  # dS = -Lam - dG
-    primal, dual = min(1.0, _reach(low, x, d.x)), min(1.0, _reach(-1 - high, z, d.z))
-    reached = np.vdot(Lam + primal * d.G, Lam + dual * d.S) + (x + primal * d.x) @ (z + dual * d.z)
-    fall = min(1.0, max(0.0, reached / point.complementarity))
-    target = point.mu * max(least, min(_CENTRING, fall ** max(1.0, 3 * min(primal, dual) ** 2)))
-
-    second = d.G @ d.S
-    G_target = np.diag(target / lam - lam) - (second + second.T) / (lam + lam[:, None])
-    d = system.solve(G_target, (target - d.x * d.z) / z - x, refinements=_REFINEMENTS)
-    primal, dual = _reach(_ends(lam, d.G)[0], x, d.x), _reach(_ends(lam, d.S)[0], z, d.z)
-    share = shares[0] + (shares[1] - shares[0]) * min(1.0, primal, dual)
-    primal, dual = min(1.0, share * primal), min(1.0, share * dual)
-
-    # With new G = LL' and new S = MM', the scaling comes from the eigenvectors of L'MM'L.
-    (L, primal), (M, dual) = _moved(lam, d.G, primal), _moved(lam, d.S, dual)
-    product = M.T @ L
-    squares, vectors = np.linalg.eigh(product.T @ product)
-    if not squares[0] > 0:
-        raise np.linalg.LinAlgError("the step left the cone")
-    lam = np.sqrt(squares)
-    T = point.T @ (L @ (vectors / np.sqrt(lam)))
-    x, z, y = x + primal * d.x, z + dual * d.z, point.y + dual * d.y
-    return Point(point.rows, T, lam, x, z, y, min(primal, dual))
+    def moved(self, d: Direction, primal: float, dual: float) -> Point:
+        """The point after steps of these lengths. Raises LinAlgError if rounding forbids them."""
+        point = self.point
+        # With the new G = LL', the new scaling comes from the eigenvectors of L'SL.
+        L, failed = dpotrf(self.Lam + primal * d.G, lower=True)
+        squares, vectors, _ = dsyevd(L.T @ (self.Lam + dual * d.S) @ L)
+        if failed or not squares[0] > 0:
+            raise np.linalg.LinAlgError("the step left the cone")
+        lam = np.sqrt(squares)
+        T = point.T @ (L @ (vectors / np.sqrt(lam)))
+        x = point.x + primal * d.x
+        z = point.z + dual * d.z
+        return Point(point.working, T, lam, x, z, point.y + dual * d.y)

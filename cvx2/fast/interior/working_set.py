@@ -1,98 +1,159 @@
 """Which of the lifted SDP's 1.5 t^2 inequalities the interior-point method carries."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from cvx2.fast.interior.lifted import Lifted, Rows
-from cvx2.fast.interior.newton import Point
-from cvx2.fast.start import Iterate
-from cvx2.numerics.arrays import Array, largest
+from cvx2.fast.interior.lifted import Lifted
+from cvx2.fast.interior.newton import Direction, NewtonSystem, Point
+from cvx2.numerics.arrays import Array
 
-MOST_MARGINS, _NEXT_MARGINS, _PAIRS = 14, 1, 2  # per point, at the start
-_LIGHT = 1e-2  # of a row's largest multiplier: a constraint with less is not leant on
-_NEWCOMERS = 2  # margins per point and step
-
-
-def _upper_pairs(mask: Array) -> tuple[Array, ...]:
-    return np.nonzero(np.triu(mask | mask.T, 1))
-
-
-def all_rows(lifted: Lifted) -> Rows:
-    """Every constraint."""
-    others = ~np.eye(lifted.t, dtype=bool)
-    rows = lifted.equality_rows().joined(
-        lifted.classes(*np.nonzero(lifted.problem.Y == 0)), lifted.margins(*np.nonzero(others))
-    )
-    rows = lifted.needed(rows)
-    return rows if lifted.problem.relaxed else rows.joined(lifted.pairs(*_upper_pairs(others)))
+_NEAREST = 3  # rows of a family in a cold start
+_HEAVIEST = 8  # in a warm start, of those with a multiplier
+_TIGHTEST = 1  # and of the others
+_LIGHT = 0.01  # of a family's largest multiplier: a smaller one counts as none
+_NEAR_ZERO = 0.01  # an entry of N, above which a pair with no multiplier is not needed at the start
+_NEW = 3  # rows that may join a family in a step. With two, a wide kernel never converges
+_IDLE = 0.5  # a row is idle if its variance is below this share of its x/z
+_MOST_IDLE = 0.25  # of the rows leave in a step. They may be idle only given each other
+_JOINS = 3  # a row that has joined so often stays, so that the set cannot cycle
 
 
-def _likely(masses: Array, scores: Array, own: Array) -> Array:
-    """The entries with some of their row's mass, and those of the rest that score highest."""
-    masses = np.where(own, 0.0, masses)
-    chosen = (masses > _LIGHT * masses.max(axis=1, keepdims=True)) & largest(masses, MOST_MARGINS)
-    chosen |= largest(np.where(chosen | own, -np.inf, scores), _NEXT_MARGINS)
-    return chosen & ~own
+class WorkingSet:
+    """Chooses rows, family by family. A family is one point's margins, its classes or its pairs.
 
-
-def likely_rows(lifted: Lifted, start: Iterate) -> Rows:
-    """The constraints that a first-phase iterate leans on, and the nearest of the rest."""
-    space = lifted.space
-    H, W, V = space.split(start.Z)
-    problem, identity = lifted.problem, np.eye(lifted.t, dtype=bool)
-    margins = _likely(
-        space.masses(start.Omega).toarray(), (space.R @ W - space.own(H)) @ H.T, identity
-    )
-    classes = _likely(start.Lambda, H[problem.labelled] @ V.T, problem.Y > 0)
-    rows = lifted.equality_rows().joined(
-        lifted.classes(*np.nonzero(classes | problem.lasting)), lifted.margins(*np.nonzero(margins))
-    )
-    rows = lifted.needed(rows)
-    if lifted.problem.relaxed:
-        return rows
-    N, P = H @ H.T, (start.P + start.P.T).toarray()
-    near = ((P > 0) | (N < 1e-3)) & largest(P - N, _PAIRS)
-    return rows.joined(lifted.pairs(*_upper_pairs(near)))
-
-
-def with_violated(lifted: Lifted, point: Point) -> Point:
-    """The point with each row's most violated margins, class and pair added.
-
-    A newcomer gets a slack no smaller than its neighbours', and the dual slack that centres it.
-    What that leaves of the constraint is a residual, which the next steps remove.
+    Rows are named by their places in `Lifted.rows`.
     """
-    t, rows = lifted.t, lifted.inequalities(point.rows)
-    base, slacks = lifted.base(point.factor), point.x[lifted.groups :]
-    H, U = base[:t], base[t : 2 * t]
-    margin, pair = rows.group < t, rows.group == lifted.groups
 
-    counts = np.maximum(1, np.bincount(rows.group, minlength=lifted.groups + 1))
-    typical = np.exp(np.bincount(rows.group, np.log(slacks), lifted.groups + 1) / counts)
-    excess = U @ H.T
-    excess -= (excess.diagonal() + point.x[:t])[:, None]
-    np.fill_diagonal(excess, -np.inf)
-    excess[rows.group[margin], rows.plus[margin]] = -np.inf
-    j, i = np.nonzero(largest(excess, _NEWCOMERS) & (excess > 0) & lifted.counted[:t, None])
-    new, s = lifted.margins(j, i), np.maximum(excess[j, i], typical[j])
+    def __init__(self, lifted: Lifted, all_up_to: int) -> None:
+        rows = lifted.rows
+        self._lifted = lifted
+        self._all_up_to = all_up_to  # rows, which a cold start then takes
+        R = lifted.base[lifted.t : 2 * lifted.t, lifted.t :]
+        self._kernel = R @ R.T
+        self._family = rows.group.copy()
+        # A pair belongs to the longer of its points, so that their order in X does not matter.
+        i = rows.c[lifted.pairs]
+        j = rows.minus[lifted.pairs]
+        lengths = self._kernel.diagonal()
+        self._family[lifted.pairs] += np.where(lengths[i] >= lengths[j], i, j)
+        # Where each row's two terms stand in the flattened Gram matrix of the base vectors.
+        self._plus = rows.c * len(lifted.base) + rows.plus
+        self._minus = rows.c * len(lifted.base) + rows.minus
+        self._fixed = lifted.groups + lifted.permanent - lifted.equalities  # entries of x that stay
+        self._joins = np.zeros(len(rows.c), np.int16)
+        self._wanted: Array | None = None
+        self.is_fixed = False  # it has every row, and keeps them
 
-    problem, label = lifted.problem, ~(margin | pair)
-    excess = H[problem.labelled] @ base[2 * t : -1].T
-    excess -= ((excess * problem.Y).sum(axis=1) + point.x[t : lifted.groups])[:, None]
-    excess = np.where(problem.Y > 0, -np.inf, excess + problem.second_loss.margin)
-    excess[rows.group[label] - t, rows.plus[label] - 2 * t] = -np.inf
-    j, c = np.nonzero(largest(excess, 1) & (excess > 0) & lifted.counted[t:-1, None])
-    new, s = (
-        new.joined(lifted.classes(j, c)),
-        np.append(s, np.maximum(excess[j, c], typical[t + j])),
-    )
+    def _least(self, places: Array, scores: Array, count: int) -> Array:
+        """Those `places` that have one of the `count` least scores of their family, least first."""
+        places = places.take(scores.argsort(kind="stable"))
+        families = self._family.take(places)
+        order = families.argsort(kind="stable")
+        families = families.take(order)
+        chosen = order[np.arange(len(order)) - families.searchsorted(families) < count]
+        chosen.sort()
+        return places.take(chosen)
 
-    if not lifted.problem.relaxed:
-        N = H @ H.T
-        N[rows.c[pair], rows.minus[pair]] = N[rows.minus[pair], rows.c[pair]] = np.inf
-        i, j = _upper_pairs(largest(-N, 1) & (N < 0))
-        least = np.median(slacks[pair]) if pair.any() else np.sqrt(point.mu)
-        new, s = new.joined(lifted.pairs(i, j)), np.append(s, np.maximum(-N[i, j], least))
+    def nearest(self) -> Array:
+        """The permanent rows, each point's first classes, and the margins of its neighbours."""
+        lifted = self._lifted
+        if len(self._joins) <= self._all_up_to:
+            self.is_fixed = True
+            return np.arange(len(self._joins))
+        j = lifted.rows.group[lifted.margins]
+        i = lifted.rows.plus[lifted.margins]
+        distances = self._kernel[i, i] - 2 * self._kernel[j, i]  # squared, and less |x_j|^2
+        places = np.arange(lifted.permanent, lifted.margins.stop)
+        scores = np.concatenate([np.zeros(len(places) - len(distances)), distances])
+        return np.concatenate([np.arange(lifted.permanent), self._least(places, scores, _NEAREST)])
 
-    x, z = np.append(point.x, s), np.append(point.z, point.mu / s)
-    return replace(point, rows=point.rows.joined(new), x=x, z=z, y=np.append(point.y, 0 * s))
+    def _excesses(self, gram: Array) -> Array:
+        """Each row's c'Gd less its right side, from the Gram matrix of the base vectors."""
+        gram = gram.ravel()
+        return gram.take(self._plus) - gram.take(self._minus) - self._lifted.rows.rhs
+
+    def losses_and_slacks(self, F: Array) -> tuple[Array, Array]:
+        """The least losses at G = FF', and every row's slack with them."""
+        lifted = self._lifted
+        base = lifted.base @ F
+        excesses = self._excesses(base @ base.T)
+        losses = np.zeros(lifted.groups + 1)
+        np.maximum.at(losses, lifted.rows.group, excesses)
+        losses[-1] = 0.0
+        return losses[:-1], losses[lifted.rows.group] - excesses
+
+    def likely(self, w: Array, slacks: Array) -> tuple[Array, Array]:
+        """The rows to start with at these multipliers and slacks, and their multipliers.
+
+        Those of a group keep their sum, although some of its rows are left out.
+        """
+        lifted = self._lifted
+        free = np.arange(lifted.permanent, len(w))
+        largest = np.zeros(self._family.max() + 1)
+        np.maximum.at(largest, self._family[free], w[free])
+        heavy = free[w[free] > _LIGHT * largest[self._family[free]]]
+        heavy = self._least(heavy, -w[heavy], _HEAVIEST)
+        rest = np.setdiff1d(free, heavy, assume_unique=True)
+        rest = rest[(rest < lifted.pairs.start) | (slacks[rest] < _NEAR_ZERO)]
+        tight = self._least(rest, slacks[rest], _TIGHTEST)
+        working = np.concatenate([np.arange(lifted.permanent), heavy, tight])
+
+        group = lifted.rows.group[working]
+        whole = np.bincount(lifted.rows.group, w, lifted.groups + 1)
+        kept = np.bincount(group, w[working], lifted.groups + 1)
+        factors = np.divide(whole, kept, out=np.ones_like(kept), where=kept > 0)
+        factors[-1] = 1.0
+        return working, w[working] * factors[group]
+
+    def insist_on(self, places: Array) -> None:
+        """These rows join in the next step, unless it has them, and never leave."""
+        self._wanted = places
+        self._joins[places] = _JOINS
+
+    def joining(self, system: NewtonSystem, d: Direction, length: float) -> Array:
+        """The omitted rows that a primal step of this length would break most."""
+        if self.is_fixed:
+            return np.zeros(0, int)
+        groups = self._lifted.groups
+        point = system.point
+        base = system.A.base
+        losses = np.zeros(groups + 1)
+        losses[:groups] = point.x[:groups] + length * d.x[:groups]
+        slacks = losses.take(self._lifted.rows.group)
+        slacks -= self._excesses(base @ (system.Lam + length * d.G) @ base.T)
+        slacks[point.working] = 0.0
+        places = (slacks < 0).nonzero()[0]
+        if len(places):
+            places = self._least(places, slacks.take(places), _NEW)
+            self._joins[places] += 1
+        if self._wanted is not None:
+            places = np.union1d(places, np.setdiff1d(self._wanted, point.working))
+            self._wanted = None
+        return places
+
+    def without_idle(self, system: NewtonSystem, point: Point) -> Point:
+        """The point after a step of that system, less the rows that tighter ones make idle.
+
+        With the tightest first, a row's squared pivot is its own x/z plus its variance given the
+        tighter rows. A row whose variance is far below its x/z changes no step.
+        """
+        permanent = self._lifted.permanent
+        before = system.ratio[self._fixed :]
+        after = point.x[self._fixed :] / point.z[self._fixed :]
+        variances = system.schur.pivots[permanent:] ** 2 - before
+        shares = variances / np.minimum(before, after)
+        shares[self._joins.take(point.working[permanent:]) >= _JOINS] = np.inf
+        needed = shares > _IDLE
+        most = int(_MOST_IDLE * len(shares))
+        if np.count_nonzero(~needed) > most:
+            needed[shares.argsort()[most:]] = True
+        return self.tightest_first(point, needed)
+
+    def tightest_first(self, point: Point, needed: Array | None = None) -> Point:
+        """The point with its rows in the order of x/z. `needed` is a mask of those to keep."""
+        permanent = self._lifted.permanent
+        order = (point.x[self._fixed :] / point.z[self._fixed :]).argsort()
+        if needed is not None:
+            order = order[needed.take(order)]
+        working = np.concatenate([point.working[:permanent], point.working.take(permanent + order)])
+        kept = np.concatenate([np.arange(self._fixed), self._fixed + order])
+        return Point(working, point.T, point.lam, point.x.take(kept), point.z.take(kept), point.y)

@@ -56,7 +56,7 @@ class Schur:
         with_c = self._half_gram.take(c, axis=1)
         with_group: Array = np.zeros((len(self._shared), count), self._dtype)
         with_group[group, np.arange(count)] = self._shared.take(group)
-        M: Array = np.empty((count - first, count), self._dtype)
+        M: Array = np.zeros((count - first, count), self._dtype)  # a tiled Cholesky reads it all
         height = max(16, _BLOCK_ENTRIES // count)
 
         def fill(start: int) -> None:

@@ -2,7 +2,8 @@
 
 A small problem goes to it at once. Any other starts with ADMM, which goes on while it is on course
 to reach tol sooner than the interior point would, or while its rounds pay for themselves by
-shrinking the core. The rule counts rounds and rows, and not seconds, so a seed fixes the result.
+shrinking the core. The rule reads the clock only under a time limit, so without one a seed fixes
+the result.
 """
 
 import math

@@ -97,7 +97,7 @@ def _present_classes(problem: Problem) -> Problem:
 
 
 def _without_half(problem: Problem) -> Problem:
-    if problem.loss != "squared":
+    if problem.second_loss.takes_classes:
         raise InputError("the loss is not squared")
     return problem.replace(gamma=2 * problem.gamma, beta=problem.beta / 2)
 

@@ -28,7 +28,7 @@ class Axis(NamedTuple):
 
 def gap(problem: Problem, H: Array, axis: Axis) -> float:
     """A proved bound on how far k HH', if feasible, is from that problem's optimum, or NaN."""
-    if problem.t > _MOST_POINTS or problem.options:
+    if problem.t > _MOST_POINTS or problem.departures:
         return math.nan
     import cvxpy as cp
 

@@ -153,7 +153,7 @@ def _training(estimator: Model, model: ModelFile, target: Target) -> dict[str, s
     kernel: Any = getattr(estimator, "kernel_", estimator.kernel)
     weights = (n for n in ("alpha", "beta", "gamma", "smoothness") if model.training.get(n))
     settings = [f"{kernel} kernel", *(f"{n} {model.training[n]:g}" for n in weights)]
-    if problem.loss != "hinge":
+    if "loss" in problem.departures:
         settings.append(problem.loss)
     if model.predictor.sharing is not None:
         settings.append(f"{len(model.predictor.primal.H)} shared codes")

@@ -16,7 +16,7 @@ from cvx2.estimators.two_layer import ALPHA
 from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import key
 from cvx2.tables.table import listed
-from cvx2.two_layer.losses import CLASS_LOSSES
+from cvx2.two_layer.losses import class_losses
 
 Model: TypeAlias = CVX2Classifier | CVX2ClassifierCV | CVX2Regressor
 
@@ -106,7 +106,7 @@ FLAGS = (
         "second layer's weight (default: max(1, 3 alpha, smoothness); for numbers, 10)",
         _REAL,
     ),
-    Flag("--loss", "softmax adds a confidence column", {"choices": CLASS_LOSSES}, [_CLASSES]),
+    Flag("--loss", "softmax adds a confidence column", {"choices": class_losses()}, [_CLASSES]),
     Flag(
         "--sample-weight",
         "the column that says how much each row counts",

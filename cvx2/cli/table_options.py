@@ -70,7 +70,7 @@ def prediction_columns(model: ModelFile, scores: Array) -> dict[str, Array]:
     if model.predicts_numbers:
         return {PREDICTION: scores[:, 0]}
     columns = {PREDICTION: np.array([*map(str, model.classes)], TEXT)[scores.argmax(axis=1)]}
-    if model.predictor.loss == "softmax":
+    if model.predictor.second_loss.gives_probabilities:
         columns[CONFIDENCE] = softmax(scores, axis=1).max(axis=1)
     return columns
 

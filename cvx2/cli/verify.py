@@ -28,6 +28,7 @@ from cvx2.testing.sampling import MODELS
 from cvx2.two_layer.sdp import FORMS
 
 _WORDS = {Outcome.OPTIMAL: "pass", Outcome.WRONG: "FAIL", Outcome.UNDECIDED: "undecided"}
+from cvx2.two_layer.losses import LOSSES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +70,8 @@ def run(args: argparse.Namespace) -> Exit:
     program = Program.of(args.solver, args.format, args.out_format, timeout)
     require_form(args.form, program.takes)
     program = replace(program, form=args.form)
-    if {"softmax", "squared"} & {*args.options} and program.takes == "dat-s":
+    losses = [LOSSES[name] for name in args.options if name in LOSSES]
+    if program.takes == "dat-s" and not all(loss.has_linear_sdp for loss in losses):
         raise InputError("that loss makes no linear SDP; leave it out, or use another --format")
     inputs = [*map(Path, args.replay), *program.files, *filter(None, [args.known_failures])]
     require_outputs({"--junit": args.junit}, inputs)

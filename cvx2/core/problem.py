@@ -258,8 +258,12 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
     @classmethod
     def from_kernel(cls, K: Any, *args: Any, **settings: Any) -> Self:
         """The same problem with a t x t input kernel in place of X."""
+        return cls(cls._kernel(K), *args, **settings)
+
+    @classmethod
+    def _kernel(cls, K: Any) -> Kernel:
         cls.require_size((*shape_of(K), 0)[0])
-        return cls(Kernel(validated_kernel("the kernel K", K)), *args, **settings)
+        return Kernel(validated_kernel("the kernel K", K))
 
     def arguments(self) -> dict[str, Any]:
         return {"X": self.X, "K": self.K} | super().arguments()
@@ -267,7 +271,7 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
     def _made(self, arguments: dict[str, Any], changes: dict[str, Any]) -> Self:
         settings = {name: v for name, v in (arguments | changes).items() if name not in ("X", "K")}
         if changes.get("K") is not None:
-            return self.from_kernel(changes["K"], **settings)
+            return type(self)(self._kernel(changes["K"]), **settings)
         return type(self)(changes.get("X", self.data), **settings)
 
     @classmethod

@@ -18,8 +18,6 @@ from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
 _FOLDS = 5
 _MOST_ROWS = 250  # two or a few numbers are fitted, so a sample is enough
-# A prior of one unit in its logarithm decides where rows are few.
-_USUAL_SHARPNESS = {"hinge": 4.0, "softmax": 1.0}
 
 
 class HeldOut(NamedTuple):
@@ -34,6 +32,7 @@ def held_out(
     problem: Problem, X: Matrix, solve: Callable[[Problem], TwoLayerSolution], seed: int
 ) -> HeldOut:
     """For the problem whose points are the rows of X. Class weights multiply the probabilities."""
+    loss = problem.second_loss
     rows, f, folds = _distinct_rows(problem, X, seed)
     y, m = problem.y[rows], problem.n_classes
     scores, counted = np.zeros((len(rows), m)), np.zeros(len(rows), bool)
@@ -44,12 +43,12 @@ def held_out(
         primal = solve(problem.subset(train).replace(sample_weight=f[~test], affinity=None)).primal
         Z = problem.data.matrix[rows[test]]
         codes = (Z[:, train] if problem.X is None else Z) @ primal.W
-        if problem.affinity is not None or problem.loss == "softmax":  # they lie in the hull
+        if problem.affinity is not None or not loss.uses_prototypes:  # they lie in the hull
             codes = projections(primal.H, codes)
-        scores[test] = evidence(primal.H, primal.V, codes, problem.loss)
+        scores[test] = evidence(primal.H, primal.V, codes, loss)
         counted[test] = np.isin(y[test], y[~test])
     f, weighted = f * counted / f.mean(), problem.class_weight is not None
-    usual = _USUAL_SHARPNESS[problem.loss]
+    usual = loss.usual_sharpness  # x @ x / 2 is a prior about it, which decides where rows are few
 
     def cost(x: Array) -> float:
         logits = usual * math.exp(x[0]) * scores + weighted * x[1:]

@@ -27,12 +27,14 @@ from cvx2.estimators.two_layer import (
 )
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import round_solution
+from cvx2.two_layer.losses import HINGE, LOSSES
 from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
 
 def _has_probabilities(estimator: "RelaxedClassifier") -> bool:
-    if estimator.loss != "softmax":
+    loss = LOSSES.get(str(estimator.loss))
+    if loss is None or not loss.gives_probabilities:
         raise AttributeError('probabilities need loss="softmax"')
     return True
 
@@ -41,7 +43,7 @@ def _has_probabilities(estimator: "RelaxedClassifier") -> bool:
 class RelaxedClassifier(TwoLayerClassifier, LatentModel):
     """A classifier whose fitted model is a solution of (20)."""
 
-    loss: str = "hinge"
+    loss: str = HINGE
     class_weight: Any = None
     smoothness: Any = 0.0
     n_neighbors: int = 7
@@ -69,7 +71,7 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
             graph = neighbour_graph(problem, self.n_neighbors)
             problem = problem.replace(affinity=smoothness * graph)
         calibration = None
-        if self.loss == "softmax" or problem.class_weight is not None:
+        if problem.second_loss.gives_probabilities or problem.class_weight is not None:
             calibration = self._held_out(training, problem).calibration
         try:
             solution = self._solve(problem, seed=training.seed, callback=callback)

@@ -19,7 +19,7 @@ from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import KEPT
 from cvx2.tables.quantities import NUMBER, STYLES
 from cvx2.tables.schema import Column, Schema
-from cvx2.two_layer.losses import LOSSES
+from cvx2.two_layer.losses import HINGE, LOSSES
 from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor, Sharing
 from cvx2.two_layer.problem import validated_weights
 from cvx2.two_layer.terms import Primal
@@ -68,7 +68,7 @@ class ModelFile:
     @property
     def predicts_numbers(self) -> bool:
         """Whether its scores are real targets, and not those of classes."""
-        return self.predictor.loss == "squared"
+        return not self.predictor.second_loss.takes_classes
 
     def save(self, path: PathLike) -> None:
         """Write the file, atomically."""
@@ -177,7 +177,7 @@ def _column(fields: dict[str, Any]) -> Column:
 
 def _predictor(archive: Archive) -> Predictor:
     primal = Primal(*(real_array(name, archive.array(name)) for name in Primal._fields))
-    loss = choice("loss", archive.scalar("loss") if archive.version > 1 else "hinge", (*LOSSES,))
+    loss = choice("loss", archive.scalar("loss") if archive.version > 1 else HINGE, (*LOSSES,))
     f = None
     if "sample_weight" in archive:
         f = validated_weights("sample_weight", archive.array("sample_weight"), len(primal.H), "row")

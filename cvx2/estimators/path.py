@@ -33,6 +33,7 @@ from cvx2.estimators.two_layer import (
 )
 from cvx2.numerics.arrays import Array, Sparse
 from cvx2.numerics.threads import as_finished
+from cvx2.two_layer.losses import Loss
 from cvx2.two_layer.prediction import new_scores
 
 ALPHAS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
@@ -59,7 +60,7 @@ class Scored(NamedTuple):
 class _HeldOut(ClassifierMixin, BaseEstimator):
     """What a scorer sees: a classifier that knows the scores of one fold's rows."""
 
-    def __init__(self, classes: Array, scores: Array, loss: str) -> None:
+    def __init__(self, classes: Array, scores: Array, loss: Loss) -> None:
         self.classes, self.scores, self.loss = classes, scores, loss
         self.classes_ = classes
 
@@ -69,7 +70,7 @@ class _HeldOut(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Array:
         return decisions(self.scores)
 
-    @available_if(lambda self: self.loss == "softmax")
+    @available_if(lambda self: self.loss.gives_probabilities)
     def predict_proba(self, X: Any) -> Array:
         return softmax(self.scores, axis=1)
 
@@ -101,8 +102,9 @@ class PathScorer:
             scores = solution.scores[test]
             if self.graph is None:
                 responses = problem.data.matrix[test] @ solution.primal.W
-                scores = new_scores(solution.primal, responses, problem.loss)
-            score = self.scorer(_HeldOut(classes, scores, problem.loss), *held_out, **weights)
+                scores = new_scores(solution.primal, responses, problem.second_loss)
+            model = _HeldOut(classes, scores, problem.second_loss)
+            score = self.scorer(model, *held_out, **weights)
             results.append(Scored(float(score), solution.gap, scores.argmax(axis=1)))
         return results
 

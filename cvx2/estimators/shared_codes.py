@@ -46,20 +46,21 @@ def with_shared_codes(full: Predictor, responses: Array, seed: int) -> Predictor
     `full` has the linear kernel and no neighbours, and `responses` are its training rows' W'x.
     """
     _, W, V = full.primal
-    if full.loss == "squared" and len(responses) < LEAST_ROWS:
+    loss = full.second_loss
+    if not loss.takes_classes and len(responses) < LEAST_ROWS:
         raise InputError(
             f"{len(responses)} rows are too few to share codes, so the model would give them away; "
             f"train on at least {LEAST_ROWS}, or allow that with keep_rows=True or --keep-rows"
         )
     rng = np.random.default_rng(seed)
     # The rank of a solution grows with its rows, and the last axes say little.
-    outputs = min(len(V), VERTICES) if full.loss == "squared" else len(V)
+    outputs = len(V) if loss.takes_classes else min(len(V), VERTICES)
     basis = full.axes[:, : outputs + SPARE_AXES]
     scores = None
     with one_thread():
-        if full.loss == "squared":
+        if not loss.takes_classes:
             codes = _fitted_vertices(full, None, responses, basis, rng)
-        elif full.loss == "softmax":
+        elif not loss.uses_prototypes:
             codes = _fitted_vertices(full, _class_centres(full, rng)[0], responses, basis, rng)
         else:
             start, scores = _class_centres(full, rng)
@@ -203,7 +204,7 @@ def _fitted_vertices(
     made_up = _made_up(responses, _MADE_UP_FOR_HULL, rng)
     points = projections(pooled, made_up) @ basis
     # Several real targets may be the whole row, as an auto-encoder's are.
-    describes_rows = full.loss == "squared" and len(V) > 1
+    describes_rows = not full.second_loss.takes_classes and len(V) > 1
     readout = unit_rows(V @ basis) / len(V) ** 0.5  # each output counts alike, whatever its unit
     outputs = (points if describes_rows else projections(H, made_up) @ basis) @ readout.T
     responses = made_up @ basis

@@ -20,6 +20,7 @@ from cvx2.estimators.two_layer import inputs_on_rows, row_weights, training_rows
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse
 from cvx2.tables.cells import is_null
 from cvx2.tables.targets import quartiles
+from cvx2.two_layer.losses import SQUARED
 from cvx2.two_layer.prediction import Calibration, Predictor
 from cvx2.two_layer.problem import Problem, TwoLayerSolution, validated_targets
 from cvx2.two_layer.terms import has_target
@@ -51,11 +52,11 @@ class SquaredModel(KernelChoice, FeatureSpace, LatentModel):
         Y, mean, units = _standardised(Y, f, each)
         settings = {name: getattr(self, name) for name in ("alpha", "beta", "gamma")}
         make = Problem if inputs.explicit else Problem.from_kernel
-        problem = make(Z, Y, loss="squared", sample_weight=weights, **settings)
+        problem = make(Z, Y, loss=SQUARED, sample_weight=weights, **settings)
 
         def keep(solution: TwoLayerSolution) -> None:
             primal = solution.primal._replace(V=units[:, None] * solution.primal.V)
-            predictor = Predictor(inputs, primal, "squared", weights, None, Calibration(1.0, mean))
+            predictor = Predictor(inputs, primal, SQUARED, weights, None, Calibration(1.0, mean))
             self._hold(solution, predictor, X)
             self.train_indices_, self._fitted = rows, True
 

@@ -194,8 +194,9 @@ def _changes(problem: Any) -> Iterator[dict[str, Any]]:
     if isinstance(problem, Problem):
         y, m = problem.y, problem.n_classes
         yield from ({name: getattr(Problem, name)} for name in problem.options)
-        for absent in sorted(set(range(m)) - set(y), reverse=True) if m > 2 and y.ndim == 1 else ():
-            yield {"y": y - (y > absent), "n_classes": m - 1}
+        if m > 2 and problem.second_loss.takes_classes:
+            for absent in sorted(set(range(m)) - set(y), reverse=True):
+                yield {"y": y - (y > absent), "n_classes": m - 1}
         yield from ({"k": k} for k in range(1, min(3, problem.k)))
     for name in ("alpha", "beta", "gamma"):
         yield from ({name: weight} for weight in _rounder(given.get(name) or 1.0))

@@ -20,6 +20,7 @@ from cvx2.core import models
 from cvx2.core.errors import InputError
 from cvx2.core.validation import choice, positive_integer
 from cvx2.numerics.arrays import Array
+from cvx2.two_layer.losses import SOFTMAX, SQUARED
 from cvx2.two_layer.problem import Problem
 
 Pick: TypeAlias = Callable[[int, int], int]  # an integer between the two, inclusive
@@ -196,7 +197,7 @@ def with_real_targets(pick: Pick, problem: Problem, flaws: Flaws = ()) -> Proble
         Y = Y / 2
         Y[:, 0] = np.where(problem.y % 2, 1, -1) * (0.5 + np.abs(Y[:, 0]) / 2)
     Y[problem.y < 0] = np.nan
-    return problem.replace(y=Y, loss="squared", n_classes=None)
+    return problem.replace(y=Y, loss=SQUARED, n_classes=None)
 
 
 def with_options(
@@ -207,13 +208,13 @@ def with_options(
     With `extreme`, weights span four orders or are 0, and the prior can outweigh the data.
     """
     wanted = [name for name in Problem.OPTIONS if name in options and pick(0, 3)]
-    if problem.loss == "squared":
+    if not problem.second_loss.takes_classes:
         wanted = [name for name in wanted if name not in ("loss", "class_weight")]
     t = problem.t
     anchor = problem.labelled[0]
     changes: dict[str, Any] = {}
     if "loss" in wanted:
-        changes["loss"] = "softmax"
+        changes["loss"] = SOFTMAX
     if "sample_weight" in wanted:
         changes["sample_weight"] = _row_weights(pick, t, anchor, extreme)
     if "class_weight" in wanted:

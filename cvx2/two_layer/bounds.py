@@ -129,7 +129,7 @@ def terms_above(problem: Terms, point: Primal, slack: float = 0.0) -> tuple[floa
     responses = problem.data.responses(W)
     losses = np.maximum(margins.code_margins_above(responses - H, H) + slack, 0)
     second = problem.second_loss.above(Ball(H[problem.labelled]) @ V.T, problem.Y)
-    if problem.options:
+    if problem.is_weighted:
         losses, second = _weighted(losses, problem.f), _weighted(second, problem.w)
     size = float(problem.data.weight_norm(W, responses).upper)
     first = losses.sum() + problem.a / 2 * size + problem.prior.above(H, slack)

@@ -3,6 +3,10 @@
 loss(B_j) = max (Lambda_j - Y_j) . B_j + g(Lambda_j)
 
 A class loss has one-hot Y and stochastic Lambda. The squared loss has any Y and any Lambda.
+
+Only this file knows what each name stands for. Other code asks the `Loss`, and never compares its
+name. To add one, subclass `ClassLoss` or `Loss`, list it in `LOSSES`, and state it for CVXPY in
+`reference/losses.py`.
 """
 
 from abc import ABC, abstractmethod
@@ -43,6 +47,13 @@ class Loss(ABC):
     """The methods up to `gain` are the certificate's. `moved` is Lambda's departure from Y, in the
     form that defines the multipliers exactly."""
 
+    statement: ClassVar[str]  # the name of its CVXPY statement in `reference.losses`
+    takes_classes: ClassVar[bool] = False  # and not real targets
+    gives_probabilities: ClassVar[bool] = False  # the softmax of its scores is one for each class
+    has_linear_sdp: ClassVar[bool] = False  # so that the SDPA export can hold it
+    # A new point takes the code of its best match. Otherwise it is projected on the codes' hull.
+    uses_prototypes: ClassVar[bool] = False
+    usual_sharpness: ClassVar[float] = 1.0  # the factor from its scores to log-probabilities
     margin: ClassVar[float] = 0.0  # by which the true class should lead
 
     @abstractmethod
@@ -125,6 +136,8 @@ class Loss(ABC):
 class ClassLoss(Loss):
     """`moved` has Lambda's entries at the wrong classes."""
 
+    takes_classes = True
+
     @abstractmethod
     def _of(self, leads: Array) -> Ball:
         """The loss, from margin + B_jc - Y_j . B_j for the wrong classes, and 0 for the true."""
@@ -156,6 +169,9 @@ class ClassLoss(Loss):
 
 class Softmax(ClassLoss):
     """log sum_c exp B_jc - Y_j . B_j, for which g is the entropy."""
+
+    statement = "softmax"
+    gives_probabilities = True
 
     def _of(self, leads: Array) -> Ball:
         return margins.log_sum_exp(leads)
@@ -205,6 +221,10 @@ class Hinge(ClassLoss):
     `values` and `averaged` are plain formulas, and so are exact on fractions.
     """
 
+    statement = "hinge"
+    has_linear_sdp = True
+    uses_prototypes = True
+    usual_sharpness = 4.0
     margin = 1.0
 
     def _of(self, leads: Array) -> Ball:
@@ -241,6 +261,8 @@ class Hinge(ClassLoss):
 
 class Squared(Loss):
     """|B_j - Y_j|^2/2. `moved` is D = Y - Lambda as it was rounded, and g is D . (Y - D/2)."""
+
+    statement = "squared"
 
     def above(self, scores: Ball, Y: Array) -> Array:
         return self._of(scores - Y).upper
@@ -288,8 +310,15 @@ class Squared(Loss):
     fitted = lasting
 
 
-CLASS_LOSSES = ("hinge", "softmax")
-LOSSES: dict[str, Loss] = {"hinge": Hinge(), "softmax": Softmax(), "squared": Squared()}
+HINGE = "hinge"  # the paper's, and the default
+SOFTMAX = "softmax"
+SQUARED = "squared"
+LOSSES: dict[str, Loss] = {HINGE: Hinge(), SOFTMAX: Softmax(), SQUARED: Squared()}
+
+
+def class_losses() -> list[str]:
+    """The names of the losses that take classes."""
+    return [name for name, loss in LOSSES.items() if loss.takes_classes]
 
 
 def _decimal(x: Fraction) -> Decimal:

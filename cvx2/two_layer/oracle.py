@@ -21,7 +21,7 @@ _Units = tuple[Array | float, float, float]  # of W's rows, of V and of the cost
 
 def lifted_form(problem: Problem, R: Array, **more: Any) -> Any:
     """`reference`'s statement of the problem, on the factor R of its kernel."""
-    settings = problem.settings | more
+    settings = problem.settings | {"loss": problem.second_loss.statement} | more
     m = settings.pop("n_classes")
     return oracle.import_reference("lifted").problem_20(R, problem.y, m, **settings)
 

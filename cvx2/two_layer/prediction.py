@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from cvx2.numerics.arrays import Array, Matrix, dense, row_blocks, squared_norms
+from cvx2.two_layer.losses import HINGE, LOSSES, Loss
 from cvx2.two_layer.problem import RANK_CUT, Problem
 from cvx2.two_layer.terms import Primal
 
@@ -42,10 +43,10 @@ def projections(H: Array, responses: Array) -> Array:
     return np.array([o @ H for o in hull_weights(H, responses)]).reshape(responses.shape)
 
 
-def new_scores(primal: Primal, responses: Array, loss: str) -> Array:
+def new_scores(primal: Primal, responses: Array, loss: Loss) -> Array:
     """A prototype's scores are piecewise constant, and too sure to serve as log-probabilities."""
     H, _, V = primal
-    if loss == "softmax":
+    if not loss.uses_prototypes:
         return projections(H, responses) @ V.T
     return (H @ V.T)[prototypes(H, responses)]
 
@@ -66,12 +67,12 @@ def class_matches(H: Array, scores: Array, responses: Array) -> Array:
     return found
 
 
-def evidence(H: Array, V: Array, codes: Array, loss: str, scores: Array | None = None) -> Array:
+def evidence(H: Array, V: Array, codes: Array, loss: Loss, scores: Array | None = None) -> Array:
     """Class scores that vary continuously, as the hinge's own do not.
 
     `scores` are those of the rows of H, if they are not HV'.
     """
-    if loss != "hinge":
+    if not loss.uses_prototypes:
         return codes @ V.T
     return class_matches(H, H @ V.T if scores is None else scores, codes)
 
@@ -121,11 +122,15 @@ class Predictor:
 
     inputs: Any  # `Inputs`, or what stands in for it under kernel="auto"
     primal: Primal
-    loss: str = "hinge"
+    loss: str = HINGE
     sample_weight: Array | None = None
     neighbours: Neighbours | None = None  # if a prior joined near points in training
     calibration: Calibration | None = None  # for probabilities, and for class weights
     sharing: Sharing | None = None  # if the rows of H are shared codes, and no training points
+
+    @property
+    def second_loss(self) -> Loss:
+        return LOSSES[self.loss]
 
     @property
     def code_scores(self) -> Array:
@@ -150,7 +155,7 @@ class Predictor:
 
     def scores_from(self, responses: Array) -> Array:
         """The class scores of responses W'x, in a model with no `neighbours`."""
-        if self.loss != "hinge":
+        if not self.second_loss.uses_prototypes:
             return self.scores_of(projections(self.primal.H, responses))
         if self.calibration is not None:
             return self.scores_of(responses)
@@ -162,7 +167,7 @@ class Predictor:
         if self.calibration is None:
             return codes @ V.T
         sharpness, offsets = self.calibration
-        return sharpness * evidence(H, V, codes, self.loss, self.code_scores) + offsets
+        return sharpness * evidence(H, V, codes, self.second_loss, self.code_scores) + offsets
 
     def features(self, X: Matrix) -> Array:
         """Their codes, on `axes`."""

@@ -20,7 +20,7 @@ from cvx2.core.validation import (
 )
 from cvx2.numerics.arrays import EPS, Array, Sparse
 from cvx2.two_layer import bounds
-from cvx2.two_layer.losses import CLASS_LOSSES, LOSSES
+from cvx2.two_layer.losses import HINGE, LOSSES, Hinge
 from cvx2.two_layer.terms import Dual, Primal, Terms
 
 RANK_CUT = 1e-6  # eigenvalues of N below this share of the largest do not count towards its rank
@@ -71,7 +71,7 @@ class Problem(Terms, model=models.FIRST):
         gamma: float = 1.0,
         k: int = 1,
         n_classes: int | None = None,
-        loss: str = "hinge",
+        loss: str = HINGE,
         sample_weight: Any = None,
         class_weight: Any = None,
         affinity: Any = None,
@@ -81,7 +81,7 @@ class Problem(Terms, model=models.FIRST):
         self.set_fields(gamma=weight("gamma", gamma), k=positive_integer("k", k))
         if choice("loss", loss, tuple(LOSSES)) != self.loss:
             self.set_fields(loss=str(loss))
-        validated = _validated_labels if loss in CLASS_LOSSES else validated_targets
+        validated = _validated_labels if self.second_loss.takes_classes else validated_targets
         y, n_classes = validated(y, self.t, n_classes)
         self.set_fields(y=y, n_classes=n_classes)
         if sample_weight is not None:
@@ -98,14 +98,40 @@ class Problem(Terms, model=models.FIRST):
             self.set_fields(floor=1.0)
 
     @classmethod
-    def from_kernel(cls, K: Any, y: Any, **settings: Any) -> Self:
+    def from_kernel(
+        cls,
+        K: Any,
+        y: Any,
+        *,
+        alpha: float = 0.1,
+        beta: float = 1.0,
+        gamma: float = 1.0,
+        k: int = 1,
+        n_classes: int | None = None,
+        loss: str = HINGE,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        affinity: Any = None,
+    ) -> Self:
         """The problem with a t x t input kernel. One that is indefinite by rounding is repaired."""
-        return super().from_kernel(K, y, **settings)
+        return super().from_kernel(
+            K,
+            y,
+            alpha=alpha,
+            beta=beta,
+            gamma=gamma,
+            k=k,
+            n_classes=n_classes,
+            loss=loss,
+            sample_weight=sample_weight,
+            class_weight=class_weight,
+            affinity=affinity,
+        )
 
     @classmethod
     def from_arguments(cls, archive: archives.Archive, arguments: dict[str, Any]) -> Self:
         problem = super().from_arguments(archive, arguments)
-        unsure = "n_classes" not in archive and problem.loss in CLASS_LOSSES
+        unsure = "n_classes" not in archive and problem.second_loss.takes_classes
         if unsure and 0 not in problem.y and problem.y.max() > 1:
             raise InputError(
                 "no label is 0: were the labels counted from 1? If so, subtract 1 from each but "
@@ -121,9 +147,15 @@ class Problem(Terms, model=models.FIRST):
         """Every argument but the data, the labels, and the options that are left alone."""
         return {name: getattr(self, name) for name in _SETTINGS} | self.options
 
+    @property
+    def departures(self) -> list[str]:
+        """The options by which it differs from problem (20) as the paper states it."""
+        has_hinge = isinstance(self.second_loss, Hinge)
+        return [name for name in self.options if not (name == "loss" and has_hinge)]
+
     def require_plain(self, what: str) -> None:
         """Refuse the options on behalf of something that cannot take them."""
-        if names := ", ".join(self.options):
+        if names := ", ".join(self.departures):
             raise InputError(f"{what} is for problem (20) as it stands, and cannot take {names}")
 
     def __repr__(self) -> str:

@@ -135,7 +135,7 @@ def _sdp(problem: Problem) -> tuple[int, int, list[float], Iterator[_Entries]]:
     """The orders of the two blocks, the right sides, and F0, F1, ..."""
     if not isinstance(problem, Problem):
         raise InputError(f"a {type(problem).__name__} has no SDPA form; use .npz, .mat or .json")
-    if problem.loss != "hinge":
+    if not problem.second_loss.has_linear_sdp:
         raise InputError(
             f'loss="{problem.loss}" makes no linear SDP; use .npz, .mat or .json, or the hinge'
         )

@@ -67,7 +67,7 @@ class Slack:
         self._wrong = self._loss.moved(Lambda, problem.Y)
         self._masses = self._moved, self._wrong
         gains = self._loss.gain(self._wrong, problem.Y)
-        if problem.options:
+        if problem.is_weighted:
             self._masses = scaled_rows(self._moved, problem.f), scaled_rows(self._wrong, problem.w)
             gains = Ball(gains.mid, gains.rad + UNIT * np.abs(gains.mid)) * problem.w
         self.L = margins.pull(self._masses[0], self._identity)

@@ -14,7 +14,7 @@ from cvx2.core.errors import InputError
 from cvx2.core.problem import KernelProblem
 from cvx2.numerics.arrays import Array, Matrix, Sparse, frozen
 from cvx2.numerics.ball import Ball
-from cvx2.two_layer.losses import LOSSES, Loss
+from cvx2.two_layer.losses import HINGE, LOSSES, Loss
 from cvx2.two_layer.prior import GraphPrior, Prior
 
 
@@ -49,7 +49,7 @@ class Terms(KernelProblem[Primal, Dual]):
     gamma: float
     k: int
     n_classes: int
-    loss: str = "hinge"
+    loss: str = HINGE
     sample_weight: Array | None = None
     class_weight: Array | None = None
     affinity: Sparse | None = None
@@ -73,7 +73,9 @@ class Terms(KernelProblem[Primal, Dual]):
     def Y(self) -> Array:
         """The l x m targets of those points: real, or their labels made one-hot."""
         y = self.y[self.labelled]
-        return frozen(y if y.ndim == 2 else (y[:, None] == np.arange(self.n_classes)).astype(float))
+        if self.second_loss.takes_classes:
+            y = (y[:, None] == np.arange(self.n_classes)).astype(float)
+        return frozen(y)
 
     @cached_property
     def target_size(self) -> float:
@@ -83,7 +85,7 @@ class Terms(KernelProblem[Primal, Dual]):
     @property
     def labels(self) -> Array:
         """y, for whatever makes sense only with classes."""
-        if self.y.ndim == 2:
+        if not self.second_loss.takes_classes:
             raise InputError("this needs classes, and the problem has real targets")
         return self.y
 
@@ -106,6 +108,11 @@ class Terms(KernelProblem[Primal, Dual]):
         """Each labelled point's weight in the second: f times its class's, rounded to a double."""
         w = self.f[self.labelled]
         return frozen(w if self.class_weight is None else w * (self.Y @ self.class_weight))
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether any f or w differs from 1, so that a product with it is rounded."""
+        return bool((self.f != 1).any() or (self.w != 1).any())
 
     @cached_property
     def prior(self) -> Prior:

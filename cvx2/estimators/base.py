@@ -1,7 +1,7 @@
 """What every estimator shares: validation, the input map, the solve, and new rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from inspect import signature
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
@@ -29,6 +29,8 @@ from cvx2.tables.table import listed
 from cvx2.tables.targets import rough_classes
 
 Kind = TypeVar("Kind", bound=type)
+
+_INPUT_PARAMETERS = frozenset(signature(fit_inputs).parameters)
 
 KernelProblemT = TypeVar("KernelProblemT", bound=KernelProblem[Any, Any])
 
@@ -62,20 +64,27 @@ class FeatureSpace:
 
 
 @parameters
-class ColumnChoice:
-    use_columns: Sequence[str] = ()
-
-
-class Estimator(ColumnChoice, BaseEstimator):
+class Estimator(BaseEstimator):
     """A subclass's `fit` calls `_validated` first, and sets `_fitted` last."""
 
     _ROWS: ClassVar[dict[str, Any]] = {"accept_sparse": "csr", "dtype": "numeric"}
     _POSITIONAL: ClassVar[bool] = False  # whether its results go by the positions of X's columns
-    _fitted = False
-    _inputs: Inputs
-    _schema: Schema | None = None  # the way from a table to features, if it was given a table
-    _titles: list[str] | None = None  # that table's, unless it came from the shell
-    _doubtful: Sequence[str] = ()  # its columns that may mislead on the rows of any other table
+
+    use_columns: Sequence[str] = ()
+
+    _fitted: bool = field(default=False, init=False)
+    _inputs: Inputs = field(init=False)
+    # If it was given a table: the way from that to features, the table's titles unless it came
+    # from the shell, and its columns that may mislead on the rows of any other table.
+    _schema: Schema | None = field(default=None, init=False)
+    _titles: list[str] | None = field(default=None, init=False)
+    _doubtful: Sequence[str] = field(default=(), init=False)
+
+    @property
+    def _input_parameters(self) -> dict[str, Any]:
+        """Those of its parameters that describe the input map, such as `kernel` and `scale`."""
+        names = (each.name for each in fields(self) if each.name in _INPUT_PARAMETERS)
+        return {name: getattr(self, name) for name in names}
 
     def _validated(self, X: Any, *y: Any, labels: Array | None = None, **checks: Any) -> Any:
         """X as a matrix. `labels` are the class numbers, by which a table's columns are judged."""
@@ -87,16 +96,18 @@ class Estimator(ColumnChoice, BaseEstimator):
         data = validate_data(self, X if made is None else made.X, *y, **self._ROWS, **checks)
         if made is not None and made is not X:
             validate_data(self, X, *y, skip_check_array=True)  # it is the frame that has the names
-        if hasattr(self, "standardize"):
-            as_given = self._takes_X_as_given or not getattr(self, "scale", True)
-            wanted = False if as_given and self.standardize == "auto" else self.standardize
+        given = self._input_parameters
+        if "standardize" in given:
+            wanted = given["standardize"]
+            if is_auto(wanted) and (self._takes_X_as_given or not given.get("scale", True)):
+                wanted = False
             X = data[0] if isinstance(data, tuple) else data
             self.standardize_ = scales_each(wanted, X, self._numeric)
         return data
 
     @property
     def _takes_X_as_given(self) -> bool:
-        kernel = getattr(self, "kernel", None)
+        kernel = self._input_parameters.get("kernel")
         return callable(kernel) or is_precomputed(kernel)
 
     @property
@@ -133,9 +144,8 @@ class Estimator(ColumnChoice, BaseEstimator):
         return [self.use_columns] if isinstance(self.use_columns, str) else self.use_columns
 
     def _input_settings(self) -> dict[str, Any]:
-        accepted = signature(fit_inputs).parameters
-        settings = {name: value for name, value in self.get_params().items() if name in accepted}
-        return settings | {"standardize": self.standardize_, "numeric": self._numeric}
+        """The arguments for `fit_inputs`."""
+        return self._input_parameters | {"standardize": self.standardize_, "numeric": self._numeric}
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -158,7 +168,7 @@ class Estimator(ColumnChoice, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = "accept_sparse" in self._ROWS
-        tags.input_tags.pairwise = is_precomputed(getattr(self, "kernel", None))
+        tags.input_tags.pairwise = is_precomputed(self._input_parameters.get("kernel"))
         return tags
 
 

@@ -1,5 +1,6 @@
 """The convex two-layer classifier."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
-from cvx2.core.solution import Interrupted
 from cvx2.core.solving import run
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import positive_integer
@@ -17,9 +17,9 @@ from cvx2.estimators.calibration import HeldOut, held_out
 from cvx2.estimators.latent import TOL, Description, LatentModel, label_of
 from cvx2.estimators.local import LOC2Classifier
 from cvx2.estimators.model_file import ModelFile
+from cvx2.estimators.training import Training
 from cvx2.estimators.two_layer import (
     ALPHA,
-    Training,
     TwoLayerClassifier,
     neighbour_graph,
     resolved_weights,
@@ -28,7 +28,7 @@ from cvx2.estimators.two_layer import (
 from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import round_solution
 from cvx2.two_layer.losses import HINGE, LOSSES
-from cvx2.two_layer.prediction import Calibration, Neighbours, Predictor
+from cvx2.two_layer.prediction import Neighbours, Predictor
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
 
@@ -62,23 +62,29 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
         self._label = label_of(y)
         return self._prepare(X, y, sample_weight, self.class_weight, loss=self.loss, **weights)
 
-    def _train(
+    def _train_classes(
         self, training: Training, problem: Problem, smoothness: float, callback: Callback | None
     ) -> None:
+        """Add the prior and the calibration that the parameters ask for, and train."""
         if self.verbose and callback is None:
             callback = self._say
+        self._smoothness = smoothness
+        neighbours = None
         if smoothness:
             graph = neighbour_graph(problem, self.n_neighbors)
             problem = problem.replace(affinity=smoothness * graph)
+            neighbours = Neighbours.of(problem, int(self.n_neighbors))
         calibration = None
         if problem.second_loss.gives_probabilities or problem.class_weight is not None:
             calibration = self._held_out(training, problem).calibration
-        try:
-            solution = self._solve(problem, seed=training.seed, callback=callback)
-        except Interrupted as press:  # Ctrl-C leaves a fitted model
-            self._keep(training, press.solution, smoothness, calibration)
-            raise
-        self._keep(training, solution, smoothness, calibration)
+
+        def predictor_of(solution: TwoLayerSolution) -> Predictor:
+            f = problem.sample_weight
+            return Predictor(
+                training.inputs, solution.primal, self.loss, f, neighbours, calibration
+            )
+
+        self._train(replace(training, problem=problem), predictor_of, callback)
 
     def _held_out(self, training: Training, problem: Problem) -> HeldOut:
         def solve(fold: Problem) -> TwoLayerSolution:  # whose bounds nobody sees
@@ -86,21 +92,9 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
 
         return held_out(problem, training.X[training.rows], solve, training.seed)
 
-    def _keep(
-        self,
-        training: Training,
-        solution: TwoLayerSolution,
-        smoothness: float,
-        calibration: Calibration | None,
-    ) -> None:
-        problem = solution.problem
+    def _keep(self, training: Training, solution: TwoLayerSolution, predictor: Predictor) -> None:
         self._say(repr(solution))
-        self._seed, self._smoothness = training.seed, smoothness
-        near = Neighbours.of(problem, int(self.n_neighbors)) if smoothness else None
-        predictor = Predictor(
-            training.inputs, solution.primal, problem.loss, problem.sample_weight, near, calibration
-        )
-        self._hold(solution, predictor, training.X)
+        super()._keep(training, solution, predictor)
         self._finish(training, self._training_scores(training.X[training.rows]).argmax(axis=1))
 
     def _training_scores(self, X: Matrix) -> Array:
@@ -264,7 +258,7 @@ class CVX2Classifier(RelaxedClassifier):
         problem = training.problem
         if self._chooses_kernel and self._forgets_rows and is_auto(self.alpha):
             problem = self._best_linear(training)
-        self._train(training, problem, smoothness, callback)
+        self._train_classes(training, problem, smoothness, callback)
         return self
 
     def _best_linear(self, training: Training) -> Problem:

@@ -1,6 +1,8 @@
 """What the estimators that keep a solution of (20) share: latent features, and the model file."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import field
 from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
@@ -10,12 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvx2.core.errors import InputError
 from cvx2.core.files import PathLike
+from cvx2.core.solution import Interrupted
+from cvx2.core.status import Callback
 from cvx2.estimators.base import SolvingEstimator, is_auto, parameters
 from cvx2.estimators.kernel_choice import Blend
 from cvx2.estimators.model_file import Label, ModelFile
-from cvx2.estimators.row_keeping import RowKeeping
 from cvx2.estimators.shared_codes import with_shared_codes
-from cvx2.numerics.arrays import Array, Matrix
+from cvx2.estimators.training import Training, TwoLayerEstimator
+from cvx2.numerics.arrays import Array
 from cvx2.tables.cells import name_key
 from cvx2.tables.design import doubt_about
 from cvx2.tables.frames import as_frame, frame_table, is_named
@@ -40,14 +44,16 @@ def label_of(y: Any) -> Label | None:
 
 
 @parameters
-class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEstimator, RowKeeping):
-    """A subclass's `fit` calls `_hold`, and sets `train_indices_`."""
+class LatentModel(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoLayerEstimator, SolvingEstimator
+):
+    """A subclass's `fit` ends in `_train`."""
 
     __metadata_request__fit: ClassVar = {"callback": UNUSED}
 
-    _file = cast("ModelFile | None", None)  # what it was loaded from
-    _label = cast("Label | None", None)
-    _seed = cast(int, 0)
+    _file: ModelFile | None = field(default=None, init=False)  # what it was loaded from
+    _label: Label | None = field(default=None, init=False)
+    _seed: int = field(default=0, init=False)
 
     tol: float = TOL
 
@@ -62,21 +68,39 @@ class LatentModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SolvingEsti
     def _restore(self, saved: ModelFile) -> None:
         """The inverse of `_description`."""
 
-    def _hold(self, solution: TwoLayerSolution, predictor: Predictor, X: Matrix) -> None:
+    def _train(
+        self,
+        training: Training,
+        predictor_of: Callable[[TwoLayerSolution], Predictor],
+        callback: Callback | None,
+    ) -> None:
+        """Solve the problem, and keep the result. Ctrl-C keeps the best point so far."""
+        try:
+            solution = self._solve(training.problem, seed=training.seed, callback=callback)
+        except Interrupted as press:
+            self._keep(training, press.solution, predictor_of(press.solution))
+            raise
+        self._keep(training, solution, predictor_of(solution))
+
+    def _keep(self, training: Training, solution: TwoLayerSolution, predictor: Predictor) -> None:
         self.solution_ = solution
+        self.train_indices_ = training.rows
+        self._seed = training.seed
         self._predictor = predictor
         self._file = None
         if self._forgets_rows:
             self._predictor = self._shared()
-        named = hasattr(self, "feature_names_in_") and self._schema is None
-        self._means = np.asarray(X.mean(axis=0), dtype=float).ravel() if named else None
+        self._means = None
+        if hasattr(self, "feature_names_in_") and self._schema is None:
+            self._means = np.asarray(training.X.mean(axis=0), dtype=float).ravel()
+        self._fitted = True
 
     def _shared(self) -> Predictor:
         responses = self.solution_.problem.data.matrix @ self._predictor.primal.W
         return with_shared_codes(self._predictor, responses, self._seed)
 
     def _row_free_state(self) -> dict[str, Any]:
-        """Its predictor has had shared codes since `_hold`. The file keeps the certificate."""
+        """Its predictor has had shared codes since `fit`. The file keeps the certificate."""
         return {"_file": self._file or self._described(self._predictor)}
 
     def _saved_predictor(self) -> Predictor:

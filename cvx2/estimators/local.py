@@ -14,14 +14,19 @@ from cvx2.numerics.arrays import Array, Matrix
 from cvx2.rounding import train_local
 from cvx2.rounding.network import Network, top_codes
 
-_SHARED: tuple[str, ...] = (
+# What a network takes over from the classifier that it was rounded from.
+_SHARED = (
     "classes_",
     "unlabelled_",
     "train_indices_",
     "n_features_in_",
     "feature_names_in_",
+    "_inputs",
+    "_schema",
+    "_titles",
+    "_fitted",
+    "_forgets_rows",
 )
-_SHARED += ("_inputs", "_schema", "_titles", "_fitted", "_forgets_rows")
 
 
 @parameters

@@ -25,8 +25,8 @@ from cvx2.core.validation import positive_number
 from cvx2.estimators.base import decisions, parameters
 from cvx2.estimators.convex import RelaxedClassifier
 from cvx2.estimators.folds import LabelledKFold, group_numbers, held_out_rows
+from cvx2.estimators.training import Training
 from cvx2.estimators.two_layer import (
-    Training,
     neighbour_graph,
     suitable_gamma,
     validated_smoothness,
@@ -80,6 +80,7 @@ class PathScorer:
     """`graph` is the affinity of smoothness 1, if any step has a use for it."""
 
     training: Training
+    classes: Array
     path: list[Step]
     graph: Sparse | None
     scorer: Callable[..., float]
@@ -88,7 +89,7 @@ class PathScorer:
 
     def __call__(self, train: Array, test: Array) -> list[Scored]:
         """How each step does on the points `test`, with only `train` labelled."""
-        problem, classes = self.training.problem, self.training.labels.classes
+        problem, classes = self.training.problem, self.classes
         y = np.full(problem.t, -1)
         y[train] = problem.y[train]
         held_out = self.training.X[self.training.rows[test]], classes[problem.y[test]]
@@ -180,7 +181,9 @@ class CVX2ClassifierCV(RelaxedClassifier):
         training = self._prepared(X, y, sample_weight, **path[0].weights)
         problem, smooth = training.problem, any(step.smoothness for step in path)
         graph = neighbour_graph(problem, self.n_neighbors) if smooth else None
-        score_path = PathScorer(training, path, graph, scorer, self.tol, self.time_limit)
+        score_path = PathScorer(
+            training, self.classes_, path, graph, scorer, self.tol, self.time_limit
+        )
         folds = self._folds(training, groups)
         truths, results = [problem.y[test] for _, test in folds], list[list[Scored]]()
         try:
@@ -191,7 +194,7 @@ class CVX2ClassifierCV(RelaxedClassifier):
                 fold_callback(len(results), len(folds))
         except KeyboardInterrupt:
             if results:  # the finished folds' choice is kept
-                self._choose(path, results, truths, len(training.labels.classes))
+                self._choose(path, results, truths)
             raise
         gaps = np.array([[outcome.gap for outcome in fold] for fold in results])
         if short := int((gaps > self.tol).sum()):
@@ -200,13 +203,11 @@ class CVX2ClassifierCV(RelaxedClassifier):
                 f"the worst at a gap of {gaps.max():.2e}; raise time_limit or tol",
                 ConvergenceWarning,
             )
-        best = self._choose(path, results, truths, len(training.labels.classes))
-        self._train(training, problem.replace(**best.weights), best.smoothness, callback)
+        best = self._choose(path, results, truths)
+        self._train_classes(training, problem.replace(**best.weights), best.smoothness, callback)
         return self
 
-    def _choose(
-        self, path: list[Step], results: list[list[Scored]], truths: list[Array], n_classes: int
-    ) -> Step:
+    def _choose(self, path: list[Step], results: list[list[Scored]], truths: list[Array]) -> Step:
         """Record the scores and the best step. Ties go to less smoothness, then to usual values."""
         scores = np.transpose([[outcome.score for outcome in fold] for fold in results])
         means, (alphas, betas, _, smoothness) = scores.mean(axis=1), np.transpose(path)
@@ -225,7 +226,7 @@ class CVX2ClassifierCV(RelaxedClassifier):
         self.cv_results_ = {"params": [step._asdict() for step in path], "mean_test_score": means}
         self.cv_results_ |= {f"split{n}_test_score": fold for n, fold in enumerate(scores.T)}
         self.best_score_ = float(means[best])
-        self.cv_confusion_ = np.zeros((n_classes, n_classes), dtype=int)
+        self.cv_confusion_ = np.zeros((len(self.classes_), len(self.classes_)), dtype=int)
         for truth, fold in zip(truths, results, strict=False):
             np.add.at(self.cv_confusion_, (truth, fold[best].predicted), 1)
         return path[best]

@@ -1,7 +1,8 @@
 """The parameter `keep_rows`, and the pickle of an estimator that must not hold its rows."""
 
 from abc import ABC, abstractmethod
-from typing import Any, cast
+from dataclasses import field
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ _OF_EACH_ROW = ("solution_", "network_", "transduction_", "train_indices_")
 class RowKeeping(Estimator, ABC):
     """A subclass's `fit` calls `_settle_rows`."""
 
-    _forgets_rows = cast(bool, False)  # it was fitted with keep_rows=False
+    _forgets_rows: bool = field(default=False, init=False)  # it was fitted with keep_rows=False
 
     keep_rows: bool | str = "auto"
 

@@ -5,69 +5,51 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from cvx2.core import limits
 from cvx2.core.errors import InputError
-from cvx2.core.solution import Interrupted
 from cvx2.core.status import Callback
 from cvx2.core.validation import positive_integer, require_entries
-from cvx2.estimators.base import FeatureSpace, KernelChoice, parameters
+from cvx2.estimators.base import parameters
 from cvx2.estimators.latent import Description, LatentModel, label_of
 from cvx2.estimators.model_file import ModelFile
-from cvx2.estimators.two_layer import inputs_on_rows, row_weights, training_rows
+from cvx2.estimators.training import Sample
 from cvx2.numerics.arrays import EPS, Array, Matrix, dense, is_sparse
 from cvx2.tables.cells import is_null
 from cvx2.tables.targets import quartiles
 from cvx2.two_layer.losses import SQUARED
 from cvx2.two_layer.prediction import Calibration, Predictor
-from cvx2.two_layer.problem import Problem, TwoLayerSolution, validated_targets
+from cvx2.two_layer.problem import TwoLayerSolution, validated_targets
 from cvx2.two_layer.terms import has_target
 
 
 @parameters
-class SquaredModel(KernelChoice, FeatureSpace, LatentModel):
+class SquaredModel(LatentModel):
     """It trains on targets that are centred, and scaled to a mean squared length of 1."""
 
     alpha: float = 0.1
     beta: float = 1.0
     gamma: float = 1.0
-    random_state: Any = 0
 
-    def _counted(self, X: Matrix, sample_weight: Any) -> tuple[Array, int]:
-        """Each row's weight, and a seed."""
-        f = row_weights(sample_weight, X.shape[0])
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        return np.ones(X.shape[0]) if f is None else f, seed
-
-    def _train(
-        self, X: Matrix, rows: Array, Y: Array, f: Array, each: bool, **options: Any
+    def _train_targets(
+        self, X: Matrix, sample: Sample, Y: Array, each: bool, callback: Callback | None
     ) -> None:
-        """Y and f are those of the `rows`. `each` gives each target a scale of its own."""
-        self._settle_rows(self.kernel)
-        self._seed = options["seed"]
-        weights = None if (f == 1).all() else f
-        inputs, Z = inputs_on_rows(X, rows, self._input_settings() | {"weights": weights})
-        Y, mean, units = _standardised(Y, f, each)
-        settings = {name: getattr(self, name) for name in ("alpha", "beta", "gamma")}
-        make = Problem if inputs.explicit else Problem.from_kernel
-        problem = make(Z, Y, loss=SQUARED, sample_weight=weights, **settings)
+        """Y has the sample's targets. With `each`, every column of it gets a scale of its own."""
+        Y, mean, units = _standardised(Y, sample.weights, each)
+        weights = {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
+        training = self._training(X, sample, self._points(X, sample), Y, loss=SQUARED, **weights)
 
-        def keep(solution: TwoLayerSolution) -> None:
+        def predictor_of(solution: TwoLayerSolution) -> Predictor:
             primal = solution.primal._replace(V=units[:, None] * solution.primal.V)
-            predictor = Predictor(inputs, primal, SQUARED, weights, None, Calibration(1.0, mean))
-            self._hold(solution, predictor, X)
-            self.train_indices_, self._fitted = rows, True
+            calibration = Calibration(1.0, mean)
+            return Predictor(training.inputs, primal, SQUARED, sample.weights, None, calibration)
 
-        try:
-            keep(self._solve(problem, **options))
-        except Interrupted as press:  # Ctrl-C leaves a fitted model
-            keep(press.solution)
-            raise
+        self._train(training, predictor_of, callback)
 
 
-def _standardised(Y: Array, f: Array, each: bool) -> tuple[Array, Array, Array]:
+def _standardised(Y: Array, f: Array | None, each: bool) -> tuple[Array, Array, Array]:
     """The new targets, and each column's mean and unit. A constant column becomes exactly 0."""
     mean = np.average(Y, axis=0, weights=f)
     varies = np.ptp(Y, axis=0) > 4 * EPS * np.abs(mean)
@@ -115,10 +97,8 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
         self._label, self._vector = label_of(y), np.asarray(y).ndim == 1
         X = self._validated(X, labels=quartiles(Y[:, 0]))
         check_consistent_length(X, Y)
-        f, seed = self._counted(X, sample_weight)
-        if not len(rows := training_rows(has_target(Y) & (f > 0), self.max_labelled, 0, seed)):
-            raise InputError("every row with a target has a weight of zero; give one a larger one")
-        self._train(X, rows, Y[rows], f[rows], each=True, seed=seed, callback=callback)
+        sample = self._sample(has_target(Y), sample_weight, self.max_labelled, 0)
+        self._train_targets(X, sample, Y[sample.rows], each=True, callback=callback)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -184,12 +164,12 @@ class CVX2AutoEncoder(SquaredModel):
     def fit(self, X: Any, y: Any = None, *, callback: Callback | None = None) -> Self:
         """y is ignored."""
         X = self._validated(X)
-        f, seed = self._counted(X, None)
         most = None if self.max_rows is None else positive_integer("max_rows", self.max_rows)
-        rows = training_rows(np.zeros(len(f), bool), None, most, seed)
-        require_entries("X", (len(rows), X.shape[1]), "reduce its columns first, as by an SVD")
-        Y = dense(X[rows]).astype(float)
-        self._train(X, rows, Y, f[rows], self.standardize_, seed=seed, callback=callback)
+        sample = self._sample(np.zeros(X.shape[0], bool), None, None, most)
+        shape = len(sample.rows), X.shape[1]
+        require_entries("X", shape, "reduce its columns first, as by an SVD")
+        Y = dense(X[sample.rows]).astype(float)
+        self._train_targets(X, sample, Y, each=self.standardize_, callback=callback)
         return self
 
     def inverse_transform(self, X: Any) -> Array:

@@ -1,26 +1,21 @@
 """What the three classifiers share: from X and y to a Problem, and from scores to labels."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import accuracy_score
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 
 from cvx2.core import limits
-from cvx2.core.errors import InputError, SizeError
-from cvx2.core.inputs import Inputs, fit_inputs, is_precomputed
+from cvx2.core.errors import InputError
 from cvx2.core.validation import positive_integer, positive_number, real_matrix
 from cvx2.estimators.base import (
-    FeatureSpace,
-    KernelChoice,
     PartlyLabelledClassifier,
     decisions,
     is_auto,
@@ -28,10 +23,10 @@ from cvx2.estimators.base import (
 )
 from cvx2.estimators.kernel_choice import Candidate, candidates
 from cvx2.estimators.labels import Labels, is_labelled, label_vector, plain_labels
-from cvx2.estimators.row_keeping import RowKeeping
+from cvx2.estimators.training import Sample, Training, TwoLayerEstimator
 from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.two_layer.prediction import neighbour_weights
-from cvx2.two_layer.problem import Problem, validated_weights
+from cvx2.two_layer.problem import Problem
 
 ALPHA = 0.1  # what "auto" is, unless the kernel is chosen too
 _CHOSEN_WITH_THE_KERNEL = {"kernel_gamma": "scale", "center": True, "scale": True, "constant": True}
@@ -50,27 +45,14 @@ def resolved_weights(
     return {"alpha": alpha, "gamma": suitable_gamma(alpha, smoothness) if is_auto(gamma) else gamma}
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The validated arguments of one `fit`."""
-
-    X: Matrix
-    labels: Labels
-    rows: Array  # the rows of X that are the problem's points
-    inputs: Inputs
-    problem: Problem
-    seed: int
-
-
 @parameters
-class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, RowKeeping, ABC):
+class TwoLayerClassifier(PartlyLabelledClassifier, TwoLayerEstimator):
     """A subclass's `fit` calls `_prepare`, trains on the problem, then calls `_finish`."""
 
     beta: Any = 1.0
     k: int = 1
     max_labelled: int | None = limits.LABELLED_ROWS
     max_unlabelled: int | str | None = "auto"
-    random_state: Any = 0
     verbose: int = 0
 
     @abstractmethod
@@ -91,49 +73,50 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, R
     ) -> Training:
         """`smoothness` only bears on gamma here. The `settings` go to the problem as they are."""
         X, labels = self._labelled(X, y)
-        self._settle_rows(self.kernel)
-        f = row_weights(sample_weight, X.shape[0])
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        counted = np.arange(X.shape[0]) if f is None else np.flatnonzero(f)
-        usual = limits.GRAPH_ROWS if self._chooses_kernel else limits.UNLABELLED_ROWS
-        others = usual if self.max_unlabelled == "auto" else self.max_unlabelled
-        rows = counted[training_rows(labels.codes[counted] >= 0, self.max_labelled, others, seed)]
-        f = None if f is None else f[rows]
-        usual_alpha = ALPHA
+        self.classes_ = labels.classes
+        self.unlabelled_ = labels.marker
+        max_unlabelled = self.max_unlabelled
+        if is_auto(max_unlabelled):
+            max_unlabelled = limits.GRAPH_ROWS if self._chooses_kernel else limits.UNLABELLED_ROWS
+        sample = self._sample(labels.codes >= 0, sample_weight, self.max_labelled, max_unlabelled)
+        points: tuple[Any, Matrix]
         if self._chooses_kernel:
-            best = self._chosen_kernel(X[rows], labels.codes[rows], f, seed)
-            inputs: Any = best.inputs
-            Z: Matrix = best.K
+            best = self._chosen_kernel(X, labels.codes, sample)
+            points = best.inputs, best.K
             usual_alpha = 2 * best.ridge
-            known = labels.codes[rows] >= 0  # the chosen kernel is among the labelled rows
-            rows = rows[known]
-            f = None if f is None else f[known]
+            sample = _part(sample, labels.codes[sample.rows] >= 0)  # that kernel is among these
         else:
-            inputs, Z = inputs_on_rows(X, rows, self._input_settings() | {"weights": f})
-        make = Problem if inputs.explicit else Problem.from_kernel
-        settings |= resolved_weights(alpha, gamma, smoothness, usual_alpha)
-        settings |= {
-            "k": self.k,
-            "sample_weight": f,
-            "class_weight": _by_code(class_weight, labels),
-        }
-        problem = make(Z, labels.codes[rows], n_classes=len(labels.classes), **settings)
+            points = self._points(X, sample)
+            usual_alpha = ALPHA
+        training = self._training(
+            X,
+            sample,
+            points,
+            labels.codes[sample.rows],
+            n_classes=len(labels.classes),
+            k=self.k,
+            class_weight=_by_code(class_weight, labels),
+            **resolved_weights(alpha, gamma, smoothness, usual_alpha),
+            **settings,
+        )
+        problem = training.problem
         self._say(f"training on {problem.t} of {X.shape[0]} rows, {len(problem.labelled)} labelled")
-        return Training(X, labels, rows, inputs, problem, seed)
+        return training
 
     @property
     def _chooses_kernel(self) -> bool:
         return is_auto(self.kernel)
 
-    def _chosen_kernel(self, X: Matrix, codes: Array, f: Array | None, seed: int) -> Candidate:
-        """The best kernel for the training rows X."""
+    def _chosen_kernel(self, X: Matrix, codes: Array, sample: Sample) -> Candidate:
+        """The best kernel for the sample."""
         for name, usual in _CHOSEN_WITH_THE_KERNEL.items():
             if getattr(self, name) != usual:
                 raise InputError(
                     f'kernel="auto" would replace {name}={getattr(self, name)!r}; name a kernel, '
                     f"or leave {name} at {usual!r}"
                 )
-        found = candidates(real_matrix("X", X), codes, f, self.standardize_, seed)
+        rows, weights, seed = sample
+        found = candidates(real_matrix("X", X[rows]), codes[rows], weights, self.standardize_, seed)
         self.kernel_errors_ = {each.name: each.error for each in found}
         best = next(each for each in found if each.inputs.is_linear or not self._forgets_rows)
         self.kernel_ = best.name
@@ -141,8 +124,6 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, R
 
     def _finish(self, training: Training, found: Array) -> None:
         """Record the fit, given the class numbers of the problem's points."""
-        self.classes_ = training.labels.classes
-        self.unlabelled_ = training.labels.marker
         self.train_indices_ = training.rows
         self._inputs = training.inputs
         codes = np.empty(training.X.shape[0], dtype=int)
@@ -177,39 +158,9 @@ class TwoLayerClassifier(KernelChoice, FeatureSpace, PartlyLabelledClassifier, R
         return float(accuracy_score(truth, predicted[known], sample_weight=weights))
 
 
-def inputs_on_rows(X: Matrix, rows: Array, settings: dict[str, Any]) -> tuple[Inputs, Matrix]:
-    """`fit_inputs` on these rows of X, which may be a precomputed kernel."""
-    precomputed = is_precomputed(settings["kernel"])
-    if precomputed and X.shape[0] == X.shape[1] > len(rows):
-        inputs, Z = fit_inputs(X[np.ix_(rows, rows)], **settings)
-        return replace(inputs, columns=rows), Z
-    return fit_inputs(X if precomputed or len(rows) == X.shape[0] else X[rows], **settings)
-
-
-def training_rows(known: Array, max_labelled: Any, max_unlabelled: Any, seed: int) -> Array:
-    """Every row in the mask `known`, and a sample of the others if they are many."""
-    labelled, others, size = np.flatnonzero(known), np.flatnonzero(~known), max_unlabelled
-    if max_labelled is not None and len(labelled) > positive_integer("max_labelled", max_labelled):
-        raise SizeError(
-            f"{len(labelled)} labelled rows are past the limit of {max_labelled}, and time grows "
-            "faster than their square; train on a sample (blank the other labels), raise "
-            "max_labelled, or use an SVM, which suits this many labels"
-        )
-    if size is not None and (not isinstance(size, Integral) or int(size) < 0):
-        raise InputError(f"max_unlabelled must be 'auto', None or 0 or more, got {size!r}")
-    if size is None or len(others) <= int(size):
-        return np.arange(len(known))
-    sample = np.random.default_rng(seed).choice(others, int(size), replace=False)
-    return np.union1d(labelled, sample)
-
-
-def row_weights(given: Any, n: int) -> Array | None:
-    """None if they are all 1, so that the problem is the plain one."""
-    if given is None:
-        return None
-    weights = np.full(n, given) if isinstance(given, Real) else given
-    weights = validated_weights("sample_weight", weights, n, "row")
-    return None if (weights == 1).all() else weights
+def _part(sample: Sample, kept: Array) -> Sample:
+    weights = None if sample.weights is None else sample.weights[kept]
+    return Sample(sample.rows[kept], weights, sample.seed)
 
 
 def _by_code(class_weight: Any, labels: Labels) -> Any:

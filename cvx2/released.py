@@ -15,24 +15,53 @@ from typing import Any
 # Of what a problem or an estimator pickles. Releases up to bf8c3a9 wrote none, and 9fda357 wrote 1.
 STATE_VERSION = 2
 
-# Modules that pickles name and that are gone, with the module that has their classes now.
-_GONE = {
-    "family.estimators": "family",
-    "family.multilabel.baselines": "family.baselines",
-    "family.solution": "core.solution",
-    "features": None,
-    "kernels": "core.inputs",
-    "numerics.bracket": "numerics.ball",
-    "problem": "two_layer.problem",
-    "solution": "core.solution",
-    "status": "core.status",
-    "two_layer.witness": "two_layer.terms",
-    "witness": "two_layer.terms",
+# The classes that released pickles name in a place that they have left. Each row has the module
+# that a pickle names, the module that has the classes now, and their names.
+_MOVED = [
+    ("family.clustering", "family.clustering.problem", "ClusteringProblem ClusteringDual Factors"),
+    ("family.least_squares", "family.least_squares.problem", "LeastSquaresProblem"),
+    ("family.manifold", "family.manifold.problem", "ManifoldProblem"),
+    ("family.multilabel", "family.multilabel.problem", "MultilabelProblem"),
+    ("family.multiple_kernels", "family.multiple_kernels.problem", "MultipleKernelProblem"),
+    ("family.multiple_kernels", "family.multiple_kernels.problem", "Combination"),
+    ("family.robust", "family.robust.problem", "RobustProblem RobustDual"),
+    ("family.supervised", "family.supervised.problem", "SVMProblem MulticlassProblem"),
+    ("family.supervised", "family.supervised.problem", "LogisticProblem"),
+    ("family.estimators.clustering", "family", "ConvexClustering"),
+    ("family.estimators.least_squares", "family", "OutputKernelRidge"),
+    ("family.estimators.manifold", "family", "PartitionEmbedding"),
+    ("family.estimators.multilabel", "family", "OutputKernelClassifier"),
+    ("family.estimators.multiple_kernels", "family", "MultipleKernelClassifier"),
+    ("family.estimators.multiple_kernels", "family", "MultipleKernelRegressor"),
+    ("family.estimators.robust", "family", "RobustRegressor"),
+    ("family.estimators.supervised", "family", "InputKernelSVC MulticlassSVC"),
+    ("family.estimators.supervised", "family", "KernelLogisticRegression"),
+    ("family.multilabel.baselines", "family.baselines", "M3LClassifier PairRankClassifier"),
+    ("family.multilabel.baselines", "family.baselines", "OneAgainstRestSVM"),
+    ("family.solution", "core.solution", "Solution"),
+    ("kernels", "core.inputs", "Inputs"),
+    ("numerics.bracket", "numerics.ball", "Bracket"),
+    ("problem", "two_layer.problem", "Problem"),
+    ("solution", "core.solution", "Solution"),
+    ("status", "core.status", "Bracket Progress Status"),
+    ("two_layer.witness", "two_layer.terms", "Primal Dual"),
+    ("witness", "two_layer.terms", "Primal Dual"),
+]
+_HOMES = {
+    (f"cvx2.{old}", name): f"cvx2.{new}:{name}"
+    for old, new, names in _MOVED
+    for name in names.split()
 }
-# In release 5e842e2, these were modules that held the problems, and their estimators lay apart.
+# These were caches, which a problem no longer holds.
+_HOMES["cvx2.family.robust", "_Scaled"] = "cvx2.released:Dropped"
+for _kind in ("Dense", "Given", "Kernel", "Sparse"):
+    _HOMES["cvx2.features", f"{_kind}Features"] = "cvx2.released:Dropped"
+
+# Of those modules, these still exist as packages. The others are made when a pickle asks for one.
 _SIBLINGS = "clustering least_squares manifold multilabel multiple_kernels robust supervised"
-_GONE |= {f"family.estimators.{name}": "family" for name in _SIBLINGS.split()}
-_CACHES = {"DenseFeatures", "GivenFeatures", "KernelFeatures", "SparseFeatures", "_Scaled"}
+_PACKAGES = {f"cvx2.family.{name}" for name in _SIBLINGS.split()}
+_GONE = {module for module, _ in _HOMES} - _PACKAGES | {"cvx2.family.estimators"}
+
 _DROPPED = ("_features", "_shared", "_scaled", "_simplices", "_connectivity", "_G", "_C", "_T")
 # What estimators have come to hold since, with the values under which they predict as they did.
 _ADDED = {"_shift": 0.0, "_unit": 1.0, "_smoothness": 0.0, "_means": None, "_label": None}
@@ -45,29 +74,25 @@ class Dropped:
         pass
 
 
-def _moved(home: str | None, name: str) -> Any:
-    if name in _CACHES:
-        return Dropped
-    if home is None or not name[0].isupper():
-        raise AttributeError(name)
-    return resolve_name(f"cvx2.{home}:{name}")
+def _moved(module: str, name: str) -> Any:
+    if (module, name) not in _HOMES:
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    return resolve_name(_HOMES[module, name])
 
 
 class _GoneModules(MetaPathFinder, Loader):
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        gone = name.startswith("cvx2.") and name.removeprefix("cvx2.") in _GONE
-        return ModuleSpec(name, self, is_package=True) if gone else None
+        return ModuleSpec(name, self, is_package=True) if name in _GONE else None
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = partial(_moved, _GONE[module.__name__.removeprefix("cvx2.")])
+        vars(module)["__getattr__"] = partial(_moved, module.__name__)
 
 
 def install() -> None:
     """Let `pickle` find each class under the name that it was stored with."""
     sys.meta_path.append(_GoneModules())
-    for name in _SIBLINGS.split():
-        package = import_module(f"cvx2.family.{name}")
-        vars(package)["__getattr__"] = partial(_moved, f"family.{name}.problem")
+    for name in _PACKAGES:
+        vars(import_module(name))["__getattr__"] = partial(_moved, name)
 
 
 def estimator_state(state: dict[str, Any]) -> dict[str, Any]:

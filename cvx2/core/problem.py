@@ -152,12 +152,11 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
         return self.replace(**changes)
 
     def file_fields(self) -> dict[str, Any]:
-        """What a file holds of it, with the lowest version that can, so that old releases read it.
+        """What a file holds of it.
 
         A .mat file that is cut between two variables is valid, so it must end in a required one.
         """
-        fields = ({} if self.model == models.FIRST else {"model": self.model}) | self.options
-        return {"version": archives.LATEST if fields else 1} | fields | self.arguments()
+        return {"version": archives.LATEST, "model": self.model} | self.options | self.arguments()
 
     def save(self, path: PathLike) -> None:
         """Write a versioned file, atomically: .mat or .json by that suffix, and otherwise .npz."""
@@ -181,7 +180,7 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
             raise InputError("it holds both X and K; keep one")
         bare = not any(name in archive for name in ("model", *kind.OPTIONS))
         if bare and archive.may_be_cut and archive.version == 2:
-            raise InputError("it says version 2 and has no option, so it was cut; save it again")
+            raise InputError("it says version 2 and names no model, so it was cut; save it again")
         parameters = signature(kind).parameters
         archive.refuse_misspellings([*parameters, "K", "model"])
         arguments = {

@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 import pytest
 
+from cvx2 import released
 from cvx2.cli import COMMANDS, main
 from docs.extension import public_names
 from tests.released.record import RELEASES
@@ -29,3 +30,13 @@ def test_each_released_flag_is_still_taken(release, command, capsys):
     assert set(MANUALS[release]["flags"][command]) <= set(
         re.findall(r"--[\w-]+", capsys.readouterr().out)
     )
+
+
+def test_an_old_module_gives_only_the_classes_that_pickles_name():
+    assert resolve_name("cvx2.status:Status") is resolve_name("cvx2:Status")
+    with pytest.raises(AttributeError):
+        resolve_name("cvx2.status:Monitor")
+
+
+def test_every_moved_class_has_a_home():
+    assert all(isinstance(resolve_name(":".join(old)), type) for old in released._HOMES)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-slow test-thorough docs notebooks lint wheel
+.PHONY: demo test test-slow test-thorough coverage docs notebooks lint wheel
 
 demo: $(READY)
 	$(BIN)/cvx2 demo boxes --out demo-output
@@ -16,6 +16,9 @@ test-slow: $(READY)
 
 test-thorough: $(READY)
 	HYPOTHESIS_PROFILE=thorough $(BIN)/pytest -q -n 2
+
+coverage: $(READY)
+	$(BIN)/pytest -q -n 2 -m "not slow" --ignore tests/docs --cov --cov-report=term --cov-report=html
 
 docs: $(READY)
 	$(BIN)/sphinx-build -q -W --keep-going docs docs/_build

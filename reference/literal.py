@@ -48,10 +48,15 @@ def problem_20(
     beta: float,
     gamma: float,
     k: int = 1,
-    **options: Any,
+    loss: str = "hinge",
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    affinity: Any = None,
 ) -> Literal:
     """Minimise over N in N2 of (19): PSD, nonnegative entrywise, and diag N = k."""
-    objective, N, E, B = _objective(R, y, m, alpha, beta, gamma, k, **options)
+    objective, N, E, B = _objective(
+        R, y, m, alpha, beta, gamma, k, loss, sample_weight, class_weight, affinity
+    )
     return Literal(cp.Problem(objective, [N >> 0, N >= 0, cp.diag(N) == k]), N, E, B)
 
 
@@ -97,10 +102,15 @@ def additional_relaxation(
     beta: float,
     gamma: float,
     k: int = 1,
-    **options: Any,
+    loss: str = "hinge",
+    sample_weight: Any = None,
+    class_weight: Any = None,
+    affinity: Any = None,
 ) -> Literal:
     """The same objective without N >= 0, and with diag N <= k (the end of section 5)."""
-    objective, N, E, B = _objective(R, y, m, alpha, beta, gamma, k, **options)
+    objective, N, E, B = _objective(
+        R, y, m, alpha, beta, gamma, k, loss, sample_weight, class_weight, affinity
+    )
     return Literal(cp.Problem(objective, [N >> 0, cp.diag(N) <= k]), N, E, B)
 
 

@@ -23,3 +23,8 @@ def _one_blas_thread():
     """The suite runs in two processes, and its matrices are small."""
     with one_thread():
         yield
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("unix") and os.name != "posix":
+        pytest.skip("needs Unix")

@@ -25,10 +25,10 @@ from cvx2.testing.failures import investigate
 from cvx2.testing.program import ADAPTERS, Program
 from cvx2.testing.running import TIERS, Runner, Trial
 from cvx2.testing.sampling import MODELS
+from cvx2.two_layer.losses import LOSSES
 from cvx2.two_layer.sdp import FORMS
 
 _WORDS = {Outcome.OPTIMAL: "pass", Outcome.WRONG: "FAIL", Outcome.UNDECIDED: "undecided"}
-from cvx2.two_layer.losses import LOSSES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -20,8 +20,7 @@ from cvx2.core.errors import InputError, SizeError, warn
 from cvx2.core.files import PathLike, atomic_write, reading
 from cvx2.numerics.arrays import Matrix, dense, is_sparse
 
-# Version 1 of a problem or a solution has only problem (20). Version 2 names another model, or
-# has some of the first model's options.
+# Version 1 of a problem or a solution has only problem (20). Version 2 adds models and options.
 LATEST = 2
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 _FEWER = "use fewer rows or columns"
@@ -210,7 +209,7 @@ def _read_mat(path: PathLike) -> dict[str, Any]:
             size = sum(math.prod(shape) for _, shape, kind in whosmat(stream) if kind != "sparse")
             limits.require(size, f"entries in {path}", limits.ARRAY_ENTRIES, "use fewer rows")
             stream.seek(0)
-            variables = loadmat(stream)
+            variables = loadmat(stream, spmatrix=False)
     except (FileNotFoundError, IsADirectoryError, PermissionError, SizeError, MemoryError):
         raise
     except Exception as error:

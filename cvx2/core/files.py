@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import stat
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from cvx2.core import limits
 from cvx2.core.errors import InputError, SizeError, warn
 
 _RECORD_VERSION = 1
+_LOCKS_OPEN_FILES = os.name == "nt"  # a file that a spreadsheet has open cannot be replaced there
 Record = TypeVar("Record")
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -31,10 +31,24 @@ def require_writable(path: PathLike) -> None:
                 raise InputError(f"cannot write {path}: it is a folder; name a file")
             if not stat.S_ISREG(mode):  # a device or a pipe
                 return
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(b"0")
+            if _LOCKS_OPEN_FILES:
+                open(path, "r+b").close()
+        # Before Python 3.13, `tempfile` retries without end in a Windows folder that refuses it.
+        probe = _draft_in(Path(folder))
+        try:
+            probe.write_bytes(b"0")
+        finally:
+            with suppress(OSError):
+                probe.unlink()
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; name another file") from error
+        advice = "name another file"
+        if _LOCKS_OPEN_FILES:
+            advice = f"close any program that has it open, or {advice}"
+        raise InputError(f"cannot write {path}: {error.strerror}; {advice}") from error
+
+
+def _draft_in(folder: Path) -> Path:
+    return folder / f".{secrets.token_hex(8)}.part"
 
 
 @contextmanager
@@ -42,7 +56,7 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
     """A binary file that takes the place of `path` only once it is complete."""
     require_writable(path)
     target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    draft = _draft_in(target.parent)
     try:
         if Path(path).exists() and not Path(path).is_file():  # a device or a pipe is not replaced
             with open(path, "wb") as stream:
@@ -54,12 +68,22 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(target)
+        _replace(draft, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """If the target has been locked meanwhile, the finished draft is kept beside it."""
+    try:
+        draft.replace(target)
+    except PermissionError as error:
+        kept = draft.rename(target.with_name(f"{secrets.token_hex(3)}-{target.name}"))
+        cause = f"{error.strerror}; another program may have it open, so the result is in {kept}"
+        raise PermissionError(error.errno, cause) from error
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:

@@ -27,7 +27,7 @@ _DAMAGE = (ValueError, LookupError, EOFError, OSError, MatReadError, tarfile.Tar
 
 
 def _book(path: Path) -> Pair:
-    content = loadmat(path)
+    content = loadmat(path, spmatrix=False)
     return content["X"], np.where(content["y"].ravel() > 0, 1, -1)
 
 
@@ -89,7 +89,7 @@ def _bank(path: Path) -> Pair:
 
 
 def _mirflickr(path: Path) -> Pair:
-    content = loadmat(path)
+    content = loadmat(path, spmatrix=False)
     X, Y = content["data"], (dense(content["target"]) > 0).astype(np.uint8)
     return dense(X), Y if len(Y) == X.shape[0] else Y.T
 

@@ -1,5 +1,6 @@
 """The cores: BLAS is held to one thread, and blocked passes are shared among threads of ours."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -45,10 +46,19 @@ def one_thread() -> Iterator[None]:
 
 
 def allowed_threads() -> int:
-    """As many as BLAS may use now: all cores, unless a variable such as OMP_NUM_THREADS says
-    otherwise, as it does in joblib's workers, or another solve is running in this process."""
+    """The number of threads that BLAS may use now.
+
+    That is every core, unless a variable such as OMP_NUM_THREADS says otherwise, as it does in
+    joblib's workers, or another solve is running in this process.
+    """
     pools = _controller().select(user_api="blas").info()
-    return min((int(pool["num_threads"]) for pool in pools), default=1)
+    if pools:
+        return min(int(pool["num_threads"]) for pool in pools)
+    # threadpoolctl cannot see Apple's Accelerate, whose limit is this variable.
+    limit = os.environ.get("VECLIB_MAXIMUM_THREADS", "")
+    if _holders:
+        return 1
+    return max(1, int(limit)) if limit.isdecimal() else os.cpu_count() or 1
 
 
 @contextmanager

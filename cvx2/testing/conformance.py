@@ -1,14 +1,15 @@
 """The conformance suite: run a solver on every case, and say what it gets wrong and why."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self
 
 from cvx2.checking.diagnosis import Explanation
-from cvx2.checking.verdict import Outcome, Tolerances
+from cvx2.checking.verdict import FeasTol, Outcome, Tolerances
 from cvx2.core.errors import InputError, NotCertifiedWarning, warn
+from cvx2.core.files import PathLike
 from cvx2.core.validation import positive_number
 from cvx2.testing.cases import Case, LeftOut, Suite
 from cvx2.testing.failures import investigate
@@ -45,7 +46,27 @@ class Report(tuple[Trial, ...]):
         return "\n".join([f"{passed} of {len(self)} cases passed", *_not_run(self.left_out)])
 
 
-def check_solver(solve: Solver, **options: Any) -> Report:
+def check_solver(
+    solve: Solver,
+    *,
+    tol: float = Suite.tol,
+    feas_tol: FeasTol = Suite.feas_tol,
+    relaxed: bool = Suite.relaxed,
+    max_points: int = Suite.max_points,
+    random_cases: int = Suite.random_cases,
+    seed: int = Suite.seed,
+    kernels: bool = Suite.kernels,
+    timeout: float | None = Suite.timeout,
+    save_to: PathLike = Suite.save_to,
+    model: str = Suite.model,
+    options: str | Iterable[str] = (),
+    cases: str | Iterable[str] = (),
+    known: str | Iterable[str] = (),
+    replay: PathLike | Iterable[PathLike] = (),
+    shrink: bool = True,
+    diagnose: bool = True,
+    diagnose_seconds: float | None = None,
+) -> Report:
     """Run `solve(problem)` on closed forms, known optima, invariances and random problems.
 
     It returns N, a sibling's primal, a mapping of that and its claims as `cvx2.check` takes them,
@@ -83,12 +104,31 @@ def check_solver(solve: Solver, **options: Any) -> Report:
         How long to look for those mistakes. By default it is as long as the cases took to run.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
-    suite = Suite(**options)
-    cases = suite.chosen()
-    return _examine(solve, suite, cases, suite.left_out())
+    suite = _suite(locals())
+    return _examine(solve, suite, suite.chosen(), suite.left_out())
 
 
-def solver_tests(solve: Solver, **options: Any) -> Callable[..., None]:
+def solver_tests(
+    solve: Solver,
+    *,
+    tol: float = Suite.tol,
+    feas_tol: FeasTol = Suite.feas_tol,
+    relaxed: bool = Suite.relaxed,
+    max_points: int = Suite.max_points,
+    random_cases: int = Suite.random_cases,
+    seed: int = Suite.seed,
+    kernels: bool = Suite.kernels,
+    timeout: float | None = Suite.timeout,
+    save_to: PathLike = Suite.save_to,
+    model: str = Suite.model,
+    options: str | Iterable[str] = (),
+    cases: str | Iterable[str] = (),
+    known: str | Iterable[str] = (),
+    replay: PathLike | Iterable[PathLike] = (),
+    shrink: bool = False,
+    diagnose: bool = False,
+    diagnose_seconds: float | None = None,
+) -> Callable[..., None]:
     """A pytest test with a case for each of the suite's: `test_mine = solver_tests(solve)`.
 
     The options are those of `check_solver`, but `shrink` and `diagnose` are off unless asked for.
@@ -96,10 +136,10 @@ def solver_tests(solve: Solver, **options: Any) -> Callable[..., None]:
     """
     import pytest
 
-    suite = replace(Suite(shrink=False, diagnose=False), **options)
-    known = pytest.mark.xfail(reason="a known failure", raises=SolverFailure, strict=True)
+    suite = _suite(locals())
+    xfail = pytest.mark.xfail(reason="a known failure", raises=SolverFailure, strict=True)
     parameters = [
-        pytest.param(case._replace(known=False), id=case.name, marks=[known] * case.known)
+        pytest.param(case._replace(known=False), id=case.name, marks=[xfail] if case.known else [])
         for case in suite.chosen()
     ]
 
@@ -109,6 +149,11 @@ def solver_tests(solve: Solver, **options: Any) -> Callable[..., None]:
         _examine(solve, suite, [case], [])
 
     return test
+
+
+def _suite(arguments: dict[str, Any]) -> Suite:
+    """The suite that the arguments of either function above describe."""
+    return Suite(**{field.name: arguments[field.name] for field in fields(Suite)})
 
 
 def _examine(solve: Solver, suite: Suite, cases: list[Case], left_out: list[LeftOut]) -> Report:

@@ -22,6 +22,7 @@ from cvx2.exchange import read_answer, write_problem
 from cvx2.testing.running import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, SolverError, printable
 
 ANSWER_FORMATS = {"npz": "npy", "mat": "mat", "json": "json", "dat-s": "sol"}  # by default
+_HAS_PROCESS_GROUPS = os.name == "posix"
 _LOG_BYTES = 1_000_000  # the end of a program's output that is kept
 # SDPA 7's default parameters, in its order. But it prints every digit and not four, and starts ten
 # times further inside, with no limit on the objective. Otherwise large weights stop it at once.
@@ -105,6 +106,7 @@ class Program:
         # An adapter runs in the folder, and gets bare names: DSDP keeps 40 characters of a path.
         paths = {key: str(p) if self.adapter is None else p.name for key, p in files.items()}
         words = [_PLACES.sub(lambda found: paths[found[1]], word) for word in self.words]
+        words[0] = shutil.which(words[0]) or words[0]  # Windows starts a .bat only by its full name
         before = _children_seconds()
         status, seconds = self._run(words, None if self.adapter is None else folder, log)
         cpu = _children_seconds() - before
@@ -135,13 +137,13 @@ class Program:
             except OSError as error:
                 raise SolverError(CRASHED, f"it could not be started: {error.strerror}") from error
             # `wait` with a time-out polls, which would add up to 50 ms to the time.
-            timer = threading.Timer(min(self.timeout, threading.TIMEOUT_MAX), child.kill)
+            timer = threading.Timer(min(self.timeout, threading.TIMEOUT_MAX), _stop, [child])
             try:
                 timer.start()
                 status, seconds = child.wait(), time.perf_counter() - start
             finally:
                 timer.cancel()
-                child.kill()
+                _stop(child)
                 child.wait()
         if seconds >= self.timeout:
             raise SolverError(TIMED_OUT, f"it was stopped after {self.timeout:g} s")
@@ -155,13 +157,20 @@ class Program:
         return ""
 
 
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    """Kill it. Windows has no process group to take its children too, so they are named there."""
+    if not _HAS_PROCESS_GROUPS and child.poll() is None:
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
+    child.kill()
+
+
 @contextmanager
 def _process_group() -> Iterator[int | None]:
     """A new process group that is killed after the block, however this process ends.
 
     Its leader waits for a pipe from this process to close, which even SIGKILL brings about.
     """
-    if os.name != "posix":
+    if not _HAS_PROCESS_GROUPS:
         yield None
         return
     guard = ["/bin/sh", "-c", "read line; kill -s KILL 0"]

@@ -74,6 +74,7 @@ def test_a_saved_run_of_version_1_still_opens():
     assert saved == Result("csdp", "xor-4", 4, 0.01, 2e-9)
 
 
+@pytest.mark.unix
 def test_names_are_plain_text_and_a_changed_program_is_run_again(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("N.npy", np.eye(4))

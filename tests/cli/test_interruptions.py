@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -21,7 +22,9 @@ from tests.estimators.data import xor
 X, Y = xor(30)
 FIT = ["fit", "t.csv", "--label", "y", "--out", "out.csv", "--model", "m.npz"]
 SOLVE = ["solve", "p.npz", "--out", "s.npz"]
-VERIFY = ["verify", "--solver", "true {problem} {out}", "--cases", "library/xor-4", "--no-shrink"]
+PYTHON = shlex.quote(sys.executable)
+SILENT = PYTHON + " -c pass {problem} {out}"
+VERIFY = ["verify", "--solver", SILENT, "--cases", "library/xor-4", "--no-shrink"]
 SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
 
@@ -96,6 +99,7 @@ def test_a_closed_pipe_stops_nothing():
     assert status == 0 and accuracy() > 0.9
 
 
+@pytest.mark.unix
 @pytest.mark.parametrize("target", ["missing/s.npz", "s.npz", "x" * 300])
 def test_an_output_that_cannot_be_written_is_found_first(monkeypatch, capsys, target):
     Path("s.npz").symlink_to(target)
@@ -141,7 +145,7 @@ def test_one_failed_output_loses_no_other(monkeypatch, capsys, words, lost, kept
     "words",
     [
         [*VERIFY, "--known-failures", "report.json", "--junit", "report.json"],
-        ["verify", "--solver", "sh report.json {problem} {out}", "--junit", "report.json"],
+        ["verify", "--solver", PYTHON + " report.json {problem} {out}", "--junit", "report.json"],
         ["bench", "report.json", "--out", "."],
     ],
 )
@@ -152,11 +156,12 @@ def test_no_output_overwrites_an_input(words, capsys):
     assert Path("report.json").read_bytes() == before
 
 
+@pytest.mark.unix
 @pytest.mark.parametrize(
-    ("words", "number"),
-    [("bench xor-4", signal.SIGTERM), ("verify --cases library/xor-4", signal.SIGKILL)],
+    ("words", "name"), [("bench xor-4", "SIGTERM"), ("verify --cases library/xor-4", "SIGKILL")]
 )
-def test_a_signal_ends_the_solver_that_a_command_started(words, number):
+def test_a_signal_ends_the_solver_that_a_command_started(words, name):
+    number = getattr(signal, name)
     os.mkfifo("alive")
     solver = "sh -c 'sleep 600 > alive; true' {problem} {out}"
     command = [sys.executable, "-m", "cvx2", *words.split(), "--solver", solver]
@@ -167,7 +172,38 @@ def test_a_signal_ends_the_solver_that_a_command_started(words, number):
     assert number == signal.SIGKILL or not list(Path().glob("cvx2-*"))
 
 
+@pytest.mark.unix
 def test_a_message_outside_the_streams_encoding_is_escaped(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
     solver = "sh -c 'echo \N{GREEK SMALL LETTER ALPHA}; false' {problem} {out}"
     assert main([*VERIFY, "--solver", solver]) == 1 and rb"\u03b1" in sys.stdout.buffer.getvalue()
+
+
+def test_an_output_that_is_locked_during_training_is_kept_beside_it(monkeypatch, capsys):
+    def locked(draft, target):
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    monkeypatch.setattr(Path, "replace", locked)
+    assert main(SOLVE) == 2
+    (kept,) = Path().glob("*-s.npz")
+    assert kept.name in capsys.readouterr().err and cvx2.load(kept).status == "optimal"
+
+
+def test_an_output_that_is_locked_already_is_refused_before_training(monkeypatch, capsys):
+    def locked(path, mode):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    Path("s.npz").touch()
+    monkeypatch.setattr("cvx2.core.files._LOCKS_OPEN_FILES", True)
+    monkeypatch.setattr("cvx2.core.files.open", locked, raising=False)
+    monkeypatch.setattr("cvx2.cli.solve.solve", None)
+    assert main(SOLVE) == 2 and "close any program" in capsys.readouterr().err
+
+
+def test_without_process_groups_a_late_solver_is_stopped_with_its_children(monkeypatch, capsys):
+    commands = []
+    monkeypatch.setattr("cvx2.testing.program._HAS_PROCESS_GROUPS", False)
+    monkeypatch.setattr(subprocess, "run", lambda words, **_: commands.append(words[:3]))
+    slow = PYTHON + " -c 'import time; time.sleep(60)' {problem} {out}"
+    assert main([*VERIFY, "--solver", slow, "--timeout", "0.2", "--no-diagnose"]) == 1
+    assert commands[0] == ["taskkill", "/F", "/T"] and "timed out" in capsys.readouterr().out

@@ -55,7 +55,7 @@ def test_bad_input_is_one_line_and_exits_with_2(words, cause, saved, capsys):
     assert cause in line
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+@pytest.mark.unix
 def test_a_terminal_shows_the_gap_and_ctrl_c_keeps_the_best_point(tmp_path):
     blobs(300).save(tmp_path / "p.npz")
     screen, terminal = os.openpty()

@@ -67,7 +67,7 @@ def test_a_rough_solver_passes_one_tier_and_tol_says_which_counts(verify):
     ("trouble", "message"),
     [
         ("raise MemoryError('no room')", "crashed: exit status 1: MemoryError: no room"),
-        ("os.kill(os.getpid(), 9)", "crashed: Killed"),
+        pytest.param("os.kill(os.getpid(), 9)", "crashed: Killed", marks=pytest.mark.unix),
         ("sys.exit()", "no answer: it wrote nothing to {out}"),
         ("out += '.txt'", "no answer: it wrote nothing to {out} (N.csv), but left N.csv.txt"),
         ("text = ''", "bad answer: cannot read N from N.csv: the file is empty"),
@@ -82,7 +82,7 @@ def test_trouble_in_one_case_is_named_and_the_others_still_run(verify, trouble, 
     assert lines[4] == "passed 2/3 2/3"
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs Unix process groups")
+@pytest.mark.unix
 def test_a_hang_is_stopped_with_all_that_it_started(verify):
     os.mkfifo("held")
     reader = os.open("held", os.O_RDONLY | os.O_NONBLOCK)

@@ -112,6 +112,7 @@ def test_a_model_from_outside_follows_the_architecture_page(monkeypatch):
         cvx2.load("toy.json")
 
 
+@pytest.mark.unix
 def test_saving_over_a_file_keeps_its_permissions():
     (path := Path("private.npz")).touch(mode=0o600)
     PROBLEMS["svm"].save(path)

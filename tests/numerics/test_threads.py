@@ -2,7 +2,9 @@ import threading
 
 import pytest
 from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import ThreadpoolController
 
+from cvx2.numerics import threads
 from cvx2.numerics.threads import allowed_threads, cores, in_parallel
 
 
@@ -27,3 +29,13 @@ def test_joblibs_workers_take_only_their_share(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     shares = Parallel(2)(delayed(allowed_threads)() for _ in range(2))
     assert max(shares) <= max(1, cpu_count() // 2)
+
+
+def test_a_blas_that_cannot_be_seen_leaves_every_core_or_its_own_limit(monkeypatch):
+    monkeypatch.setattr(threads, "_controller", lambda: ThreadpoolController().select(prefix=""))
+    monkeypatch.setattr(threads, "_holders", [])
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    monkeypatch.delenv("VECLIB_MAXIMUM_THREADS", raising=False)
+    assert allowed_threads() == 8
+    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", "3")
+    assert allowed_threads() == 3

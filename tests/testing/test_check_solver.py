@@ -68,6 +68,7 @@ def test_each_claimed_optimum_is_inside_a_certified_bracket(case):
     assert solution.objective >= case.optimum.lower
 
 
+@pytest.mark.unix
 def test_crashes_hangs_and_bad_answers_are_named_and_the_other_cases_still_run():
     def troubled(problem):
         if problem.t == 1:

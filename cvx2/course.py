@@ -32,7 +32,8 @@ def _codes(rng: np.random.Generator, k: int) -> Array:
 
 
 def _first_loss(answer: Answer, rng: np.random.Generator) -> Faults:
-    Psi, Phi = rng.standard_normal((6, 4)), _codes(rng, 1)
+    Psi = rng.standard_normal((6, 4))
+    Phi = _codes(rng, 1)
     right = import_reference("lemmas").lemma_3_left(Psi, Phi)
     yield from _differs(answer(Psi, Phi), right, "on six points and four units")
 
@@ -56,7 +57,8 @@ def _weight_cost(answer: Answer, rng: np.random.Generator) -> Faults:
 
 
 def _fractional_kernel(answer: Answer, _: np.random.Generator) -> Faults:
-    N, sets = np.asarray(answer(), dtype=float), import_reference("enumeration")
+    N = np.asarray(answer(), dtype=float)
+    sets = import_reference("enumeration")
     if N.shape != (3, 3):
         yield f"N has shape {N.shape}, and should be 3 x 3"
     elif not (np.allclose(N, N.T) and sets.in_N2(N, 1)):
@@ -66,15 +68,19 @@ def _fractional_kernel(answer: Answer, _: np.random.Generator) -> Faults:
 
 
 def _lower_bound(answer: Answer, rng: np.random.Generator) -> Faults:
-    S, P, y = rng.standard_normal((5, 5)), rng.random((5, 5)), 3 * rng.standard_normal(5)
-    S, P = S + S.T, P + P.T
+    S = rng.standard_normal((5, 5))
+    P = rng.random((5, 5))
+    y = 3 * rng.standard_normal(5)
+    S = S + S.T
+    P = P + P.T
     right = 7.0 - y.sum() - 5 * np.linalg.eigvalsh(S + P - np.diag(y))[-1]
     yield from _differs(answer(7.0, S, P, y), right, "on five points")
 
 
 def _m_step(answer: Answer, rng: np.random.Generator) -> Faults:
     N, Gamma = (A + A.T for A in rng.standard_normal((2, 5, 5)))
-    if np.shape(M := answer(N.copy(), Gamma, 0.4, 2)) != N.shape:
+    M = answer(N.copy(), Gamma, 0.4, 2)
+    if np.shape(M) != N.shape:
         yield from _differs(M, N, "for a 5 x 5 matrix N")
     elif not (found := checking.check_m_step(N, Gamma, 0.4, M, k=2)):
         yield found.reason
@@ -82,7 +88,8 @@ def _m_step(answer: Answer, rng: np.random.Generator) -> Faults:
 
 def _gradient(answer: Answer, rng: np.random.Generator) -> Faults:
     problem = Problem(rng.standard_normal((5, 2)), np.arange(5) % 2, beta=1.4, gamma=0.8, k=2)
-    Omega, Lambda = rng.dirichlet(np.ones(5), 5), rng.dirichlet(np.ones(2), 5)
+    Omega = rng.dirichlet(np.ones(5), 5)
+    Lambda = rng.dirichlet(np.ones(2), 5)
     S = Slack(problem, Omega, Lambda, np.zeros((5, 5))).matrix + np.eye(5)
     found = answer(problem, Omega, Lambda)
     for words, slip in {"S": S, "-S": -S, "S/k": S / 2}.items():
@@ -93,7 +100,8 @@ def _gradient(answer: Answer, rng: np.random.Generator) -> Faults:
 
 def _new_column(answer: Answer, rng: np.random.Generator) -> Faults:
     A = rng.standard_normal((5, 5))
-    if np.shape(h := np.squeeze(answer(A + A.T))) != (5,):
+    h = np.squeeze(answer(A + A.T))
+    if np.shape(h) != (5,):
         yield f"for a 5 x 5 gradient, h should be a vector of 5 numbers; its shape is {h.shape}"
     elif not (found := checking.check_boosting_direction(A + A.T, h)):
         yield found.reason
@@ -101,7 +109,8 @@ def _new_column(answer: Answer, rng: np.random.Generator) -> Faults:
 
 def _boost(answer: Answer, rng: np.random.Generator) -> Faults:
     """On |N - A|^2/2, whose minimum over PSD N has one column for each positive eigenvalue."""
-    axes, searched = np.linalg.qr(rng.standard_normal((5, 5)))[0], []
+    axes = np.linalg.qr(rng.standard_normal((5, 5)))[0]
+    searched = []
     values = np.array([3.0, 1.0, -0.5, -1.0, -2.0])
 
     def local_search(H: Array) -> Array:
@@ -150,7 +159,8 @@ def mark(answer: Answer) -> bool:
     name = choice("the function's name", getattr(answer, "__name__", None), tuple(EXERCISES))
 
     def filled_in(*arguments: Any) -> Any:
-        if (result := answer(*arguments)) is None or result is Ellipsis:
+        result = answer(*arguments)
+        if result is None or result is Ellipsis:
             raise _BlankError
         return result
 

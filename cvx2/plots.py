@@ -22,7 +22,10 @@ from cvx2.fast.iterates import AdmmIterate
 from cvx2.numerics.arrays import Array
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+RED = "#d55e00"
 COLOURS = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#000000")
 KERNEL_COLOURS = "magma"  # for every N, from 0 to k
 _MARKERS = "os^DvP*X"
@@ -46,7 +49,8 @@ def decision_regions(
         raise InputError(f"X has {len(points)} rows, and y has {len(y)}")
     spans = np.ptp(points, axis=0)
     margin = 0.06 * np.where(spans > 0, spans, 1.0)
-    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    low = points.min(axis=0) - margin
+    high = points.max(axis=0) + margin
     grid = np.stack(np.meshgrid(*np.linspace(low, high, resolution).T), axis=-1).reshape(-1, 2)
     rows = type(X)(grid, columns=X.columns) if hasattr(X, "iloc") else grid
     predicted = np.asarray(getattr(model, "predict", model)(rows))
@@ -102,7 +106,8 @@ def latent_kernel(
 
 def kernel_matrix(N: Any, k: int = 1, *, ax: Axes | None = None, colorbar: bool = True) -> Axes:
     """Show a matrix as it is, on the colour scale of every latent kernel: from 0 to k."""
-    ax, N = _axes(ax), real_array("N", N)
+    ax = _axes(ax)
+    N = real_array("N", N)
     image = ax.imshow(N, cmap=KERNEL_COLOURS, vmin=0, vmax=k, interpolation="nearest")
     ax.set(xticks=[], yticks=[])
     if colorbar:
@@ -117,7 +122,8 @@ def kernel_order(H: Array, groups: Array) -> Array:
 
 def network(code: Sequence[int] = (0, 1, 0, 0), *, ax: Axes | None = None) -> Axes:
     """A diagram of the model, with three features, two classes, and this code's units lit."""
-    ax, layers = _axes(ax), [(0, 0, 0), tuple(code), (0, 0)]
+    ax = _axes(ax)
+    layers = [(0, 0, 0), tuple(code), (0, 0)]
     heights = [(np.arange(len(layer)) - (len(layer) - 1) / 2)[::-1] for layer in layers]
     top = max(map(len, layers)) / 2
     for x, (left, right) in enumerate(pairwise(heights)):
@@ -141,7 +147,8 @@ def bounds(solution: Solution, *, optimum: float | None = None, ax: Axes | None 
     """The proved upper and lower bounds at each iteration, and a line at a known `optimum`."""
     history = _history(solution)
     steps = [row.iteration for row in history]
-    upper, lower = [row.objective for row in history], [row.lower_bound for row in history]
+    upper = [row.objective for row in history]
+    lower = [row.lower_bound for row in history]
     ax = _axes(ax)
     ax.fill_between(steps, lower, upper, color="0.92", linewidth=0)
     ax.plot(steps, upper, ".-", color=ORANGE, label="upper bound")
@@ -171,7 +178,8 @@ def residuals(iterates: Iterable[AdmmIterate], *, ax: Axes | None = None) -> Axe
     rows = [(row.iteration, row.primal_residual, row.dual_residual) for row in iterates]
     if not rows:
         raise InputError("there are no iterates to draw; keep them in a list to use them twice")
-    ax, (steps, primal, dual) = _axes(ax), np.ma.masked_equal(rows, 0).T  # no logarithm of 0
+    ax = _axes(ax)
+    steps, primal, dual = np.ma.masked_equal(rows, 0).T  # no logarithm of 0
     ax.semilogy(steps, primal, ".-", color=RED, label="primal residual: N from M")
     ax.semilogy(steps, dual, ".-", color=GREEN, label="dual residual: M's change")
     ax.set(xlabel="iteration", ylabel="Frobenius norm")

@@ -54,7 +54,8 @@ def lemma_3_right(Psi: np.ndarray, Phi: np.ndarray, *, augment: bool = True) -> 
 
     It equals the left side if h >= 2. Without the augmentation it is only a lower bound.
     """
-    t, k = len(Phi), int(Phi[0].sum())
+    t = len(Phi)
+    k = int(Phi[0].sum())
     if augment:
         Phi = augmented(Phi)
         Psi = np.pad(Psi, ((0, len(Phi) - t), (0, 0)))

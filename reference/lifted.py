@@ -36,7 +36,8 @@ class Lifted:
         values, vectors = np.linalg.eigh(np.asarray(self.G.value))
         keep = np.flatnonzero(values > 0)[::-1]
         rows = self.row_scales[:, None] * vectors[:, keep] * np.sqrt(values[keep])
-        t, m = self.first.shape[0], self.second.shape[1]
+        t = self.first.shape[0]
+        m = self.second.shape[1]
         return rows[:t], rows[t:-m], rows[-m:]
 
     def stochastic(self) -> tuple[np.ndarray, np.ndarray]:
@@ -80,8 +81,12 @@ def problem_20(
     t, r = R.shape
     labelled, Y = targets(y, m)
     f, w = weights(y, sample_weight, class_weight)
-    u, v, cost_scale = np.ones(r) * units[0], units[1], units[2]
-    H, W, V = slice(0, t), slice(t, t + r), slice(t + r, t + r + m)
+    u = np.ones(r) * units[0]
+    v = units[1]
+    cost_scale = units[2]
+    H = slice(0, t)
+    W = slice(t, t + r)
+    V = slice(t + r, t + r + m)
 
     G = cp.Variable((t + r + m, t + r + m), PSD=True, name="G")
     xi = cp.Variable(t, name="xi")
@@ -92,10 +97,12 @@ def problem_20(
     second: cp.Constraint
     if loss == "hinge":
         eta = cp.Variable(len(labelled), name="eta")
-        second, second_loss = across(eta, m) >= class_margins(v * G[labelled, V], Y), w @ eta
+        second = across(eta, m) >= class_margins(v * G[labelled, V], Y)
+        second_loss = w @ eta
     else:
         B = cp.Variable(Y.shape, name="B")
-        second, second_loss = v * G[labelled, V] == B, SECOND_LOSSES[loss](B, Y, w)
+        second = v * G[labelled, V] == B
+        second_loss = SECOND_LOSSES[loss](B, Y, w)
     diagonal = G[points, points] == 1
     pairs = G[np.triu_indices(t, 1)] >= 0 if t > 1 else None
 

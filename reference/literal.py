@@ -80,14 +80,16 @@ def label_cut(
     labelled, Y = targets(y, m)
     share = np.ones(len(labelled)) if T is None else 1 - T.sum(axis=1)[labelled] / gamma
     plain, N, E, B = _objective(R, y, m, alpha, beta, gamma, k, class_weight=np.zeros(m))
-    eta, (i, j) = cp.Variable(len(labelled)), np.nonzero(np.triu(Y @ Y.T == 0))
+    eta = cp.Variable(len(labelled))
+    i, j = np.nonzero(np.triu(Y @ Y.T == 0))
     rules = [N >> 0, N >= 0, cp.diag(N) == k, across(eta, m) >= class_margins(B[labelled], Y)]
     cost = plain.expr + gamma * share @ eta
     if T is not None:
         cost += cp.sum(cp.multiply(T, N - (k - 1)))
     elif len(i):
         rules.append(eta[i] + eta[j] >= 2 * (N[labelled[i], labelled[j]] - (k - 1)))
-    i, j = labelled[i], labelled[j]
+    i = labelled[i]
+    j = labelled[j]
     if triangles and len(i):
         rules += [N[i, u] + N[j, u] - N[i, j] <= k for u in np.flatnonzero(np.asarray(y) < 0)]
     return Literal(cp.Problem(cp.Minimize(cost), rules), N, E, B)

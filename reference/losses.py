@@ -18,7 +18,8 @@ def one_hot(y: Any, m: int) -> tuple[np.ndarray, np.ndarray]:
 
 def targets(y: Any, m: int) -> tuple[np.ndarray, np.ndarray]:
     """The same, or for a t x m matrix y of real targets, its rows that are not NaN."""
-    if (y := np.asarray(y)).ndim == 1:
+    y = np.asarray(y)
+    if y.ndim == 1:
         return one_hot(y, m)
     labelled = np.flatnonzero(~np.isnan(y[:, 0]))
     return labelled, y[labelled]

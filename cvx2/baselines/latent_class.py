@@ -19,14 +19,19 @@ from cvx2.numerics.ball import Bracket
 from cvx2.numerics.simplex_qp import Anderson
 from cvx2.numerics.spectral import psd_factor, top_eigenpairs
 
-_STEPS, _CHECK_EVERY = 300, 10
-_RHO, _RELAXATION = 4.0, 1.6  # ADMM's penalty, times t
-_ROUNDS, _SOFTENING = 30, 0.1
+_STEPS = 300
+_CHECK_EVERY = 10
+_RHO = 4.0  # ADMM's penalty, times t
+_RELAXATION = 1.6  # ADMM's over-relaxation
+_ROUNDS = 30
+_SOFTENING = 0.1
 
 
 def relaxed_cost(X: Array, codes: Array, a: float, h: int) -> Array:
     """Q, for which EM's objective near uniform posteriors xi is a constant plus h <xi xi', Q>/2."""
-    t, Z, labelled = len(X), X - X.mean(axis=0), np.flatnonzero(codes >= 0)
+    t = len(X)
+    Z = X - X.mean(axis=0)
+    labelled = np.flatnonzero(codes >= 0)
     Q = 1 / t - h * a * np.linalg.inv(Z @ Z.T + h * a * np.eye(t))
     y = codes[labelled]
     Q[np.ix_(labelled, labelled)] += (y[:, None] == y) / np.bincount(y)[y] - 1 / len(y)
@@ -39,7 +44,9 @@ def best_kernel(Q: Array, tol: float, steps: int = _STEPS) -> tuple[Array, Brack
     The bracket's floor is 1, as N = 11' gives 0. It is in plain floating point.
     """
     t = len(Q)
-    rho, point, anderson = _RHO / t, np.eye(t), Anderson(t * t)
+    rho = _RHO / t
+    point = np.eye(t)
+    anderson = Anderson(t * t)
     for step in range(1, steps + 1):
         M = np.where(np.eye(t), 1.0, point.clip(0))
         U = point - M  # rho U is Diag y - P, with P >= 0
@@ -51,7 +58,8 @@ def best_kernel(Q: Array, tol: float, steps: int = _STEPS) -> tuple[Array, Brack
         N += max(0.0, -N.min()) + EPS * np.eye(t)
         N /= np.sqrt(np.outer(N.diagonal(), N.diagonal()))
         bound = rho * U.trace() + t * top_eigenpairs(Q - rho * U, 1)[0][0]
-        if (bracket := Bracket(-float(bound), -float(np.vdot(N, Q)), 1.0)).gap <= tol:
+        bracket = Bracket(-float(bound), -float(np.vdot(N, Q)), 1.0)
+        if bracket.gap <= tol:
             break
     return N, bracket
 
@@ -71,7 +79,8 @@ class LatentClassClassifier(Baseline):
 
     def _train(self, X: Array, codes: Array) -> Array:
         limits.require(len(X), "rows of a relaxation", limits.CHECKED_POINTS, "use a sample")
-        a, m = weight("alpha", self.alpha), codes.max() + 1
+        a = weight("alpha", self.alpha)
+        m = codes.max() + 1
         h = 2 * m if self.n_units is None else positive_integer("n_units", self.n_units)
         Q = relaxed_cost(X, codes, a, h)
         N, self.bracket_ = best_kernel(Q, positive_number("tol", self.tol))
@@ -80,8 +89,10 @@ class LatentClassClassifier(Baseline):
         seeds = kmeans_plusplus(points, min(h, len(X)), random_state=self.random_state)[0]
         xi = (1 - _SOFTENING) * np.eye(h)[vq(points, kmeans(points, seeds)[0])[0]] + _SOFTENING / h
 
-        Z, labelled = np.column_stack([X, np.ones(len(X))]), codes >= 0
-        Y, self._W = np.eye(m)[codes[labelled]], np.zeros((Z.shape[1], h))
+        Z = np.column_stack([X, np.ones(len(X))])
+        labelled = codes >= 0
+        Y = np.eye(m)[codes[labelled]]
+        self._W = np.zeros((Z.shape[1], h))
         for _ in range(_ROUNDS):
             counts = xi[labelled].T @ Y + 1e-12
             self._table = counts / counts.sum(axis=1, keepdims=True)

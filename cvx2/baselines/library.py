@@ -105,7 +105,8 @@ def _least_error(K: Array, y: Array, tests: list[Array]) -> float:
     """A fold that has one class to train on is all wrong on the others, under any model."""
     folds = [(np.setdiff1d(np.arange(len(y)), test), test) for test in tests]
     plain = [np.mean(y[test] != y[train[0]]) for train, test in folds if not np.ptp(y[train])]
-    if not (folds := [(train, test) for train, test in folds if np.ptp(y[train])]):
+    folds = [(train, test) for train, test in folds if np.ptp(y[train])]
+    if not folds:
         return float(np.mean(plain))
     svm = SVC(kernel="precomputed", max_iter=_MAX_ITERATIONS)
     best = GridSearchCV(svm, {"C": SVM_COSTS}, cv=folds, refit=False).fit(K, y).best_score_

@@ -40,7 +40,8 @@ class _TransductiveSVM(Baseline):
         limits.require(len(X), "rows of a kernel", limits.KERNEL_POINTS, "use a sample")
         mean = X.mean(axis=0)  # the intercept absorbs it, and libsvm's kernel is single precision
         centred = X - mean
-        K, m = centred @ centred.T, len(self.classes_)
+        K = centred @ centred.T
+        m = len(self.classes_)
         with config_context(skip_parameter_validation=True):
             fits = [
                 self._separate(K, np.where(codes == c, 1.0, -1.0) * (codes >= 0))
@@ -52,7 +53,8 @@ class _TransductiveSVM(Baseline):
 
     def _separate(self, K: Array, signs: Array) -> tuple[Array, float]:
         """One class against the rest: w as weights on the rows, and b. A sign of 0 is unknown."""
-        known, free = np.flatnonzero(signs), np.flatnonzero(signs == 0)
+        known = np.flatnonzero(signs)
+        free = np.flatnonzero(signs == 0)
         costs = np.full(len(K), float(self.C))
         weights, b = self._weights(K[np.ix_(known, known)], signs[known], costs[known])
         if not len(free):
@@ -70,7 +72,8 @@ class _TransductiveSVM(Baseline):
         return weights, b
 
     def _weights(self, K: Array, signs: Array, costs: Array) -> tuple[Array, float]:
-        svm, weights = self._svm(K, signs, costs), np.zeros(len(K))
+        svm = self._svm(K, signs, costs)
+        weights = np.zeros(len(K))
         weights[svm.support_] = svm.dual_coef_[0]
         return weights, float(svm.intercept_[0])
 
@@ -91,7 +94,8 @@ def _swaps(outputs: Array, signs: Array, most: int | None) -> Array:
     """
     inside = np.argsort(outputs, kind="stable")
     inside = inside[(signs * outputs)[inside] < 1]
-    positives, negatives = inside[signs[inside] > 0], inside[signs[inside] < 0][::-1]
+    positives = inside[signs[inside] > 0]
+    negatives = inside[signs[inside] < 0][::-1]
     count = min(len(positives), len(negatives))
     pairs = np.column_stack([positives[:count], negatives[:count]])[:most]
     return pairs[outputs[pairs[:, 0]] < outputs[pairs[:, 1]] - _LEAST_GAIN].ravel()

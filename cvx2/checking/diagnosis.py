@@ -27,13 +27,17 @@ from cvx2.two_layer.problem import Problem
 
 DIAGNOSED_POINTS = 40  # past that, its hundred solves take minutes, and have to be asked for
 
-_PROBES, _CONTROLS = 10, 10  # failures that get the whole catalogue, and passes that a mistake gets
+_PROBES = 10  # failures on which the whole catalogue is tried
+_CONTROLS = 10  # passed cases on which a suspected mistake is tried
 _TRIAL_FACTORS = (0.01, 0.1, 0.4, 0.8, 1.25, 2.5, 10.0, 100.0)  # the best brackets a fitted one
 # Evidence is counted in digits by which a mistake shrinks the error, summed over the answers.
-_SOME, _ALONE, _SEVERAL = 0.5, 1.0, 3.5
+_SOME = 0.5
+_ALONE = 1.0
+_SEVERAL = 3.5
 _FEW_FAILURES = 4  # with more, a mistake has to show on two of them
 _FITTED = 1.5  # the most that one answer gives a fitted factor, which can suit it by chance
-_EXACT, _BROKEN = 1e-8, 0.1  # violations that rounding explains, and that seldom fade away
+_EXACT = 1e-8  # a violation that rounding explains
+_BROKEN = 0.1  # a violation that seldom fades with more iterations
 _TELLING = 0.05  # how far N/k must be from one value off its diagonal
 _NEAR_MISS = 30  # times tol: a gap that a few more iterations would close
 _WIDESPREAD = 0.2  # of the cases. A loose stopping rule fails many, and a bug may fail just one.
@@ -92,7 +96,8 @@ def diagnose(
     size. There are none unless N is proved wrong, and the closest fit comes first.
     Each mistake takes a solve, and `time_limit` ends the search.
     """
-    monitor, tolerances = Monitor(tol, time_limit), Tolerances.of(tol, feas_tol)
+    monitor = Monitor(tol, time_limit)
+    tolerances = Tolerances.of(tol, feas_tol)
     part = problem.subset(problem.labelled) if isinstance(problem, Problem) else None
     if part is not None and part.t < problem.t and getattr(N, "shape", None) == (part.t,) * 2:
         return explain([Exhibit(problem, validated_kernel_of(part, N))], tolerances, monitor)
@@ -152,7 +157,9 @@ class _Inquiry:
     def __init__(
         self, exhibits: Sequence[Exhibit], tolerances: Tolerances, monitor: Monitor
     ) -> None:
-        self.tolerances, self.monitor, self._alone = tolerances, monitor, len(exhibits) == 1
+        self.tolerances = tolerances
+        self.monitor = monitor
+        self._alone = len(exhibits) == 1
         self._near = max(tolerances.tol, tolerances.feas_tol)
         right = [x.gap <= tolerances.tol and x.violation <= self._near for x in exhibits]
         self._controls = [x for x, ok in zip(exhibits, right, strict=True) if ok and x.telling]
@@ -166,17 +173,22 @@ class _Inquiry:
 
     def probe(self, n: int, *, fit: bool) -> None:
         """Try every mistake on that failure."""
-        problem, before = self.failures[n].problem, len(self.found)
+        problem = self.failures[n].problem
+        before = len(self.found)
         weights = [name for name in WEIGHTS if problem.arguments().get(name)]
         for mistake in CATALOGUE if isinstance(problem, Problem) else of_sibling(weights):
             self._test(mistake, n, math.inf)
-        for weight in weights if fit and len(self.found) == before else ():
-            if (factor := self._fit(weight, self.failures[n : n + 2])) is not None:
+        if not fit or len(self.found) > before:
+            return
+        for weight in weights:
+            factor = self._fit(weight, self.failures[n : n + 2])
+            if factor is not None:
                 self._test(_times(weight, factor), n, _FITTED)
 
     def _test(self, mistake: Mistake, probe: int, most: float) -> None:
         """If it holds on one failure, try it on the other answers."""
-        tol, failures = self.tolerances.tol, self.failures
+        tol = self.tolerances.tol
+        failures = self.failures
 
         @cache
         def error(n: int) -> float:
@@ -205,7 +217,8 @@ class _Inquiry:
             return
         if against > len(evidence) / 4:
             return
-        text, problem = mistake.text, failures[probe].problem
+        text = mistake.text
+        problem = failures[probe].problem
         if mistake.weight and len(failures) == 1:
             value = getattr(mistake.problem(problem), mistake.weight)
             text = text.replace(" for ", f" for {mistake.weight} = {value:g}, ", 1)
@@ -228,12 +241,14 @@ class _Inquiry:
 
     def error(self, mistake: Mistake, exhibit: Exhibit) -> float:
         """The larger of its proved gap and its violation under that mistake. NaN is no answer."""
-        tolerances, (problem, point) = self.tolerances, exhibit[:2]
+        tolerances = self.tolerances
+        problem, point = exhibit[:2]
         if self.monitor.remaining <= 0:
             return math.nan
         try:
             with np.errstate(all="ignore"):
-                other, broken = mistake.problem(problem), 0.0
+                other = mistake.problem(problem)
+                broken = 0.0
                 if isinstance(other, Problem):
                     point = validated_kernel_of(other, mistake.kernel(problem, point))
                     broken = max(measuring.violations(other, point)[0].values()) / other.k
@@ -262,7 +277,8 @@ class _Inquiry:
         values = [misfit(factor) for factor in _TRIAL_FACTORS]
         if not math.isfinite(sum(values)):
             return None
-        ends, best = np.log([1e-4, *_TRIAL_FACTORS, 1e4]), int(np.argmin(values))
+        ends = np.log([1e-4, *_TRIAL_FACTORS, 1e4])
+        best = int(np.argmin(values))
         found = minimize_scalar(
             lambda x: misfit(math.exp(x)), bounds=ends[[best, best + 2]], options={"xatol": 2e-3}
         )

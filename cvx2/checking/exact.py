@@ -102,7 +102,8 @@ def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
 
 def _infeasibilities(solution: TwoLayerSolution) -> list[str]:
     """The exact bounds hold for any witnesses, but a solution claims that its own are feasible."""
-    H, P = solution.primal.H, solution.dual.P
+    H = solution.primal.H
+    P = solution.dual.P
     errors = {
         "the rows of H are not unit vectors": np.abs((H * H).sum(axis=1) - 1).max(),
         "HH' has a negative entry": 0.0 if solution.relaxed else -(H @ H.T).min(),
@@ -113,7 +114,8 @@ def _infeasibilities(solution: TwoLayerSolution) -> list[str]:
 
 def _false_claims(solution: TwoLayerSolution, lower: Fraction, upper: Fraction) -> list[str]:
     """A stored bound is false if it claims more than its witness shows, beyond rounding."""
-    problem, dual = solution.problem, sparse_dual(solution.dual)
+    problem = solution.problem
+    dual = sparse_dual(solution.dual)
     room = _ROUNDING * _double(upper) + 100 * float(problem.level.mid.sum()) * EPS
     claims = {
         "objective": (solution.objective, _double(upper), -1),

@@ -102,7 +102,8 @@ def judge(
     out_of_time: Callable[[], bool] = lambda: False,
 ) -> Verdict:
     """The verdict on a validated answer."""
-    tol, upper = tolerances.tol, optimum.bracket.upper
+    tol = tolerances.tol
+    upper = optimum.bracket.upper
     with np.errstate(all="ignore"):  # whatever overflows gives no bound
         if isinstance(problem, Problem):
             # Further digits of an F far above the optimum are slow, and change no verdict.
@@ -141,11 +142,13 @@ def _claims(
         """By what share `high` passes `low`: at most 1, which is also what NaN gets."""
         return 1.0 if np.isnan(high - low) else min(1.0, Bracket(low, high, problem.floor).gap)
 
-    if (value := answer.objective) is not None:
+    value = answer.objective
+    if value is not None:
         off = max(above(value, verdict.objective_upper), above(verdict.objective_lower, value))
         text = f"the objective is given as {value:.8g}, but is {verdict.objective:.8g}"
         yield "objective", Claim(text, off)
-    if (value := answer.lower_bound) is not None:
+    value = answer.lower_bound
+    if value is not None:
         text = f"the lower bound {value:.10g} is above a feasible value, {verdict.upper_bound:.10g}"
         yield "lower_bound", Claim(text, above(value, verdict.upper_bound), strict=True)
     if answer.dual is not None:

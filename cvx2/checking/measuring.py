@@ -25,7 +25,8 @@ from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import Slack, shortfall
 from cvx2.two_layer.terms import Primal
 
-_LONG_POINT_REPAIR = 1e-7  # the most by which separating long points may move an entry of N/k
+# The most by which separating the rows of large norm may move an entry of N/k.
+_SEPARATION_REPAIR = 1e-7
 _FINEST = 1e-10  # no evaluation of F is asked for more
 _QUICKLY_EXACT = 32  # points up to which exact feasibility is always settled
 
@@ -45,7 +46,8 @@ def violations(problem: Problem, N: Array) -> tuple[dict[str, float], dict[str, 
     places = {name: divmod(int(fault.argmax()), len(N)) for name, fault in faults.items()}
     i, j = np.sort(np.argsort(-np.abs(least))[:2])[[0, -1]]  # the heaviest in the eigenvector
     depth = -float((Ball(least) @ N @ least).upper)  # what rounding cannot explain
-    sizes["psd"], places["psd"] = max(0.0, depth), (int(i), int(j))
+    sizes["psd"] = max(0.0, depth)
+    places["psd"] = (int(i), int(j))
     return {name: sizes[name] for name in ("symmetric", "psd", "nonnegative", "diagonal")}, places
 
 
@@ -68,8 +70,10 @@ def measure_kernel(
     far_from: float,
 ) -> tuple[dict[str, Any], Primal]:
     """The fields of a verdict that depend on N alone, and the point behind its objective."""
-    (sizes, places), k = violations(problem, N), problem.k
-    symmetric, accuracy = (N + N.T) / 2, max(tolerances.accuracy, _FINEST)
+    sizes, places = violations(problem, N)
+    k = problem.k
+    symmetric = (N + N.T) / 2
+    accuracy = max(tolerances.accuracy, _FINEST)
 
     def evaluated(H: Array) -> Evaluation:
         return evaluate(problem, H, accuracy, out_of_time, far_from)
@@ -78,14 +82,13 @@ def measure_kernel(
         return float(np.abs(k * H @ H.T - N).max())
 
     at = evaluated(repaired(problem, N, tolerances.tol))
-    upper, point = at.bracket.upper, at.point
+    upper = at.bracket.upper
+    point = at.point
     if not problem.relaxed:
-        most = min(_LONG_POINT_REPAIR, tolerances.feas_tol / 2)
+        most = min(_SEPARATION_REPAIR, tolerances.feas_tol / 2)
         upper, point = best_upper_bound(problem, at.point, most)
-    near, given = (
-        Bracket(at.slack.value_at(point.H), upper),
-        bounds_as_given(problem, symmetric, at),
-    )
+    near = Bracket(at.slack.value_at(point.H), upper)
+    given = bounds_as_given(problem, symmetric, at)
     distance = moved = distance_to(point.H)
 
     # Where N and its repair agree, the verdict holds whichever of them is the feasible one.
@@ -103,7 +106,8 @@ def measure_kernel(
     elif max(sizes.values()) <= tolerances.feas_tol * k < moved:
         # The repair went past the tolerance, so the nearest PSD matrix has to be as good.
         at = evaluated(psd_factor(symmetric / k))
-        near, distance = Bracket(near.lower, max(upper, at.bracket.upper)), distance_to(at.point.H)
+        near = Bracket(near.lower, max(upper, at.bracket.upper))
+        distance = distance_to(at.point.H)
 
     fields = {"violations": sizes, "places": places, "k": k, "relaxed": problem.relaxed}
     fields["floor"] = problem.floor
@@ -116,9 +120,11 @@ def measure_primal(problem: BaseProblem[Any, Any], primal: Any) -> dict[str, Any
     near = Bracket(problem.objective_below(point), upper)
     pairs = list(zip(*(named_parts("", each).values() for each in (primal, point)), strict=True))
     feasible: bool | None = True
-    given, moved = near, 0.0
+    given = near
+    moved = 0.0
     if not all(np.array_equal(*pair) for pair in pairs):
-        given, feasible = problem.unrepaired(primal, point) or near, problem.is_feasible(primal)
+        given = problem.unrepaired(primal, point) or near
+        feasible = problem.is_feasible(primal)
         if problem.factored:  # the repair may add columns, and only the first factor is constrained
             pairs = [tuple(V @ V.T for V in pairs[0])]
         moved = max(
@@ -137,7 +143,9 @@ def _bounds(
 ) -> dict[str, float]:
     """From the bounds at the point as given and at its repair. NaN, from overflow, is no bound."""
     if feasible:
-        near, moved, distance = given, 0.0, 0.0
+        near = given
+        moved = 0.0
+        distance = 0.0
     lower = float(np.fmax(np.minimum(given.lower, near.lower), -math.inf))
     upper = float(np.fmin(np.maximum(given.upper, near.upper), math.inf))
     return {
@@ -151,7 +159,8 @@ def _bounds(
 
 def terms(problem: Problem, point: Primal) -> dict[str, float]:
     """The terms of the objective, in plain floating point."""
-    (H, W, V), data = point, problem.data
+    H, W, V = point
+    data = problem.data
     responses = data.responses(W)
     Z = (responses.mid - H) @ H.T
     losses = problem.f @ (Z.max(axis=1) - Z.diagonal()) + abs(shortfall(problem, H).mid)
@@ -180,7 +189,8 @@ def is_feasible(problem: Problem, N: Array) -> bool | None:
 
 def bounds_as_given(problem: Problem, N: Array, near: Evaluation) -> Bracket:
     """Bounds on F(N) that hold if the symmetric N is PSD, from the witnesses of a matrix nearby."""
-    lower, upper = near.slack.value_near(N), _upper(problem, N, near.point)
+    lower = near.slack.value_near(N)
+    upper = _upper(problem, N, near.point)
     return Bracket(float(np.fmax(lower, -math.inf)), float(np.fmin(upper, math.inf)))
 
 
@@ -197,9 +207,12 @@ def _upper(problem: Problem, N: Array, point: Primal) -> float:
 
     Both lie in the range of N, and the `matrix_frac` of E is <W'W, T'UT>, with no inverse in it.
     """
-    (H, W, V), U = point, Ball(N) / problem.k
-    T, own = np.linalg.pinv(H, rtol=_NULL).T, np.diag_indices(problem.t)
-    codes, responses = U @ T, problem.data.responses(W)
+    H, W, V = point
+    U = Ball(N) / problem.k
+    T = np.linalg.pinv(H, rtol=_NULL).T
+    own = np.diag_indices(problem.t)
+    codes = U @ T
+    responses = problem.data.responses(W)
     M = responses @ codes.T - U
     leads = (M - M[own][:, None]).upper
     leads[own] = 0.0

@@ -129,7 +129,8 @@ def _of_option(option: str, name: str, text: str, change: Callable[[Any, Problem
 def _options() -> Iterator[Mistake]:
     nouns = {"loss": "the softmax is", "affinity": "the prior is"}
     for option in Problem.OPTIONS:
-        default, noun = getattr(Problem, option), nouns.get(option, "these weights are")
+        default = getattr(Problem, option)
+        noun = nouns.get(option, "these weights are")
         text = f"with {option} left at {default!r}: {noun} ignored"
         yield _of_option(option, f"{option} ignored", text, lambda *_, d=default: d)  # type: ignore[misc]
     weights: dict[str, Callable[[Array, Problem], Array]] = {

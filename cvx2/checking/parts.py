@@ -39,7 +39,8 @@ class Finding(Judgement):
 
 def matrix(name: str, value: Any, shape: tuple[int, ...]) -> Array:
     """A finite array of that shape."""
-    if (array := real_array(name, dense(value))).shape != shape:
+    array = real_array(name, dense(value))
+    if array.shape != shape:
         raise InputError(f"{name} must have shape {shape}, got {array.shape}")
     return array
 
@@ -56,7 +57,8 @@ def check_minimisers(
         raise InputError("give E, B or both")
     tol = positive_number("tol", tol)
     at = evaluate_as_given(problem, N, tol, tol / 100)
-    (H, *weights), t = at.point, problem.t
+    H, *weights = at.point
+    t = problem.t
     given = {"E": (E, problem.data.width), "B": (B, problem.n_classes)}
     for layer, (name, (value, width)) in enumerate(given.items()):
         if value is not None:
@@ -65,9 +67,11 @@ def check_minimisers(
             if outside > tol**0.5:
                 reason = f"{name} is outside the range of N, by {outside:.2e} of its size"
                 return Finding(Outcome.WRONG, reason, outside)
-    point, best = Primal(H, *weights), at.bracket
+    point = Primal(H, *weights)
+    best = at.bracket
     upper = float((shortfall(problem, H) + terms_above(problem, point)[0]).upper)
-    most, least = Bracket(best.lower, upper).gap, Bracket(best.upper, _below(problem, point)).gap
+    most = Bracket(best.lower, upper).gap
+    least = Bracket(best.upper, _below(problem, point)).gap
     reason = f"the value there is {upper:.8g}, and F(N) is {best.upper:.8g}: off by {most:.2e}"
     outcome = Outcome.OPTIMAL if most <= tol else Outcome.UNDECIDED
     return Finding(Outcome.WRONG if least > tol else outcome, reason, most)
@@ -75,7 +79,8 @@ def check_minimisers(
 
 def _weights(at: Evaluation, value: Array, layer: int) -> tuple[Array, float]:
     """W with value = HW', and the share of its responses that no W can give."""
-    H, data = at.point.H, at.slack.problem.data
+    H = at.point.H
+    data = at.slack.problem.data
     W = np.linalg.lstsq(H, value)[0].T
     lost, whole = (M if layer else data.matrix @ M for M in (value.T - W @ H.T, value.T))
     return W, float(np.abs(lost).max() / max(1.0, np.abs(whole).max()))
@@ -83,8 +88,10 @@ def _weights(at: Evaluation, value: Array, layer: int) -> tuple[Array, float]:
 
 def _below(problem: Problem, point: Primal) -> float:
     """The objective at that point, rounded down."""
-    (H, W, V), Y = point, problem.Y
-    responses, scores = problem.data.responses(W), Ball(H[problem.labelled]) @ V.T
+    H, W, V = point
+    Y = problem.Y
+    responses = problem.data.responses(W)
+    scores = Ball(H[problem.labelled]) @ V.T
     M = (responses - H) @ H.T
     losses = Ball((M - M[np.diag_indices(problem.t)][:, None]).lower.max(axis=1))
     first = (losses * problem.f).sum() + problem.data.weight_norm(W, responses) * problem.a / 2
@@ -102,8 +109,11 @@ def check_m_step(
     That is the minimiser of -<Gamma, N - M> + |N - M|^2/(2 mu) over M >= 0 with diagonal k.
     """
     N = matrix("N", N, 2 * np.shape(N)[:1])
-    Gamma, M = matrix("Gamma", Gamma, N.shape), matrix("M", M, N.shape)
-    mu, k, tol = positive_number("mu", mu), positive_integer("k", k), positive_number("tol", tol)
+    Gamma = matrix("Gamma", Gamma, N.shape)
+    M = matrix("M", M, N.shape)
+    mu = positive_number("mu", mu)
+    k = positive_integer("k", k)
+    tol = positive_number("tol", tol)
 
     def admissible(A: Array) -> Array:
         return np.where(np.eye(len(A)), k, A.clip(0))
@@ -138,10 +148,13 @@ def check_boosting_direction(gradient: Any, h: Any, *, tol: float = 1e-6) -> Fin
     values, vectors = np.linalg.eigh((G + G.T) / 2)
     if not h.any():
         return Finding(Outcome.WRONG, "h is zero", 1.0, vectors[:, 0])
-    h, size = h / np.abs(h).max(), float(np.abs(values).max()) or 1.0
-    slope, room = h @ G @ h / (h @ h), positive_number("tol", tol) + 8 * len(G) * EPS
+    h = h / np.abs(h).max()
+    size = float(np.abs(values).max()) or 1.0
+    slope = h @ G @ h / (h @ h)
+    room = positive_number("tol", tol) + 8 * len(G) * EPS
     reason = f"the slope along hh' is {slope:.8g}, and the least eigenvalue is {values[0]:.8g}"
-    if (error := max(0.0, float(slope - values[0]) / size)) <= room:
+    error = max(0.0, float(slope - values[0]) / size)
+    if error <= room:
         return Finding(Outcome.OPTIMAL, reason, error)
     if values[-1] - slope <= room * size:
         reason += "; h belongs to the largest"
@@ -160,8 +173,12 @@ def check_subgradient(problem: Problem, N: Any, G: Any, *, tol: float = 1e-6) ->
     tol = positive_number("tol", tol)
     at = evaluate_as_given(problem, N, tol, 1e-13)
     G = matrix("G", G, (problem.t, problem.t))
-    G, H, k, here = (G + G.T) / 2, at.point.H, problem.k, at.bracket
-    N, trace = k * H @ H.T, 2 * max(float(np.vdot(H, H)), problem.t)  # of M/k
+    G = (G + G.T) / 2
+    H = at.point.H
+    k = problem.k
+    here = at.bracket
+    N = k * H @ H.T
+    trace = 2 * max(float(np.vdot(H, H)), problem.t)  # of M/k
 
     level = problem.level
 
@@ -169,23 +186,29 @@ def check_subgradient(problem: Problem, N: Any, G: Any, *, tol: float = 1e-6) ->
         return ((Ball(G) @ H) * H).sum() * k
 
     def most(slack: Slack) -> float:
-        """With S = `slack.matrix` + I, F(M) - <G, M> >= t + gain - <M/k, S + kG>."""
+        """With S = `slack.matrix` + I, F(M) - <G, M> >= t + constant - <M/k, S + kG>."""
         S, error = slack.formed()
         S += np.diag(level.mid) + k * G
         error += 3 * UNIT * float(np.linalg.norm(S) + np.linalg.norm(k * G) + level.mid.max())
         error += 0.0 if level.rad is None else float(level.rad.max())
-        least = slack.gain + level.sum() - Ball(max(0.0, top_eigenvalue_above(S, error))) * trace
+        least = (
+            slack.constant + level.sum() - Ball(max(0.0, top_eigenvalue_above(S, error))) * trace
+        )
         return float((here.upper - tilt(H) - least).upper) / here.upper
 
     worst = math.inf
     for slack, M in _evidence(problem, at.slack, N, G, trace):
-        if slack is not None and (worst := min(worst, most(slack))) <= tol:
+        if slack is not None:
+            worst = min(worst, most(slack))
+        if worst <= tol:
             reason = f"no PSD M breaks the inequality by more than {max(worst, 0):.2e} of F(N)"
             return Finding(Outcome.OPTIMAL, reason, max(worst, 0.0))
         if M is not None:
             there = evaluate(problem, psd_factor(M / k), tol / 100)
-            promised, value = here.lower + tilt(there.point.H) - tilt(H), there.bracket.upper
-            if (off := float((promised - value).lower) / here.upper) > tol:
+            promised = here.lower + tilt(there.point.H) - tilt(H)
+            value = there.bracket.upper
+            off = float((promised - value).lower) / here.upper
+            if off > tol:
                 reason = f"F(N + D) is {value:.8g}, below the {promised.mid:.8g} that G promises"
                 return Finding(Outcome.WRONG, reason, off, k * there.point.H @ there.point.H.T - N)
     reason = f"no violation was found, and none is above {worst:.2e} of F(N) (tol = {tol:g})"
@@ -197,7 +220,8 @@ def _evidence(
 ) -> Iterator[tuple[Slack | None, Array | None]]:
     """Multipliers that may prove it, and matrices that may disprove it, the cheapest first."""
     yield ours, None
-    t, k = problem.t, problem.k
+    t = problem.t
+    k = problem.k
     if t + problem.n_classes <= models.sizes(problem.model).clarabel / 2:
         yield _minimum(problem, G, trace)
     difference = G + (ours.matrix + np.diag(problem.level.mid)) / k
@@ -209,7 +233,8 @@ def _minimum(problem: Problem, G: Array, trace: float) -> tuple[Slack | None, Ar
     """Of F(M) - <G, M>, by Clarabel."""
     import cvxpy as cp
 
-    t, lifted = problem.t, lifted_form(problem, dense_root(factor(problem.data, problem.a)))
+    t = problem.t
+    lifted = lifted_form(problem, dense_root(factor(problem.data, problem.a)))
     unit = lifted.G[:t, :t]
     cost = lifted.problem.objective.expr - cp.sum(
         cp.multiply(np.diag(problem.f) + problem.k * G, unit)

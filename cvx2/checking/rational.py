@@ -33,7 +33,8 @@ def exact(A: Matrix) -> Array:
 
 def product(A: Array, B: Array) -> Array:
     """AB, computed in integers over one denominator."""
-    (A, p), (B, q) = _integers(A), _integers(B)
+    A, p = _integers(A)
+    B, q = _integers(B)
     return np.frompyfunc(lambda entry: Fraction(entry, p * q), 1, 1)(A @ B)
 
 
@@ -45,7 +46,8 @@ def is_clearly_psd(Z: Array) -> bool:
     entry by less than 1. So positive pivots show that a matrix within t^2 of it is definite.
     """
     used = np.flatnonzero((Z != 0).any(axis=1))
-    Z, t = Z[np.ix_(used, used)], len(used)
+    Z = Z[np.ix_(used, used)]
+    t = len(used)
     sizes = [
         entry.numerator.bit_length() - entry.denominator.bit_length() for entry in Z.diagonal()
     ]
@@ -65,7 +67,8 @@ def psd_shift(Z: Array) -> Fraction:
     size = np.abs(Z).max()
     if not size:
         return Fraction(0)
-    least, margin = np.linalg.eigvalsh((Z / size).astype(float))[0], len(Z) * EPS
+    least = np.linalg.eigvalsh((Z / size).astype(float))[0]
+    margin = len(Z) * EPS
     while True:
         shift = Fraction(margin - least) * size
         if shift > 0 and least > -margin and is_clearly_psd(Z):
@@ -84,18 +87,26 @@ class ExactProblem:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.t, self.labelled, self.loss = problem.t, problem.labelled, problem.second_loss
-        self.a, self.b = Fraction(problem.alpha) / problem.k, Fraction(problem.beta) / problem.k
-        self.gamma, self.Y = Fraction(problem.gamma), exact(problem.Y)
-        self.f, self.w = exact(problem.f), exact(problem.w)
+        self.t = problem.t
+        self.labelled = problem.labelled
+        self.loss = problem.second_loss
+        self.a = Fraction(problem.alpha) / problem.k
+        self.b = Fraction(problem.beta) / problem.k
+        self.gamma = Fraction(problem.gamma)
+        self.Y = exact(problem.Y)
+        self.f = exact(problem.f)
+        self.w = exact(problem.w)
         self.A = None if problem.affinity is None else exact(problem.affinity)
         self.shift = Fraction(0)
         if problem.X is None:
-            self.X, self.K = None, exact(problem.K)
-            diagonal, share = self.K.diagonal().copy(), Fraction(EPS) / 2
+            self.X = None
+            self.K = exact(problem.K)
+            diagonal = self.K.diagonal().copy()
+            share = Fraction(EPS) / 2
             while not is_clearly_psd(self.K):
                 np.fill_diagonal(self.K, diagonal * (1 + share))
-                self.shift, share = share * diagonal.max(), 2 * share
+                self.shift = share * diagonal.max()
+                share = 2 * share
         else:
             X, self.used = without_empty_columns(problem.X)
             self.X = exact(X)
@@ -125,7 +136,8 @@ class ExactProblem:
             responses = product(self.K, W)
             size = (W * responses).sum()
         else:
-            responses, size = product(self.X, W[self.used]), (W * W).sum()
+            responses = product(self.X, W[self.used])
+            size = (W * W).sum()
         Z = product(responses, H.T) / c  # Z_ji = point j's responses times code i
         weights = self.a / 2 * size / c + self.gamma * self.b / 2 * (V * V).sum() * c
         if self.A is not None:
@@ -141,7 +153,9 @@ class ExactProblem:
         S = (Omega + Omega.T) / 2 + product(moved.T, product(self.K, moved)) / (2 * self.a)
         C = self.w[:, None] * (self.Y - Lambda)
         S[np.ix_(self.labelled, self.labelled)] += product(C, C.T) * self.gamma / (2 * self.b)
-        constant = self.f.sum() + self.gamma * (self.w @ self.loss.exact_gain(Lambda, self.Y))
+        constant = self.f.sum() + self.gamma * (
+            self.w @ self.loss.exact_negative_conjugate(Lambda, self.Y)
+        )
         return (constant, S) if self.A is None else (constant + self.A.sum(), S + self.A)
 
     def lower_bound(self, dual: Dual, *, relaxed: bool) -> Fraction:

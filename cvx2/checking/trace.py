@@ -53,14 +53,17 @@ class Trace:
     """
 
     def __init__(self, problem: BaseProblem[Any, Any], *, tol: float = 1e-3) -> None:
-        self.problem, self._tolerances = problem, Tolerances.of(tol, "tier")
+        self.problem = problem
+        self._tolerances = Tolerances.of(tol, "tier")
         self._kept: list[tuple[int, float, Any]] = []
         self._verdicts: dict[int, Verdict] = {}
         self._start = time.perf_counter()
 
     def __call__(self, answer: Any) -> None:
-        called, kept = time.perf_counter(), self._kept
-        given, iteration = as_answer(self.problem, answer), kept[-1][0] + 1 if kept else 1
+        called = time.perf_counter()
+        kept = self._kept
+        given = as_answer(self.problem, answer)
+        iteration = kept[-1][0] + 1 if kept else 1
         if len(kept) > 1 and kept[-1][0] < _SPACING * kept[-2][0]:
             kept.pop()
         seconds = called - self._start if given.seconds is None else given.seconds
@@ -95,8 +98,10 @@ class Trace:
         go elsewhere only if they have come to rest at the optimum of a named mistake.
         """
         counts, _, *both = np.array(self.rows).T
-        errors, (n, _, point) = np.maximum(*both).clip(1e-16, 1e16), self._kept[-1]
-        now, last = f"the error is {errors[-1]:.1e} after {n} iterations", self.verdict
+        errors = np.maximum(*both).clip(1e-16, 1e16)
+        n, _, point = self._kept[-1]
+        now = f"the error is {errors[-1]:.1e} after {n} iterations"
+        last = self.verdict
         half, quarter = counts.searchsorted([n / 2, n / 4], "right").clip(1) - 1
         falling = errors[half:].min() < _FALLING * errors[quarter : half + 1].min()
         falling &= bool(errors[-1] < errors[quarter : half + 1].max())

@@ -35,7 +35,8 @@ class Tolerances:
     @classmethod
     def of(cls, tol: float, feas_tol: FeasTol, accuracy: float | None = None) -> Self:
         """From a user's options."""
-        tol, tiered = positive_number("tol", tol), isinstance(feas_tol, str) and feas_tol == "tier"
+        tol = positive_number("tol", tol)
+        tiered = isinstance(feas_tol, str) and feas_tol == "tier"
         feas_tol = tol if tiered else positive_number('feas_tol, unless it is "tier",', feas_tol)
         return cls(tol, feas_tol, tiered, accuracy or tol / 1e3)
 

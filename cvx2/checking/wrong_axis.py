@@ -32,9 +32,14 @@ def gap(problem: Problem, H: Array, axis: Axis) -> float:
         return math.nan
     import cvxpy as cp
 
-    made, t, m = factor(problem.data, problem.a), problem.t, problem.n_classes
+    made = factor(problem.data, problem.a)
+    t = problem.t
+    m = problem.n_classes
     R = np.column_stack([dense(made.R), np.zeros(t)])  # so that there is a column
-    r, rows, a, b = R.shape[1], problem.labelled, problem.a, problem.gamma * problem.b
+    r = R.shape[1]
+    rows = problem.labelled
+    a = problem.a
+    b = problem.gamma * problem.b
 
     def solved(UH: Any, B: Any, squares: Any, *others: Any) -> list[Any]:
         first, cost = _epigraph(UH, np.eye(t), axis, "first")
@@ -44,15 +49,18 @@ def gap(problem: Problem, H: Array, axis: Axis) -> float:
         oracle.run_solver(statement, "CLARABEL", oracle.CLARABEL_SETTINGS, Monitor(1.0))
         return [np.reshape(each.dual_value, each.shape) for each in statement.constraints]
 
-    W, V = cp.Variable((r, H.shape[1])), cp.Variable((m, H.shape[1]))
+    W = cp.Variable((r, H.shape[1]))
+    V = cp.Variable((m, H.shape[1]))
     solved((R @ W - H) @ H.T, H[rows] @ V.T, a * cp.sum_squares(W) + b * cp.sum_squares(V))
     point = Primal(H, made.to_public(np.asarray(W.value)[:-1]), np.asarray(V.value))
     G = cp.Variable((t + r + m,) * 2, PSD=True)
-    N, squares = G[:t, :t], np.repeat([0, a, b], [t, r, m]) @ cp.diag(G)
+    N = G[:t, :t]
+    squares = np.repeat([0, a, b], [t, r, m]) @ cp.diag(G)
     limits = N[np.diag_indices(t)] == 1, N >= 0
     Omega, Lambda, z, P = solved(R @ G[t:-m, :t] - N, G[rows, t + r :], squares, *limits)
     data = ExactProblem(problem)
-    upper, lower = _upper(data, point, axis), _lower(data, Omega, Lambda, P, z, axis)
+    upper = _upper(data, point, axis)
+    lower = _lower(data, Omega, Lambda, P, z, axis)
     return float((upper - lower) / abs(upper)) if upper else math.inf
 
 
@@ -60,7 +68,8 @@ def _epigraph(scores: Any, own: Array, axis: Axis, layer: str) -> tuple[Any, Any
     """The constraint under one layer's maxima, and its loss."""
     import cvxpy as cp
 
-    (rows, columns), wrong = own.shape, axis.layer == layer
+    rows, columns = own.shape
+    wrong = axis.layer == layer
     top = cp.Variable((1, columns) if wrong else (rows, 1))
     spread = np.ones((rows, 1)) @ top if wrong else top @ np.ones((1, columns))
     mine = cp.multiply(scores, own) @ np.ones((columns, columns))
@@ -86,14 +95,14 @@ def _lower(
 ) -> Fraction:
     """gamma <Lambda, 1 - Y> - 1'z, with Diag z above L'KL/(2a) + gamma CC'/(2b) - sym(L) + P."""
 
-    def pull(M: Array, own: Array, layer: str) -> tuple[Array, Array]:
+    def residual(M: Array, own: Array, layer: str) -> tuple[Array, Array]:
         M = exact(np.maximum(M, 1e-30))
         M = M / M.sum(axis=int(axis.layer != layer), keepdims=True)
         outside = axis.layer == layer and not axis.own_inside
         return M, own * (1 if outside else M.sum(axis=1, keepdims=True)) - M
 
-    _, L = pull(Omega, exact(np.eye(data.t)), "first")
-    Lambda, C = pull(Lambda, data.Y, "second")
+    _, L = residual(Omega, exact(np.eye(data.t)), "first")
+    Lambda, C = residual(Lambda, data.Y, "second")
     S = exact(np.maximum(P, 0)) - L
     S = (S + S.T) / 2 + product(L.T, product(data.K, L)) / (2 * data.a)
     S[np.ix_(data.labelled, data.labelled)] += product(C, C.T) * data.gamma / (2 * data.b)

@@ -24,7 +24,8 @@ def against_numbers(
     except InputError as error:  # the predictions do not depend on that column
         warn(f"the error is not measured: {error}")
         return {}
-    if not (count := np.isfinite(errors).sum()):
+    count = np.isfinite(errors).sum()
+    if not count:
         return {}
     note = f"on {count} rows; too low if it was trained on any of them"
     return {"root mean square error": f"{np.sqrt(np.nanmean(errors**2)):.4g} ({note})"}
@@ -34,17 +35,20 @@ def against_labels(table: Table, model: ModelFile, predicted: Array) -> dict[str
     """The accuracy on the rows that have a label, if the table has the model's label column."""
     if model.label is None or (j := table.find(model.label.name)) is None:
         return {}
-    keep, cells = model.label.keep, table.text(j).tolist()
+    keep = model.label.keep
+    cells = table.text(j).tolist()
     names = [str(name) for name in model.classes]
     position = {other_boolean(key(name)): code for code, name in enumerate(names)}
     position |= dict.fromkeys([*MISSING, key(model.label.marker or "", keep)], -1)
     position |= {key(name, keep): code for code, name in enumerate(names)}
-    exact, new = {name: code for code, name in enumerate(names)}, len(names)
+    exact = {name: code for code, name in enumerate(names)}
+    new = len(names)
     lookup = {c: position.get(key(c, keep), position.get(key(c), new)) for c in set(cells)}
     lookup |= {c: exact[tidy(c)] for c in lookup if tidy(c) in exact}
     truth = np.array([lookup[cell] for cell in cells])
     sizes = np.bincount(truth[truth >= 0], minlength=new + 1)
-    if not (count := sizes.sum()):
+    count = sizes.sum()
+    if not count:
         return {}
     hits = np.bincount(truth[truth == predicted], minlength=new)
     note = f"{hits.sum()} of the {count} labelled rows"

@@ -14,7 +14,8 @@ from cvx2.two_layer.sdp import FORMS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add, default = parser.add_argument, " (default: %(default)s)"
+    add = parser.add_argument
+    default = " (default: %(default)s)"
     add("problems", nargs="*", metavar="PROBLEM", help="patterns or files (default: the library)")
     kinds = f"{', '.join(BUILT_IN)}, cvxpy:NAME, or 'NAME=COMMAND {{problem}} {{out}}'"
     add("--solver", action="append", help=f"{kinds}; repeat it (default: cvx2, clarabel, scs)")

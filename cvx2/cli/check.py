@@ -41,7 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "       %(prog)s --exact [PROBLEM.npz] SOLUTION.npz [--tol TOL] [--json]"
     )
     parser.epilog = "exit status: 0 optimal, 1 wrong, 2 bad input, 3 undecided"
-    add, formats = parser.add_argument, ", ".join(KERNEL_FORMATS)
+    add = parser.add_argument
+    formats = ", ".join(KERNEL_FORMATS)
     add("files", nargs="+", metavar="FILE", type=Path, help=f"the problem, then N ({formats})")
     add("--tol", type=float, help="relative gap (default: 1e-3; with --exact, the solution's own)")
     add_tolerances(parser)
@@ -77,8 +78,10 @@ def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation], str | 
     """The verdict, the mistakes that explain a wrong answer, and advice if none does."""
     if len(args.files) != 2:
         raise InputError("check takes two files, the problem and N; or --exact and a solution")
-    problem, tol = open_problem(args.files[0]), 1e-3 if args.tol is None else args.tol
-    monitor, answer = Monitor(tol, args.time_limit), read_answer(args.files[1], problem)
+    problem = open_problem(args.files[0])
+    tol = 1e-3 if args.tol is None else args.tol
+    monitor = Monitor(tol, args.time_limit)
+    answer = read_answer(args.files[1], problem)
     answer = answer.without_claims() if args.no_claims else answer
     names = ("feas_tol", "time_limit", "objective", "lower_bound", "relaxed")
     solution = None if args.solution is None else Solution.load(args.solution)
@@ -98,14 +101,17 @@ def _follow(args: argparse.Namespace) -> Exit:
     """Judge a sequence of answers. The exit status is that of the last, with feas_tol = tol."""
     require_outputs({"--plot": args.plot}, args.files)
     kind = args.plot and choice("--plot's suffix", args.plot.suffix[1:], ("png", "svg", "pdf"))
-    problem, answers = open_problem(args.files[0]), list(map(str, args.files[1:]))
+    problem = open_problem(args.files[0])
+    answers = list(map(str, args.files[1:]))
     if answers == sorted(answers):  # a shell's pattern puts N10 before N2
         answers.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
     tol = 1e-3 if args.tol is None else args.tol
     trace = Trace(problem.relaxation() if args.relaxed else problem, tol=tol)
     for path in answers:
-        trace(answer := read_answer(path, problem))
-    trend, names = trace.trend, Row._fields if answer.seconds else ("iteration", "gap", "violation")
+        answer = read_answer(path, problem)
+        trace(answer)
+    trend = trace.trend
+    names = Row._fields if answer.seconds else ("iteration", "gap", "violation")
     rows = [{name: getattr(row, name) for name in names} for row in trace.rows]
     table = f"{tabulate(rows, 'keys', 'plain', floatfmt='.3g')}\n{trend}"
     print(json.dumps(asdict(trend) | {"rows": rows}) if args.json else table)
@@ -157,7 +163,8 @@ def add_formats(parser: argparse.ArgumentParser) -> None:
 
 def add_tolerances(parser: argparse.ArgumentParser) -> None:
     """Which constraints and claims count, and how far a constraint may be broken."""
-    add, share = parser.add_argument, "as a share of k, or 'tier' for the same as the gap"
+    add = parser.add_argument
+    share = "as a share of k, or 'tier' for the same as the gap"
     add("--feas-tol", type=_number_or_tier, default=FEAS_TOL, help=f"{share} (default: 1e-6)")
     add("--relaxed", action="store_true", help="no N >= 0, and diag N <= k")
     add("--no-claims", action="store_true", help="judge N alone, whatever else is given")

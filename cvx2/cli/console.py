@@ -32,7 +32,8 @@ def progress(items: Iterable[Any] | None = None, total: int | None = None) -> An
 
 def advance(bar: Any, done: int, total: int) -> None:
     """For work that calls back with its count."""
-    bar.total, bar.bar_format = total, None if done < total else "{desc}"
+    bar.total = total
+    bar.bar_format = None if done < total else "{desc}"
     bar.update(done - bar.n)
 
 
@@ -138,7 +139,8 @@ class Signals:
 @contextmanager
 def handled() -> Iterator[Signals]:
     """A signal that the caller ignores, as `nohup` does SIGHUP, stays ignored."""
-    signals, main = Signals(), threading.current_thread() is threading.main_thread()
+    signals = Signals()
+    main = threading.current_thread() is threading.main_thread()
     numbers = [getattr(signal, name) for name in _NAMES if main and hasattr(signal, name)]
     wanted = [n for n in numbers if signal.getsignal(n) not in (signal.SIG_IGN, None)]
     before = {number: signal.signal(number, signals) for number in wanted}

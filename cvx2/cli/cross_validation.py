@@ -166,7 +166,8 @@ def _importances(estimator: Model, features: Design, target: Target, folds: list
                 mixed = mixed * ~mask + X[source] * mask
         predicted = y.copy()
         for fold in folds:
-            if len(own := np.flatnonzero(np.isin(rows, fold.test))):
+            own = np.flatnonzero(np.isin(rows, fold.test))
+            if len(own):
                 predicted[own] = fold.predict(mixed[own])
         return -_error(predicted, y, target.classes)
 

@@ -134,7 +134,8 @@ def _model_file(estimator: Model, table: Table, target: Target, label: Label) ->
 def _row_weights(table: Table, args: argparse.Namespace) -> Array:
     j = table.column(args.sample_weight, "--sample-weight")
     weights = numbers_in(table, j, args.missing, args.decimal)
-    if (bad := ~(weights >= 0)).any():
+    bad = ~(weights >= 0)
+    if bad.any():
         raise InputError(f"{table.at(int(bad.argmax()), j)} is no weight; give a number, 0 or more")
     return weights
 

@@ -37,11 +37,13 @@ def run(args: argparse.Namespace) -> Exit:
         args.out.mkdir(parents=True, exist_ok=True)
     elif args.format != "npz":
         raise InputError("--format is that of the files; name their folder with --out")
-    rows, writers = [], []
+    rows = []
+    writers = []
     for name in names:
         _, note, problem, _, optimum = instances.load(name)
         sizes = {"t": problem.t}
-        if (X := getattr(problem, "X", None)) is not None:
+        X = getattr(problem, "X", None)
+        if X is not None:
             sizes["features"] = X.shape[1]
         if isinstance(problem, Problem):
             sizes |= {"labelled": len(problem.labelled), "classes": problem.n_classes}

@@ -42,7 +42,8 @@ def run(args: argparse.Namespace) -> Exit:
     # Only a page from this server may connect, and Bokeh's scripts are served from its package.
     origins = [f"{host}:{port}" for host in (_LOOPBACK, "localhost")]
     application = BokehTornado({"/": show}, extra_websocket_origins=origins)
-    http, loop = HTTPServer(application), IOLoop.current()
+    http = HTTPServer(application)
+    loop = IOLoop.current()
     http.add_sockets(sockets)
     BaseServer(loop, application, http).start()
     address = f"http://{_LOOPBACK}:{port}/"

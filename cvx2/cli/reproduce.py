@@ -17,7 +17,8 @@ from cvx2.experiments.table import Cell
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add, kinds = parser.add_argument, experiments.EXPERIMENTS
+    add = parser.add_argument
+    kinds = experiments.EXPERIMENTS
     listed = "; ".join(f"{name}: {text}" for name, text in kinds.items())
     add("experiment", nargs="?", choices=kinds, default="paper", help=f"{listed} (default: paper)")
     add("--data", metavar="DIR", type=Path, help="as cvx2 data makes it; --quick can do without")
@@ -39,10 +40,12 @@ def run(args: argparse.Namespace) -> Exit:
     _require_data(tables, args.data)
     args.out.mkdir(parents=True, exist_ok=True)
     stem = args.out / (args.experiment + ("-quick" if args.quick else ""))
-    text_path, json_path = stem.with_suffix(".md"), stem.with_suffix(".json")
+    text_path = stem.with_suffix(".md")
+    json_path = stem.with_suffix(".json")
     require_writable(text_path)
     require_writable(json_path)
-    digits, cache = {table.name: table.digits for table in tables}, args.out / "cells"
+    digits = {table.name: table.digits for table in tables}
+    cache = args.out / "cells"
 
     def show(cell: Cell, done: int, total: int) -> None:
         figure = table.mean_and_error(cell.measurement, digits[cell.key[0]])
@@ -73,7 +76,8 @@ def run(args: argparse.Namespace) -> Exit:
 def _on_bundled_data(tables: list[ResultTable], args: argparse.Namespace) -> list[ResultTable]:
     if not args.quick:
         raise InputError("give --data, a folder that `cvx2 data` has filled, or try --quick")
-    args.data, sets = args.out / "bundled" / args.experiment, bundled(args.experiment)
+    args.data = args.out / "bundled" / args.experiment
+    sets = bundled(args.experiment)
     for name, (X, y) in sets.items():
         save_data(args.data, name, X, y)
     kept = tables[:1] if args.experiment == "paper" else tables  # its others differ only in data
@@ -93,7 +97,8 @@ def _selected(tables: list[ResultTable], args: argparse.Namespace) -> list[Resul
         for table in tables
         if table.name in names
     ]
-    if not (kept := [table for table in narrowed if table.datasets and table.methods]):
+    kept = [table for table in narrowed if table.datasets and table.methods]
+    if not kept:
         raise InputError("no cell matches all of --tables, --datasets and --methods; drop one")
     return kept
 
@@ -108,7 +113,8 @@ def _wanted(option: str, given: Sequence[str] | None, known: Sequence[str]) -> s
 
 def _require_data(tables: Sequence[ResultTable], folder: Path) -> None:
     names = dict.fromkeys(name for table in tables for name in table.datasets)
-    if missing := [name for name in names if not data_path(folder, name).exists()]:
+    missing = [name for name in names if not data_path(folder, name).exists()]
+    if missing:
         raise InputError(
             f"{folder} lacks {', '.join(f'{name}.npz' for name in missing)}; make them with "
             "`cvx2 data`, or name those that you have with --datasets"

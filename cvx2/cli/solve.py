@@ -30,7 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     import_modules(args.modules)
-    problem, memory = open_problem(args.problem), args.max_memory and args.max_memory * 1e9
+    problem = open_problem(args.problem)
+    memory = args.max_memory and args.max_memory * 1e9
     # A sibling's solver has none of these options, and says so if one was given.
     options = {"method": args.method, "seed": args.seed, "max_memory": memory}
     options = {name: value for name, value in options.items() if value is not None}

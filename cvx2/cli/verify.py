@@ -33,7 +33,8 @@ _WORDS = {Outcome.OPTIMAL: "pass", Outcome.WRONG: "FAIL", Outcome.UNDECIDED: "un
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "exit status, at --tol: 0 all pass, 1 some fail, 2 bad input, 3 some undecided"
-    add, default = parser.add_argument, " (default: %(default)s)"
+    add = parser.add_argument
+    default = " (default: %(default)s)"
     kinds = f"reads {{problem}} and writes N to {{out}}, with no shell; or {', '.join(ADAPTERS)}"
     add("--solver", required=True, metavar="'COMMAND {problem} {out}'", help=kinds)
     add_formats(parser)
@@ -94,7 +95,8 @@ def run(args: argparse.Namespace) -> Exit:
     trials = []
     start = time.perf_counter()
     for case in progress(chosen):
-        trials.append(trial := runner.run(case))
+        trial = runner.run(case)
+        trials.append(trial)
         words = [_word(trial.at(x)) for x in tiers]
         row(case.name, case.problem.t, words, f"{trial.seconds:.2f}", _note(trial, tiers[-1]))
     passed = [sum(trial.at(x).outcome is Outcome.OPTIMAL for trial in trials) for x in tiers]
@@ -138,4 +140,6 @@ def _note(trial: Trial, tightest: float) -> str:
     claims = verdict.at(tightest).false_claims.items()
     notes = [f"{verdict.gap:.1e}", *(f"its {name} is off by {c.off:.1e}" for name, c in claims)]
     notes += [claim.fault for claim in verdict.weak_claims.values()]
-    return "; ".join(notes + ["listed as a known failure"] * (trial.known and bool(verdict)))
+    if trial.known and verdict:
+        notes.append("listed as a known failure")
+    return "; ".join(notes)

@@ -73,7 +73,9 @@ class Archive:
     """The fields of a file. `version` is 0 for a plain .npz that names no format."""
 
     def __init__(self, arrays: dict[str, Any], *, may_be_cut: bool = False) -> None:
-        self._arrays, self.may_be_cut, self.version = arrays, may_be_cut, 0
+        self._arrays = arrays
+        self.may_be_cut = may_be_cut
+        self.version = 0
 
     def __contains__(self, name: str) -> bool:
         return name in self._arrays or f"{name}.data" in self._arrays
@@ -109,7 +111,8 @@ class Archive:
             n for n in self._arrays if n.partition(".")[0] not in (*names, "format", "version")
         ]
         for name in strays:
-            if close := get_close_matches(name.lower(), absent, cutoff=0.65):
+            close = get_close_matches(name.lower(), absent, cutoff=0.65)
+            if close:
                 raise InputError(f"it has a field {name!r} and no {close[0]!r}; rename it")
         if not self.version and (single := [n for n in strays if self._arrays[n].size == 1]):
             known = ", ".join(names)
@@ -165,7 +168,8 @@ def open_fields(path: PathLike) -> Archive:
     if reader is None or zipfile.is_zipfile(path):
         return Archive(_unpack(path))
     with reading(path, "a problem"):
-        if not isinstance(fields := reader(path), dict):
+        fields = reader(path)
+        if not isinstance(fields, dict):
             raise InputError("it must be an object with the fields X (or K) and y")
         arrays = {n: v if is_sparse(v) else np.asarray(v) for n, v in fields.items()}
         return Archive(arrays, may_be_cut=reader is READERS[".mat"])

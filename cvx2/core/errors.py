@@ -23,7 +23,8 @@ class NotCertifiedWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 2) -> None:
     """Warn of an open gap or of doubtful data, unless the caller collects such warnings."""
-    if (messages := _COLLECTED.get()) is None:
+    messages = _COLLECTED.get()
+    if messages is None:
         warnings.warn(message, category, stacklevel=stacklevel + 1)
     else:
         messages.append(message)

@@ -27,7 +27,8 @@ def require_writable(path: PathLike) -> None:
         raise InputError(f"cannot write {path}: the folder {folder} does not exist")
     try:
         with suppress(FileNotFoundError):
-            if stat.S_ISDIR(mode := os.stat(path).st_mode):
+            mode = os.stat(path).st_mode
+            if stat.S_ISDIR(mode):
                 raise InputError(f"cannot write {path}: it is a folder; name a file")
             if not stat.S_ISREG(mode):  # a device or a pipe
                 return

@@ -199,7 +199,8 @@ def fit_inputs(
         return inputs, inputs._finished(Z)
     inputs = replace(inputs, shares=shares)
     if not is_precomputed(kernel):
-        inputs, eps = replace(inputs, rows=Z), EPS
+        inputs = replace(inputs, rows=Z)
+        eps = EPS
     return _fit_kernel_space(inputs, inputs._raw_kernel(Z), center, scale, eps)
 
 
@@ -237,7 +238,8 @@ def _column_steps(
 def _column_moments(X: Matrix, shares: Array | None) -> tuple[Array, Array]:
     """Means and standard deviations. A column that is constant up to rounding has exactly 0."""
     t, n = X.shape
-    low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+    low = dense(X.min(axis=0)).ravel()
+    high = dense(X.max(axis=0)).ravel()
     size = np.maximum(np.maximum(high, -low), np.finfo(float).tiny)
     counts = np.ones(t) if shares is None else t * shares
     mean = np.where(low == high, low, scaled_rows(X, counts).sum(axis=0) / t)
@@ -260,10 +262,8 @@ def _kernel_width(kernel_gamma: Any, X: Matrix, shares: Array | None) -> float:
         raise InputError(f"kernel_gamma must be a number, 'scale' or 'auto', got {kernel_gamma!r}")
     size = max(1, math.prod(X.shape))
     entries, counts = _entries(X, shares)
-    mean, zeros = (
-        (counts * entries).sum() / size,
-        size - np.broadcast_to(counts, entries.shape).sum(),
-    )
+    mean = (counts * entries).sum() / size
+    zeros = size - np.broadcast_to(counts, entries.shape).sum()
     variance = ((counts * (entries - mean) ** 2).sum() + max(zeros, 0) * mean**2) / size
     return float(1 / (X.shape[1] * variance)) if variance > 1e-300 else 1.0
 
@@ -350,7 +350,8 @@ def share_a_unit(X: Matrix) -> bool:
         busy = (X != 0).sum(axis=0) > 0.2 * X.shape[0]
     else:
         X = np.asarray(X, dtype=float)
-        spans, busy = np.ptp(X, axis=0), (np.median(X, axis=0) != X).mean(axis=0) > 0.2
+        spans = np.ptp(X, axis=0)
+        busy = (np.median(X, axis=0) != X).mean(axis=0) > 0.2
     if X.shape[1] > 500 and busy.mean() < 0.1:
         return True
     alike = np.median(spans) >= 0.5 * spans.max() or busy.mean() < 0.5

@@ -71,7 +71,8 @@ def part(role: str, problem: object) -> Any:
     for kind in type(problem).__mro__:
         if (role, kind) in _users_parts:
             return _users_parts[role, kind]
-        if (name := vars(kind).get("model")) in BUILT_IN:
+        name = vars(kind).get("model")
+        if name in BUILT_IN:
             return resolve_name(getattr(BUILT_IN[name], role))
     raise InputError(
         f"expected a problem with its {role}, got {type(problem).__name__}; use "

@@ -40,7 +40,8 @@ class Oracle(ABC, Generic[ProblemT]):
     """A model's statement in CVXPY, and where the witnesses are in it."""
 
     def __init__(self, problem: ProblemT, best: Incumbent[Any, Any]) -> None:
-        self.problem, self.best = problem, best
+        self.problem = problem
+        self.best = best
 
     @abstractmethod
     def state(self) -> Any:
@@ -132,7 +133,8 @@ def _require_size(oracle: Oracle[Any], solver: str, max_size: Any) -> None:
         max_size = sizes.scs if solver == "SCS" else sizes.clarabel
     if max_size in (None, math.inf):
         return
-    if (size := oracle.size(positive_number("max_size", max_size))) > max_size:
+    size = oracle.size(positive_number("max_size", max_size))
+    if size > max_size:
         raise SizeError(
             f"{oracle.problem.t} points give a statement of order {size} or more, past the "
             f"oracle's max_size of {max_size:g}, and a general solver could take hours; use "
@@ -185,7 +187,8 @@ def run_solver(statement: Any, solver: str, options: Mapping[str, Any], monitor:
         data, chain, inverse = statement.get_problem_data(solver, solver_opts=settings)
     except cp.SolverError as error:
         raise InputError(f"{solver} cannot solve an SDP; use 'CLARABEL' or 'SCS'") from error
-    if (remaining := monitor.remaining) <= 0:
+    remaining = monitor.remaining
+    if remaining <= 0:
         return Status.TIME_LIMIT
     if remaining < math.inf:
         settings[_TIME_OPTIONS[solver]] = remaining
@@ -210,7 +213,8 @@ def run_solver(statement: Any, solver: str, options: Mapping[str, Any], monitor:
     elif word == "MaxIterations" or "max_iters" in word:
         limit = Status.ITERATION_LIMIT
     # `unpack_results` would warn of inaccuracy, of which the certificate is the judge.
-    if (found := chain.invert(raw, inverse)).status in cp.settings.SOLUTION_PRESENT:
+    found = chain.invert(raw, inverse)
+    if found.status in cp.settings.SOLUTION_PRESENT:
         statement.unpack(found)
     elif limit is None:
         raise BackendError(

@@ -19,6 +19,7 @@ from cvx2.core.validation import (
     real_array,
     real_matrix,
     require_entries,
+    row_count,
     scaling_fault,
     shape_of,
     validated_kernel,
@@ -57,7 +58,8 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
     def __init_subclass__(cls, model: str | None = None) -> None:
         super().__init_subclass__()
         if model is not None:
-            cls.model, models.USERS_PROBLEMS[model] = model, cls
+            cls.model = model
+            models.USERS_PROBLEMS[model] = cls
             cls.MAX_POINTS = models.sizes(model).points
 
     @abstractmethod
@@ -134,8 +136,10 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
 
     def replace(self, **changes: Any) -> Self:
         """This problem with some arguments changed. It shares whatever data is left alone."""
-        names = dict.fromkeys([*(arguments := self.arguments()), *self.OPTIONS])
-        if unknown := sorted(changes.keys() - names.keys()):
+        arguments = self.arguments()
+        names = dict.fromkeys([*arguments, *self.OPTIONS])
+        unknown = sorted(changes.keys() - names.keys())
+        if unknown:
             raise InputError(f"replace takes {', '.join(names)}; got {', '.join(unknown)}")
         return self._made(arguments, changes)
 
@@ -244,7 +248,7 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
     def __init__(self, X: Any) -> None:
         """X may also be `Data`, which is not validated again."""
         if not isinstance(X, Data):
-            self.require_size((*shape_of(X), 0)[0])
+            self.require_size(row_count(X))
             if not self.takes_sparse:
                 require_entries(
                     "X", shape_of(X), "use fewer rows or columns, or pass the kernel XX'"
@@ -261,7 +265,7 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
 
     @classmethod
     def _kernel(cls, K: Any) -> Kernel:
-        cls.require_size((*shape_of(K), 0)[0])
+        cls.require_size(row_count(K))
         return Kernel(validated_kernel("the kernel K", K))
 
     def arguments(self) -> dict[str, Any]:
@@ -328,7 +332,8 @@ def is_finite(witness: Any) -> bool:
 def shaped_like(name: str, witness: Witness, like: Witness, *, factors: bool = False) -> Witness:
     """A copy, checked to be finite and of the same shapes. `factors` may have any one width."""
     given = list(named_parts(name, witness).values())
-    width, parts = (np.shape(given[0]) or (1,))[-1], []
+    width = (np.shape(given[0]) or (1,))[-1]
+    parts = []
     for (label, model), part in zip(named_parts(name, like).items(), given, strict=True):
         shape = (model.shape[0], width) if factors else model.shape
         parts.append(real_matrix(label, part) if is_sparse(part) else real_array(label, part))

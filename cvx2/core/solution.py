@@ -163,14 +163,16 @@ def _proved(stated: Solution[Any, Any, Any], proof: Bracket) -> dict[str, Any]:
     """The stored bounds, status and history, with none claiming more than the proof."""
 
     def weakened(row: Progress | Solution[Any, Any, Any]) -> Bracket:
-        lower, upper = np.fmin(row.lower_bound, proof.lower), np.fmax(row.objective, proof.upper)
+        lower = np.fmin(row.lower_bound, proof.lower)
+        upper = np.fmax(row.objective, proof.upper)
         return Bracket(float(lower), float(upper), proof.floor)
 
     def true_row(row: Progress) -> Progress:
         found = weakened(row)
         return replace(row, lower_bound=found.lower, objective=found.upper, gap=found.gap)
 
-    bracket, status = weakened(stated), stated.status
+    bracket = weakened(stated)
+    status = stated.status
     if status is Status.OPTIMAL and not bracket.gap <= stated.tol:
         status = Status.INACCURATE
     bounds = {"lower_bound": bracket.lower, "objective": bracket.upper}
@@ -183,7 +185,8 @@ def require_same_problem(problem: BaseProblem[Any, Any], solution: object) -> No
         raise InputError(f"solution must be a cvx2.Solution, got {type(solution).__name__}")
     ours, theirs = ({"model": p.model} | p.arguments() for p in (problem, solution.problem))
     for name in ours | theirs:
-        value, given = ours.get(name, ()), theirs.get(name, ())
+        value = ours.get(name, ())
+        given = theirs.get(name, ())
         if np.shape(value) != np.shape(given) or np.sum(value != given) > _gaps(value, given):
             raise InputError(f"the solution is of another problem: its {name} differs")
 

@@ -28,13 +28,16 @@ class Incumbent(Generic[PrimalT, DualT]):
     assignment, so that Ctrl-C can never part them."""
 
     def __init__(self, problem: BaseProblem[PrimalT, DualT], monitor: Monitor) -> None:
-        self.problem, self.monitor, self.tol = problem, monitor, monitor.tol
+        self.problem = problem
+        self.monitor = monitor
+        self.tol = monitor.tol
         self.method = "fast"  # a solver may give itself another name
 
     def start(self) -> None:
         """Take the trivial bounds. That is work, so it waits until the arguments are checked."""
         primal, dual = self.problem.trivial()
-        self._primal, self._dual = self.problem.upper_bound(primal), self.problem.lower_bound(dual)
+        self._primal = self.problem.upper_bound(primal)
+        self._dual = self.problem.lower_bound(dual)
 
     @property
     def lower(self) -> float:
@@ -61,7 +64,8 @@ class Incumbent(Generic[PrimalT, DualT]):
 
         A missing or non-finite witness is passed over.
         """
-        lower, upper = -math.inf, math.inf
+        lower = -math.inf
+        upper = math.inf
         if primal is not None and is_finite(primal):
             upper = self.keep_primal(*self.problem.upper_bound(primal))
         if dual is not None and is_finite(dual):
@@ -90,7 +94,9 @@ class Incumbent(Generic[PrimalT, DualT]):
 
     def solution(self, ending: Ending) -> Solution[Any, PrimalT, DualT]:
         """The result, with a warning unless it is optimal."""
-        problem, monitor, bracket = self.problem, self.monitor, self.bracket
+        problem = self.problem
+        monitor = self.monitor
+        bracket = self.bracket
         primal, dual = problem.witnesses(self.primal, self.dual)
         monitor.close(bracket)
         fault = problem.scaling_fault(bracket.upper, monitor.tol)
@@ -109,7 +115,8 @@ class Incumbent(Generic[PrimalT, DualT]):
 
     def interrupted(self) -> Interrupted:
         """What to raise after Ctrl-C."""
-        self.monitor.reason, self.monitor.pressed = Status.INTERRUPTED, True
+        self.monitor.reason = Status.INTERRUPTED
+        self.monitor.pressed = True
         return Interrupted(self.solution(Ending(Status.INTERRUPTED)))
 
 
@@ -142,7 +149,8 @@ def run(
     threads = None if threads is None else positive_integer("threads", threads)
     best = Incumbent(problem, monitor)
     solver = models.part("solver", problem)
-    if unknown := ", ".join(options.keys() - signature(solver).parameters.keys()):
+    unknown = ", ".join(options.keys() - signature(solver).parameters.keys())
+    if unknown:
         raise InputError(f"the solver of a {type(problem).__name__} takes no {unknown}")
     candidates = solver(problem, best, **options)
     with cores(threads), np.errstate(all="ignore"):  # the certificate refuses what overflowed
@@ -158,7 +166,8 @@ def _iterate(candidates: Candidates, best: Best) -> Ending:
         if best.method == "fast":  # a solver with a name of its own also names its own first row
             best.record("start")
         while best.monitor.reason is None:
-            if isinstance(found := next(candidates), tuple):
+            found = next(candidates)
+            if isinstance(found, tuple):
                 best.offer(*found)
             if found is not None or best.monitor.remaining <= 0:
                 best.record(found if isinstance(found, str) else "fast")

@@ -46,7 +46,9 @@ class LiveProgress(Progress):
 
     def __init__(self, row: Progress, problem: Any, primal: Any, dual: Any) -> None:
         super().__init__(**vars(row))
-        self.problem, self.primal, self.dual = problem, primal, dual
+        self.problem = problem
+        self.primal = primal
+        self.dual = dual
 
     @property
     def N(self) -> Array:
@@ -96,7 +98,8 @@ class Monitor:
         self.history: list[Progress] = []
         self.reason: Status | None = None  # set once the solver has to stop
         self.pressed = False  # Ctrl-C, which is raised and so needs no warning
-        self._callback, self._warning = callback, warning
+        self._callback = callback
+        self._warning = warning
         self._start = time.perf_counter()
 
     @property
@@ -147,7 +150,8 @@ class Monitor:
             return Status.OPTIMAL
         status = otherwise if self.reason is Status.OPTIMAL else self.reason or otherwise
         if fault is not None and status not in (Status.TIME_LIMIT, Status.INTERRUPTED):
-            status, advice = Status.ILL_SCALED, fault
+            status = Status.ILL_SCALED
+            advice = fault
         if self._warning is not None and not self.pressed:
             warn(
                 f"stopped ({status}) at a certified gap of {bracket.gap:.2e}, above tol = "

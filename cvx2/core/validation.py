@@ -56,8 +56,10 @@ def real_array(
         raise InputError(f"{name} must be a rectangular array of real numbers: {error}") from error
     if np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries; fill them in or drop those rows")
-    if (bad := np.isinf(array) if gaps else ~np.isfinite(array)).any():
-        what, where = "infinity" if gaps else "NaN or infinity", np.argwhere(bad)[0].tolist()
+    bad = np.isinf(array) if gaps else ~np.isfinite(array)
+    if bad.any():
+        what = "infinity" if gaps else "NaN or infinity"
+        where = np.argwhere(bad)[0].tolist()
         raise InputError(f"{name} holds {what} (first at index {tuple(where)}); {advice}")
     return array
 
@@ -78,6 +80,12 @@ def real_matrix(name: str, value: Any) -> Matrix:
     if entries.size and max(entries.max(), -entries.min()) > limits.LARGEST_ENTRY:
         raise InputError(f"{name} has entries beyond {limits.LARGEST_ENTRY:g}; rescale it")
     return matrix
+
+
+def row_count(data: Any) -> int:
+    """The number of rows, without a copy. A scalar has none."""
+    shape = shape_of(data)
+    return shape[0] if shape else 0
 
 
 def shape_of(data: Any) -> tuple[int, ...]:
@@ -121,7 +129,8 @@ def targets(y: Any, t: int) -> Array:
 def signs(y: Any, t: int) -> Array:
     """A label of -1 or 1 for each point."""
     y = targets(y, t)
-    if (bad := np.abs(y) != 1).any():
+    bad = np.abs(y) != 1
+    if bad.any():
         raise InputError(f"y must hold -1 and 1 only, but y[{bad.argmax()}] is {y[bad][0]:g}")
     return y
 
@@ -136,7 +145,7 @@ def validated_kernel(name: str, value: Any, *, lenient: bool = False) -> Array:
     noise of a point near the mean. With `lenient`, the largest is the last resort.
     """
     advice = "use fewer points, or explicit features such as a Nystroem approximation"
-    limits.require((*shape_of(value), 0)[0], f"rows of {name}", limits.KERNEL_POINTS, advice)
+    limits.require(row_count(value), f"rows of {name}", limits.KERNEL_POINTS, advice)
     K = real_matrix(name, value.toarray() if hasattr(value, "toarray") else value)
     t = len(K)
     if K.shape != (t, t):
@@ -145,8 +154,12 @@ def validated_kernel(name: str, value: Any, *, lenient: bool = False) -> Array:
     eps = _SINGLE if dtype.kind == "f" and dtype.itemsize < 8 else EPS
     rounding = max(t * eps, 32 * _SINGLE)
 
-    symmetric, diagonal = (K + K.T) / 2, np.abs(K.diagonal())
-    for floor in (0.0, np.median(diagonal), *[diagonal.max()] * lenient):
+    symmetric = (K + K.T) / 2
+    diagonal = np.abs(K.diagonal())
+    floors = [0.0, np.median(diagonal)]
+    if lenient:
+        floors.append(diagonal.max())
+    for floor in floors:
         sizes = np.sqrt(np.maximum(diagonal, max(floor, _LEAST_DIAGONAL)))
         if (np.abs(K - symmetric) > np.outer(rounding / 2 * sizes, sizes)).any():
             fault = (
@@ -172,7 +185,8 @@ def validated_kernel(name: str, value: Any, *, lenient: bool = False) -> Array:
 def _is_psd_within_radius(K: Array) -> bool:
     """Cholesky, with the diagonal raised by the share s, is exact for a PSD matrix within
     (s + (t + 3) u) sqrt(K_ii K_jj) of K."""
-    t, zero = len(K), K.diagonal() < _LEAST_DIAGONAL
+    t = len(K)
+    zero = K.diagonal() < _LEAST_DIAGONAL
     if K[zero].any():
         return False
     raised = K.copy()
@@ -185,7 +199,8 @@ def scaling_fault(data: Data, alpha: float, tol: float, weight: str = "alpha") -
 
     A bound sums t^2 terms of the size of K/alpha, each of which is known to a relative eps.
     """
-    lengths, usual = data.lengths, data.usual_length(alpha)
+    lengths = data.lengths
+    usual = data.usual_length(alpha)
     j = int(lengths.argmax())
     ratio = float(lengths[j]) ** 2 / alpha
     if ratio < _LARGE_RATIO or data.t**2 * EPS * ratio < tol:
@@ -200,7 +215,8 @@ def scaling_fault(data: Data, alpha: float, tol: float, weight: str = "alpha") -
     if not isinstance(data, Kernel) and data.width > 1:
         sizes = abs(data.matrix).max(axis=0)
         sizes = sizes.toarray().ravel() if is_sparse(sizes) else sizes
-        column, typical = int(sizes.argmax()), float(np.quantile(sizes[sizes > 0], 0.25))
+        column = int(sizes.argmax())
+        typical = float(np.quantile(sizes[sizes > 0], 0.25))
         if sizes[column] > _OUTLIER * typical:
             return (
                 f"{cause}column {column} of X reaches {sizes[column]:.0e} where others reach "

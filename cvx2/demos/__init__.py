@@ -60,12 +60,15 @@ def parameters(name: str) -> dict[str, Any]:
 def run(name: str, **changes: Any) -> Demonstration:
     """Run one demo, with any of its `parameters` changed."""
     known = parameters(name)
-    if unknown := sorted(changes.keys() - known.keys()):
+    unknown = sorted(changes.keys() - known.keys())
+    if unknown:
         raise InputError(f"the demo {name} takes {', '.join(known)}; got {', '.join(unknown)}")
-    given, (function, (least, _, most), _) = Settings(name, **known | changes), _PARTS[name]
+    given = Settings(name, **known | changes)
+    function, (least, _, most), _ = _PARTS[name]
     if not isinstance(given.seed, Integral) or not 0 <= given.seed < 2**32:
         raise InputError(f"seed must be a whole number from 0 to 2^32 - 1, got {given.seed!r}")
-    if not isinstance(size := given.size, Integral) or not least <= size <= most:
+    size = given.size
+    if not isinstance(size, Integral) or not least <= size <= most:
         kind = SizeError if isinstance(size, Integral) and size > most else InputError
         raise kind(f"size must be a whole number from {least} to {most} here, got {size!r}")
     if given.noise != 0:

@@ -90,7 +90,8 @@ class Demonstration:
                 return _write(self.figure, stream, kind, dpi, wide)
             pictures = []
             for frame in self.frames:
-                _write(frame(), picture := io.BytesIO(), "png", dpi // 2, wide)
+                picture = io.BytesIO()
+                _write(frame(), picture, "png", dpi // 2, wide)
                 pictures.append(Image.open(picture))
             times = [500] * (len(pictures) - 1) + [2500]  # in milliseconds
             more = {"save_all": True, "append_images": pictures[1:], "duration": times, "loop": 0}
@@ -174,7 +175,8 @@ def _chequerboard(title: str, across: int, down: int, fill: tuple[float, float])
 
 
 def _ring_points(part: Array, uniform: Array) -> Array:
-    radius, angle = 0.3 + 0.55 * part + 0.08 * uniform[:, 0], np.pi * uniform[:, 1]
+    radius = 0.3 + 0.55 * part + 0.08 * uniform[:, 0]
+    angle = np.pi * uniform[:, 1]
     return radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)])
 
 

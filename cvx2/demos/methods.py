@@ -18,7 +18,9 @@ _TITLES = {"admm": "The paper's method", "auto": "The default"}
 _COLOURS = {"admm": plots.RED, "auto": plots.GREEN}
 _ROUNDING = 1e-9  # relative
 
-_TOL, _STILLS, _FRAMES = 0.02, 5, 16
+_TOL = 0.02
+_STILLS = 5
+_FRAMES = 16
 _CLAIM = "Boosting builds N a column at a time, and two proved bounds close on the optimum."
 
 
@@ -34,7 +36,8 @@ def convergence(given: Settings, rng: np.random.Generator) -> Demonstration:
 
     claim = "At every iteration, the optimum lies between two proved bounds."
     figure, axes = slide(claim, [4.3] * (len(names) + 1))
-    checks, facts = [], {"oracle": certificate(judge)}
+    checks = []
+    facts = {"oracle": certificate(judge)}
     for name, ax in zip(names, axes, strict=False):
         solution = given._replace(solver=name).solve(problem, _TOLS[name])
         plots.bounds(solution, optimum=judge.objective, ax=ax)
@@ -77,7 +80,8 @@ def boosting(given: Settings, rng: np.random.Generator) -> Demonstration:
         _draw_kernel(ax, row, problem.k, colorbar=row is stills[-1])
     _draw_course(bottom.subplots(1, 2), solution, seen)
 
-    ranks, falling = [row.rank for row in seen], np.diff([row.objective for row in seen]) <= 0
+    ranks = [row.rank for row in seen]
+    falling = np.diff([row.objective for row in seen]) <= 0
     checks = [
         Check("rank of N", "rises from 1", f"{ranks[0]} to {ranks[-1]}", ranks[-1] > ranks[0] == 1),
         Check(

@@ -19,9 +19,12 @@ _UNITS = 3
 _EXACT = 1e-5  # the gap to which branch and bound proves the optimum
 _AGREEMENT = 1e-6  # relative; each side comes from its own run of a general solver
 
-_STARTS, _SEARCHED_UNITS, _NODES = 50, 4, 20_000
+_STARTS = 50
+_SEARCHED_UNITS = 4
+_NODES = 20_000
 
-_WIDTHS, _PROVED = range(2, 9), 0.01
+_WIDTHS = range(2, 9)
+_PROVED = 0.01
 
 
 def lemmas(given: Settings, rng: np.random.Generator) -> Demonstration:
@@ -110,7 +113,8 @@ def _value_of_every_code(problem: Problem) -> list[float]:
 
 
 def _draw_code(ax: Any, Phi: Array) -> None:
-    (t, h), k = Phi.shape, int(Phi[0].sum())
+    t, h = Phi.shape
+    k = int(Phi[0].sum())
     plots.kernel_matrix(Phi @ Phi.T, k, ax=ax, colorbar=False)
     ax.imshow(Phi, cmap="Greys", vmin=-0.3, vmax=3, extent=(-h - 1.5, -1.5, t - 0.5, -0.5))
     for (i, j), bit in np.ndenumerate(Phi):
@@ -134,7 +138,9 @@ def local_minima(given: Settings, rng: np.random.Generator) -> Demonstration:
         train_local(problem, n_units=_SEARCHED_UNITS, n_starts=1, seed=start).objective
         for start in rng.integers(2**31, size=_STARTS)
     ]
-    best, median, bound = min(ends), float(np.median(ends)), solution.lower_bound
+    best = min(ends)
+    median = float(np.median(ends))
+    bound = solution.lower_bound
     with collected_warnings():  # its bracket is shown
         exact = solve_exact(problem, n_units=_SEARCHED_UNITS, max_nodes=_NODES, seed=given.seed)
     optimum = exact.objective if exact.status == "optimal" else None
@@ -184,7 +190,8 @@ def cut(given: Settings, rng: np.random.Generator) -> Demonstration:
     X = X[rows] + given.noise * X.std(axis=0) * rng.standard_normal(X[rows].shape)
     Z = fit_inputs(X, standardize=True, center=True, scale=True, constant=True)[1]
     problem = Problem(Z, 1 * (kinds[rows] == 0), n_classes=2, **given.weights)
-    solution, best = given.solve(problem, 1e-3), best_network(problem, seed=given.seed)
+    solution = given.solve(problem, 1e-3)
+    best = best_network(problem, seed=given.seed)
     widths = {h: round_solution(solution, n_units=h, seed=given.seed).objective for h in _WIDTHS}
 
     claim = "The bound of (20) leaves room. The label cut proves one network best of every width."

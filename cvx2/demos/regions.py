@@ -37,7 +37,8 @@ def run(given: Settings, rng: np.random.Generator) -> Demonstration:
         "CVX2": lambda rows: predictor.scores(rows).argmax(axis=1),
     }
     errors = {key: float((predict(X_new) != y_new).mean()) for key, predict in models.items()}
-    line, ideal = best_line_error(X_new, y_new), float((shape.rule(X_new) != y_new).mean())
+    line = best_line_error(X_new, y_new)
+    ideal = float((shape.rule(X_new) != y_new).mean())
 
     claim = f"No line separates {shape.title}. Two layers do, trained as one convex problem."
     figure, axes = slide(claim, [3.3, 3.3, 3.3, 3.3], height=4.4)

@@ -23,12 +23,15 @@ from cvx2.family.robust.estimator import RobustRegressor
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import Bracket
 
-_SLOPE, _NEAR = 1.0, 0.2
+_SLOPE = 1.0
+_NEAR = 0.2
 _DISTANCES = 10.0 ** np.arange(1, 8)
 
-_CENTRES, _RADIUS = np.array([[0.0, 0.38], [-0.33, -0.25], [0.33, -0.25]]), 0.56
+_CENTRES = np.array([[0.0, 0.38], [-0.33, -0.25], [0.33, -0.25]])
+_RADIUS = 0.56
 _INKS = to_rgba_array([plots.BLUE, plots.ORANGE, plots.COLOURS[3]])[:, :3]
-_SIDE, _GOOD = 160, 0.85
+_SIDE = 160
+_GOOD = 0.85
 
 _MISFIT = 0.02
 
@@ -40,7 +43,8 @@ def robust(given: Settings, rng: np.random.Generator) -> Demonstration:
     count = given.size // 10
     X = rng.uniform(-2, 2, (given.size, 1))
     y = _SLOPE * X[:, 0] + given.noise * rng.standard_normal(given.size)
-    others, ours = regressors(), RobustRegressor(alpha=given.alpha)
+    others = regressors()
+    ours = RobustRegressor(alpha=given.alpha)
     models = {
         "ridge": (others["L2"], plots.RED, "-"),
         "Huber": (others["Huber"], plots.ORANGE, "--"),
@@ -50,8 +54,10 @@ def robust(given: Settings, rng: np.random.Generator) -> Demonstration:
     claim = "One far point can drag a convex loss anywhere. A bounded loss stays on the line."
     figure, (left, right) = slide(claim, [6.2, 5.2])
 
-    X_bad, y_bad = X.copy(), y.copy()
-    X_bad[:count, 0], y_bad[:count] = rng.normal(9, 0.6, count), rng.normal(-8, 0.6, count)
+    X_bad = X.copy()
+    y_bad = y.copy()
+    X_bad[:count, 0] = rng.normal(9, 0.6, count)
+    y_bad[:count] = rng.normal(-8, 0.6, count)
     ends = np.array([[-2.5], [10.5]])
     for name, (model, colour, style) in models.items():
         left.plot(ends, model.fit(X_bad, y_bad).predict(ends), style, color=colour, label=name)
@@ -61,7 +67,8 @@ def robust(given: Settings, rng: np.random.Generator) -> Demonstration:
     figure.colorbar(dots, ax=left, label="inlier weight")
     left.set(title=f"{count} outliers among {given.size} points", xlabel="x", ylabel="y")
     left.legend(loc="upper left")
-    slope, rejected = ours.coef_[0], int((~ours.inlier_mask_[:count]).sum())
+    slope = ours.coef_[0]
+    rejected = int((~ours.inlier_mask_[:count]).sum())
     facts = {"bounded loss": f"{ours.solution_.lower_bound:.4g} <= optimum <= {ours.loss_:.4g}"}
 
     worst = {}
@@ -107,7 +114,8 @@ def multilabel(given: Settings, rng: np.random.Generator) -> Demonstration:
 
     claim = "Overlapping labels can be learned from kernels on the inputs and on the label sets."
     figure, axes = slide(claim, [3.9] * 3, height=4.8)
-    checks, facts = [], {}
+    checks = []
+    facts = {}
     for ax, (name, model) in zip(axes, models.items(), strict=True):
         found = (
             model.set_params(alpha=given.alpha, kernel="rbf", standardize=False)
@@ -147,7 +155,8 @@ def manifold(given: Settings, rng: np.random.Generator) -> Demonstration:
     space.set(title="The points", xticks=[], yticks=[], zticks=[])
 
     solution: Any = model.solution_
-    errors, edges = {}, solution.problem.edges
+    errors = {}
+    edges = solution.problem.edges
     for ax, (name, V) in zip(axes, embeddings.items(), strict=True):
         errors[name] = procrustes(truth, V)[2]
         V = V @ orthogonal_procrustes(V, truth - truth.mean(axis=0))[0]
@@ -197,7 +206,8 @@ def clustering(given: Settings, rng: np.random.Generator) -> Demonstration:
 
     claim = "The labelling that is easiest to learn follows the gap between the stripes."
     figure, axes = slide(claim, [3.2, 3.2, 3.2, 3.9], height=4.2)
-    checks, facts = [], {}
+    checks = []
+    facts = {}
     for ax, (name, model) in zip(axes, models.items(), strict=False):
         error = _error(model.fit(X).labels_, stripe)
         plots.decision_regions(model, X, model.labels_, ax=ax)

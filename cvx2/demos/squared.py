@@ -14,14 +14,18 @@ from cvx2.demos.base import Check, Demonstration, Settings, certificate, slide
 from cvx2.estimators import CVX2AutoEncoder, CVX2Regressor
 from cvx2.numerics.arrays import Array
 
-_FOUND, _MISSED = 0.8, 0.3  # adjusted Rand indices: 1 is the true grouping, and 0 is chance
-_DIMENSIONS, _NEW_POINTS, _CLEARLY = 10, 600, 0.75
+_FOUND = 0.8  # an adjusted Rand index: 1 is the true grouping, and 0 is chance
+_MISSED = 0.3
+_DIMENSIONS = 10
+_NEW_POINTS = 600
+_CLEARLY = 0.75
 
 
 def cigar_points(size: int, noise: float, rng: np.random.Generator) -> tuple[Array, Array]:
     """Two long groups, 2 apart. They slant, so that scaling the columns does not reveal them."""
     groups = np.arange(size) % 2
-    along, across = 3 * rng.standard_normal(size), 2 * groups - 1 + rng.normal(0, noise, size)
+    along = 3 * rng.standard_normal(size)
+    across = 2 * groups - 1 + rng.normal(0, noise, size)
     return np.column_stack([along - across, along + across]) / 2**0.5, groups
 
 
@@ -70,7 +74,9 @@ def direction(given: Settings, rng: np.random.Generator) -> Demonstration:
     """One target saturates along a hidden direction u. Another is the product uv of two."""
     X = rng.standard_normal((given.size + _NEW_POINTS, _DIMENSIONS))
     u, v = (X @ np.linalg.qr(rng.standard_normal((_DIMENSIONS, 2)))[0]).T
-    train, new, ours = slice(given.size), slice(given.size, None), CVX2Regressor(alpha=given.alpha)
+    train = slice(given.size)
+    new = slice(given.size, None)
+    ours = CVX2Regressor(alpha=given.alpha)
     models = {"kernel ridge": (tuned_kernel_ridge(), plots.ORANGE), "cvx2": (ours, plots.BLUE)}
     claim = "The regressor finds a hidden direction. On other smooth targets, kernel ridge wins."
     figure, axes = slide(claim, [5.8, 5.8])
@@ -78,7 +84,8 @@ def direction(given: Settings, rng: np.random.Generator) -> Demonstration:
     for ax, name, across, truth in zip(
         axes, ("tanh 2u", "uv"), (("u", u), ("uv", u * v)), (np.tanh(2 * u), u * v), strict=True
     ):
-        y, x = truth[train] + rng.normal(0, given.noise, given.size), across[1][new]
+        y = truth[train] + rng.normal(0, given.noise, given.size)
+        x = across[1][new]
         for label, (model, colour) in models.items():
             predicted = model.fit(X[train], y).predict(X[new])
             errors.append(root_mean_squared_error(truth[new], predicted))
@@ -86,7 +93,8 @@ def direction(given: Settings, rng: np.random.Generator) -> Demonstration:
         ax.plot(np.sort(x), truth[new][x.argsort()], color="black", linewidth=1, label="the truth")
         ax.set(title=f"y = {name}", xlabel=f"{across[0]}, which is hidden", ylabel="prediction")
         ax.legend(frameon=False, loc="upper left", markerscale=2)
-    first, second = errors[1] / errors[0], errors[3] / errors[2]
+    first = errors[1] / errors[0]
+    second = errors[3] / errors[2]
     name = "error on tanh 2u, over kernel ridge's"
     checks = [Check(name, f"below {_CLEARLY}", f"{first:.2f}", first < _CLEARLY)]
     facts = {"error on uv, over kernel ridge's": f"{second:.2f}"}

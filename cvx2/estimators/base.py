@@ -122,7 +122,8 @@ class Estimator(BaseEstimator):
 
     def _design(self, X: Any, labels: Array | None, y: Any = None) -> Design | None:
         """None for an array, and for a frame of numbers whose columns must all stay."""
-        if (frame := frames.as_frame(X)) is None or not all(frame.shape):
+        frame = frames.as_frame(X)
+        if frame is None or not all(frame.shape):
             return None
         table = frame_table(frame)
         if frames.is_numeric(table) and not (self._chooses_columns and frames.is_named(frame)):
@@ -133,7 +134,8 @@ class Estimator(BaseEstimator):
         self._titles = table.header
         made = design(table, labels, Choices(use=self._used_columns))
         dull = (roles.CONSTANT, roles.EMPTY)
-        if lost := [f"{name} ({why})" for name, why in made.left_out.items() if why not in dull]:
+        lost = [f"{name} ({why})" for name, why in made.left_out.items() if why not in dull]
+        if lost:
             warn(
                 f"columns of X are left out: {listed(lost, length=99)}; use_columns overrules this"
             )

@@ -34,8 +34,10 @@ def held_out(
     """For the problem whose points are the rows of X. Class weights multiply the probabilities."""
     loss = problem.second_loss
     rows, f, folds = _distinct_rows(problem, X, seed)
-    y, m = problem.y[rows], problem.n_classes
-    scores, counted = np.zeros((len(rows), m)), np.zeros(len(rows), bool)
+    y = problem.y[rows]
+    m = problem.n_classes
+    scores = np.zeros((len(rows), m))
+    counted = np.zeros(len(rows), bool)
     for test in (folds == fold for fold in np.unique(folds)):
         train = rows[~test]
         if not problem.w[np.searchsorted(problem.labelled, train)].any():
@@ -47,7 +49,8 @@ def held_out(
             codes = projections(primal.H, codes)
         scores[test] = evidence(primal.H, primal.V, codes, loss)
         counted[test] = np.isin(y[test], y[~test])
-    f, weighted = f * counted / f.mean(), problem.class_weight is not None
+    f = f * counted / f.mean()
+    weighted = problem.class_weight is not None
     usual = loss.usual_sharpness  # x @ x / 2 is a prior about it, which decides where rows are few
 
     def cost(x: Array) -> float:

@@ -33,7 +33,8 @@ def refuse_marker_as_class(unlabelled: Any) -> None:
         classes = getattr(wrapper, "__dict__", {}).get("classes_", call.get("classes"))
         if not isinstance(classes, np.ndarray) or classes.ndim != 1 or len(classes) < 3:
             continue
-        if (known := resolve_labels(classes, unlabelled).codes >= 0).all():
+        known = resolve_labels(classes, unlabelled).codes >= 0
+        if known.all():
             continue
         name = type(wrapper).__name__ if "self" in call else "scikit-learn"
         raise InputError(
@@ -45,7 +46,8 @@ def refuse_marker_as_class(unlabelled: Any) -> None:
 def refuse_marker_in_scorer(marker: Any) -> None:
     """Stop one of scikit-learn's metrics that is about to count unlabelled rows as errors."""
     for call in _calls("sklearn.metrics._scorer"):
-        scorer, truth = call.get("self"), call.get("y_true")
+        scorer = call.get("self")
+        truth = call.get("y_true")
         metric = getattr(getattr(scorer, "_score_func", None), "__module__", "")
         if (
             truth is None
@@ -53,7 +55,8 @@ def refuse_marker_in_scorer(marker: Any) -> None:
             or "labels" in vars(scorer).get("_kwargs", ())
         ):
             continue
-        if not (known := is_labelled(label_vector(truth), marker)).all():
+        known = is_labelled(label_vector(truth), marker)
+        if not known.all():
             raise InputError(
                 f"the scorer would count {(~known).sum()} unlabelled rows as a class; test on "
                 "labelled rows only, with cv=cvx2.estimators.LabelledKFold(), or leave scoring=None"

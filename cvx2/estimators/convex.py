@@ -140,7 +140,8 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
         return Description(self.classes_.tolist(), record, record | {"unlabelled": marker})
 
     def _restore(self, saved: ModelFile) -> None:
-        self.loss, self.classes_ = saved.predictor.loss, np.array(saved.classes)
+        self.loss = saved.predictor.loss
+        self.classes_ = np.array(saved.classes)
         self.unlabelled_ = saved.parameters.get("unlabelled")
 
     def round(self, n_units: int | None = None) -> LOC2Classifier:
@@ -152,7 +153,8 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
         check_is_fitted(self)
         if not hasattr(self, "solution_"):
             raise InputError("this stored model does not hold the training problem; fit it again")
-        problem, local = self.solution_.problem, LOC2Classifier(n_units=n_units)
+        problem = self.solution_.problem
+        local = LOC2Classifier(n_units=n_units)
         shared = local.get_params().keys() & self.get_params().keys() - {"tol"}
         local.set_params(**{name: getattr(self, name) for name in shared})
         local.set_params(alpha=problem.alpha, beta=problem.beta, gamma=problem.gamma)

@@ -61,7 +61,8 @@ def held_out_rows(
     """The labelled rows of each fold. A class may have fewer rows than there are folds."""
     labelled = np.flatnonzero(codes >= 0)
     units = labelled if groups is None else groups[labelled]
-    most, count = len(np.unique(units)), positive_integer("the number of folds", n_splits)
+    most = len(np.unique(units))
+    count = positive_integer("the number of folds", n_splits)
     if not 2 <= count <= most:
         what = "labelled rows" if groups is None else "groups with a labelled row"
         raise InputError(
@@ -84,7 +85,8 @@ def _dealt(y: Array, units: Array, count: int, random_state: Any) -> Array:
     shares = np.zeros((units.max() + 1, y.max() + 1))
     np.add.at(shares, (units, y), 1 / np.bincount(y)[y])
     order = check_random_state(random_state).permutation(len(shares))
-    held, folds = np.zeros((count, shares.shape[1])), np.empty(len(shares), int)
+    held = np.zeros((count, shares.shape[1]))
+    folds = np.empty(len(shares), int)
     for unit in order[np.argsort(-shares[order].sum(axis=1), kind="stable")]:
         folds[unit] = np.lexsort((held.sum(axis=1), held @ shares[unit]))[0]
         held[folds[unit]] += shares[unit]
@@ -93,10 +95,12 @@ def _dealt(y: Array, units: Array, count: int, random_state: Any) -> Array:
 
 def sampled_labels(codes: Array, count: int, seed: int) -> Array:
     """`codes` with all but `count` labels hidden, keeping each class and its share."""
-    rng, place = np.random.default_rng(seed), np.full(len(codes), np.inf)
+    rng = np.random.default_rng(seed)
+    place = np.full(len(codes), np.inf)
     for code in range(codes.max() + 1):
         rows = rng.permutation(np.flatnonzero(codes == code))
         place[rows] = np.arange(len(rows)) / len(rows)
-    y, kept = np.full(len(codes), -1), np.argsort(place, kind="stable")[:count]
+    y = np.full(len(codes), -1)
+    kept = np.argsort(place, kind="stable")[:count]
     y[kept] = codes[kept]
     return y

@@ -18,7 +18,9 @@ from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse, row_blocks, sq
 from cvx2.two_layer.prediction import neighbour_weights
 
 RIDGES = (0.03, 0.1, 0.3, 1.0)  # a wider range chose worse
-_GRAPH_SHARE, _GRAPH_RIDGE, _NEIGHBOURS = 0.8, 0.003, 7
+_GRAPH_SHARE = 0.8
+_GRAPH_RIDGE = 0.003
+_NEIGHBOURS = 7
 _TAIL = 0.02  # of a column's values lie beyond each end of its usual range
 _CHOOSING_ROWS = 1000  # more labelled rows take long, and change no choice
 
@@ -97,7 +99,8 @@ def candidates(
     X: Matrix, y: Array, weights: Array | None, scale_each: bool, seed: int
 ) -> list[Candidate]:
     """Every kernel for the training rows X, the best first. y is -1 where there is no label."""
-    known, f = y >= 0, np.ones(len(y)) if weights is None else weights
+    known = y >= 0
+    f = np.ones(len(y)) if weights is None else weights
     steps = _column_steps(X, f) if scale_each else Blend(None, None, ())
     Z = steps.scaled(X)
     mean = f @ Z / f.sum()
@@ -112,7 +115,8 @@ def candidates(
             Z[known], kernel=kernel, kernel_gamma=gamma, explicit=False, weights=f[known], **space
         )
 
-    linear, wide = fitted("linear"), fitted("rbf", 1 / variance)
+    linear = fitted("linear")
+    wide = fitted("rbf", 1 / variance)
     kernels = {
         "laplacian": [fitted("laplacian", 1 / distance)],
         "rbf": [wide],
@@ -176,10 +180,13 @@ def _leave_one_out(K: Array, y: Array, f: Array, seed: int) -> tuple[float, floa
     With M = (K + ridge I)^-1, row j's residual when it is left out is (MY)_j / M_jj.
     """
     rows = np.sort(np.random.default_rng(seed).permutation(len(y))[:_CHOOSING_ROWS])
-    y, f, roots = y[rows], f[rows], np.sqrt(f[rows])[:, None]
+    roots = np.sqrt(f[rows])[:, None]
+    f = f[rows]
+    y = y[rows]
     Y = 1.0 * (y[:, None] == np.arange(y.max() + 1))
     values, vectors = np.linalg.eigh(roots * K[np.ix_(rows, rows)] * roots.T)
-    projected, found = vectors.T @ (roots * (Y - f @ Y / f.sum())), []
+    projected = vectors.T @ (roots * (Y - f @ Y / f.sum()))
+    found = []
     for ridge in RIDGES:
         scaled = vectors / (values.clip(0) + ridge)
         residuals = scaled @ projected / (scaled * vectors).sum(axis=1, keepdims=True) / roots

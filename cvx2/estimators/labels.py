@@ -31,8 +31,10 @@ def resolve_labels(y: Any, unlabelled: Any) -> Labels:
     that could be a marker is then refused.
     """
     y = label_vector(y)
-    missing, marker = _blanks(y), unlabelled
-    if automatic := isinstance(unlabelled, str) and unlabelled == "auto":
+    missing = _blanks(y)
+    marker = unlabelled
+    automatic = isinstance(unlabelled, str) and unlabelled == "auto"
+    if automatic:
         marker = None
         if not missing.any():
             minus = _equal(y, -1)

@@ -120,7 +120,8 @@ class LatentModel(
 
     def _new_rows(self, X: Any) -> Any:
         """A model from the shell takes any frame that has its columns, or else their features."""
-        schema, frame = self._schema, as_frame(X)
+        schema = self._schema
+        frame = as_frame(X)
         if schema is not None and self._titles is None and frame is not None and is_named(frame):
             features = [name for column in schema.columns for name in column.features]
             if features and (schema.numeric.all() or frame.columns != features):
@@ -143,21 +144,27 @@ class LatentModel(
         """What `save` writes."""
         check_is_fitted(self)
         vouched = set(map(name_key, self._used_columns))
-        if doubtful := [name for name in self._doubtful if name_key(name) not in vouched]:
+        doubtful = [name for name in self._doubtful if name_key(name) not in vouched]
+        if doubtful:
             raise InputError(doubt_about(doubtful, in_shell=False))
         return self._file or self._described(self._saved_predictor())
 
     def _described(self, predictor: Predictor) -> ModelFile:
-        solution, given, own = self.solution_, self.get_params(), self._description()
+        solution = self.solution_
+        given = self.get_params()
+        own = self._description()
         record = {name: getattr(solution.problem, name) for name in ("alpha", "beta", "gamma")}
         given = {name: given.get(name) for name in self._stored_as()().get_params()} | record
         plain = {n: v.item() if isinstance(v, np.generic) else v for n, v in given.items()}
-        schema, titles = self._schema, self._titles
+        schema = self._schema
+        titles = self._titles
         if schema is None:
-            names, means = getattr(self, "feature_names_in_", ()), self._means
+            names = getattr(self, "feature_names_in_", ())
+            means = self._means
             fills = np.zeros(len(names)) if means is None else means
             columns = [Column(name, fill=fill) for name, fill in zip(names, fills, strict=True)]
-            schema, titles = Schema(columns, []), None
+            schema = Schema(columns, [])
+            titles = None
         record |= {name: getattr(solution, name) for name in ("objective", "lower_bound", "status")}
         return ModelFile(
             estimator=self._stored_as().__name__,
@@ -184,10 +191,12 @@ class LatentModel(
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """The estimator that a model file holds. It has no `solution_` or `transduction_`."""
-        saved, model = ModelFile.load(path), cls._stored_as()()
+        saved = ModelFile.load(path)
+        model = cls._stored_as()()
         if saved.estimator != type(model).__name__:
             raise InputError(f"{path} holds a {saved.estimator}; use {saved.estimator}.load")
-        known, rows = saved.parameters.keys() & model.get_params().keys(), saved.train_indices
+        known = saved.parameters.keys() & model.get_params().keys()
+        rows = saved.train_indices
         model.set_params(**{name: saved.parameters[name] for name in known})
         model._open(saved)  # noqa: SLF001
         if saved.predictor.sharing is None:
@@ -196,10 +205,13 @@ class LatentModel(
         return cast(Self, model)
 
     def _open(self, saved: ModelFile) -> None:
-        if names := saved.titles or [name for column in saved.columns for name in column.features]:
+        names = saved.titles or [name for column in saved.columns for name in column.features]
+        if names:
             self.feature_names_in_ = np.array(names, dtype=object)
             self._schema = saved.schema
             self._titles = saved.titles
         self.n_features_in_ = len(names) or saved.width
         self._restore(saved)
-        self._predictor, self._file, self._fitted = saved.predictor, saved, True
+        self._predictor = saved.predictor
+        self._file = saved
+        self._fitted = True

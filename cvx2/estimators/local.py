@@ -95,7 +95,8 @@ class LOC2Classifier(TwoLayerClassifier):
         """Become a network for the problem that `fitted` was trained on, with the same inputs."""
         for name in filter(partial(hasattr, fitted), _SHARED):
             setattr(self, name, getattr(fitted, name))
-        self.network_, self.transduction_ = network, fitted.transduction_.copy()
+        self.network_ = network
+        self.transduction_ = fitted.transduction_.copy()
         self.transduction_[self.train_indices_] = self.classes_[network.labels]
 
     @property

@@ -91,7 +91,8 @@ class ModelFile:
                 'a model file cannot hold a kernel function; use kernel="precomputed", or pickle'
             )
         for name in ("neighbours", "calibration", "sharing"):
-            groups[name] = {} if (part := getattr(predictor, name)) is None else part._asdict()
+            part = getattr(predictor, name)
+            groups[name] = {} if part is None else part._asdict()
         content |= {f"{group}.{n}": v for group in groups for n, v in groups[group].items()}
         write_archive(path, "model", {"version": FORMAT_VERSION} | content)
 
@@ -139,7 +140,8 @@ class ModelFile:
         scales = [(c.mean, c.unit) for c in self.columns for _ in c.features]
         if set(scales) <= {(0.0, 1.0)}:
             return
-        (mean, unit), inputs = np.transpose(scales), self.predictor.inputs
+        mean, unit = np.transpose(scales)
+        inputs = self.predictor.inputs
         shift = mean + unit * (0.0 if inputs.shift is None else inputs.shift)
         units = unit * (1.0 if inputs.units is None else inputs.units)
         predictor = replace(self.predictor, inputs=replace(inputs, shift=shift, units=units))

@@ -61,7 +61,9 @@ class _HeldOut(ClassifierMixin, BaseEstimator):
     """What a scorer sees: a classifier that knows the scores of one fold's rows."""
 
     def __init__(self, classes: Array, scores: Array, loss: Loss) -> None:
-        self.classes, self.scores, self.loss = classes, scores, loss
+        self.classes = classes
+        self.scores = scores
+        self.loss = loss
         self.classes_ = classes
 
     def predict(self, X: Any) -> Array:
@@ -89,12 +91,14 @@ class PathScorer:
 
     def __call__(self, train: Array, test: Array) -> list[Scored]:
         """How each step does on the points `test`, with only `train` labelled."""
-        problem, classes = self.training.problem, self.classes
+        problem = self.training.problem
+        classes = self.classes
         y = np.full(problem.t, -1)
         y[train] = problem.y[train]
         held_out = self.training.X[self.training.rows[test]], classes[problem.y[test]]
         weights = {} if problem.sample_weight is None else {"sample_weight": problem.f[test]}
-        results, solution = [], None
+        results = []
+        solution = None
         for step in self.path:
             monitor = Monitor(self.tol, self.time_limit, warning=None)  # the caller warns, once
             affinity = None if self.graph is None else step.smoothness * self.graph
@@ -177,15 +181,18 @@ class CVX2ClassifierCV(RelaxedClassifier):
         A group's labels are hidden together. `sample_weight` counts in training and in scoring.
         `callback` follows the last solve, and `fold_callback(done, total)` the folds.
         """
-        path, scorer = self._path(), check_scoring(self, self.scoring or "accuracy")
+        path = self._path()
+        scorer = check_scoring(self, self.scoring or "accuracy")
         training = self._prepared(X, y, sample_weight, **path[0].weights)
-        problem, smooth = training.problem, any(step.smoothness for step in path)
+        problem = training.problem
+        smooth = any(step.smoothness for step in path)
         graph = neighbour_graph(problem, self.n_neighbors) if smooth else None
         score_path = PathScorer(
             training, self.classes_, path, graph, scorer, self.tol, self.time_limit
         )
         folds = self._folds(training, groups)
-        truths, results = [problem.y[test] for _, test in folds], list[list[Scored]]()
+        truths = [problem.y[test] for _, test in folds]
+        results = list[list[Scored]]()
         try:
             fold_callback(0, len(folds))
             parallel = Parallel(self.n_jobs, return_as=as_finished("generator"))
@@ -197,7 +204,8 @@ class CVX2ClassifierCV(RelaxedClassifier):
                 self._choose(path, results, truths)
             raise
         gaps = np.array([[outcome.gap for outcome in fold] for fold in results])
-        if short := int((gaps > self.tol).sum()):
+        short = int((gaps > self.tol).sum())
+        if short:
             warn(
                 f"{short} of {gaps.size} cross-validation solves stopped above tol = {self.tol:g}, "
                 f"the worst at a gap of {gaps.max():.2e}; raise time_limit or tol",
@@ -210,7 +218,8 @@ class CVX2ClassifierCV(RelaxedClassifier):
     def _choose(self, path: list[Step], results: list[list[Scored]], truths: list[Array]) -> Step:
         """Record the scores and the best step. Ties go to less smoothness, then to usual values."""
         scores = np.transpose([[outcome.score for outcome in fold] for fold in results])
-        means, (alphas, betas, _, smoothness) = scores.mean(axis=1), np.transpose(path)
+        means = scores.mean(axis=1)
+        alphas, betas, _, smoothness = np.transpose(path)
         for step, mean in zip(path, means, strict=True):
             searched = zip(Step._fields[1:], step[1:], np.ptp(path, axis=0)[1:], strict=True)
             more = "".join(
@@ -222,7 +231,8 @@ class CVX2ClassifierCV(RelaxedClassifier):
         self.alpha_, self.beta_, self.gamma_, self.smoothness_ = path[best]
         line = np.flatnonzero((betas == self.beta_) & (smoothness == self.smoothness_))
         line = line[np.argsort(-alphas[line])]
-        self.alphas_, self.cv_scores_ = alphas[line], scores[line]
+        self.alphas_ = alphas[line]
+        self.cv_scores_ = scores[line]
         self.cv_results_ = {"params": [step._asdict() for step in path], "mean_test_score": means}
         self.cv_results_ |= {f"split{n}_test_score": fold for n, fold in enumerate(scores.T)}
         self.best_score_ = float(means[best])
@@ -247,18 +257,22 @@ class CVX2ClassifierCV(RelaxedClassifier):
 
     def _folds(self, training: Training, groups: Any) -> list[tuple[Array, Array]]:
         """For each fold, the problem's points that keep their labels and those that are scored."""
-        y, labelled = training.problem.y, training.problem.labelled
+        y = training.problem.y
+        labelled = training.problem.labelled
         check_consistent_length(training.X, groups)
         if isinstance(self.cv, Integral | LabelledKFold | None):
             owners = None if groups is None else group_numbers(groups)[training.rows]
             if isinstance(self.cv, LabelledKFold):
-                count, seed = self.cv.n_splits, self.cv.random_state
+                count = self.cv.n_splits
+                seed = self.cv.random_state
             else:
                 most = len(labelled if owners is None else np.unique(owners[labelled]))
-                count, seed = min(5 if self.cv is None else int(self.cv), most), self.random_state
+                count = min(5 if self.cv is None else int(self.cv), most)
+                seed = self.random_state
             tests = held_out_rows(y, count, seed, owners)
             return [(np.setdiff1d(labelled, test), test) for test in tests]
-        rows, fixed = training.rows[labelled], isinstance(self.cv, PredefinedSplit)
+        rows = training.rows[labelled]
+        fixed = isinstance(self.cv, PredefinedSplit)
         if fixed and len(self.cv.test_fold) not in (len(rows), training.X.shape[0]):
             raise InputError(
                 f"the PredefinedSplit has {len(self.cv.test_fold)} rows; give it one for each of X"

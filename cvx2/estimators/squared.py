@@ -93,8 +93,10 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
         self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callback | None = None
     ) -> Self:
         """y has one column or several. A row whose target is NaN is left out: it adds nothing."""
-        self._fitted, Y = False, _targets(y)
-        self._label, self._vector = label_of(y), np.asarray(y).ndim == 1
+        self._fitted = False
+        Y = _targets(y)
+        self._label = label_of(y)
+        self._vector = np.asarray(y).ndim == 1
         X = self._validated(X, labels=quartiles(Y[:, 0]))
         check_consistent_length(X, Y)
         sample = self._sample(has_target(Y), sample_weight, self.max_labelled, 0)
@@ -109,7 +111,8 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2 on the rows that have a target."""
-        predicted, Y = self.predict(X), _targets(y)
+        predicted = self.predict(X)
+        Y = _targets(y)
         check_consistent_length(predicted, Y, sample_weight)
         known = has_target(Y)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
@@ -175,7 +178,8 @@ class CVX2AutoEncoder(SquaredModel):
     def inverse_transform(self, X: Any) -> Array:
         """The rows that these results of `transform` stand for, in the original units."""
         check_is_fitted(self)
-        axes, codes = self._predictor.axes, check_array(X)
+        axes = self._predictor.axes
+        codes = check_array(X)
         if codes.shape[1] != axes.shape[1]:
             raise InputError(f"X has {codes.shape[1]} columns, and transform gives {axes.shape[1]}")
         return self._predictor.scores_of(codes @ axes.T)

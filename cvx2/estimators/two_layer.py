@@ -148,7 +148,8 @@ class TwoLayerClassifier(PartlyLabelledClassifier, TwoLayerEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the labelled rows, by the marker that `fit` resolved."""
-        predicted, y = self.predict(X), label_vector(y)
+        predicted = self.predict(X)
+        y = label_vector(y)
         check_consistent_length(predicted, y, sample_weight)
         known = is_labelled(y, self.unlabelled_)
         if not known.any():
@@ -188,7 +189,8 @@ def neighbour_graph(problem: Problem, n_neighbors: Any) -> Sparse:
     A point is joined to each neighbour by exp(-4 d^2/D^2), where D is its farthest one's distance,
     times both points' weights. The two directions are averaged.
     """
-    t, M = problem.t, problem.data.matrix
+    t = problem.t
+    M = problem.data.matrix
     count = min(positive_integer("n_neighbors", n_neighbors), t - 1)
     if problem.X is None:
         M = np.sqrt(np.maximum(M.diagonal()[:, None] + M.diagonal() - 2 * M, 0))

@@ -49,7 +49,8 @@ class WithUnlabelled(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Each unlabelled row has the weight 1."""
         if get_tags(self.estimator).input_tags.pairwise:
             raise InputError("rows cannot be added to a precomputed kernel; give the features")
-        count, extra = np.shape(self.rows)[0], {}
+        count = np.shape(self.rows)[0]
+        extra = {}
         if sample_weight is not None:
             # With metadata routing, a Pipeline takes the plain name and routes it itself.
             named = (
@@ -91,8 +92,10 @@ def _stacked(X: Any, rows: Any) -> Any:
         raise InputError(f"X has shape {np.shape(X)} and the unlabelled rows {np.shape(rows)}")
     if is_sparse(X) or is_sparse(rows):
         return sparse.vstack([sparse.csr_array(X), sparse.csr_array(rows)], format="csr")
-    if (frame := as_frame(X)) is not None:
-        if (others := as_frame(rows)) is None:
+    frame = as_frame(X)
+    if frame is not None:
+        others = as_frame(rows)
+        if others is None:
             columns = dict(zip(frame.columns, np.asarray(rows).T, strict=True))
             others = nw.from_dict(columns, backend=frame.implementation)
         # A column with no gap on one side may be whole numbers there, and floats on the other.

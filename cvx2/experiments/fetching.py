@@ -119,5 +119,6 @@ def bundled(experiment: str) -> dict[str, Pair]:
     if experiment == "multilabel":  # even, large and prime
         Y = np.column_stack([digit % 2 == 0, digit >= 5, np.isin(digit, [2, 3, 5, 7])])
         return {"digits": (X, Y.astype(np.uint8))}
-    cancer, wine = load_breast_cancer(return_X_y=True), load_wine(return_X_y=True)
+    cancer = load_breast_cancer(return_X_y=True)
+    wine = load_wine(return_X_y=True)
     return {"digits": mnist(X, digit), "cancer": cancer, "wine": wine}

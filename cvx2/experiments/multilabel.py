@@ -32,7 +32,9 @@ class Protocol:
 
     def measure(self, model: Any, average: str, data: Data) -> Measurement:
         """F1 in percent on each split. The same kind of F1 chooses alpha and `standardize`."""
-        X, Y, cuts = data["X"].astype(float), data["Y"], [self.size, 3 * self.size // 2]
+        X = data["X"].astype(float)
+        Y = data["Y"]
+        cuts = [self.size, 3 * self.size // 2]
         if Y.ndim != 2 or Y.shape[1] < 2 or len(Y) <= cuts[1]:
             raise InputError(
                 f"Y must have more than {cuts[1]} rows and a column for each of two or more "
@@ -44,7 +46,8 @@ class Protocol:
             return 100 * float(f1_score(Y[rows], found, average=average, zero_division=0))
 
         grid = ParameterGrid({"alpha": self.alphas, "standardize": (False, True)})
-        values, chosen = [], []
+        values = []
+        chosen = []
         for split in range(self.n_splits):
             order = np.random.default_rng([SEED, split]).permutation(len(Y))
             train, held_out, test = np.split(order, cuts)

@@ -88,7 +88,8 @@ class _Relaxation:
         )
         if smoothness:
             problem = problem.replace(affinity=smoothness * neighbour_graph(problem, n_neighbors))
-        start, self.data = self.last if np.array_equal(Z, self.data) else None, Z
+        start = self.last if np.array_equal(Z, self.data) else None
+        self.data = Z
         self.last = fast.solve(problem, tol=tol, warm_start=start, threads=1)
         return self.last.labels
 
@@ -115,7 +116,8 @@ def _afresh(kind: type) -> Callable[[], Labeller]:
 
 def learners(quick: bool) -> list[Learner]:
     """In the order of the tables' rows. With `quick`, each tries its usual parameters only."""
-    linear, prior = {"alpha": 0.1, "tol": TOL}, {"smoothness": 0.3, "n_neighbors": 7}
+    linear = {"alpha": 0.1, "tol": TOL}
+    prior = {"smoothness": 0.3, "n_neighbors": 7}
     rbf = linear | _RBF | {"alpha": 0.3}
     transductive: _Search = (
         {"C": 1.0, "unlabelled_weight": 1.0},
@@ -179,7 +181,8 @@ def _table(
         protocol = Protocol(
             size=size // _QUICK_SHRINK, n_folds=2, n_splits=2, preprocessing=["plain"]
         )
-        figures, note = {}, _TRIAL
+        figures = {}
+        note = _TRIAL
     others = "all others" if whole else protocol.size
     return ResultTable(
         name=name,

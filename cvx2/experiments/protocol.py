@@ -98,7 +98,8 @@ class Protocol:
 
     def measure(self, learner: Learner, data: Data) -> Measurement:
         """The error % on the unlabelled rows of each split."""
-        X, y = data["X"], data["y"]
+        X = data["X"]
+        y = data["y"]
         if y.ndim != 1:
             raise InputError(f"y must hold one class for each row, got shape {y.shape}")
         folds, splits = plan_splits(X, self.size, self.n_folds, self.n_splits, self.whole)
@@ -110,7 +111,8 @@ class Protocol:
         self, learner: Learner, X: Array, y: Array, folds: list[Split]
     ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         """The best settings, and every trial. A tie goes to the fewest steps from the last best."""
-        labellers, trials = [learner.start() for _ in folds], list[dict[str, Any]]()
+        labellers = [learner.start() for _ in folds]
+        trials = list[dict[str, Any]]()
 
         def error(settings: dict[str, Any]) -> float:
             if all(trial["settings"] != settings for trial in trials):

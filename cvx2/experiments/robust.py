@@ -18,7 +18,8 @@ from cvx2.family.robust.rounding import Fit, alternate, refit
 
 REVISION = 2  # raise it when a change to the code makes saved cells stale
 DATASETS = ("cal_housing", "abalone", "pumadyn_8nh", "bank_8fh")
-_TALKS, _CLEAN = "CvxBndL2, talk's rounding", "Ridge without the outliers"
+_TALKS = "CvxBndL2, talk's rounding"
+_CLEAN = "Ridge without the outliers"
 _PUBLISHED = {
     "L2": (1185, 7.93, 1.24, 18.21),
     "L1": (1303, 7.30, 1.29, 6.54),
@@ -46,14 +47,17 @@ class Protocol:
 
     def measure(self, model: Any, sees_outliers: bool, data: Data) -> Measurement:
         """The RMSE on all other rows, for each draw."""
-        X, y = scale(data["X"].astype(float)), scale(data["y"].astype(float))
+        X = scale(data["X"].astype(float))
+        y = scale(data["y"].astype(float))
         if y.ndim != 1 or len(y) <= self.size:
             raise InputError(f"y must be a vector of more than {self.size} targets, got {y.shape}")
-        count, errors = round(self.share * self.size), []
+        count = round(self.share * self.size)
+        errors = []
         for draw in range(self.n_draws):
             rng = np.random.default_rng([SEED, draw])
             train, test = np.split(rng.permutation(len(y)), [self.size])
-            X_train, y_train = X[train], y[train]
+            X_train = X[train]
+            y_train = y[train]
             X_train[:count] = self.x_deviation * rng.normal(size=(count, X.shape[1]))
             y_train[:count] = self.y_deviation * rng.normal(size=count)
             seen = slice(0 if sees_outliers else count, None)

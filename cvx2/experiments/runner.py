@@ -85,7 +85,8 @@ def run_tables(
             on_cell(cell, len(cells), len(jobs))
 
     for job in jobs.values():
-        if (saved := kept_record(job.path, "cell", partial(_restored, job))) is not None:
+        saved = kept_record(job.path, "cell", partial(_restored, job))
+        if saved is not None:
             record(saved)
     waiting = [job for job in jobs.values() if job.key not in cells]
     parallel = Parallel(n_jobs=n_jobs, return_as=as_finished("generator_unordered"), batch_size=1)

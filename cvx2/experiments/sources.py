@@ -42,7 +42,8 @@ def _idx(path: Path, dimensions: int) -> Array:
 
 
 def _mnist(images: Path, labels: Path) -> Pair:
-    pixels, digits = _idx(images, 3), _idx(labels, 1)
+    pixels = _idx(images, 3)
+    digits = _idx(labels, 1)
     if len(pixels) != len(digits):
         raise ValueError(f"there are {len(pixels)} images and {len(digits)} labels")
     return fetching.mnist(pixels.reshape(len(pixels), -1), digits)
@@ -90,7 +91,8 @@ def _bank(path: Path) -> Pair:
 
 def _mirflickr(path: Path) -> Pair:
     content = loadmat(path, spmatrix=False)
-    X, Y = content["data"], (dense(content["target"]) > 0).astype(np.uint8)
+    X = content["data"]
+    Y = (dense(content["target"]) > 0).astype(np.uint8)
     return dense(X), Y if len(Y) == X.shape[0] else Y.T
 
 

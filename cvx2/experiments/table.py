@@ -104,9 +104,11 @@ def _section(table: ResultTable, cells: Mapping[CellKey, Cell]) -> str:
 
 def _entry(table: ResultTable, method: str, dataset: str, cells: Mapping[CellKey, Cell]) -> str:
     parts = []
-    if cell := cells.get((table.name, method, dataset)):
+    cell = cells.get((table.name, method, dataset))
+    if cell:
         parts.append(mean_and_error(cell.measurement, table.digits))
-    if (figure := table.published.get(method, {}).get(dataset)) is not None:
+    figure = table.published.get(method, {}).get(dataset)
+    if figure is not None:
         parts.append(f"({figure:.{table.digits}f})")
     return " ".join(parts)
 

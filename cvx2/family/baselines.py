@@ -65,7 +65,8 @@ class LeastTrimmedSquares(RegressorMixin, Estimator):
         X, y = self._validated(X, y, y_numeric=True)
         if not (isinstance(self.keep, Real) and 0 < float(self.keep) <= 1):
             raise InputError(f"keep must be a share above 0 and at most 1, got {self.keep!r}")
-        rng, t = check_random_state(self.random_state), len(y)
+        rng = check_random_state(self.random_state)
+        t = len(y)
         X = np.column_stack([X, np.ones(t)])
         searches = [
             _concentrate(X, y, rng.permutation(t)[: X.shape[1]], math.ceil(self.keep * t))
@@ -122,9 +123,11 @@ class _KernelLabeller(ClassifierMixin, KernelChoice, FeatureSpace, Estimator, AB
     def fit(self, X: Any, y: Any) -> Self:
         """Train on a matrix with a column for each label."""
         X, y = self._validated(X, y, multi_output=True)
-        Y, a = label_matrix(y, X.shape[0]), weight("alpha", self.alpha)
+        Y = label_matrix(y, X.shape[0])
+        a = weight("alpha", self.alpha)
         self._inputs, K = fit_inputs(X, explicit=False, **self._input_settings())
-        self._weights, self.classes_ = self._train(K, Y, a), np.arange(Y.shape[1])
+        self._weights = self._train(K, Y, a)
+        self.classes_ = np.arange(Y.shape[1])
         self._fitted = True
         return self
 
@@ -133,7 +136,8 @@ class _KernelLabeller(ClassifierMixin, KernelChoice, FeatureSpace, Estimator, AB
         tol = positive_number("tol", self.tol)
         found = simplex_qp.solve(C, psd_factor(K), psd_factor(R), a, _Box(C), tol=tol)
         self.bracket_ = found.bracket
-        if (gap := found.bracket.gap) > tol:
+        gap = found.bracket.gap
+        if gap > tol:
             warn(f"stopped at a gap of {gap:.2e}; raise tol", ConvergenceWarning, 4)
         return found.coefficients / a
 
@@ -166,7 +170,8 @@ class PairRankClassifier(_KernelLabeller):
     """
 
     def _train(self, K: Array, Y: Array, a: float) -> Array:
-        (t, L), pairs = Y.shape, Y.shape[1] * (Y.shape[1] + 1) // 2
+        t, L = Y.shape
+        pairs = Y.shape[1] * (Y.shape[1] + 1) // 2
         require_entries("the solver's matrices", (10, max(t, pairs), pairs), "use fewer labels")
         first, second = np.triu_indices(L + 1, 1)
         G = np.eye(L + 1)[first] - np.eye(L + 1)[second]
@@ -179,9 +184,11 @@ class OneAgainstRestSVM(_KernelLabeller):
     """scikit-learn's SVC with C = 1/alpha, for each label by itself."""
 
     def _train(self, K: Array, Y: Array, a: float) -> Array:
-        weights, offsets = np.zeros(Y.shape), 2 * Y[0] - 1  # right for a label that never varies
+        weights = np.zeros(Y.shape)
+        offsets = 2 * Y[0] - 1  # right for a label that never varies
         for l in np.flatnonzero(np.ptp(Y, axis=0)):
             svm = SVC(C=1 / a, kernel="precomputed", tol=self.tol).fit(K, Y[:, l])
-            weights[svm.support_, l], offsets[l] = svm.dual_coef_[0], svm.intercept_[0]
+            weights[svm.support_, l] = svm.dual_coef_[0]
+            offsets[l] = svm.intercept_[0]
         self._offsets = offsets
         return weights

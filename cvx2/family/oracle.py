@@ -54,12 +54,14 @@ class SVMOracle(FactorOracle[SVMProblem]):
 
 class ClassOracle(FactorOracle[ClassProblem]):
     def state(self) -> Any:
-        problem, R = self.problem, self.factor.R
+        problem = self.problem
+        R = self.factor.R
         loss = "hinge" if isinstance(problem.loss, Hinge) else "logistic"
         return reference("supervised").multiclass(R, problem.Y, problem.alpha, loss)
 
     def read(self, solved: Any) -> tuple[Array, Array]:
-        R, W = self.factor.R, solved["W"]
+        R = self.factor.R
+        W = solved["W"]
         hinge = isinstance(self.problem.loss, Hinge)
         P = solved["P"] if hinge else softmax(R @ W[: R.shape[1]], axis=1)
         return self.public(W), self.problem.Y - P
@@ -67,24 +69,28 @@ class ClassOracle(FactorOracle[ClassProblem]):
 
 class LeastSquaresOracle(FactorOracle[LeastSquaresProblem]):
     def state(self) -> Any:
-        problem, Q = self.problem, self.problem.outputs_kernel
+        problem = self.problem
+        Q = self.problem.outputs_kernel
         self._G = G = np.eye(len(problem.outputs)) if Q is None else kernel_factor(Q.matrix)[0]
         return reference("least_squares").primal(self.factor.R, problem.targets @ G, problem.alpha)
 
     def read(self, solved: Any) -> tuple[Array, Array]:
-        R, G = self.factor.R, self._G
+        R = self.factor.R
+        G = self._G
         W = solved["W"][: R.shape[1], : G.shape[1]] @ np.linalg.pinv(G)
         return self.public(W), self.problem.targets - R @ W
 
 
 class MultilabelOracle(FactorOracle[MultilabelProblem]):
     def state(self) -> Any:
-        forms, eta = reference("multilabel"), output_kernel_from(self.problem.output_kernel)
+        forms = reference("multilabel")
+        eta = output_kernel_from(self.problem.output_kernel)
         data = self.factor.R, self.problem.Y, self.problem.alpha
         return forms.csrl(*data) if eta.linear else forms.lmk(*data, eta)
 
     def read(self, solved: Any) -> tuple[Array, Array]:
-        Y, atoms = self.problem.Y, self.problem.atoms
+        Y = self.problem.Y
+        atoms = self.problem.atoms
         if self.problem.output_kernel == "linear":
             margins = solved["W"] - solved["u"][:, None]  # which is A(I + 11')
             A = margins - margins.sum(axis=1, keepdims=True) / (Y.shape[1] + 1)
@@ -102,10 +108,13 @@ class MultipleKernelOracle(Oracle[MultipleKernelProblem]):
 
     def read(self, solved: Any) -> tuple[Combination | None, Array]:
         """Of the coefficients that give the solver's own f, try those nearest to its multiplier."""
-        mu, f, c = solved["mu"].clip(0, 1), solved["f"], solved["c"] / self.problem.beta
+        mu = solved["mu"].clip(0, 1)
+        f = solved["f"]
+        c = solved["c"] / self.problem.beta
         K = np.tensordot(mu, self.problem.kernels, 1)
-        for cut in (1e-6, 1e-12) if np.isfinite(f).all() else ():
-            self.best.offer(Combination(mu, c + np.linalg.lstsq(K, f - K @ c, cut)[0]), None)
+        if np.isfinite(f).all():
+            for cut in (1e-6, 1e-12):
+                self.best.offer(Combination(mu, c + np.linalg.lstsq(K, f - K @ c, cut)[0]), None)
         return Combination(mu, c), solved["c"]
 
 
@@ -134,10 +143,12 @@ class ClusteringOracle(FactorOracle[ClusteringProblem]):
         return reference("clustering").relaxation(self.factor.R, *settings)
 
     def read(self, solved: Any) -> tuple[Factors | None, ClusteringDual | None]:
-        t, G = self.problem.t, solved["G"]
+        t = self.problem.t
+        G = solved["G"]
         if not np.isfinite(G).all():
             return None, None
-        root, E = psd_factor(G), np.zeros((t, t))
+        root = psd_factor(G)
+        E = np.zeros((t, t))
         E[np.triu_indices(t, 1)] = solved["E"] / 2
         dual = ClusteringDual(solved["O"], E + E.T, solved["w"], -solved["y"])
         return Factors(root[:t], self.public(root[t:])), dual

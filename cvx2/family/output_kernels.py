@@ -79,7 +79,8 @@ def output_kernel_from(name: Any) -> OutputKernel:
 
 def admissible_gram(eta: OutputKernel, sets: Array) -> Array:
     """eta between the nonempty label sets in the rows of `sets`, if it is admissible on them."""
-    Q, overlap = eta(sets, sets), sets @ sets.T > 0
+    Q = eta(sets, sets)
+    overlap = sets @ sets.T > 0
     if eta.function is None:  # every polynomial with mu >= 0 and no constant term is
         return Q
     faults = {

@@ -15,8 +15,8 @@ from cvx2.numerics.arrays import Array, is_sparse, scaled_rows
 from cvx2.numerics.data import Features
 from cvx2.numerics.factors import given_factor
 from cvx2.two_layer.bounds import embedded
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.problem import Problem
-from cvx2.two_layer.space import Space
 from cvx2.two_layer.terms import Dual
 
 _FEWEST = 8  # labelled points in a core
@@ -39,7 +39,7 @@ def involved(search: Search, iterate: Iterate) -> Array:
     problem, mass = search.problem, masses(search.problem, iterate)
     if search.space.shrink.max() > _LONGEST:
         return np.ones(problem.t, dtype=bool)
-    lasting = problem.lasting.any(axis=1)
+    lasting = problem.always_active.any(axis=1)
     core, counted = mass > search.tuning.involved * mass.mean(), problem.labelled[problem.w > 0]
     core[counted[np.argsort(-mass[counted])[:_FEWEST]]] = True
     core[problem.labelled[lasting & (problem.w > 0)]] = True
@@ -75,7 +75,7 @@ class Core:
         data = Features(scaled_rows(space.R[self._rows], space.shrink[self._rows]))
         part = whole.problem.subset(self._rows, X=data)
         made = given_factor(data.matrix) if rough and not space.shrunk else None
-        self.search = Search(Space(part, made), Incumbent(part, whole.monitor), whole.tuning)
+        self.search = Search(Coordinates(part, made), Incumbent(part, whole.monitor), whole.tuning)
         self.search.best.start()
 
     def restricted(self, iterate: Iterate) -> Iterate:

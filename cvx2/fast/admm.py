@@ -26,8 +26,8 @@ from cvx2.numerics.arrays import Array, Sparse, least_product, pair_blocks, row_
 from cvx2.numerics.ball import Bracket
 from cvx2.numerics.data import Features
 from cvx2.numerics.factors import given_factor
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.problem import TwoLayerSolution
-from cvx2.two_layer.space import Space
 
 _SOFTEN = 0.3  # the ratio of the gap's upper part to its lower, below which sigma falls
 _FALLING = 0.6  # sigma is not lowered while the lower part shrinks by this factor in a round
@@ -297,7 +297,7 @@ def first_iterate(
     R = space.R[rows]  # so that the sample's weights are in the same basis
     part = problem.subset(rows, X=Features(R))
     monitor = Monitor(1.0, max(0.0, search.monitor.remaining / 2))
-    sample = Search(Space(part, given_factor(R)), Incumbent(part, monitor), search.tuning)
+    sample = Search(Coordinates(part, given_factor(R)), Incumbent(part, monitor), search.tuning)
     phase = Admm(sample, first_iterate(sample, None, rng, whitened=whitened), rng)
     for _ in range(_SAMPLE_ROUNDS):
         if sample.out_of_time():

@@ -18,8 +18,8 @@ from cvx2.fast.start import check_warm_start
 from cvx2.fast.tuning import TUNING, Tuning
 from cvx2.numerics.arrays import Array, is_sparse, without_empty_columns
 from cvx2.numerics.data import Features
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
-from cvx2.two_layer.space import Space
 
 METHODS = ("auto", "admm")
 MAX_MEMORY = limits.SOLVE_BYTES
@@ -112,7 +112,7 @@ def candidates(
         narrow, columns = _without_unused_columns(problem)
         if earlier is not None and columns is not None:
             earlier = replace(earlier, primal=earlier.primal._replace(W=earlier.primal.W[columns]))
-        search = Search(Space(narrow), best, tuning, columns)
+        search = Search(Coordinates(narrow), best, tuning, columns)
         phases = schedule.admm if method == "admm" else schedule.auto
         try:
             return (yield from phases(search, earlier, rng, max_memory))

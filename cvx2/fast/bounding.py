@@ -30,8 +30,8 @@ from cvx2.numerics.arrays import (
 from cvx2.numerics.ball import Bracket
 from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.spectral import ritz_pairs, top_eigenpairs
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.slack import Slack
-from cvx2.two_layer.space import Space
 
 _KRYLOV_STEPS = 6
 _FLOOR = 0.005  # of the mean stiffness, added to every row's
@@ -57,12 +57,12 @@ class RoughSlack:
     A prior is no multiplier, and does not scale. A smooth loss gains at least s times as much.
     """
 
-    def __init__(self, space: Space, slack: Slack, dtype: DTypeLike) -> None:
+    def __init__(self, space: Coordinates, slack: Slack, dtype: DTypeLike) -> None:
         problem = space.problem
         A = (scaled_rows(slack.L, space.shrink).T / math.sqrt(2 * problem.a)) @ space.R
         parts = [A, slack.C * math.sqrt(problem.gamma / (2 * problem.b))]
         B = sparse.hstack(parts, "csr", dtype) if is_sparse(A) else np.hstack(parts, dtype=dtype)
-        self._B, self._linear, self._gain = B, slack.linear.astype(dtype), float(slack.gain.mid)
+        self._B, self._linear, self._gain = B, slack.linear.astype(dtype), float(slack.constant.mid)
         self._prior = problem.prior
 
     def _at(self, H: Array) -> tuple[float, Array, Array]:

@@ -13,10 +13,10 @@ from cvx2.core.errors import SizeError
 from cvx2.fast.lists import LONGEST_LIST
 from cvx2.numerics.arrays import Matrix, is_sparse
 from cvx2.numerics.factors import worth_factoring
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.dominance import FILL
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import confirms_sparsely
-from cvx2.two_layer.space import Space
 
 MAX_RANK = 96  # the first-order methods add no column to H beyond this
 _EVALUATIONS = 55  # of the objective in a round, with the lower bound's products counted as such
@@ -32,7 +32,7 @@ def _entries(R: Matrix) -> int:
     return R.size if isinstance(R, np.ndarray) else _SPARSE_COST * R.nnz
 
 
-def round_work(space: Space, p: int) -> float:
+def round_work(space: Coordinates, p: int) -> float:
     """One round of the first phase with p columns: passes over Z and R, and then over N."""
     t, rows = space.problem.t, sum(space.R.shape)
     evaluation = _work(100, 2 * _entries(space.R) * p, p * (20 * t + 10 * rows) + 300 * t)

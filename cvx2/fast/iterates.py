@@ -17,9 +17,9 @@ from cvx2.fast.search import Search
 from cvx2.numerics.arrays import Array, Sparse, dense, pair_blocks, row_dots
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.numerics.threads import cores
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import Slack
-from cvx2.two_layer.space import Space
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def admm_iterates(
 
 def _iterates(problem: Problem, rho: float | None, best: Incumbent) -> Iterator[AdmmIterate]:
     best.start()
-    search, rng, k = Search(Space(problem), best), np.random.default_rng(0), problem.k
+    search, rng, k = Search(Coordinates(problem), best), np.random.default_rng(0), problem.k
     loop = Admm(search, first_iterate(search, None, rng), rng, alternate=True)
     loop.G.rho, pairs = rho, loop.G.pairs
     assert isinstance(pairs, HeldPenalty)

@@ -15,8 +15,8 @@ from cvx2.fast.admm import Admm, first_iterate
 from cvx2.fast.interior.method import interior_point
 from cvx2.fast.search import Search
 from cvx2.numerics.arrays import is_sparse
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.problem import TwoLayerSolution
-from cvx2.two_layer.space import Space
 
 _MOST_LARGE = 4  # directions. More than that are a small alpha, which ADMM copes with
 _CAP = 10.0  # over tol, and times sqrt(a): a larger size lowers the optimum by a fraction of tol
@@ -42,7 +42,7 @@ def has_large_directions(search: Search) -> bool:
     return not is_sparse(space.R) and bool((ratios > least).any())
 
 
-def _capped(space: Space, tol: float) -> Space:
+def _capped(space: Coordinates, tol: float) -> Coordinates:
     """The same points with their large directions shortened, which makes those weights dearer.
 
     ADMM converges far sooner there, and the weights are mapped back before they are certified.
@@ -56,7 +56,7 @@ def _capped(space: Space, tol: float) -> Space:
         to_public=lambda W: space.factor.to_public(scale * W),
         to_private=lambda W: space.factor.to_private(W) / scale,
     )
-    return Space(problem, made)
+    return Coordinates(problem, made)
 
 
 class LargeDirections(Admm):

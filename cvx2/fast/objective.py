@@ -12,7 +12,7 @@ import numpy as np
 
 from cvx2.fast.lists import Lists, leaders, positions
 from cvx2.numerics.arrays import Array, Sparse, row_dots, scaled_rows
-from cvx2.two_layer.space import Space
+from cvx2.two_layer.coordinates import Coordinates
 
 _SPARE, _POOL = 6, 32  # a point's candidates beyond those that it needs: listed, and in its pool
 _FULL_MOVE = 1 / 30  # the mass that a row must move to have the whole of sigma
@@ -24,13 +24,13 @@ class SmoothedLoss:
     """sum_j max_i u_j.(h_i - h_j) + (a/2)|W|^2 + gamma (second loss + (b/2)|V|^2).
 
     U = RW - H. Row j's max becomes the maximum over the simplex of
-    <o, M_j> - |o - Omega_j|^2/(2 sigma_j), and only its candidate list takes part. For a long
-    point, u_j and the simplex are scaled as `Space` says. Z may be in single precision, but the
+    <o, M_j> - |o - Omega_j|^2/(2 sigma_j), and only its candidate list takes part. For a row
+    of large norm, u_j and the simplex are scaled as `Coordinates` says. Z may be in single precision, but the
     multipliers never are: most of a row can be its own entry, and the rest is what counts.
     A problem's weights multiply each smoothed max, and its prior is added.
     """
 
-    def __init__(self, space: Space, Omega: Sparse, Lambda: Array, sigma: float) -> None:
+    def __init__(self, space: Coordinates, Omega: Sparse, Lambda: Array, sigma: float) -> None:
         self.space, self.problem, self.factor = space, space.problem, space.factor
         self.sigma, self._least_sigma = sigma, _SOFTEST * min(1.0, sigma)
         self.pooled, self._pool = False, cast(Lists | None, None)

@@ -12,7 +12,7 @@ import numpy as np
 from cvx2.fast.lists import Lists, leaders
 from cvx2.numerics.arrays import Array, least_product, row_dots, unit_rows
 from cvx2.numerics.lbfgs import minimise
-from cvx2.two_layer.space import Space
+from cvx2.two_layer.coordinates import Coordinates
 
 _COLUMNS, _CUT = 64, 3e-3  # the free codes use at most so many, and none smaller
 _PASSES, _STEPS, _SPARE = 14, 15, 12
@@ -46,7 +46,7 @@ class _Hinges(NamedTuple):
 class Placement:
     """Z = [H; W; V] has the core's solution, and rough codes for the `free` points."""
 
-    def __init__(self, space: Space, Z: Array, free: Array) -> None:
+    def __init__(self, space: Coordinates, Z: Array, free: Array) -> None:
         self.problem, self._free, self._strictness = space.problem, free, _STRICTNESS
         H, W, _ = space.split(Z)
         responses = space.shrink[:, None] * (space.R @ W)

@@ -13,9 +13,9 @@ from cvx2.fast.tuning import TUNING, Tuning
 from cvx2.numerics.arrays import Array, dense, squared_norms
 from cvx2.numerics.ball import Bracket
 from cvx2.two_layer.bounds import best_upper_bound
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.slack import DENSE_ORDER, Slack
-from cvx2.two_layer.space import Space
 from cvx2.two_layer.terms import Dual, Primal
 
 _START_UP = 0.05  # in seconds and in work: until more has been done, the pace is taken to be 1
@@ -45,7 +45,7 @@ class Search:
 
     def __init__(
         self,
-        space: Space,
+        space: Coordinates,
         best: Incumbent[Primal, Dual],
         tuning: Tuning = TUNING,
         columns: Array | None = None,
@@ -57,7 +57,7 @@ class Search:
         self._columns, self._began = columns, self.monitor.seconds
         self._untidy: Array | None = None  # the iterate behind the best point
 
-    def in_space(self, space: Space) -> "Search":
+    def in_space(self, space: Coordinates) -> "Search":
         """The same search in other coordinates."""
         return Search(space, self.best, self.tuning, self._columns)
 

@@ -11,8 +11,8 @@ from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import MAX_RANK
 from cvx2.numerics.arrays import Array, Sparse, is_sparse, row_blocks, unit_rows
 from cvx2.two_layer.bounds import embedded
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
-from cvx2.two_layer.space import Space
 from cvx2.two_layer.terms import Dual
 
 _COLUMNS = 8  # of a cold start
@@ -34,7 +34,7 @@ class Iterate(NamedTuple):
         return bool(self.Omega.nnz > _TIED_SUPPORT * self.Omega.shape[0])
 
 
-def _first_sigma(space: Space) -> float:
+def _first_sigma(space: Coordinates) -> float:
     """A strongly regularised first layer has wide supports, and bears a sharper max.
 
     One with next to no regularisation pays |A|^2/a for noise in Omega, and needs a softer one.
@@ -44,7 +44,7 @@ def _first_sigma(space: Space) -> float:
     return float(np.clip(10 * a, 1.0, 8.0) * np.clip(1e7 * a, 1e-12, 1.0) ** 0.5)
 
 
-def cold_start(space: Space, rng: np.random.Generator, *, whitened: bool = False) -> Iterate:
+def cold_start(space: Coordinates, rng: np.random.Generator, *, whitened: bool = False) -> Iterate:
     """A constant column beside the data's leading directions, and no weights.
 
     If they are `whitened`, they all have one size, so that a large one hides none of the others.
@@ -82,7 +82,7 @@ def check_warm_start(problem: Problem, earlier: object) -> None:
         )
 
 
-def warm_start(space: Space, earlier: TwoLayerSolution) -> Iterate:
+def warm_start(space: Coordinates, earlier: TwoLayerSolution) -> Iterate:
     """Carry a solution over to other weights, other labels, or further points after its own."""
     problem, old = space.problem, earlier.problem
     H, W, V = earlier.primal
@@ -99,7 +99,7 @@ def warm_start(space: Space, earlier: TwoLayerSolution) -> Iterate:
     return extended(space, np.arange(old.t), old.y, iterate)
 
 
-def extended(space: Space, rows: Array, labels: Array, iterate: Iterate) -> Iterate:
+def extended(space: Coordinates, rows: Array, labels: Array, iterate: Iterate) -> Iterate:
     """An iterate for all the points, from one for those `rows`, which had those `labels`.
 
     A further point starts where the prediction rule would put it.

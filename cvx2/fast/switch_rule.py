@@ -46,7 +46,7 @@ def size_of(search: Search, core: Array, supports: Array) -> Size:
     points = int(core.sum())
     m = problem.n_classes
     ties = np.minimum(supports[core], _WIDEST_SUPPORT).sum()
-    class_rows = m - 1 if problem.lasting.any() else min(m - 1, _MOST_CLASS_ROWS)
+    class_rows = m - 1 if problem.always_active.any() else min(m - 1, _MOST_CLASS_ROWS)
     rows = 8 * points + 0.3 * ties + class_rows * core[problem.labelled].sum()
     return Size(points + min(points, search.space.R.shape[1]) + m, int(rows))
 

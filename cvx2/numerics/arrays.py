@@ -54,7 +54,8 @@ def without_empty_columns(X: Matrix) -> tuple[Matrix, Array]:
 
 def largest(A: Array, count: int) -> Array:
     """A mask of the `count` largest entries in each row."""
-    mask, count = np.zeros(A.shape, dtype=bool), min(count, A.shape[1])
+    mask = np.zeros(A.shape, dtype=bool)
+    count = min(count, A.shape[1])
     np.put_along_axis(mask, np.argpartition(-A, count - 1, axis=1)[:, :count], True, axis=1)
     return mask
 

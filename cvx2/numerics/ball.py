@@ -30,7 +30,8 @@ class Ball:
     __array_ufunc__ = None  # so that `array + ball` comes here
 
     def __init__(self, mid: Any, rad: Any = None) -> None:
-        self.mid, self.rad = mid, rad  # rad has mid's shape, or is None for exact numbers
+        self.mid = mid
+        self.rad = rad  # rad has mid's shape, or is None for exact numbers
 
     @property
     def upper(self) -> Any:
@@ -105,10 +106,12 @@ def ball(value: Operand) -> Ball:
 
 def _product(A: Ball, B: Ball, times: Any, terms: int) -> Ball:
     """A product whose entries are sums of `terms` terms: off by terms u |A||B|, in any order."""
-    size_A, size_B = abs(A.mid), abs(B.mid)
+    size_A = abs(A.mid)
+    size_B = abs(B.mid)
     spread_B = (terms * UNIT) * size_B
     if B.rad is not None:
-        spread_B, size_B = spread_B + B.rad, size_B + B.rad
+        spread_B = spread_B + B.rad
+        size_B = size_B + B.rad
     rad = times(size_A, spread_B)
     if A.rad is not None:
         rad += times(A.rad, size_B)
@@ -144,7 +147,8 @@ class Bracket:
     @property
     def gap(self) -> float:
         """(upper - lower) / max(|upper|, floor)."""
-        width, scale = self.upper - self.lower, max(abs(self.upper), self.floor)
+        width = self.upper - self.lower
+        scale = max(abs(self.upper), self.floor)
         if width <= 0:
             return 0.0
         return width / scale if 0 < scale < math.inf else math.inf

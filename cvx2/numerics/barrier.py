@@ -62,7 +62,8 @@ def central_path(barrier: Barrier, x: Array, mu: float) -> Iterator[Centre | Non
         # The next stage starts along the path's tangent, which the same factorisation gives.
         step = step + solve(drift) * (mu - mu / _SHRINK)
         mu /= _SHRINK
-        if moved := _backtrack(barrier, x, step, mu, barrier.value(x, mu), 0.0):
+        moved = _backtrack(barrier, x, step, mu, barrier.value(x, mu), 0.0)
+        if moved:
             x = moved[0]
 
 
@@ -118,7 +119,8 @@ def smooth_hinge(q: Array, mu: float) -> SmoothHinge:
     root = np.hypot(q / 2, mu)
     far = root + np.abs(q) / 2
     near = mu**2 / far  # root - |q|/2, without the cancellation
-    b, slack = mu + np.where(q > 0, far, near), mu + np.where(q > 0, near, far)
+    b = mu + np.where(q > 0, far, near)
+    slack = mu + np.where(q > 0, near, far)
     curvature = mu / (b**2 + slack**2)
     value = float(np.sum(b - mu * np.log(b * slack)))
     return SmoothHinge(value, mu / slack, curvature, -curvature * q / mu)

@@ -114,14 +114,16 @@ class Features(Data):
 
     def dual_gram(self, L: Matrix) -> tuple[Array, float]:
         """With A = L'X off by E, AA' is off by the sum over columns of 2|A_k||E_k| + |E_k|^2."""
-        X, t = self.matrix, self.t
+        X = self.matrix
+        t = self.t
         L = sparse.csr_array(L) if is_sparse(X) else L
         spread = np.sqrt(squared_norms(abs(L).T @ abs(X), axis=0)) + UNDERFLOW
         spread *= _roundings(L) * UNIT
         A = L.T @ X
         norms = np.sqrt(squared_norms(A, axis=0)) + UNDERFLOW
         if is_sparse(A):
-            A, gram = sparse.csr_array(A), np.empty((t, t))
+            A = sparse.csr_array(A)
+            gram = np.empty((t, t))
             for rows in row_blocks(t, t):
                 gram[rows] = (A[rows] @ A.T).toarray()
         else:
@@ -166,7 +168,8 @@ class Kernel(Data):
         return (np.arange(self.t)[:, None] == rows) / self.lengths[rows] ** 2
 
     def responses(self, W: Operand) -> Ball:
-        W, d = ball(W), self.lengths  # |K_ij| <= d_i d_j, as K is PSD within its radius
+        W = ball(W)
+        d = self.lengths  # |K_ij| <= d_i d_j, as K is PSD within its radius
         spread = (self.radius + self.t * UNIT) * abs(W.mid) + (0 if W.rad is None else W.rad)
         rad = np.multiply.outer(d, d @ spread)
         return Ball(self.matrix @ W.mid, rad + UNDERFLOW * bool(d.any() and np.any(W.mid)))
@@ -179,7 +182,8 @@ class Kernel(Data):
 
     def dual_gram(self, L: Matrix) -> tuple[Array, float]:
         """The error is at most a multiple of gg', entry by entry, for g = |L|'d."""
-        t, left = self.t, sparse.csr_array(L.T) if is_sparse(L) else L.T
+        t = self.t
+        left = sparse.csr_array(L.T) if is_sparse(L) else L.T
         gram = np.empty((t, t))
         for rows in row_blocks(t, t):
             gram[rows] = (left[rows] @ self.matrix) @ L

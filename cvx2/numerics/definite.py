@@ -16,7 +16,8 @@ from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.numerics.threads import in_parallel
 
-_TILED_FROM, _TILE = 1300, 192
+_TILED_FROM = 1300
+_TILE = 192
 _ATTEMPTS = 12  # the margin grows fourfold in each
 _EXACT_ORDERS = (8, 16, 32, 64, 128, 256)  # of the leading blocks that are eliminated exactly
 _EXACT_WORK = 1e12  # products of integers, each counted by its bits squared: a second or two
@@ -42,9 +43,11 @@ def factor_in_place(M: Array) -> bool:
     for tile in tiles:
         edges = np.linspace(tile.start, len(M), 3, dtype=int)
         in_parallel(partial(update, columns=tile), starmap(slice, pairwise(edges)))
-        if not is_positive_definite(corner := M[tile, tile].copy()):
+        corner = M[tile, tile].copy()
+        if not is_positive_definite(corner):
             return False
-        M[tile, tile], below = corner, M[tile.stop :, tile]
+        below = M[tile.stop :, tile]
+        M[tile, tile] = corner
         below[:] = _divided(corner, below)
     return True
 
@@ -113,7 +116,8 @@ def top_eigenvalue_above(S: Array, error: float, estimate: float | None = None) 
     room = cholesky_room(top - S.diagonal(), error)
     margin = room / 4 + 4 * UNIT * abs(top)
     for _ in range(_ATTEMPTS):
-        bound, shifted = top + room + margin, -S
+        bound = top + room + margin
+        shifted = -S
         shifted.flat[:: len(S) + 1] += bound
         if proves_psd(shifted, error):
             return bound
@@ -145,14 +149,18 @@ def _eliminates(S: Array) -> bool | None:
     """Bareiss's elimination: in integers, each step leaves a multiple of the Schur complement."""
     entries: Any = np.frompyfunc(Fraction, 1, 1)(S)
     B: Any = np.frompyfunc(int, 1, 1)(entries * max(entry.denominator for entry in entries.flat))
-    previous, work = 1, 0
+    previous = 1
+    work = 0
     while len(B):
-        pivot, row = B[0, 0], B[0, 1:]
+        pivot = B[0, 0]
+        row = B[0, 1:]
         if B.diagonal().min() < 0 or (pivot == 0 and row.any()):
             return False
         B = B[1:, 1:]
-        if (work := work + B.size * pivot.bit_length() ** 2) > _EXACT_WORK:
+        work = work + B.size * pivot.bit_length() ** 2
+        if work > _EXACT_WORK:
             return None
         if pivot:
-            B, previous = (B * pivot - np.outer(row, row)) // previous, pivot
+            B = (B * pivot - np.outer(row, row)) // previous
+            previous = pivot
     return True

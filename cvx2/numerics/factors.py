@@ -32,14 +32,15 @@ from cvx2.numerics.threads import in_parallel
 
 MAX_SPARSE_FACTOR = 1500
 LONGEST = 4.0  # times the usual length: a solver that can shrink points leaves none longer
-# A long point's multipliers balance the pull of the other t. So a weight well above t leaves it
-# no loss at the optimum, as any larger weight would, and keeps the search well scaled.
+# The multipliers of a row of large norm balance those of the other t. So a weight well above t
+# leaves it no loss at the optimum, as any larger weight would, and keeps the search well scaled.
 _WEIGHT_PER_POINT = 1e3
 # An ordinary SVD is off by eps times the largest entry in every direction. Up to this multiple of
 # sqrt(alpha), that moves no optimum; past it, the slower SVD that respects scale is used.
 _LARGE_ENTRY = 1e4
 # Then X'X gives the basis several times sooner, and R'R is as near to diagonal.
-_TALL, _MANY_ENTRIES = 1.5, 100_000
+_TALL = 1.5
+_MANY_ENTRIES = 100_000
 _WIDE_SPREAD = 1e2  # of lengths, past which a Gram matrix would square away the short ones' digits
 
 _factors: WeakKeyDictionary[Data, tuple[object, "Factor"]] = WeakKeyDictionary()
@@ -70,7 +71,8 @@ class Factor:
     @cached_property
     def _blocks(self) -> dict[Any, list[tuple[slice, Matrix]]]:
         """R's rows in each precision, cut for the threads."""
-        R, cuts = self.R, list(shares(self.R.shape[0], self.R.size))
+        R = self.R
+        cuts = list(shares(self.R.shape[0], self.R.size))
         whole = (R, R.astype(np.float32))
         return {M.dtype: [(rows, M[rows] if cuts[1:] else M) for rows in cuts] for M in whole}
 
@@ -91,7 +93,8 @@ def factor(data: Data, alpha: float, longest: float = math.inf) -> Factor:
     """
     shrink = shrinkage(data, alpha, longest)
     graded = bool((data.lengths / shrink).max() > _LARGE_ENTRY * math.sqrt(alpha))
-    key, kept = (shrink.tobytes(), graded), _factors.get(data)
+    key = (shrink.tobytes(), graded)
+    kept = _factors.get(data)
     if kept is None or kept[0] != key:
         kept = _factors[data] = key, _factor(data, shrink, graded)
     return kept[1]
@@ -104,7 +107,8 @@ def shrinkage(data: Data, alpha: float, longest: float) -> Array:
 
 
 def _factor(data: Data, shrink: Array, graded: bool) -> Factor:
-    M, column = data.matrix, shrink[:, None]
+    M = data.matrix
+    column = shrink[:, None]
     if isinstance(data, Kernel):
         R, coefficients = kernel_factor(M / column / shrink)
         return Factor(R, lambda W: coefficients @ W / column, lambda W: R.T @ (W * column), shrink)
@@ -127,9 +131,11 @@ def dense_factor(X: Array, *, graded: bool = False) -> Factor:
         R = U * s
     elif len(X) >= _TALL * X.shape[1] and X.size >= _MANY_ENTRIES:
         basis = np.linalg.eigh(X.T @ X)[1][:, ::-1]
-        s = np.sqrt(squared_norms(R := X @ basis, axis=0))
+        R = X @ basis
+        s = np.sqrt(squared_norms(R, axis=0))
         keep = s > len(X) * EPS * s.max()
-        R, basis = R.compress(keep, axis=1), basis[:, keep]
+        R = R.compress(keep, axis=1)
+        basis = basis[:, keep]
     else:
         try:
             _, s, Vt = np.linalg.svd(X, full_matrices=False)
@@ -171,8 +177,10 @@ def kernel_factor(K: Array) -> tuple[Array, Array]:
     d = (np.where(lengths > 0, lengths, 1.0) if equilibrate else np.ones(len(K)))[:, None]
     values, vectors = np.linalg.eigh(K / d / d.T if equilibrate else K)
     keep = np.flatnonzero(values > len(K) * EPS * values.max(initial=0.0))[::-1]
-    root, vectors = np.sqrt(values[keep]), np.ascontiguousarray(vectors[:, keep])
-    R, coefficients = d * vectors * root, vectors / root / d
+    root = np.sqrt(values[keep])
+    vectors = np.ascontiguousarray(vectors[:, keep])
+    R = d * vectors * root
+    coefficients = vectors / root / d
     if not equilibrate:
         return R, coefficients
     R[lengths == 0] = 0.0
@@ -190,7 +198,8 @@ def worth_factoring(t: int, n: int) -> bool:
 
 def _sparse_factor(X: Sparse, graded: bool) -> Factor:
     """X's used columns, factored through the smaller Gram matrix, or left as they are."""
-    (t, width), (X, used) = X.shape, without_empty_columns(X)
+    t, width = X.shape
+    X, used = without_empty_columns(X)
     if not worth_factoring(*X.shape):
         made = given_factor(X)
     elif len(used) > t:
@@ -211,7 +220,8 @@ def _sparse_factor(X: Sparse, graded: bool) -> Factor:
 
 def _wide_factor(X: Sparse, graded: bool) -> Factor:
     """Through XX', but with up to t large columns kept out of it: it would hide the others."""
-    (t, n), sizes = X.shape, abs(X).max(axis=0).toarray().ravel()
+    t, n = X.shape
+    sizes = abs(X).max(axis=0).toarray().ravel()
     count = min(t, int((sizes > _WIDE_SPREAD * np.median(sizes)).sum())) if graded else 0
     apart, rest = np.split(np.argsort(-sizes, kind="stable"), [count])
     small = X[:, rest]
@@ -220,8 +230,10 @@ def _wide_factor(X: Sparse, graded: bool) -> Factor:
     outer = joint or given_factor(R)
 
     def to_public(W: Array) -> Array:
-        W, public = outer.to_public(W), np.empty((n, W.shape[1]))
-        public[apart], public[rest] = W[:count], small.T @ (coefficients @ W[count:])
+        public = np.empty((n, W.shape[1]))
+        W = outer.to_public(W)
+        public[apart] = W[:count]
+        public[rest] = small.T @ (coefficients @ W[count:])
         return public
 
     def to_private(W: Array) -> Array:

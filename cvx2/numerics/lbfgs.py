@@ -15,16 +15,22 @@ class _InverseHessian:
     """
 
     def __init__(self, x: Array, memory: int) -> None:
-        self._vectors, self._count = np.zeros((2 * memory, len(x)), x.dtype), 0
+        self._vectors = np.zeros((2 * memory, len(x)), x.dtype)
+        self._count = 0
         self._inverse = np.zeros((memory, memory))  # of the s_i . y_j with i no later than j
-        self._yPy, self._sy, self._scale = np.zeros((memory, memory)), np.zeros(memory), 1.0
+        self._yPy = np.zeros((memory, memory))
+        self._sy = np.zeros(memory)
+        self._scale = 1.0
 
     def look(self, gradient: Array, scaled: Array) -> None:
         """Take note of a gradient g, and of Pg."""
-        self._gradient, self._scaled, self._dots = gradient, scaled, self._vectors @ gradient
+        self._gradient = gradient
+        self._scaled = scaled
+        self._dots = self._vectors @ gradient
 
     def direction(self) -> Array:
-        m, scale = len(self._sy), self._scale
+        m = len(self._sy)
+        scale = self._scale
         first = self._inverse @ self._dots[:m]
         second = (scale * (self._dots[m:] - self._yPy @ first) - self._sy * first) @ self._inverse
         out = np.concatenate([second, scale * first], dtype=self._dots.dtype) @ self._vectors
@@ -33,24 +39,29 @@ class _InverseHessian:
 
     def learn(self, step: Array, gradient: Array, scaled: Array, least: float) -> None:
         """`look` after this step, and keep the pair if its curvature s . y is above `least`."""
-        m, y, Py, before = (
-            len(self._sy),
-            gradient - self._gradient,
-            scaled - self._scaled,
-            self._dots,
-        )
+        m = len(self._sy)
+        y = gradient - self._gradient
+        Py = scaled - self._scaled
+        before = self._dots
         self.look(gradient, scaled)
-        sy, yPy = float(step @ y), float(y @ Py)
+        sy = float(step @ y)
+        yPy = float(y @ Py)
         if not (sy > least and yPy > 0):
             return
-        k, change = self._count % m, self._dots - before
-        self._count, self._scale, self._sy[k] = self._count + 1, sy / yPy, sy
-        self._vectors[k], self._vectors[m + k] = step, Py
-        self._dots[k], self._dots[m + k] = step @ gradient, Py @ gradient
+        k = self._count % m
+        change = self._dots - before
+        self._count = self._count + 1
+        self._scale = sy / yPy
+        self._sy[k] = sy
+        self._vectors[k] = step
+        self._vectors[m + k] = Py
+        self._dots[k] = step @ gradient
+        self._dots[m + k] = Py @ gradient
         self._inverse[k] = 0.0  # the oldest pair's column has no other entry
         self._inverse[:, k] = self._inverse @ change[:m] / -sy
         self._yPy[k] = self._yPy[:, k] = change[m:]
-        self._inverse[k, k], self._yPy[k, k] = 1 / sy, yPy
+        self._inverse[k, k] = 1 / sy
+        self._yPy[k, k] = yPy
 
 
 def minimise(
@@ -98,8 +109,10 @@ def minimise(
             break
         if new_value >= value:
             return trial
-        x, value = trial, new_value
-        model.learn(direction, gradient, scaled := precondition(gradient), -1e-10 * slope)
+        x = trial
+        value = new_value
+        scaled = precondition(gradient)
+        model.learn(direction, gradient, scaled, -1e-10 * slope)
         if watch is not None:
             watch(x, float(gradient @ scaled))
     return x

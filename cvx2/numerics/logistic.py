@@ -11,7 +11,7 @@ from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import Bracket
 
 _NEWTON_STEPS = 60
-_MOST_STIFF = 200  # directions of long points that the preconditioner treats exactly
+_MOST_STIFF = 200  # directions of rows of large norm that the preconditioner treats exactly
 
 
 def losses(Z: Array, Y: Array) -> tuple[Array, Array]:
@@ -30,7 +30,7 @@ def objective(R: Array, Y: Array, alpha: float, w: Array, x: Array) -> tuple[flo
 
 
 def preconditioner(R: Array, P: Array, alpha: float, long: Array) -> Callable[[Array], Array]:
-    """The inverse of the Hessian's diagonal, with the long points' terms UU' added by Woodbury."""
+    """The inverse of the Hessian's diagonal plus UU', the terms of the rows of large norm."""
     m = P.shape[1]
     if long.sum() * m > _MOST_STIFF:
         long = np.zeros_like(long)
@@ -50,13 +50,16 @@ class Regression:
     """The weighted problem, solved as `MarginQP` is: W and X are the witnesses of `bracket`."""
 
     def __init__(self, R: Array, Y: Array, alpha: float, w: Array) -> None:
-        self._data, self.W = (R, Y, alpha, w), np.zeros((R.shape[1], Y.shape[1]))
+        self._data = (R, Y, alpha, w)
+        self.W = np.zeros((R.shape[1], Y.shape[1]))
 
     def solve(self, done: Callable[[Bracket], bool]) -> Bracket:
         """Newton's method, by conjugate gradients. At X = softmax(RW), the gap is exactly
         |gradient|^2/(2 alpha)."""
-        (R, Y, alpha, w), function = self._data, partial(objective, *self._data)
-        value, gradient = function(x := self.W.ravel())
+        R, Y, alpha, w = self._data
+        function = partial(objective, *self._data)
+        x = self.W.ravel()
+        value, gradient = function(x)
         for step in range(_NEWTON_STEPS + 1):
             self.W = x.reshape(self.W.shape)
             self.X = P = losses(R @ self.W, Y)[1]
@@ -78,7 +81,9 @@ class Regression:
                 move /= 2
             else:
                 break
-            x, value, gradient = x + move, new_value, new_gradient
+            x = x + move
+            value = new_value
+            gradient = new_gradient
         return bracket
 
     def _curved(self, P: Array, x: Array) -> Array:

@@ -28,7 +28,8 @@ _ELEMENTARY = 1024 * UNIT
 
 def within_unit_mass(M: Matrix) -> Matrix:
     """Nonnegative M with each row scaled down, if need be, so that its exact sum is at most 1."""
-    sums, room = M.sum(axis=1), M.shape[1] * EPS
+    sums = M.sum(axis=1)
+    room = M.shape[1] * EPS
     over = sums > 1 - room
     return scaled_rows(M, np.where(over, (1 - 2 * room) / np.maximum(sums, 0.5), 1.0))
 
@@ -70,14 +71,17 @@ def thinned(O: Matrix, shrink: Array) -> Matrix:
     return completed(scaled_rows(O - O * identity, 1 / shrink), identity)
 
 
-def pull(moved: Matrix, own: Matrix) -> Matrix:
-    """`own` less that matrix. The entries in `own` are rounded sums of the others."""
+def residual(moved: Matrix, own: Matrix) -> Matrix:
+    """`own` less the stochastic matrix that has `moved` elsewhere.
+
+    The entries in `own` are rounded sums of the others.
+    """
     return scaled_rows(own, moved.sum(axis=1)) - moved
 
 
-def pull_ball(moved: Array, own: Array) -> Ball:
-    """`pull`, with the rounding of those sums."""
-    D = pull(moved, own)
+def residual_ball(moved: Array, own: Array) -> Ball:
+    """`residual`, with the rounding of those sums."""
+    D = residual(moved, own)
     return Ball(D, (own.shape[1] * UNIT) * (D * own))
 
 
@@ -107,7 +111,8 @@ def code_margins_above(U: Ball, H: Array) -> Array:
 
 def log_sum_exp(Z: Array) -> Ball:
     """log sum_c exp Z_jc, to a relative accuracy where a row's largest is 0."""
-    rows, best = np.arange(len(Z)), Z.argmax(axis=1)
+    rows = np.arange(len(Z))
+    best = Z.argmax(axis=1)
     top = Z[rows, best]
     rest = np.exp(Z - top[:, None])
     rest[rows, best] = 0.0

@@ -16,7 +16,7 @@ from cvx2.numerics.data import Data
 
 _LONG = 4  # times the usual length: a shorter point's loss costs no more than its repair
 _MOST_POINTS = 32  # each takes a column
-_PASSES = 4  # one long point's repair can undo part of another's
+_PASSES = 4  # the repair of one row can undo part of another's
 
 Point = TypeVar("Point")
 
@@ -48,10 +48,12 @@ def best_separation(
     # With h_j leaning by the share e, and a new response of sqrt(e) c_j, its margins fall by e c_j
     # and rise by at most e (|psi_j| + 1).
     psi = np.linalg.norm(data.responses(W).mid[long], axis=1)
-    c, e = 4 * psi + data.lengths[long] / math.sqrt(alpha), np.zeros(len(long))
+    c = 4 * psi + data.lengths[long] / math.sqrt(alpha)
+    e = np.zeros(len(long))
     for _ in range(_PASSES):
         e = np.fmin(e + 2 * losses[long] / c, most)
-        rows, roots = long[e > 0], np.sqrt(e[e > 0])
+        rows = long[e > 0]
+        roots = np.sqrt(e[e > 0])
         codes = np.pad(H, ((0, 0), (0, len(rows))))
         codes[rows] = np.hstack([H[rows] * np.sqrt(1 - e[e > 0, None]), np.diag(roots)])
         weights = np.hstack([W, data.unit_responses(rows) * (roots * c[e > 0])])

@@ -45,7 +45,9 @@ class Anderson:
 
     def following(self, x: Array, step: Array) -> Array:
         """The next point, given the step at x."""
-        image, last, square = x + step, self._last, float(np.vdot(step, step))
+        image = x + step
+        last = self._last
+        square = float(np.vdot(step, step))
         self.undone = self._count > 0 and last is not None and not square <= last[2]
         if self.undone and last is not None:
             self.reset()
@@ -53,9 +55,11 @@ class Anderson:
         self._last = step, image, square
         if last is None or not self._memory:
             return image
-        slot, used = self._count % self._memory, min(self._count + 1, self._memory)
+        slot = self._count % self._memory
+        used = min(self._count + 1, self._memory)
         self._count += 1
-        self._steps[slot], self._images[slot] = (step - last[0]).ravel(), (image - last[1]).ravel()
+        self._steps[slot] = (step - last[0]).ravel()
+        self._images[slot] = (image - last[1]).ravel()
         steps = self._steps[:used]
         self._gram[slot, :used] = self._gram[:used, slot] = steps @ steps[slot]
         gram = self._gram[:used, :used].copy()
@@ -93,7 +97,8 @@ class Simplices:
 
     def project(self, D: Array) -> Array:
         """The nearest point of the set."""
-        shifted, nearest = D - self.offset, self.offset
+        shifted = D - self.offset
+        nearest = self.offset
         for mask, sign, at_most, total in self.blocks:
             if at_most and D.shape[1] == 1:  # an interval, which needs no sorting
                 part = np.minimum(np.maximum(sign * shifted, 0), total * (mask is None or mask))
@@ -171,14 +176,18 @@ def iterates(
     if warm_start is None:
         curved = curvature[curvature > 0]
         rho = math.sqrt(np.median(curved) * curved.mean()) if curved.size else 1.0
-        rho, point = max(rho, _LEAST_RHO), np.zeros(C.shape)
+        rho = max(rho, _LEAST_RHO)
+        point = np.zeros(C.shape)
     else:
         Z, multiplier, rho = warm_start.state
         point = Z + multiplier / rho
 
-    lower, upper = -math.inf, feasible.support(C)
-    W, coefficients = np.zeros(curvature.shape), np.zeros(C.shape)
-    anderson, next_balance = Anderson(C.size), 2 * _CHECK_EVERY
+    lower = -math.inf
+    upper = feasible.support(C)
+    W = np.zeros(curvature.shape)
+    coefficients = np.zeros(C.shape)
+    anderson = Anderson(C.size)
+    next_balance = 2 * _CHECK_EVERY
     for iteration in range(1, max_iterations + 1):
         Z = feasible.project(point)
         multiplier = rho * (point - Z)
@@ -194,12 +203,16 @@ def iterates(
         rotated = rotate(Z)
         value = float(np.vdot(C, Z) - np.vdot(curvature * rotated, rotated) / 2)
         if iteration == 1:
-            best_Z, earlier = Z, (Z, multiplier)
+            best_Z = Z
+            earlier = (Z, multiplier)
         if value > lower:
-            lower, best_Z = value, Z
+            lower = value
+            best_Z = Z
         value = float(np.vdot(curvature * E, E) / 2) + feasible.support(C - M)
         if value < upper:
-            upper, W, coefficients = value, root * E / a, unrotate(E)
+            upper = value
+            W = root * E / a
+            coefficients = unrotate(E)
         bracket = Bracket(lower, upper, floor)
         yield Result(bracket, best_Z, W, coefficients, iteration, state)
         if iteration >= next_balance:  # ever more rarely, so that ADMM's convergence is kept
@@ -208,7 +221,8 @@ def iterates(
             balanced = _balanced(rho, Z - earlier[0], multiplier - earlier[1])
             earlier = Z, multiplier
             if balanced != rho:
-                rho, point = balanced, Z + multiplier / balanced
+                rho = balanced
+                point = Z + multiplier / balanced
                 anderson.reset()
 
 

@@ -34,14 +34,17 @@ def ritz_pairs(times: Callable[[Array], Array], start: Array, steps: int) -> tup
 
     They come from the block Krylov space of `start`, and lie below the true values.
     """
-    basis, images, block = start[:, :0], [], start
+    basis = start[:, :0]
+    images = []
+    block = start
     for _ in range(steps):
         for _ in range(2):
             block = block - basis @ (basis.T @ block)
             squares, axes = np.linalg.eigh(block.T @ block)
             keep = squares > 100 * np.finfo(block.dtype).eps * squares.max(initial=0.0)
             block = block @ (axes[:, keep] / np.sqrt(squares[keep]))
-        basis, block = np.hstack([basis, block]), times(block)
+        basis = np.hstack([basis, block])
+        block = times(block)
         images.append(block)
     values, vectors = np.linalg.eigh(basis.T @ np.hstack(images))
     return values[::-1][: start.shape[1]], basis @ vectors[:, ::-1][:, : start.shape[1]]
@@ -59,19 +62,23 @@ def lobpcg(
     image = times(basis)
     for step in range(steps + 1):
         values, vectors = np.linalg.eigh(basis.T @ image)
-        values, C = values[: -count - 1 : -1], vectors[:, : -count - 1 : -1]
+        values = values[: -count - 1 : -1]
+        C = vectors[:, : -count - 1 : -1]
         # The step just taken, as coordinates that are orthogonal to the new pairs'.
         rest = vectors[:, :-count]
         C = np.hstack([C, rest @ _orthonormal(rest[count:].T @ C[count:])])
-        basis, image = basis @ C, image @ C
+        basis = basis @ C
+        image = image @ C
         R = image[:, :count] - basis[:, :count] * values
-        if step == steps or not (R := R[:, np.linalg.norm(R, axis=0) > 1e-12]).size:
+        R = R[:, np.linalg.norm(R, axis=0) > 1e-12]
+        if step == steps or not R.size:
             break
         R *= scale[:, None]
         for _ in range(2):  # the second pass removes what rounding left in the first
             R = _orthonormal(R - basis @ (basis.T @ R))
         R = R[:, : len(R) - basis.shape[1]]
-        basis, image = np.hstack([basis, R]), np.hstack([image, times(R)])
+        basis = np.hstack([basis, R])
+        image = np.hstack([image, times(R)])
     return values, basis[:, :count]
 
 

@@ -41,7 +41,8 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         with _lock:
-            if (limit := _holders.pop()) is not None:
+            limit = _holders.pop()
+            if limit is not None:
                 limit.restore_original_limits()
 
 
@@ -64,7 +65,8 @@ def allowed_threads() -> int:
 @contextmanager
 def cores(count: int | None = None) -> Iterator[None]:
     """`one_thread`, with that many for `in_parallel`: by default, `allowed_threads`."""
-    count, quiet = count or allowed_threads(), partial(np.seterr, all="ignore")
+    count = count or allowed_threads()
+    quiet = partial(np.seterr, all="ignore")
     with one_thread(), ThreadPoolExecutor(count, initializer=quiet) as pool:  # started on demand
         token = _helpers.set(pool if count > 1 else None)
         try:
@@ -75,7 +77,8 @@ def cores(count: int | None = None) -> Iterator[None]:
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """The results in order. They do not depend on the number of threads."""
-    items, pool = list(items), _helpers.get()  # a helper has no helpers of its own to wait for
+    items = list(items)
+    pool = _helpers.get()  # a helper has no helpers of its own to wait for
     return list(
         map(function, items) if pool is None or len(items) < 2 else pool.map(function, items)
     )

@@ -27,7 +27,9 @@ from cvx2.numerics.threads import one_thread
 from cvx2.playground.scene import EDGE, State
 from cvx2.playground.views import VIEWS, Steps, View, text, wrapping
 
-_OWN, _POINTS, _MOST = "your own points", 60, 150
+_OWN = "your own points"
+_POINTS = 60
+_MOST = 150
 _REACH = 0.12  # from a click to the point that it removes
 _PENS = ("class 0", "class 1", "no label", "remove")
 _BRACKET = (
@@ -86,7 +88,9 @@ class Points(NamedTuple):
 
     @classmethod
     def of(cls, shape: str) -> "Points":
-        X, y, rng = np.empty((0, 2)), np.empty(0, int), np.random.default_rng(0)
+        X = np.empty((0, 2))
+        y = np.empty(0, int)
+        rng = np.random.default_rng(0)
         if shape in SHAPES:
             X, y = SHAPES[shape].sample(_POINTS, 0.04, rng)
         elif shape == "cigars":
@@ -104,9 +108,14 @@ class Page:
     """One visitor's page. A change shows at once, and only the latest state is trained."""
 
     def __init__(self, document: Document) -> None:
-        self._document, self._worker = document, ThreadPoolExecutor(1)
-        self._history, self._version, self._setting = [Points.of(_OWN)], 0, False
-        self.report, self.note, self.key = text(name="report"), text(name="note"), text(name="key")
+        self._document = document
+        self._worker = ThreadPoolExecutor(1)
+        self._history = [Points.of(_OWN)]
+        self._version = 0
+        self._setting = False
+        self.report = text(name="report")
+        self.note = text(name="note")
+        self.key = text(name="key")
         self.views = [kind(document, self.click, self._say) for kind in VIEWS]
         self.view = RadioButtonGroup(labels=[v.title for v in self.views], active=0, name="view")
         self.shape = Select(title="Shape", options=[*SHAPES, "cigars", _OWN], name="shape")
@@ -155,8 +164,10 @@ class Page:
     def suggest(self, name: str) -> None:
         """Set every control for that experiment."""
         changes, lesson = EXPERIMENTS[name]
-        values, self._setting = _USUAL | changes, True
-        self.view.active, self.pen.active = values["view"], 0
+        values = _USUAL | changes
+        self._setting = True
+        self.view.active = values["view"]
+        self.pen.active = 0
         for key, slider in self.sliders.items():
             slider.value = values[key]
         self._history.append(Points.of(values["shape"]))
@@ -189,7 +200,8 @@ class Page:
             self.note.text = f"The playground is limited to {_MOST} points. Remove one, or clear."
             return
         else:
-            X, y = np.vstack([X, [across, up]]), np.append(y, (0, 1, -1)[self.pen.active])
+            X = np.vstack([X, [across, up]])
+            y = np.append(y, (0, 1, -1)[self.pen.active])
             placed = np.append(placed, True)
         self._history.append(Points(shape, X, y, placed))
         self.update()
@@ -198,11 +210,16 @@ class Page:
         """Show the points, and have them trained."""
         if self._setting:
             return
-        points, view = self._history[-1], self.views[self.view.active]
-        self._setting, self.note.text = True, note
-        self.shape.value, self._stage.children = points.shape, [view.layout]
+        points = self._history[-1]
+        view = self.views[self.view.active]
+        self._setting = True
+        self.note.text = note
+        self.shape.value = points.shape
+        self._stage.children = [view.layout]
         self.key.text = view.key
-        self._setting, self._version = False, (version := self._version + 1)
+        self._setting = False
+        version = self._version + 1
+        self._version = version
         value = {name: slider.value for name, slider in self.sliders.items()}
         weights = 10 ** value["alpha"], 10 ** value["beta"], int(value["k"]), value["smoothness"]
         y = points.labels(value["hidden"])

@@ -14,7 +14,8 @@ from cvx2.estimators import CVX2AutoEncoder, CVX2Classifier, LOC2Classifier
 from cvx2.estimators.two_layer import suitable_gamma
 from cvx2.numerics.arrays import Array
 
-EDGE, SIDE = 1.15, 420  # the plane is drawn from -EDGE to EDGE, in SIDE x SIDE pixels
+EDGE = 1.15  # the plane is drawn from -EDGE to EDGE
+SIDE = 420  # pixels across it
 _COARSE = 42  # under a prior each pixel takes a projection, so scores are interpolated
 _SECONDS = 1.0  # for a solve; a change should be answered in about two
 _ITERATES = 40
@@ -78,7 +79,8 @@ def _regions(model: Any, side: int) -> Array:
 
 def iterates(state: State) -> tuple[Solution, list[fast.AdmmIterate]]:
     """The paper's method on the same problem, until its gap is 0.1%."""
-    solution, rows = state.convex().solution_, []
+    solution = state.convex().solution_
+    rows = []
     for row in islice(fast.admm_iterates(solution.problem, tol=1e-3), _ITERATES):
         rows.append(row)
         if state.stale():

@@ -22,7 +22,8 @@ from cvx2.playground.scene import EDGE, Comparison, Encoding, State
 
 Click = Callable[[float, float], None]
 # For the labels 0, 1 and -1.
-_MARKERS, _COLOURS = np.array(["circle", "square", "dot"]), np.array([*plots.COLOURS[:2], "#444"])
+_MARKERS = np.array(["circle", "square", "dot"])
+_COLOURS = np.array([*plots.COLOURS[:2], "#444"])
 _TINTS = [to_hex(tuple(0.75 + 0.25 * np.array(to_rgb(colour)))) for colour in plots.COLOURS[:2]]
 _SHADES = [to_hex(colour) for colour in colormaps[plots.KERNEL_COLOURS](np.linspace(0, 1, 256))]
 _KERNEL = (
@@ -56,7 +57,8 @@ def _panel(picture: Any, title: str, caption: str) -> Any:
 def _picture(name: str, **options: Any) -> Any:
     picture: Any = figure(name=name, tools="", toolbar_location=None, **options)
     picture.update(sizing_mode="scale_width", width=300, height=300, min_border=4)
-    picture.grid.visible, picture.axis.visible = False, "x_axis_label" in options
+    picture.grid.visible = False
+    picture.axis.visible = "x_axis_label" in options
     return picture
 
 
@@ -114,7 +116,9 @@ class View(ABC):
     layout: Any
 
     def __init__(self, document: Document, click: Click, say: Callable[[str], None]) -> None:
-        self._document, self._click, self._say = document, click, say
+        self._document = document
+        self._click = click
+        self._say = say
         self._points: list[Any] = []  # the sources that show a click at once
         self._results: list[Any] = []  # and those that wait for training
 
@@ -143,7 +147,8 @@ class View(ABC):
 
 
 class Models(View):
-    title, compute = "Two ways to train", staticmethod(scene.compared)
+    title = "Two ways to train"
+    compute = staticmethod(scene.compared)
     key = f"{_coloured('● class 0', plots.BLUE)} {_coloured('■ class 1', plots.ORANGE)} • no label"
 
     def __init__(self, *shared: Any) -> None:
@@ -168,7 +173,8 @@ class Models(View):
         )
 
     def show(self, state: State, result: Comparison) -> None:
-        solution, ended = result.solution, result.local_objective
+        solution = result.solution
+        ended = result.local_objective
         self._results[0].data, self._results[1].data = ({"image": [x]} for x in result[:2])
         self._results[2].data = _kernel(solution.primal.H, solution)
         versus = f", and no network can get below {solution.lower_bound:.4g}"
@@ -178,19 +184,22 @@ class Models(View):
 
 
 class Steps(View):
-    title, compute = "ADMM, step by step", staticmethod(scene.iterates)
+    title = "ADMM, step by step"
+    compute = staticmethod(scene.iterates)
 
     def __init__(self, *shared: Any) -> None:
         super().__init__(*shared)
         self._rows: list[fast.AdmmIterate] = []
         self._at = Slider(title="iteration", start=1, end=2, value=1, width=170, name="iteration")
         self._at.on_change("value", lambda attr, old, new: self._draw())
-        step, self._play = Button(label="Step", name="step"), Toggle(label="Play", name="play")
+        step = Button(label="Step", name="step")
+        self._play = Toggle(label="Play", name="play")
         step.on_click(lambda _: self._step())
         self._play.on_click(self._start)
         self._document.add_periodic_callback(self._tick, _FRAME)
 
-        kernel, axes = _square("ADMM kernel"), {"x_axis_label": "iteration"}
+        kernel = _square("ADMM kernel")
+        axes = {"x_axis_label": "iteration"}
         residuals = _picture("residuals", y_axis_type="log", **axes)
         bounds = self._bounds = _picture("bounds", y_range=(0, 1), **axes)
         colours = {"primal": plots.RED, "dual": plots.GREEN, "upper": plots.ORANGE}
@@ -201,8 +210,10 @@ class Steps(View):
             picture.line("n", name, source=course, color=colours[name], line_width=2)
             picture.scatter("n", name, source=course, color=colours[name])
         self._results = [_image(kernel, "iterate", _SHADES), course]
-        red, green = _coloured("Red", plots.RED), _coloured("green", plots.GREEN)
-        orange, blue = _coloured("Orange", plots.ORANGE), _coloured("blue", plots.BLUE)
+        red = _coloured("Red", plots.RED)
+        green = _coloured("green", plots.GREEN)
+        orange = _coloured("Orange", plots.ORANGE)
+        blue = _coloured("blue", plots.BLUE)
         apart = (
             f"ADMM keeps two copies of N, which must come to agree. {red} is their distance, and "
             f"{green} is how fast the second still moves. A zero is not drawn."
@@ -241,9 +252,11 @@ class Steps(View):
             self._play.active = False
 
     def _draw(self) -> None:
-        if not (rows := self._rows[: int(self._at.value)]):
+        rows = self._rows[: int(self._at.value)]
+        if not rows:
             return
-        self._results[0].data = _kernel((last := rows[-1]).H, self._solution)
+        last = rows[-1]
+        self._results[0].data = _kernel(last.H, self._solution)
         self._results[1].data = {
             "n": [row.iteration for row in rows],
             "primal": [row.primal_residual or np.nan for row in rows],
@@ -256,12 +269,15 @@ class Steps(View):
 
 
 class Codes(View):
-    title, compute = "The auto-encoder", staticmethod(scene.encoded)
+    title = "The auto-encoder"
+    compute = staticmethod(scene.encoded)
     key = "Colours are the groups that k-means finds."
 
     def __init__(self, *shared: Any) -> None:
         super().__init__(*shared)
-        plain, coded, codes = self._plane("plain"), self._plane("coded"), _square("codes")
+        plain = self._plane("plain")
+        coded = self._plane("coded")
+        codes = _square("codes")
         self._results = [_scatter(codes, "code points")]
         means = "It sees no label, and splits the points into two groups that are compact."
         ours = "The network is trained to give each point back, and k-means then splits its codes."

@@ -16,7 +16,8 @@ from cvx2.rounding.network import Network, validated_units
 from cvx2.two_layer.cut import Prices
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
-_ROUNDS, _TRIANGLE_ROUNDS = 4, 10  # of choosing prices: with every point labelled, and otherwise
+_ROUNDS = 4  # of choosing prices, if every point is labelled
+_TRIANGLE_ROUNDS = 10  # otherwise
 _ROUGH = 3e-2  # the gap of the solves that choose them
 _PATIENCE = 3  # widths that are tried past the best
 _ALTERNATIONS = 100
@@ -53,7 +54,8 @@ def best_network(
     seed : int
     """
     validated_units(problem, None)
-    prices, clock = Prices.even(problem), Monitor(tol, time_limit)
+    prices = Prices.even(problem)
+    clock = Monitor(tol, time_limit)
 
     def solved(relaxed: Problem, constant: float, gap: float, start: _Bound | None) -> _Bound:
         """`gap` is relative to what is left once the constant is taken off."""
@@ -64,9 +66,12 @@ def best_network(
             run(relaxed, monitor, warm_start=start and start.solution, seed=seed), constant
         )
 
-    bounds, value = [solved(problem, 0.0, _ROUGH, None)], attrgetter("value")
+    bounds = [solved(problem, 0.0, _ROUGH, None)]
+    value = attrgetter("value")
     rounds = _ROUNDS if len(problem.labelled) == problem.t else _TRIANGLE_ROUNDS
-    for step in range(1, rounds + 1) if prices.T.any() else ():
+    if not prices.T.any():  # no two labels differ, so there is nothing to cut
+        rounds = 0
+    for step in range(1, rounds + 1):
         bounds.append(solved(*prices.priced(problem), _ROUGH, bounds[-1]))
         prices = prices.raised(problem, bounds[-1].solution.N / problem.k, step)
 
@@ -75,7 +80,8 @@ def best_network(
     network = min(_by_width(problem, guides, clock.tol, seed), key=attrgetter("objective"))
     accuracy = _ROUGH
     while (aim := max(clock.tol, 1 - best.value / network.objective) / 8) < accuracy / 2:
-        accuracy, again = aim, solved(best.solution.problem, best.constant, aim, best)
+        accuracy = aim
+        again = solved(best.solution.problem, best.constant, aim, best)
         best = max(best, again, key=value)
     if best.value < bounds[0].solution.objective:  # the cut may have gained nothing on (20)
         best = max(best, solved(problem, 0.0, clock.tol, None), key=value)
@@ -86,10 +92,12 @@ def _by_width(
     problem: Problem, guides: list[TwoLayerSolution], tol: float, seed: int
 ) -> Iterator[Network]:
     """Ever wider networks, until several in a row gain nothing. An idle unit is not free."""
-    least, waited = np.inf, -len(np.unique(problem.y[problem.labelled]))
+    least = np.inf
+    waited = -len(np.unique(problem.y[problem.labelled]))
     for h in count(max(2, problem.k)):
         found = (rounded(problem, guide, h, tol, _ALTERNATIONS, seed) for guide in guides)
-        yield (network := min(found, key=attrgetter("objective")))
+        network = min(found, key=attrgetter("objective"))
+        yield network
         waited = min(waited + 1, 0) if network.objective < (1 - tol) * least else waited + 1
         least = min(least, network.objective)
         if waited >= _PATIENCE * problem.k:

@@ -22,7 +22,9 @@ from cvx2.rounding.network import Alternation, Network, validated_units
 from cvx2.rounding.tree import Tree, check_tree, leaf_bounds
 from cvx2.two_layer.problem import Problem
 
-_BATCH, _BATCH_ENTRIES, _SWEEPS = 256, 2_000_000, 10
+_BATCH = 256
+_BATCH_ENTRIES = 2_000_000
+_SWEEPS = 10
 _CLOSE = 0.97  # of tol: the rest is for the checker's allowances
 _WEIGHTS = 0.05  # of tol: the gap to which a whole code's weights are fitted
 
@@ -51,7 +53,8 @@ class Bounder:
     """For one problem, with h units."""
 
     def __init__(self, problem: Problem, h: int) -> None:
-        self.problem, self.h = problem, h
+        self.problem = problem
+        self.h = h
         self.codes = np.eye(h)[np.array(list(combinations(range(h), problem.k)))].sum(axis=1)
         self.Y = (problem.y[:, None] == np.arange(problem.n_classes)).astype(float)
         self._G = problem.data.kernel().mid / problem.alpha  # the responses are GD
@@ -59,7 +62,9 @@ class Bounder:
 
     def root(self) -> Nodes:
         shape = 1, self.problem.t, self.h
-        Phi, D, C = np.zeros(shape), np.zeros(shape), np.zeros((1, *self.Y.shape))
+        Phi = np.zeros(shape)
+        D = np.zeros(shape)
+        C = np.zeros((1, *self.Y.shape))
         return Nodes(np.zeros(1, dtype=int), np.zeros(1), Phi, D, C)
 
     def _first_step(self, phi: Array, D: Array, psi: Array, own: Array) -> Array:
@@ -73,7 +78,8 @@ class Bounder:
 
     def valued(self, nodes: Nodes) -> Nodes:
         """With their bounds computed anew."""
-        problem, (_, _, Phi, D, C) = self.problem, nodes
+        problem = self.problem
+        _, _, Phi, D, C = nodes
         first = (D * (Phi / problem.k - self._G @ D / 2)).sum(axis=(1, 2))
         second = (C * self.Y).sum(axis=(1, 2))
         second -= ((C.mT @ Phi) ** 2).sum(axis=(1, 2)) / (2 * problem.beta)
@@ -81,8 +87,10 @@ class Bounder:
 
     def swept(self, nodes: Nodes, sweeps: int, rng: np.random.Generator) -> Nodes:
         """After that many passes over the coded points. D and C change in place."""
-        (_, _, Phi, D, C), beta = nodes, self.problem.beta
-        coded, V = Phi.max(axis=2, keepdims=True), C.mT @ Phi / beta
+        _, _, Phi, D, C = nodes
+        beta = self.problem.beta
+        coded = Phi.max(axis=2, keepdims=True)
+        V = C.mT @ Phi / beta
         points = np.flatnonzero(coded.any(axis=0))
         for j in np.concatenate([rng.permutation(points) for _ in range(sweeps)]):
             phi = Phi[:, j]
@@ -98,11 +106,15 @@ class Bounder:
 
         The point is the one for which one step gains the most, with the code that gains least.
         """
-        problem, (_, _, Phi, D, C), codes = self.problem, nodes, self.codes
-        psi, own = (self._G @ D)[:, :, None], self._own[:, None, None]
+        problem = self.problem
+        _, _, Phi, D, C = nodes
+        codes = self.codes
+        psi = (self._G @ D)[:, :, None]
+        own = self._own[:, None, None]
         D_new = self._first_step(codes, np.zeros(1), psi, own)  # node x point x code x unit
         gains = row_dots(D_new, codes / problem.k - psi - own / 2 * D_new)
-        Y, B = self.Y[:, None], (codes @ (Phi.mT @ C) / problem.beta)[:, None]
+        Y = self.Y[:, None]
+        B = (codes @ (Phi.mT @ C) / problem.beta)[:, None]
         C_new = self._second_step(Y, np.zeros(1), B) * Y.sum(axis=2, keepdims=True)
         gains += problem.gamma * row_dots(C_new, Y - B - problem.k / (2 * problem.beta) * C_new)
 
@@ -111,8 +123,12 @@ class Bounder:
         least = gains.min(axis=2, where=allowed[:, None], initial=np.inf)
         node, code = np.nonzero(allowed)
         point = np.where(Phi.any(axis=2), -np.inf, least).argmax(axis=1)[node]
-        new, chosen, place = nodes.select(node), (node, point, code), (np.arange(len(node)), point)
-        new.Phi[place], new.D[place], new.C[place] = codes[code], D_new[chosen], C_new[chosen]
+        new = nodes.select(node)
+        chosen = (node, point, code)
+        place = (np.arange(len(node)), point)
+        new.Phi[place] = codes[code]
+        new.D[place] = D_new[chosen]
+        new.C[place] = C_new[chosen]
         return new._replace(bounds=new.bounds + gains[chosen]), point
 
 
@@ -135,10 +151,15 @@ class _Search:
     """Depth first. `open` is a stack, and every other node without children is in `_leaves`."""
 
     def __init__(self, start: Network, tol: float, rng: np.random.Generator) -> None:
-        problem, h = start.problem, start.Phi.shape[1]
-        self.best, self._tol, self._rng = start, tol, rng
-        self._bounder, self._steps = Bounder(problem, h), Alternation(problem)
-        self.open, self.count = self._bounder.root(), 1
+        problem = start.problem
+        h = start.Phi.shape[1]
+        self.best = start
+        self._tol = tol
+        self._rng = rng
+        self._bounder = Bounder(problem, h)
+        self._steps = Alternation(problem)
+        self.open = self._bounder.root()
+        self.count = 1
         self._type = np.float32 if tol >= 1e-4 else np.float64
         self._links = [(np.zeros(1, int), np.zeros(1, int), np.zeros((1, h), bool))]
         self._leaves: list[tuple[Array, ...]] = []
@@ -148,9 +169,11 @@ class _Search:
     def step(self, room: int) -> bool:
         """Bound and branch the nodes on top, unless they could have more children than `room`."""
         bounder = self._bounder
-        if not (size := min(self._batch, room // len(bounder.codes))):
+        size = min(self._batch, room // len(bounder.codes))
+        if not size:
             return False
-        nodes, self.open = self.open.select(slice(-size, None)), self.open.select(slice(-size))
+        nodes = self.open.select(slice(-size, None))
+        self.open = self.open.select(slice(-size))
         nodes = self._unclosed(bounder.swept(nodes, _SWEEPS, self._rng))
         whole = nodes.Phi.max(axis=2).min(axis=1) > 0
         for index in np.flatnonzero(whole)[::-1]:
@@ -172,17 +195,20 @@ class _Search:
 
     def _settle(self, node: Nodes) -> None:
         """A node that codes every point is a network, once its two SVMs are solved."""
-        problem, node = self.best.problem, self._unclosed(node)
+        problem = self.best.problem
+        node = self._unclosed(node)
         if len(node.numbers):
             state = self._steps.fit_weights(node.Phi[0], _WEIGHTS * self._tol)
-            node.D[0], node.C[0, problem.labelled] = problem.k * state.first.D, state.second.D
+            node.D[0] = problem.k * state.first.D
+            node.C[0, problem.labelled] = state.second.D
             self._keep(node)
             if state.value < self.best.objective:
                 better = self._steps.network(self._steps.descend(state, _WEIGHTS * self._tol, 20))
                 self.best = min(self.best, better, key=lambda network: network.objective)
 
     def _keep(self, nodes: Nodes) -> None:
-        o, Lambda = (nodes.Phi - nodes.D) / self.best.problem.k, self._bounder.Y - nodes.C
+        o = (nodes.Phi - nodes.D) / self.best.problem.k
+        Lambda = self._bounder.Y - nodes.C
         self._leaves.append((nodes.numbers, o.astype(self._type), Lambda.astype(self._type)))
 
     def tree(self) -> Tree:
@@ -210,7 +236,8 @@ def solve_exact(
     It suits a few dozen points. At a limit, it returns the best network found and its true gap,
     with a `NotCertifiedWarning`. Checking the tree comes after `time_limit`.
     """
-    h, monitor = validated_units(problem, n_units), Monitor(tol, time_limit)
+    h = validated_units(problem, n_units)
+    monitor = Monitor(tol, time_limit)
     rounding = "the search is exponential; use round_solution"
     limits.require(problem.t, "points of an exact search", limits.EXACT_POINTS, rounding)
     # With so many units the count of codes is no smaller, and could take minutes to form.
@@ -222,14 +249,16 @@ def solve_exact(
     half = Monitor(1e-2, max(0.0, monitor.remaining / 2), warning=None)
     relaxed = run(problem, half, seed=seed)
     start = round_solution(relaxed, n_units=h, tol=_WEIGHTS * monitor.tol, seed=seed)
-    search, ending = _Search(start, monitor.tol, np.random.default_rng(seed)), Status.STALLED
+    search = _Search(start, monitor.tol, np.random.default_rng(seed))
+    ending = Status.STALLED
     with one_thread():
         while len(search.open.numbers) and ending is Status.STALLED:
             if monitor.remaining <= 0:
                 ending = Status.TIME_LIMIT
             elif not search.step(most - search.count):
                 ending = Status.ITERATION_LIMIT
-        tree, best = search.tree(), search.best
+        tree = search.tree()
+        best = search.best
     lower = max(tree.lower_bound, start.lower_bound)
     advice = "raise max_nodes or tol" if most < fitting else "no larger tree fits; raise tol"
     status = monitor.conclude(

@@ -41,8 +41,10 @@ def _by_class(problem: Problem, F: Array, h: int, rng: np.random.Generator) -> A
 
     A labelled point prefers its class's nearest units. The others follow a first layer fitted so.
     """
-    rows, k = problem.labelled, problem.k
-    classes = np.unique(y := problem.y[rows])
+    rows = problem.labelled
+    k = problem.k
+    y = problem.y[rows]
+    classes = np.unique(y)
     if h < k * len(classes):
         raise InputError(
             f'init="classes" needs at least {k * len(classes)} units, k for each class'
@@ -53,7 +55,8 @@ def _by_class(problem: Problem, F: Array, h: int, rng: np.random.Generator) -> A
         centres = kmeans(points, rng.permutation(points)[: len(units)])[0]
         centres = centres[np.arange(len(units)) % len(centres)]
         nearness[np.ix_(y == label, units)] = -cdist(points, centres)
-    Phi, known = top_codes(nearness, k), dense_factor(F[rows])
+    Phi = top_codes(nearness, k)
+    known = dense_factor(F[rows])
     first = multiclass_svm(Phi, known.R, problem.alpha / k**2, Phi / k, tol=SEARCH_TOL)
     responses = F @ known.to_public(first.W)
     responses[rows] = Phi
@@ -81,11 +84,14 @@ def train_local(
     `callback(start, objective)` is called after each start. The result's `lower_bound` is 0
     until `bounded_by` gives it a relaxation's.
     """
-    h, tol = validated_units(problem, n_units), positive_number("tol", tol)
+    h = validated_units(problem, n_units)
+    tol = positive_number("tol", tol)
     max_rounds = positive_integer("max_rounds", max_rounds)
-    rng, responses = np.random.default_rng(seed), INITS[choice("init", init, tuple(INITS))]
+    rng = np.random.default_rng(seed)
+    responses = INITS[choice("init", init, tuple(INITS))]
     with one_thread():
-        steps, best = Alternation(problem), None
+        steps = Alternation(problem)
+        best = None
         for start in range(positive_integer("n_starts", n_starts)):
             Phi = top_codes(responses(problem, steps.F, h, rng), problem.k)
             state = steps.descend(Phi, max(tol, SEARCH_TOL), max_rounds)
@@ -112,7 +118,8 @@ def round_solution(
     `tol` is the relative gap to which the final weights are optimal for the final codes.
     """
     problem = solution.problem
-    h, tol = validated_units(problem, n_units), positive_number("tol", tol)
+    h = validated_units(problem, n_units)
+    tol = positive_number("tol", tol)
     max_rounds = positive_integer("max_rounds", max_rounds)
     return rounded(problem, solution, h, tol, max_rounds, seed).bounded_by(solution)
 
@@ -123,7 +130,8 @@ def rounded(
     """The same with no bound. `guide` may solve any relaxation on these points."""
     with one_thread():
         starts = {Phi.tobytes(): Phi for Phi in _starts(guide, h, seed)}
-        steps, rough = Alternation(problem), max(tol, SEARCH_TOL)
+        steps = Alternation(problem)
+        rough = max(tol, SEARCH_TOL)
         states = (steps.descend(Phi, rough, max_rounds) for Phi in starts.values())
         best = min(states, key=attrgetter("value"))
         for factor in _STIFFENING:
@@ -135,7 +143,8 @@ def rounded(
 
 def _starts(solution: Solution, h: int, seed: int) -> Iterator[Array]:
     """Codes from clusters of H's rows and, for k > 1, from a nonnegative factorisation of N."""
-    H, k = solution.primal.H, solution.problem.k
+    H = solution.primal.H
+    k = solution.problem.k
     for groups in _clusterings(solution, h - k + 1, seed):
         groups = _by_first_appearance(groups)
         count = groups.max() + 1
@@ -151,7 +160,8 @@ def _starts(solution: Solution, h: int, seed: int) -> Iterator[Array]:
 
 def _clusterings(solution: Solution, most: int, seed: int) -> Iterator[Array]:
     """Partitions into at most `most` groups. Fewer is often better, as a unit may stay idle."""
-    H, labels = solution.primal.H, solution.labels
+    H = solution.primal.H
+    labels = solution.labels
     most = min(most, len(H))
     yield np.zeros(len(H), dtype=int)
     if len(np.unique(labels)) <= most:

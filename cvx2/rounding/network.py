@@ -39,7 +39,8 @@ class Network:
     @cached_property
     def objective(self) -> float:
         """The objective of (2), computed from the problem, Phi, W and V, and rounded up."""
-        problem, Phi = self.problem, self.Phi.astype(float)
+        problem = self.problem
+        Phi = self.Phi.astype(float)
         responses = problem.data.responses(self.W)
         leads = responses * problem.k + (1 - Phi) - (responses * Phi).sum(axis=1)[:, None]
         first = problem.data.weight_norm(self.W, responses) * (problem.alpha / 2)
@@ -134,7 +135,8 @@ class Alternation:
 
     def fit_weights(self, Phi: Array, tol: float, previous: State | None = None) -> State:
         """Two multiclass SVMs. With D = Phi/k - stochastic, (4) is max_D <D, Phi - k psi>."""
-        problem, k = self.problem, self.problem.k
+        problem = self.problem
+        k = self.problem.k
         warm = (None, None) if previous is None else (previous.first, previous.second)
         first = multiclass_svm(
             Phi, self.F, problem.alpha / k**2, Phi / k, tol=tol, warm_start=warm[0]
@@ -143,7 +145,8 @@ class Alternation:
         second = multiclass_svm(
             problem.Y, codes.R, problem.beta, problem.Y, tol=tol, warm_start=warm[1]
         )
-        W, V = first.W / k, codes.to_public(second.W).T
+        W = first.W / k
+        V = codes.to_public(second.W).T
         responses = self.F @ W
         value = objective(problem, Phi, responses, float(np.vdot(W, W)), V)
         rounds = 1 if previous is None else previous.rounds + 1
@@ -151,7 +154,8 @@ class Alternation:
 
     def fit_codes(self, state: State) -> Array:
         """Each point's best code. For an unlabelled point that is the k largest responses."""
-        problem, k = self.problem, self.problem.k
+        problem = self.problem
+        k = self.problem.k
         top = top_codes(state.responses, k)
         gain = code_losses(state.Phi, state.responses, k) - code_losses(top, state.responses, k)
         Phi = np.where(gain[:, None] > _LEAST_GAIN, top, state.Phi)
@@ -177,7 +181,8 @@ class Alternation:
 
     def network(self, state: State) -> Network:
         """The state, with W in the user's coordinates."""
-        problem, features = self.problem, self.factor
+        problem = self.problem
+        features = self.factor
         W = features.R.T @ state.first.coefficients * (problem.k / problem.alpha)
         if features.R is self.F:
             W = state.first.W / problem.k
@@ -201,14 +206,16 @@ def multiclass_svm(
 
 def _labelled_codes(problem: Problem, Phi: Array, responses: Array, V: Array) -> Array:
     """The best of all codes if they are few; otherwise the best within one swap."""
-    (l, h), k = Phi.shape, problem.k
+    l, h = Phi.shape
+    k = problem.k
     table = None
     if k == 1 or math.comb(h, k) <= MAX_ENUMERATED_CODES:
         table = np.eye(h)[np.array(list(combinations(range(h), k)))].sum(axis=1)
     count = k * (h - k) if table is None else len(table)
     best = Phi.copy()
     for rows in row_blocks(l, (count + 1) * max(h, len(V))):
-        own, Y = Phi[rows, None], problem.Y[rows, None]
+        own = Phi[rows, None]
+        Y = problem.Y[rows, None]
         others = _swaps(Phi[rows], k) if table is None else np.tile(table, (len(own), 1, 1))
         options = np.concatenate([own, others], axis=1)  # points x options x units
         hinge = problem.second_loss.values(options @ V.T, Y)

@@ -65,7 +65,8 @@ def leaf_bounds(problem: Problem, tree: Tree) -> Array:
         raise TreeError(f"the tree's {len(Phi)} leaves need multipliers of the shapes {shapes}")
     if not (np.isfinite(tree.o).all() and np.isfinite(tree.Lambda).all()):
         raise TreeError("the tree's multipliers hold NaN or infinity")
-    K, blocks = problem.data.kernel(), row_blocks(len(Phi), Phi[0].size * problem.n_classes)
+    K = problem.data.kernel()
+    blocks = row_blocks(len(Phi), Phi[0].size * problem.n_classes)
     with np.errstate(all="ignore"):  # whatever overflows gives the bound 0
         parts = [_bounds(problem, K, Phi[b], tree.o[b], tree.Lambda[b]) for b in blocks]
     return np.fmax(np.concatenate(parts), 0.0)
@@ -77,14 +78,17 @@ def _leaf_codes(problem: Problem, tree: Tree) -> Array:
     Reordering units changes no objective. So where two neighbouring units are equal so far, a
     code that has the second but not the first may be left out.
     """
-    n, t, k = len(tree.parents), problem.t, problem.k
+    n = len(tree.parents)
+    t = problem.t
+    k = problem.k
     if not n or np.shape(tree.points) != (n,) or np.shape(tree.codes)[:-1] != (n,):
         raise TreeError("the tree needs a parent, a point and a code for each node")
     h = validated_units(problem, np.shape(tree.codes)[1])
     limits.require(math.comb(h, k), "codes of a point", limits.EXACT_CODES, "use fewer units")
     every = [tuple(unit in on for unit in range(h)) for on in combinations(range(h), k)]
     nodes = zip(*(np.asarray(a).tolist() for a in (tree.parents, tree.points)), strict=True)
-    Phi, known = np.zeros((n, t, h), dtype=bool), set(every)
+    Phi = np.zeros((n, t, h), dtype=bool)
+    known = set(every)
     children = defaultdict(set)
     for node, (parent, point) in enumerate(nodes):
         if node:
@@ -108,11 +112,14 @@ def _leaf_codes(problem: Problem, tree: Tree) -> Array:
 
 
 def _bounds(problem: Problem, K: Ball, Phi: Array, o: Array, Lambda: Array) -> Array:
-    coded, Phi, k = Phi.any(axis=2, keepdims=True), Phi.astype(float), problem.k
+    coded = Phi.any(axis=2, keepdims=True)
+    Phi = Phi.astype(float)
+    k = problem.k
     first = np.eye(Phi.shape[2])[Phi.argmax(axis=2)] * coded  # the unit that takes what is left
     Y = (problem.y[:, None] == np.arange(problem.n_classes)) * (coded * 1.0)
-    (moved, pull), (wrong, C) = _moves(o, first), _moves(Lambda, Y)
-    D = pull * k + (Phi - k * first)
+    moved, residual = _moves(o, first)
+    wrong, C = _moves(Lambda, Y)
+    D = residual * k + (Phi - k * first)
     CPhi = Ball(C.mid.mT, C.rad.mT) @ Phi
     one = _total(Ball(moved * (1 - Phi))) - _total((K @ D) * D) / problem.alpha / 2
     two = _total(Ball(wrong)) - _total(CPhi * CPhi) / problem.beta / 2
@@ -123,8 +130,10 @@ def _moves(M: Array, own: Array) -> tuple[Array, Ball]:
     """Rows made stochastic: their entries outside `own`, and `own` less the whole row."""
     flat = own.reshape(-1, own.shape[2])
     moved = margins.elsewhere(np.reshape(M, flat.shape) * flat.sum(axis=1, keepdims=True), flat)
-    pull = margins.pull_ball(moved, flat)
-    return moved.reshape(own.shape), Ball(pull.mid.reshape(own.shape), pull.rad.reshape(own.shape))
+    residual = margins.residual_ball(moved, flat)
+    return moved.reshape(own.shape), Ball(
+        residual.mid.reshape(own.shape), residual.rad.reshape(own.shape)
+    )
 
 
 def _total(terms: Ball) -> Ball:

@@ -14,7 +14,8 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 def _statements(lines: list[str]) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
-        if tokens := [token for token in _TOKEN.findall(line) if token[0] != "%"]:
+        tokens = [token for token in _TOKEN.findall(line) if token[0] != "%"]
+        if tokens:
             yield number, tokens
 
 
@@ -31,7 +32,9 @@ def is_arff(lines: list[str]) -> bool:
 
 def read_arff(path: Path, lines: list[str]) -> Table:
     """A missing value becomes a blank, and a nominal attribute is a category."""
-    statements, header, nominal = _statements(lines), list[str](), dict[int, list[str]]()
+    statements = _statements(lines)
+    header = list[str]()
+    nominal = dict[int, list[str]]()
 
     def fault(number: int, cause: str) -> InputError:
         return InputError(f"{path}, row {number} is not valid ARFF: {cause}")

@@ -60,7 +60,8 @@ def key(cell: str, keep: str | None = None) -> str:
     if keep == "spelling":
         return tidy(cell)
     text = unicodedata.normalize("NFKC", tidy(cell)).translate(_TYPESET)
-    if whole := _WHOLE.fullmatch(text):
+    whole = _WHOLE.fullmatch(text)
+    if whole:
         return whole[1]
     text = text.rstrip(".") or text
     return text if keep else text.casefold()
@@ -84,7 +85,9 @@ def readings(cell: str) -> tuple[float | None, float | None]:
     match = _DRESSED.fullmatch(text)
     if match is None or (match[1] and match[2]) or not match[3].strip(".,' "):
         return None, None
-    sign, digits, exponent = match[1] + match[2], match[3], match[4] or ""
+    sign = match[1] + match[2]
+    digits = match[3]
+    exponent = match[4] or ""
 
     def value(point: str, group: str) -> float | None:
         # The one mark in 1.000e3 is a decimal mark.

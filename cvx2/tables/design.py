@@ -114,7 +114,8 @@ def _given_roles(
             f"{table.names[label]!r} is the label, so --use, --ignore, --categorical and "
             "--sample-weight cannot name it; name another column"
         )
-    if both := ignored & (forced | categorical):
+    both = ignored & (forced | categorical)
+    if both:
         raise InputError(
             f"column {table.names[min(both)]!r} is both to be used and to be left out; choose one"
         )
@@ -198,7 +199,8 @@ def _judge_order(
         and Verdict.OUTSIDE not in verdicts.values()
     ):
         return []  # with one column to learn from, there is nothing to choose
-    if asked := [table.names[j] for j in verdicts if verdicts[j] is Verdict.ASK]:
+    asked = [table.names[j] for j in verdicts if verdicts[j] is Verdict.ASK]
+    if asked:
         raise InputError(f"{table.path}: {doubt_about(asked, table.is_file)}")
     for j, verdict in verdicts.items():
         if verdict in (Verdict.ORDER, Verdict.OUTSIDE):
@@ -278,6 +280,7 @@ def _sparse_design(table: Table, X: Sparse, choices: Choices) -> Design:
         raise InputError("an svmlight file has plain numbers; leave out --decimal and --date-order")
     if COST in table.names and not choices.ignore:
         table.notes.append(f"the costs are not used unless you pass --sample-weight {COST}")
-    if not len(indices := np.unique(X.indices[X.data != 0]).astype(np.int64)):
+    indices = np.unique(X.indices[X.data != 0]).astype(np.int64)
+    if not len(indices):
         raise InputError(f"{table.path} has no column to learn from: every value is 0")
     return Design(Schema([], [], indices), columns_at(X, indices), {})

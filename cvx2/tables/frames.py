@@ -35,7 +35,8 @@ def is_numeric(table: Table) -> bool:
 
 def table_of(X: Any, names: list[str]) -> Table:
     """A frame or a validated array, with these names for its columns."""
-    if (frame := as_frame(X)) is not None:
+    frame = as_frame(X)
+    if frame is not None:
         table = frame_table(frame)
         return Table("X", names, table.columns, table.row_numbers, typed=table.typed)
     X = dense(X)

@@ -47,14 +47,16 @@ def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 def first_row(rows: Iterable[Row], wanted: Sequence[str], at: int | None) -> Top | None:
     """Row `at`, or the first with the most wanted names that is well filled and regular."""
-    keys, found = set(map(name_key, wanted)), []
+    keys = set(map(name_key, wanted))
+    found = []
     head = list(islice((row for row in rows if row[0] >= (at or 0)), _HEAD + _BELOW))
     cells = [row for _, row in head]
     for i, (number, row) in enumerate(head[: 1 if at else _HEAD]):
         under_full_row = len(cells[i - 1]) == len(row) < 2 * _filled(cells[i - 1])
         if i and (_filled(row) < 2 or (under_full_row and any(map(is_number, row)))):
             continue
-        below, names = cells[i + 1 : i + 1 + _BELOW], len(keys.intersection(map(name_key, row)))
+        below = cells[i + 1 : i + 1 + _BELOW]
+        names = len(keys.intersection(map(name_key, row)))
         short = (i == 0 or names > 0) and _has_row_names(row, below)
         alike = sum(len(other) == len(row) + short for other in below)
         regular = len(row) > 1 and 2 * alike >= max(1, len(below))
@@ -87,7 +89,8 @@ def assemble(
     `knows` is given if a model is to predict the rows. None that it can read is then skipped.
     """
     header = top.cells if titled else [str(j + 1) for j in range(len(top.cells))]
-    start, skipped = top.number, defaultdict[str, list[int]](list)
+    start = top.number
+    skipped = defaultdict[str, list[int]](list)
 
     def is_comment(row: list[str]) -> bool:
         alone = _filled(row) == 1 and (len(row) < width or not mark)
@@ -104,7 +107,7 @@ def assemble(
             elif row[0].startswith("#") and is_comment(row):
                 skipped["skipped, a comment"].append(number)
             elif _filled(row[width:]):
-                quote = f"quote any cell that holds a {mark!r}, or " * bool(mark)
+                quote = f"quote any cell that holds a {mark!r}, or " if mark else ""
                 raise InputError(
                     f"{path}, row {number}, column {width + 1}: the row has {len(row)} cells and "
                     f"the header (row {start}) has {width}; {quote}give every column a title"
@@ -114,23 +117,28 @@ def assemble(
                     short[number] = f"short, so blank from column {tidy(header[len(row)])!r} on"
                 yield number, (row + [""] * (width - len(row)))[:width]
 
-    width, short = len(header), dict[int, str]()
+    width = len(header)
+    short = dict[int, str]()
     numbers, cells = cell_array(path, data(), width)
     while len(cells) > 1 and (reason := _below_table(header, cells, knows)):
         skipped[reason].insert(0, numbers[-1])
-        numbers, cells = numbers[:-1], cells[:-1]
+        numbers = numbers[:-1]
+        cells = cells[:-1]
     if titled and _are_units(cells[: _BELOW + 1].tolist()):
         skipped["skipped, a row of units"].append(numbers[0])
-        numbers, cells = numbers[1:], cells[1:]
+        numbers = numbers[1:]
+        cells = cells[1:]
     for number in filter(lambda number: numbers[0] <= number <= numbers[-1], short):
         skipped[short[number]].append(number)
     while width > 1 and not header[width - 1].strip() and not cells[:, width - 1].any():
         width -= 1  # a separator at the end of every row
     table = Table(path, header[:width], list(cells.T[:width]), numbers, delimiter=mark)
     if titled:
-        table.header_row, table.doubtful_header = start, _is_like_data(header, cells[:200])
+        table.header_row = start
+        table.doubtful_header = _is_like_data(header, cells[:200])
     for reason, found in skipped.items():
-        table.notes.append(f"row{'s' * (len(found) > 1)} {listed([*map(str, found)], 5)}: {reason}")
+        rows = "rows" if len(found) > 1 else "row"
+        table.notes.append(f"{rows} {listed([*map(str, found)], 5)}: {reason}")
     return table
 
 

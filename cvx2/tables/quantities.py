@@ -156,17 +156,20 @@ def _date_readings(cell: str) -> Readings:
 
 @lru_cache(maxsize=4096)  # a column of times repeats its days
 def _day_readings(text: str) -> Readings:
-    if match := _EITHER_ORDER.fullmatch(text):
+    match = _EITHER_ORDER.fullmatch(text)
+    if match:
         first, second, year = match.groups()
         return _days(year, second, first), _days(year, first, second)
-    if match := _WEEK.fullmatch(text):
+    match = _WEEK.fullmatch(text)
+    if match:
         with suppress(ValueError):
             monday = float(
                 date.fromisocalendar(int(match[1]), int(match[2]), 1).toordinal() - _EPOCH
             )
             return monday, monday
     for pattern in _ONE_ORDER:
-        if match := pattern.fullmatch(text):
+        match = pattern.fullmatch(text)
+        if match:
             parts = match.groupdict()
             month = parts.get("month") or str(3 * int(parts["quarter"]) - 2)
             days = _days(parts["year"], month, parts.get("day") or "1")
@@ -189,7 +192,8 @@ def _days(year: str, month: str, day: str) -> float | None:
 
 def _duration_readings(cell: str) -> Readings:
     text = tidy(cell).casefold()
-    if match := _CLOCK.fullmatch(text):
+    match = _CLOCK.fullmatch(text)
+    if match:
         return _clock_readings(match)
     sign = -1 if text.startswith("-") else 1
     text = text.removeprefix("-")

@@ -159,7 +159,8 @@ def _read_delimited(
     if quoted and any(map(_R_ESCAPE.search, lines)):
         lines = [line.replace('\\"', '""') for line in lines]
     mark = guesses.separator(lines, wanted, at)
-    if (top := guesses.first_row(guesses.split_rows(lines, mark), wanted, at)) is None:
+    top = guesses.first_row(guesses.split_rows(lines, mark), wanted, at)
+    if top is None:
         raise InputError(f"{path} is empty from row {at} on" if at else f"{path} is empty")
     if any('"' in line for line in lines):
         _require_closed_quotes(path, lines, mark, top.cells)
@@ -179,9 +180,11 @@ def _read_delimited(
 
 def _require_closed_quotes(path: Path, lines: list[str], mark: str, header: list[str]) -> None:
     """A stray quote makes one cell of many rows, so a row of several lines is read strictly."""
-    reader, start = csv.reader(lines, delimiter=mark, skipinitialspace=True), 0
+    reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)
+    start = 0
     for number, row in enumerate(reader, 1):
-        own, start = lines[start : reader.line_num], reader.line_num
+        own = lines[start : reader.line_num]
+        start = reader.line_num
         try:
             if len(own) > 1:
                 list(csv.reader(own, delimiter=mark, skipinitialspace=True, strict=True))

@@ -143,7 +143,8 @@ class Schema(NamedTuple):
             kind = "a table with named columns" if self.indices is None else "an svmlight file"
             raise InputError(f"the model was trained on {kind}, and {table.path} is not one")
         places = [table.find(column.name) for column in self.columns]
-        if absent := [c.name for c, j in zip(self.columns, places, strict=True) if j is None]:
+        absent = [c.name for c, j in zip(self.columns, places, strict=True) if j is None]
+        if absent:
             raise InputError(
                 f"{table.path} lacks columns that the model needs: "
                 f"{listed([*dict.fromkeys(absent)])}; it has {listed(table.names)}"

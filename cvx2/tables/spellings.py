@@ -41,18 +41,21 @@ def values_of(cells: Array, keep: str | None, others: Callable[[], Array]) -> di
 def merges(what: str, values: dict[str, list[str]]) -> list[str]:
     """A note on the values that have several spellings, if there are any."""
     merged = [spelt for spelt in values.values() if len(spelt) > 1]
+    if not merged:
+        return []
     by_case = all(len({text.casefold() for text in spelt}) == 1 for spelt in merged)
     shown = [f"{listed([*map(repr, rest)], 3)} read as {first!r}" for first, *rest in merged[:4]]
-    more = f" and {len(merged) - 4} more" * (len(merged) > 4)
+    more = f" and {len(merged) - 4} more" if len(merged) > 4 else ""
     flag = "--keep-case" if by_case else "--exact-spelling"
-    return [f"{what} {', '.join(shown)}{more} ({flag} keeps them apart)"] * bool(merged)
+    return [f"{what} {', '.join(shown)}{more} ({flag} keeps them apart)"]
 
 
 def _differ(A: Array, B: Array) -> bool:
     """Whether some column has another mean in A than in B, by Student's test."""
     with np.errstate(all="ignore"):
         m, n = (np.isfinite(M).sum(axis=0) for M in (A, B))
-        a, b = np.nansum(A, axis=0) / m, np.nansum(B, axis=0) / n
+        a = np.nansum(A, axis=0) / m
+        b = np.nansum(B, axis=0) / n
         squares = np.nansum((A - a) ** 2, axis=0) + np.nansum((B - b) ** 2, axis=0)
         # Half a row of the other kind keeps a few rows that agree from counting as certain.
         error = np.sqrt((squares + (a - b) ** 2 / 2) / (m + n - 2) * (1 / m + 1 / n))

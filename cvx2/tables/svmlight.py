@@ -14,7 +14,8 @@ from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array, Sparse, columns_at
 from cvx2.tables.table import TEXT, Table
 
-LABEL, COST = "label", "cost"
+LABEL = "label"
+COST = "cost"
 _SPECIAL = re.compile(r"(?<!\S)(?:qid|sid|cost):\S+\s*")  # a query, a slack variable, a weight
 _COST = re.compile(r"(?<!\S)cost:(\S+)")
 _LINE = re.compile(r'([^\s:;|"]+\s+)?\d+:[^\s:,;|"]+(\s+\d+:\S+)*')
@@ -25,7 +26,8 @@ def _content(lines: list[str]) -> Iterator[tuple[int, str, str]]:
     """The number, data and comment of each line that has data."""
     for number, line in enumerate(lines, 1):
         data, _, comment = line.partition("#")
-        if data := data.strip().strip("\x1a"):
+        data = data.strip().strip("\x1a")
+        if data:
             yield number, data, comment.strip()
 
 
@@ -40,15 +42,19 @@ def read_svmlight(path: Path, lines: list[str]) -> Table:
     """The columns label, features and, if any line has one, cost. A label may be left out."""
     from sklearn.datasets import load_svmlight_file  # slow to import, and seldom needed
 
-    cells, pairs, header = [], {}, [LABEL, "features"]
+    cells = []
+    pairs = {}
+    header = [LABEL, "features"]
     for number, data, comment in _content(lines):
         words = data.split()
-        label, rest = "" if ":" in words[0] else words.pop(0), " ".join(words)
+        label = "" if ":" in words[0] else words.pop(0)
+        rest = " ".join(words)
         if "," in label:
             raise InputError(f"{path}, row {number}: {label!r} is several labels; give a row one")
         special = "id:" in rest or "cost:" in rest
         pairs[number] = _SPECIAL.sub("", rest) if special else rest
-        if cost := special and _COST.search(rest):
+        cost = special and _COST.search(rest)
+        if cost:
             header[2:] = [COST]
         cells.append((label, f"{rest} # {comment}" if comment else rest, cost[1] if cost else "1"))
     try:  # zero_based keeps indices as written, so that two files agree whatever they hold
@@ -74,13 +80,16 @@ def _faults(pairs: dict[int, str]) -> Iterator[str]:
         last = -1
         for word in line.split():
             pair = _PAIR.fullmatch(word)
-            if not (pair and last < (last := int(pair[1])) < 2**31 and abs(float(pair[2])) < 1e100):
+            if not (pair and last < int(pair[1]) < 2**31 and abs(float(pair[2])) < 1e100):
                 yield f", row {number}, at {word!r}"
+            if pair:
+                last = int(pair[1])
 
 
 def _is_kernel(X: Sparse) -> bool:
     """Whether index 0 numbers the rows, and the columns of those numbers are symmetric."""
-    serials = columns_at(head := X[:50], np.array([0])).toarray().ravel()
+    head = X[:50]
+    serials = columns_at(head, np.array([0])).toarray().ravel()
     whole = (serials % 1 == 0) & (serials >= 1) & (serials < X.shape[1])
     if len(serials) < 2 or not whole.all() or len(set(serials)) < len(serials):
         return False
@@ -98,6 +107,7 @@ def aligned(table: Table, X: Sparse, indices: Array, shift: int | None) -> Spars
             f"{table.path} seems to count its indices from {int(step < 0)}, and the training file "
             f"from {int(step > 0)}; pass --shift-indices={step}, or 0 if they count alike"
         )
-    if count := unseen[shift or 0]:
+    count = unseen[shift or 0]
+    if count:
         table.notes.append(f"{count} values are ignored, as training never saw their indices")
     return columns_at(X, indices - (shift or 0))

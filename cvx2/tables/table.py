@@ -16,7 +16,8 @@ from cvx2.numerics.arrays import Array, Sparse
 from cvx2.tables.cells import name_key, spelt, tidy
 
 TEXT = np.dtypes.StringDType()
-PREDICTION, CONFIDENCE = "prediction", "confidence"
+PREDICTION = "prediction"
+CONFIDENCE = "confidence"
 Row: TypeAlias = tuple[int, list[str]]  # its number, as a spreadsheet shows it, and its cells
 
 
@@ -50,7 +51,8 @@ class Table:
     @cached_property
     def names(self) -> list[str]:
         """The titles, tidied, with a name for an empty one and a number on a repeated one."""
-        names, seen = [], Counter[str]()
+        names = []
+        seen = Counter[str]()
         for j, title in enumerate(self.header):
             name = base = tidy(title) or f"(column {j + 1})"
             while seen[name]:
@@ -70,14 +72,16 @@ class Table:
     def find(self, name: str) -> int | None:
         """The column with exactly this name or, failing that, with another spelling of it."""
         found = self._places.get(name_key(name), [])
-        if len(found := [j for j in found if self.names[j] == name] or found) > 1:
+        found = [j for j in found if self.names[j] == name] or found
+        if len(found) > 1:
             spellings = " or ".join(repr(self.names[j]) for j in found[:2])
             raise InputError(f"{self.path}: {name!r} could be column {spellings}; spell it as one")
         return found[0] if found else None
 
     def column(self, name: str, purpose: str) -> int:
         """`find`, for a column that has to be there."""
-        if (j := self.find(name)) is None:
+        j = self.find(name)
+        if j is None:
             has = listed(self.names)
             raise InputError(f"{self.path} has no column {name!r} ({purpose}); it has {has}")
         return j
@@ -112,7 +116,9 @@ def require_cells(path: Path | str, count: int) -> None:
 
 def cell_array(path: Path, rows: Iterator[Row], width: int) -> tuple[Array, Array]:
     """The rows' numbers and cells. Few are held as Python strings at a time."""
-    numbers, blocks, size = list[int](), list[Array](), 0
+    numbers = list[int]()
+    blocks = list[Array]()
+    size = 0
     while block := list(islice(rows, 1 + (1 << 16) // width)):
         # A workbook stores a repeated text once, so its own size is no limit on the table's.
         numbers += [number for number, _ in block]

@@ -26,7 +26,11 @@ def possible_marker(labels: Collection[str], blanks: bool) -> str | None:
     "-" is a class beside "+", and so is a plain "none" where blanks mark the unlabelled rows.
     """
     keys = set(map(key, labels))
-    words = MISSING - {"", "-" * ("+" in keys)} | ({"-1"} if len(keys) > 2 else set())
+    words = set(MISSING) - {""}
+    if "+" in keys:
+        words.discard("-")
+    if len(keys) > 2:
+        words.add("-1")
     return next((x for x in labels if key(x) in words and not (blanks and x == "none")), None)
 
 
@@ -37,7 +41,8 @@ def read_targets(
     cells = table.text(j)
     values = values_of(cells, keep, features)
     require_title(table, j, key(table.header[j], keep) in values)
-    blanks, first = values.pop("", None) is not None, [spelt[0] for spelt in values.values()]
+    blanks = values.pop("", None) is not None
+    first = [spelt[0] for spelt in values.values()]
     if marker is None and table.features is not None and values.keys() == {"-1", "0", "1"}:
         marker = "0"
         table.notes.append("label 0 means unlabelled, as in SVMlight (--unlabelled '' keeps it)")
@@ -78,7 +83,8 @@ def require_title(table: Table, j: int, among_cells: bool = False) -> None:
 
 
 def _require_classes(table: Table, j: int, codes: Array) -> None:
-    column, sizes = f"{table.path}, column {table.names[j]!r}", np.bincount(codes[codes >= 0])
+    column = f"{table.path}, column {table.names[j]!r}"
+    sizes = np.bincount(codes[codes >= 0])
     if len(sizes) < 2:
         state = "every label is the same" if len(sizes) else "no row is labelled"
         raise InputError(f"{column}: {state}; label some rows of at least two classes")

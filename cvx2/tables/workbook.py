@@ -62,7 +62,8 @@ def read_workbook(
                 f"{path}, {cell} is a formula with no saved result; "
                 "open the workbook in a spreadsheet, and save it"
             )
-    if others := [other for other in tops if other != title]:
+    others = [other for other in tops if other != title]
+    if others:
         table.notes.insert(0, f"not read: {listed(others)} (--sheet chooses)")
     table.form = f"sheet {title!r}"
     table.typed = frozenset(
@@ -85,7 +86,8 @@ def _unsaved_formulas(
     for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
         link = next(value for name, value in sheet.items() if name.endswith("}id"))
         xml = archive.read(f"xl/{parts[link]}")
-        if (tag := _PREFIX.search(xml)) and tag[1]:
+        tag = _PREFIX.search(xml)
+        if tag and tag[1]:
             xml = xml.replace(b"<" + tag[1], b"<").replace(b"</" + tag[1], b"</")
         places = _FILLED.findall(xml) or [(b"A", b"1")]
         widest = max({letters for letters, _ in places}, key=lambda text: (len(text), text))

@@ -59,7 +59,8 @@ def named_peer(
         tried = [None] if program.takes != "dat-s" else forms if either else forms[:1]
         programs = {form: replace(program, form=form or FORMS[0]) for form in tried}
         return Peer(name, programs, limit, f"{words} {program.takes} {program.gives} {contents}")
-    name, command = words.lower(), [sys.executable, "-m", "cvx2.testing.worker"]
+    name = words.lower()
+    command = [sys.executable, "-m", "cvx2.testing.worker"]
     programs = {
         form: Program(
             [*command, name, str(form), str(limit), "{problem}", "{out}"],
@@ -120,13 +121,15 @@ def results(peers: Sequence[Peer], names: Sequence[str], folder: Path) -> Iterat
         require_checkable(problem)
     folder.mkdir(parents=True, exist_ok=True)
     for name, problem in problems.items():
-        case, code = cache(partial(_case, name, problem)), as_code(problem)
+        case = cache(partial(_case, name, problem))
+        code = as_code(problem)
         for peer in peers:
             runs = []
             for form in peer.programs:
                 key = json.dumps([peer.name, peer.identity, peer.limit, name, code, form])
                 path = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
-                if (result := kept_record(path, "run", Result)) is None:
+                result = kept_record(path, "run", Result)
+                if result is None:
                     result = _measured(peer, form, case())
                     keep_record(path, "run", asdict(result))
                 runs.append(result)

@@ -75,13 +75,15 @@ class Suite:
                 raise InputError(f"{name} must be a whole number, 0 or more, got {value!r}")
         if self.diagnose_seconds is not None:
             positive_number("diagnose_seconds", self.diagnose_seconds)
-        most, saved = positive_integer("max_points", self.max_points), _several(self.replay)
+        most = positive_integer("max_points", self.max_points)
+        saved = _several(self.replay)
         chosen = [Case(f"replay/{Path(x).stem}", instances.open_problem(x)) for x in saved] or [
             case
             for case in self._every(choice("model", self.model, MODELS), most)
             if case.problem.t <= most and (self.kernels or getattr(case.problem, "K", None) is None)
         ]
-        wanted, expected = _several(self.cases) or ["*"], _several(self.known)
+        wanted = _several(self.cases) or ["*"]
+        expected = _several(self.known)
         for pattern in wanted:
             if not any(_matches(case, [pattern]) for case in chosen):
                 raise InputError(
@@ -108,10 +110,12 @@ class Suite:
         return groups
 
     def _every(self, model: str, most: int) -> Iterator[Case]:
-        yield from closed_forms() if model == models.FIRST else ()
+        if model == models.FIRST:
+            yield from closed_forms()
         for item in map(instances.load, instances.names(max_points=most, model=model)):
             yield Case(f"library/{item.name}", item.problem, item.optimum, item.solution.primal)
-        yield from invariances() if model == models.FIRST else ()
+        if model == models.FIRST:
+            yield from invariances()
         for option in dict.fromkeys(_several(self.options)):
             if model != models.FIRST:
                 raise InputError(f"only problem (20) has options; leave them out for {model}")
@@ -141,7 +145,9 @@ def closed_forms() -> Iterator[Case]:
         "one-class-large-beta": Problem(X, [-1, 1, 1, -1], beta=10, n_classes=2),
     }.items():
         # N = k 11' costs the first layer nothing, and leaves one margin to trade against |V|^2.
-        l, c, b = len(problem.labelled), 1 - 1 / problem.n_classes, problem.b
+        l = len(problem.labelled)
+        c = 1 - 1 / problem.n_classes
+        b = problem.b
         value = b * c / 2 if b <= l / c else l - l**2 / (2 * b * c)
         yield _known(f"closed-form/{name}", problem, problem.gamma * value)
 
@@ -156,7 +162,9 @@ def closed_forms() -> Iterator[Case]:
 def invariances() -> Iterator[Case]:
     """One instance under changes that must leave its optimum as it was."""
     instance = instances.load(DISGUISED)
-    base, X, y = instance.problem, instance.problem.data.matrix, instance.problem.y
+    base = instance.problem
+    X = instance.problem.data.matrix
+    y = instance.problem.y
     order = np.argsort(y, kind="stable")
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((X.shape[1],) * 2))[0]
     changed = {
@@ -189,7 +197,8 @@ def with_option(option: str) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     for name in _WITH_OPTIONS:
         problem = instances.load(name).problem
-        t, edges = problem.t, np.triu(rng.random((problem.t,) * 2) < 0.4, 1)
+        t = problem.t
+        edges = np.triu(rng.random((problem.t,) * 2) < 0.4, 1)
         Y = np.where(problem.y < 0, np.nan, problem.y + np.linspace(-1, 0, t))
         changes: dict[str, dict[str, Any]] = {
             "squared/": {"loss": SQUARED, "y": np.c_[Y, Y**2 - 1], "n_classes": 2},

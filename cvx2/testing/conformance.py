@@ -169,13 +169,17 @@ def _examine(solve: Solver, suite: Suite, cases: list[Case], left_out: list[Left
         count = f"{len(found.failures)} of {len(trials)} cases at tol = {suite.tol:g}"
         lines = [f"the solver failed {count}", _listed(found.failures), found.text]
         error = SolverFailure("\n".join(lines + _not_run(left_out)))
-        error.problem, error.path, error.trials = found.trial.problem, found.path, trials
+        error.problem = found.trial.problem
+        error.path = found.path
+        error.trials = trials
         error.explanations = found.explanations
         raise error from getattr(found.trial.error, "__cause__", None)
-    if undecided := [t for t in trials if t.outcome is Outcome.UNDECIDED and not t.known]:
+    undecided = [t for t in trials if t.outcome is Outcome.UNDECIDED and not t.known]
+    if undecided:
         text = f"{len(undecided)} of {len(trials)} cases are proved neither right nor wrong"
         warn(f"{text}\n{_listed(undecided)}", NotCertifiedWarning, stacklevel=3)
-    if mended := [t.name for t in trials if t.known and t.outcome is Outcome.OPTIMAL]:
+    mended = [t.name for t in trials if t.known and t.outcome is Outcome.OPTIMAL]
+    if mended:
         warn(f"known failures that now pass: {', '.join(mended)}", stacklevel=3)
     return trials
 

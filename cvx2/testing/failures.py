@@ -49,7 +49,8 @@ def investigate(
 
     The worst failure's problem is saved as .npz, and as `suffix`.
     """
-    failures, folder = [t for t in trials if t.fault and not t.known], Path(suite.save_to)
+    failures = [t for t in trials if t.fault and not t.known]
+    folder = Path(suite.save_to)
     if not failures:
         return None
     failures = sorted(failures, key=lambda trial: (-round(trial.severity, 9), trial.problem.t))
@@ -62,7 +63,8 @@ def investigate(
         lines += words
     trial = shrunk(runner, failures[0]) if suite.shrink else failures[0]
     code = as_code(trial.problem)
-    lines.append(f"worst failure, {'shrunk from ' * suite.shrink}{trial.name}:")
+    origin = f"shrunk from {trial.name}" if suite.shrink else trial.name
+    lines.append(f"worst failure, {origin}:")
     lines += [f"  {code if len(code) <= 2000 else repr(trial.problem)}", f"  {trial.reason}"]
     if trial.verdict is not None and _kind(trial) == "not optimal":
         lines += [f"  {name}: {trial.verdict.summary()[name]}" for name in trial.verdict.terms]
@@ -79,7 +81,8 @@ def investigate(
         lines += _logs(failures, folder)
         lines.append(f"saved for replay in {' and '.join(map(str, paths))}")
     except (OSError, InputError) as error:
-        lines, paths = [*lines, f"it could not be saved: {error}"], []
+        lines = [*lines, f"it could not be saved: {error}"]
+        paths = []
     return Investigation(
         failures, trial, paths[0] if paths else None, shared, explanations, "\n".join(lines)
     )
@@ -129,7 +132,7 @@ def _logs(failures: list[Trial], folder: Path) -> list[str]:
         if trial.error is not None and trial.error.output:
             paths.append(folder / (re.sub(r"[^\w-]+", "-", trial.name) + ".log"))
             write_bytes(paths[-1], trial.error.output.encode())
-    more = f", and {len(paths) - 1} more logs beside it" * (len(paths) > 1)
+    more = f", and {len(paths) - 1} more logs beside it" if len(paths) > 1 else ""
     return [f"the program's output is in {path}{more}" for path in paths[:1]]
 
 
@@ -138,17 +141,20 @@ def shrunk(runner: Runner, failure: Trial) -> Trial:
 
     Hypothesis shrinks only what it drew itself, and most failures come from fixed cases.
     """
-    seen, least = {as_code(failure.problem)}, _KEPT * failure.severity
+    seen = {as_code(failure.problem)}
+    least = _KEPT * failure.severity
     runs = timeouts = 0
     while True:
         for candidate in _simpler(failure.problem):
-            if (code := as_code(candidate)) in seen:
+            code = as_code(candidate)
+            if code in seen:
                 continue
             if runs == MAX_RUNS or timeouts == _TIMEOUTS:
                 return failure
             seen.add(code)
             trial = runner.run(Case(failure.name, candidate))
-            runs, timeouts = runs + 1, timeouts + (trial.fault == TIMED_OUT)
+            runs = runs + 1
+            timeouts = timeouts + (trial.fault == TIMED_OUT)
             if _kind(trial) == _kind(failure) and trial.severity >= least:
                 failure = trial
                 break
@@ -167,13 +173,17 @@ def _kind(trial: Trial) -> str | None:
 def as_code(problem: BaseProblem[Any, Any]) -> str:
     """A Python expression that makes this problem, to the last bit."""
     fields = {n: dense(v) for n, v in problem.arguments().items() if v is not None}
-    parts = [
-        f"{name}=" * (name in problem.OPTIONS) + str(value.tolist()).replace("nan", "None")
-        if isinstance(value, np.ndarray)
-        else f"{name}={value!r}"
-        for name, value in fields.items()
-    ]
-    return f"{type(problem).__name__}{'.from_kernel' * ('K' in fields)}({', '.join(parts)})"
+    parts = []
+    for name, value in fields.items():
+        if isinstance(value, np.ndarray):
+            text = str(value.tolist()).replace("nan", "None")
+            parts.append(f"{name}={text}" if name in problem.OPTIONS else text)
+        else:
+            parts.append(f"{name}={value!r}")
+    maker = type(problem).__name__
+    if "K" in fields:
+        maker += ".from_kernel"
+    return f"{maker}({', '.join(parts)})"
 
 
 def _simpler(problem: Any) -> Iterator[Any]:
@@ -189,10 +199,12 @@ def _changes(problem: Any) -> Iterator[dict[str, Any]]:
     if given.get("K") is not None:
         R = factor(problem.data, problem.alpha).R
         yield {"K": None, "X": R if R.size else np.zeros((problem.t, 1))}
-    if (X := dense(given.get("X"))) is not None:
+    X = dense(given.get("X"))
+    if X is not None:
         yield from ({"X": X[:, kept]} for kept in _subsets(X.shape[1]))
     if isinstance(problem, Problem):
-        y, m = problem.y, problem.n_classes
+        y = problem.y
+        m = problem.n_classes
         yield from ({name: getattr(Problem, name)} for name in problem.options)
         if m > 2 and problem.second_loss.takes_classes:
             for absent in sorted(set(range(m)) - set(y), reverse=True):
@@ -200,12 +212,14 @@ def _changes(problem: Any) -> Iterator[dict[str, Any]]:
         yield from ({"k": k} for k in range(1, min(3, problem.k)))
     for name in ("alpha", "beta", "gamma"):
         yield from ({name: weight} for weight in _rounder(given.get(name) or 1.0))
-    for plainer in () if X is None else (0 * X, np.sign(X), *(np.round(X, n) for n in range(4))):
+    if X is None:
+        return
+    for plainer in (0 * X, np.sign(X), *(np.round(X, n) for n in range(4))):
         if np.array_equal(plainer, X):
             break
         yield {"X": plainer + 0.0}  # adding 0 clears negative zeros
     # Last, a point goes to the origin. That can break a symmetry which hides the fault without it.
-    for row in () if X is None else np.flatnonzero(X.any(axis=1)):
+    for row in np.flatnonzero(X.any(axis=1)):
         yield {"X": np.where(np.arange(len(X))[:, None] == row, 0.0, X)}
 
 

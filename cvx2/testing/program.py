@@ -59,7 +59,9 @@ class Program:
         """From a user's command, or the name of one of ADAPTERS."""
         adapter = None
         if command.lower() in ADAPTERS:
-            (command, adapter), takes, gives = ADAPTERS[command.lower()], "dat-s", "sol"
+            command, adapter = ADAPTERS[command.lower()]
+            takes = "dat-s"
+            gives = "sol"
         try:
             words = _words(command)
         except ValueError as error:
@@ -129,7 +131,8 @@ class Program:
     def _run(self, words: list[str], folder: str | None, log: IO[bytes]) -> tuple[int, float]:
         """Output goes to a file: a pipe would stay open as long as any grandchild lived."""
         with _process_group() as group:
-            start, empty = time.perf_counter(), subprocess.DEVNULL
+            start = time.perf_counter()
+            empty = subprocess.DEVNULL
             try:
                 child = subprocess.Popen(
                     words, cwd=folder, stdin=empty, stdout=log, stderr=log, process_group=group
@@ -140,7 +143,8 @@ class Program:
             timer = threading.Timer(min(self.timeout, threading.TIMEOUT_MAX), _stop, [child])
             try:
                 timer.start()
-                status, seconds = child.wait(), time.perf_counter() - start
+                status = child.wait()
+                seconds = time.perf_counter() - start
             finally:
                 timer.cancel()
                 _stop(child)
@@ -150,9 +154,11 @@ class Program:
         return status, seconds
 
     def _hint(self, files: dict[str, Path]) -> str:
-        if shell := _SHELL_WORDS.intersection(self.words):
+        shell = _SHELL_WORDS.intersection(self.words)
+        if shell:
             return f"; no shell is run, so {min(shell)!r} was passed as an argument"
-        if others := set(files["out"].parent.iterdir()) - set(files.values()):
+        others = set(files["out"].parent.iterdir()) - set(files.values())
+        if others:
             return f" ({files['out'].name}), but left {min(others).name}; see --out-format"
         return ""
 

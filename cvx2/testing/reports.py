@@ -61,7 +61,9 @@ def as_junit(trials: Sequence[Trial], found: Investigation | None) -> bytes:
         if trial.outcome is not Outcome.OPTIMAL:
             tag = "failure" if trial.error is None else "error"
             tag = tag if trial.fault and not trial.known else "skipped"
-            message = "a known failure: " * trial.known + printable(trial.reason)
+            message = printable(trial.reason)
+            if trial.known:
+                message = f"a known failure: {message}"
             ElementTree.SubElement(case, tag, message=message)
             counts[tag] += 1
     totals = zip(("failures", "errors", "skipped"), map(str, counts.values()), strict=True)

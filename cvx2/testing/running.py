@@ -17,7 +17,10 @@ from cvx2.core.errors import InputError, collected_warnings
 from cvx2.core.solution import Solution
 from cvx2.testing.cases import Case
 
-TIMED_OUT, CRASHED, NO_ANSWER, BAD_ANSWER = "timed out", "crashed", "no answer", "bad answer"
+TIMED_OUT = "timed out"
+CRASHED = "crashed"
+NO_ANSWER = "no answer"
+BAD_ANSWER = "bad answer"
 
 TIERS = (1e-3, 1e-6)  # the accuracies at which results are reported
 Solver: TypeAlias = Callable[[Any], Any]
@@ -90,7 +93,8 @@ class Trial:
     @property
     def severity(self) -> float:
         """The largest relative error, up to 1. A time-out counts least: it is slow to repeat."""
-        if (verdict := self.verdict) is None:
+        verdict = self.verdict
+        if verdict is None:
             return float(self.fault != TIMED_OUT)
         claims = (claim.off for claim in verdict.false_claims.values())
         return min(1.0, max(verdict.violation, verdict.excess, *claims))
@@ -110,14 +114,18 @@ class Runner:
     relaxed: bool = False
 
     def run(self, case: Case) -> Trial:
-        start, problem, given = time.perf_counter(), case.problem, None
+        start = time.perf_counter()
+        problem = case.problem
+        given = None
         try:
             given = self._call(problem)
-            seconds, answer = time.perf_counter() - start, _validated(problem, given)
+            seconds = time.perf_counter() - start
+            answer = _validated(problem, given)
         except SolverError as error:
             seconds = time.perf_counter() - start
             return Trial(case.name, problem, seconds, None, error, given, case.known)
-        target, optimum = problem.relaxation() if self.relaxed else problem, case.optimum
+        target = problem.relaxation() if self.relaxed else problem
+        optimum = case.optimum
         if self.relaxed or optimum is None or case.point is None:
             found = solve_quietly(
                 target, min(self.tolerances.accuracy, self.tolerances.feas_tol / 10)

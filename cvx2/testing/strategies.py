@@ -109,7 +109,8 @@ def codes(
 @st.composite
 def feasible_kernels(draw: st.DrawFn, t: int, *, k: int = 1) -> Array:
     """A t x t matrix N that is PSD and nonnegative, with diagonal k, of any rank from 1 to t."""
-    t, k = positive_integer("t", t), positive_integer("k", k)
+    t = positive_integer("t", t)
+    k = positive_integer("k", k)
     kind = draw(st.sampled_from(("boolean", "nonnegative factor", "boundary", "identity")))
     if kind == "boolean":
         Phi = draw(codes(t, k=k))

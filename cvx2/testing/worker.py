@@ -24,7 +24,8 @@ Run = Callable[[], Array]  # gives G, or at least its leading part. Only this is
 def _by_qics(problem: Problem, form: str, limit: float, folder: Path) -> Run:
     import qics
 
-    write_problem(problem, path := folder / "qics.dat-s", form=form)
+    path = folder / "qics.dat-s"
+    write_problem(problem, path, form=form)
     model = qics.io.read_sdpa(str(path))
 
     def run() -> Array:
@@ -42,10 +43,13 @@ def _by_cvxpy(problem: Problem, form: str, limit: float, solver: str) -> Run:
         B, offset, cost, _, n, _ = lmi_form(problem)
     else:
         A, b, offset, n, _ = conic_form(problem)
-        B, cost = -A.T, -b
-    x = offset + B @ (free := cp.Variable(len(cost)))
+        B = -A.T
+        cost = -b
+    free = cp.Variable(len(cost))
+    x = offset + B @ free
     matrix = cp.reshape(x[: n * n], (n, n), order="C")
-    statement = cp.Problem(cp.Minimize(cost @ free), [definite := matrix >> 0, x[n * n :] >= 0])
+    definite = matrix >> 0
+    statement = cp.Problem(cp.Minimize(cost @ free), [definite, x[n * n :] >= 0])
     known: dict[str, dict[str, Any]] = {
         "SCS": {"eps_abs": TOL, "eps_rel": TOL, "max_iters": 10**9, "time_limit_secs": limit},
         "CLARABEL": {"time_limit": limit, "accept_unknown": True},
@@ -78,6 +82,7 @@ if __name__ == "__main__":
     solver, form, limit, path, out = sys.argv[1:]
     problem = Problem.load(path)
     run = prepared(problem, solver, form, _SHARE * float(limit), Path(out).parent)
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    cpu = time.process_time()
     N = problem.k * run()[: problem.t, : problem.t]
     np.savez(out, N=N, seconds=time.perf_counter() - wall, cpu_seconds=time.process_time() - cpu)

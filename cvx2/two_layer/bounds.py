@@ -22,7 +22,7 @@ _TIGHT_UP_TO = 3000  # points; up to here, y may be an interior point's, which l
 
 
 def best_upper_bound(problem: Terms, primal: Primal, most: float = 0.5) -> tuple[float, Primal]:
-    """`upper_bound` of a finite `primal`, or of it with long points separated if that is lower."""
+    """`upper_bound` of a finite `primal`, with its rows of large norm separated if that helps."""
     H, W, V = problem.feasible(primal)
 
     def evaluate(H: Array, W: Array) -> tuple[float, Primal, Array]:
@@ -39,16 +39,15 @@ def lower_bound(problem: Terms, dual: Dual) -> tuple[float, Dual]:
     With options, the constant is 1'f + 1'A1 + gamma w'g.
     The returned multipliers have the eigenvalue folded into y: Diag y - S - P is PSD.
     """
-    Omega, Lambda, P, y = sparse_dual(shaped_like("dual", dual, zero := problem.trivial()[1]))
+    zero = problem.trivial()[1]
+    Omega, Lambda, P, y = sparse_dual(shaped_like("dual", dual, zero))
     if np.array_equal(Lambda, problem.Y):  # nothing is gained, and N = 11' costs nothing
         return 0.0, zero
     if problem.t > DENSE_ORDER and 0 < len(rows := _in_use(problem, Omega, Lambda, P)) < problem.t:
         part = problem.subset(rows, X=problem.data.on_rows(rows))
-        Omega, Lambda, P = (
-            Omega[rows][:, rows],
-            Lambda[np.isin(problem.labelled, rows)],
-            P[rows][:, rows],
-        )
+        Omega = Omega[rows][:, rows]
+        Lambda = Lambda[np.isin(problem.labelled, rows)]
+        P = P[rows][:, rows]
         value, dual = lower_bound(part, Dual(Omega, Lambda, P, y[rows]))
         return value, embedded(problem, rows, part.y, dual)
     with np.errstate(all="ignore"):  # whatever overflows gives the bound 0
@@ -62,7 +61,8 @@ def _in_use(problem: Terms, Omega: Matrix, Lambda: Array, P: Matrix) -> Array:
 
     The others have a row of zeros in the slack, so the bound is that of the problem without them.
     """
-    entries, used = sparse.coo_array(abs(Omega) + abs(P)), np.zeros(problem.t, bool)
+    entries = sparse.coo_array(abs(Omega) + abs(P))
+    used = np.zeros(problem.t, bool)
     apart = (entries.row != entries.col) & (entries.data > 0)
     used[entries.row[apart]] = used[entries.col[apart]] = True
     used[problem.labelled] |= (Lambda != problem.Y).any(axis=1)
@@ -130,7 +130,8 @@ def terms_above(problem: Terms, point: Primal, slack: float = 0.0) -> tuple[floa
     losses = np.maximum(margins.code_margins_above(responses - H, H) + slack, 0)
     second = problem.second_loss.above(Ball(H[problem.labelled]) @ V.T, problem.Y)
     if problem.is_weighted:
-        losses, second = _weighted(losses, problem.f), _weighted(second, problem.w)
+        losses = _weighted(losses, problem.f)
+        second = _weighted(second, problem.w)
     size = float(problem.data.weight_norm(W, responses).upper)
     first = losses.sum() + problem.a / 2 * size + problem.prior.above(H, slack)
     total = first + problem.gamma * (second.sum() + problem.b / 2 * np.vdot(V, V))
@@ -148,7 +149,8 @@ def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
     """Shift y until Cholesky succeeds: not at all, then by ever more above an estimate."""
     if not slack.value(y) > 0:
         return 0.0, y
-    if (value := slack.confirm(y)) is not None:
+    value = slack.confirm(y)
+    if value is not None:
         return value, y
     t = len(y)
     tight = confirms_sparsely(slack.problem) and t <= _TIGHT_UP_TO
@@ -161,7 +163,8 @@ def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
         return 0.0, y
     margin = 0.02 * estimate + t * EPS * (1 + np.abs(y).max())
     while slack.value(shifted := y + estimate + margin) > 0:
-        if (value := slack.confirm(shifted)) is not None:
+        value = slack.confirm(shifted)
+        if value is not None:
             return value, shifted
         margin *= 10
     return 0.0, y
@@ -169,7 +172,9 @@ def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
 
 def embedded(problem: Terms, rows: Array, labels: Array, dual: Dual) -> Dual:
     """Multipliers for all the points, from those for these `rows`, which had these `labels`."""
-    t, (Omega, Lambda, P, _), y = problem.t, dual, problem.level.mid.copy()
+    t = problem.t
+    Omega, Lambda, P, _ = dual
+    y = problem.level.mid.copy()
     y[rows] = dual.y
 
     def placed(M: Matrix) -> Sparse:

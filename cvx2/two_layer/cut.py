@@ -22,13 +22,17 @@ from cvx2.two_layer.prior import LinearCost, Prior
 from cvx2.two_layer.problem import Problem
 
 _SHARE = 0.8  # of each hinge, which is traded for the cut
-_PAIR_STEP, _CORNER_STEP, _MASS_STEP = 3.0, 8.0, 0.3  # of the prices' ascent
+_PAIR_STEP = 3.0  # these three are the step sizes of the prices' ascent
+_CORNER_STEP = 8.0
+_MASS_STEP = 0.3
 
 
 class LabelCut(Problem):
     """(20) with the cost <Q, N/k>, and a weight on each point's hinge. It is for `fast` alone."""
 
-    OPTIONS, ROWS, SQUARES = ("Q", "kept"), ("X", "y", "kept"), ("K", "Q")
+    OPTIONS = ("Q", "kept")
+    ROWS = ("X", "y", "kept")
+    SQUARES = ("K", "Q")
     Q: Array
     kept: Array
 
@@ -63,7 +67,8 @@ class Prices(NamedTuple):
     def even(cls, problem: Problem) -> Self:
         """The same on every pair, and nothing on triangles."""
         limits.require(problem.t, "points for the label cut", limits.CUT_POINTS, "use a sample")
-        y, none = problem.y, np.zeros((problem.t, problem.t))
+        y = problem.y
+        none = np.zeros((problem.t, problem.t))
         pairs = (y[:, None] != y) & (y[:, None] >= 0) & (y >= 0)
         return cls(_balanced(problem, 1.0 * pairs), none[0], none, none)
 
@@ -72,9 +77,13 @@ class Prices(NamedTuple):
 
         Each rounding is towards a lower cost. 1'mass is added to both, so that none is negative.
         """
-        T, k, mass = Ball(self.T), problem.k, self.mass
-        near, far = Ball(self.near) * mass[:, None], Ball(self.far)
-        to_near, to_far = near.sum(axis=1), far.sum(axis=1)
+        T = Ball(self.T)
+        k = problem.k
+        mass = self.mass
+        near = Ball(self.near) * mass[:, None]
+        far = Ball(self.far)
+        to_near = near.sum(axis=1)
+        to_far = far.sum(axis=1)
         sides = near * to_far[:, None] + far * to_near[:, None] - near.T @ far
         Q = (T * k + (sides + sides.T) * 0.5 + np.diag(mass)).lower
         constant = T.sum() * (k - 1) + (to_near * to_far + mass).sum()
@@ -89,11 +98,15 @@ class Prices(NamedTuple):
         An unlabelled u is tried between the class that is nearest to it and the other classes.
         """
         T = self.T * np.exp(_PAIR_STEP * U / max(0.05, U[self.T > 0].max()))
-        y, near, far = problem.y, self.near, self.far
+        y = problem.y
+        near = self.near
+        far = self.far
         if step == 1:
             nearest = y[np.where(y >= 0, U, -1).argmax(axis=1)][:, None]
-            near, far = 1.0 * (y == nearest), 1.0 * ((y != nearest) & (y >= 0))
-        near, far = _shares(near), _shares(far)
+            near = 1.0 * (y == nearest)
+            far = 1.0 * ((y != nearest) & (y >= 0))
+        near = _shares(near)
+        far = _shares(far)
         near, far = (
             _shares(one * np.exp(_CORNER_STEP * (U - other @ U)))
             for one, other in ((near, far), (far, near))

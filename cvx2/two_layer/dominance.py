@@ -21,7 +21,8 @@ from cvx2.numerics.definite import proves_psd
 
 FILL = 600  # entries a row of the sparse factors, past which they are incomplete
 _COMPLETE = 1e-3  # the residual of Dv = 1, with no step, below which they count as complete
-_STEPS, _ENOUGH = 60, 1e-9  # of conjugate gradients, and their residual's part of the bracket
+_STEPS = 60  # of conjugate gradients, at most
+_ENOUGH = 1e-9  # their residual's part of the bracket, at which they stop
 
 
 def proves_dominance(
@@ -54,8 +55,10 @@ def proves_dominance(
     X = np.empty_like(B)
     for columns in row_blocks(B.shape[1], len(B)):
         X[:, columns] = solve(B[:, columns], 1 / d)
-    Y, sizes = D @ X, row_norms(X)
-    gram, Y_error = X.T @ Y, blur @ sizes + UNDERFLOW
+    Y = D @ X
+    sizes = row_norms(X)
+    gram = X.T @ Y
+    Y_error = blur @ sizes + UNDERFLOW
     error = float(sizes @ (Y_error + (len(B) + 2) * UNIT * row_norms(Y)))
     Y -= B
     residuals = row_norms(Y) + Y_error + B_error
@@ -76,7 +79,8 @@ def _solver(D: Sparse) -> Callable[[Array, Array], Array]:
 
     def solve(B: Array, weights: Array) -> Array:
         X = factors.solve(B)
-        residual, last = B - D @ X, None
+        residual = B - D @ X
+        last = None
         for _ in range(_STEPS):
             if not weights @ squared_norms(residual) > _ENOUGH**2:
                 break

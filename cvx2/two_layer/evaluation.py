@@ -16,14 +16,15 @@ from cvx2.numerics.factors import dense_root
 from cvx2.numerics.spectral import principal_axes, psd_factor
 from cvx2.numerics.threads import one_thread
 from cvx2.two_layer.bounds import terms_above
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.margin_qp import MarginQP
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import Slack, shortfall
-from cvx2.two_layer.space import Space
 from cvx2.two_layer.terms import Primal
 
 _ROUNDING = 1e-6  # a negative eigenvalue of this share of the largest counts as 0
-# A long point's margins are held below 0 by this share of 1 - N_ij/k, or rounding would lift them.
+# The margins of a row of large norm are held below 0 by this share of 1 - N_ij/k, or else rounding
+# would make some positive.
 _CLEARANCE = 1e-10
 
 
@@ -111,16 +112,21 @@ def evaluate(
 
     Where F is above `far_from`, a gap of a twentieth of that distance is enough.
     """
-    t, gamma = problem.t, problem.gamma
+    t = problem.t
+    gamma = problem.gamma
     with one_thread(), np.errstate(all="ignore"):
-        space = Space(problem)
-        R, H = dense_root(space.factor), H @ principal_axes(H)
+        space = Coordinates(problem)
+        R = dense_root(space.factor)
+        H = H @ principal_axes(H)
         gram = H @ H.T
         C = (gram.diagonal()[:, None] - gram) * np.maximum(1 / space.shrink, _CLEARANCE)[:, None]
-        F, basis = R, None
+        F = R
+        basis = None
         if problem.sample_weight is not None:  # f max(m) is max(fm), so weights can go in the data
-            C, F = scaled_rows(C, problem.f), scaled_rows(R, problem.f)
-            F = F @ (basis := principal_axes(F))
+            C = scaled_rows(C, problem.f)
+            F = scaled_rows(R, problem.f)
+            basis = principal_axes(F)
+            F = F @ basis
         first = MarginQP(C, F, H, np.arange(t), problem.a, space.weight)
         second, axes = problem.second_loss.layer(
             H[problem.labelled], problem.Y, problem.w, problem.b
@@ -150,7 +156,8 @@ def evaluate(
 
 def evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evaluation:
     """F at a user's PSD matrix, to `aim`, with a warning if `tol` is missed."""
-    monitor, N = Monitor(tol), validated_kernel_of(problem, N)
+    monitor = Monitor(tol)
+    N = validated_kernel_of(problem, N)
     N = (N + N.T) / (2 * problem.k)
     values = problem.k * np.linalg.eigvalsh(N)
     if values[0] < -_ROUNDING * values[-1]:
@@ -158,7 +165,8 @@ def evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evalu
             f"N has the eigenvalue {values[0]:.3g}, and F is infinite unless N is PSD; "
             "cvx2.check repairs N first, and finite differences need an N of full rank"
         )
-    bracket = (at := evaluate(problem, psd_factor(N), min(monitor.tol, float(aim)))).bracket
+    at = evaluate(problem, psd_factor(N), min(monitor.tol, float(aim)))
+    bracket = at.bracket
     fault = problem.scaling_fault(bracket.upper, monitor.tol)
     monitor.conclude(bracket, Status.STALLED, fault=fault)
     return at

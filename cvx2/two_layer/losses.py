@@ -25,7 +25,8 @@ from cvx2.numerics.logistic import Regression
 from cvx2.numerics.spectral import principal_axes
 from cvx2.two_layer.margin_qp import MarginQP
 
-_DIGITS, _DECIMAL_ERROR = 90, Fraction(1, 10**80)  # of a softmax's logarithms, and a row's error
+_DIGITS = 90  # of a softmax's exact logarithms
+_DECIMAL_ERROR = Fraction(1, 10**80)  # the most that those can be off in a row
 
 
 class Ridge:
@@ -44,8 +45,11 @@ Layer: TypeAlias = MarginQP | Regression | Ridge
 
 
 class Loss(ABC):
-    """The methods up to `gain` are the certificate's. `moved` is Lambda's departure from Y, in the
-    form that defines the multipliers exactly."""
+    """A second layer's loss, as the certificate and the solvers need it.
+
+    The methods up to `negative_conjugate` are the certificate's. They take the multipliers as
+    `moved`, which is Lambda's departure from Y, because that form loses no digits.
+    """
 
     statement: ClassVar[str]  # the name of its CVXPY statement in `reference.losses`
     takes_classes: ClassVar[bool] = False  # and not real targets
@@ -73,12 +77,12 @@ class Loss(ABC):
         """That Lambda."""
 
     @abstractmethod
-    def pull(self, moved: Array, Y: Array) -> Ball:
+    def residual(self, moved: Array, Y: Array) -> Ball:
         """Y - Lambda."""
 
     @abstractmethod
-    def gain(self, moved: Array, Y: Array) -> Ball:
-        """Each point's g."""
+    def negative_conjugate(self, moved: Array, Y: Array) -> Ball:
+        """Each point's g, which is minus the loss's convex conjugate at Lambda - Y."""
 
     @abstractmethod
     def values(self, B: Array, Y: Array) -> Array:
@@ -116,20 +120,20 @@ class Loss(ABC):
         """The loss on fractions, or a fraction just above it."""
         return self.values(B, Y)
 
-    def exact_gain(self, Lambda: Array, Y: Array) -> Array:
+    def exact_negative_conjugate(self, Lambda: Array, Y: Array) -> Array:
         """g on fractions, or a fraction just below it."""
         return self.averaged(0 * Y, Y, Lambda)
 
-    def lasting(self, Y: Array) -> Array:
-        """The mask of the scores whose multipliers never vanish."""
+    def always_active(self, Y: Array) -> Array:
+        """The mask of the scores whose multipliers are never 0."""
         return np.zeros(Y.shape, bool)
 
     def fitted(self, Y: Array) -> Array:
         """The mask of those among them that the lifted SDP ties to Y by an equality."""
         return np.zeros(Y.shape, bool)
 
-    def softening(self, Lambda: Array) -> tuple[Array, Array]:
-        """For the other lasting multipliers, minus g's slope up to a constant, and its slope."""
+    def conjugate_derivatives(self, Lambda: Array) -> tuple[Array, Array]:
+        """The conjugate's first derivative, up to a constant, and its second, entry by entry."""
         return Lambda, np.ones_like(Lambda)
 
 
@@ -154,8 +158,8 @@ class ClassLoss(Loss):
     def completed(self, moved: Array, Y: Array) -> Array:
         return margins.completed(moved, Y)
 
-    def pull(self, moved: Array, Y: Array) -> Ball:
-        return margins.pull_ball(moved, Y)
+    def residual(self, moved: Array, Y: Array) -> Ball:
+        return margins.residual_ball(moved, Y)
 
     def exact_multipliers(self, Lambda: Array, Y: Array) -> Array:
         return margins.exactly_stochastic(Lambda, Y.argmax(axis=1))
@@ -176,7 +180,7 @@ class Softmax(ClassLoss):
     def _of(self, leads: Array) -> Ball:
         return margins.log_sum_exp(leads)
 
-    def gain(self, moved: Array, Y: Array) -> Ball:
+    def negative_conjugate(self, moved: Array, Y: Array) -> Ball:
         return margins.entropy(moved)
 
     def values(self, B: Array, Y: Array) -> Array:
@@ -203,15 +207,15 @@ class Softmax(ClassLoss):
             tails = np.array([Fraction(total.ln()) + _DECIMAL_ERROR for total in sums])
         return top - (B * Y).sum(axis=1) + tails
 
-    def exact_gain(self, Lambda: Array, Y: Array) -> Array:
+    def exact_negative_conjugate(self, Lambda: Array, Y: Array) -> Array:
         with localcontext(prec=_DIGITS):
             terms = [[-x * Fraction(_decimal(x).ln()) for x in row if x] for row in Lambda]
         return np.array([sum(row) - _DECIMAL_ERROR for row in terms])
 
-    def lasting(self, Y: Array) -> Array:
+    def always_active(self, Y: Array) -> Array:
         return Y == 0
 
-    def softening(self, Lambda: Array) -> tuple[Array, Array]:
+    def conjugate_derivatives(self, Lambda: Array) -> tuple[Array, Array]:
         return np.log(Lambda), 1 / Lambda
 
 
@@ -230,7 +234,7 @@ class Hinge(ClassLoss):
     def _of(self, leads: Array) -> Ball:
         return Ball(leads.max(axis=1))
 
-    def gain(self, moved: Array, Y: Array) -> Ball:
+    def negative_conjugate(self, moved: Array, Y: Array) -> Ball:
         return Ball(moved).sum(axis=1)
 
     def values(self, B: Array, Y: Array) -> Array:
@@ -250,7 +254,8 @@ class Hinge(ClassLoss):
         return sigma * ((Lambda > 0).sum(axis=1) > 1)
 
     def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[Layer, Array]:
-        C, F = scaled_rows(1 - Y, w), scaled_rows(H, w)
+        C = scaled_rows(1 - Y, w)
+        F = scaled_rows(H, w)
         axes = principal_axes(F)
         return MarginQP(C, F @ axes, np.eye(Y.shape[1]), Y.argmax(axis=1), b), axes
 
@@ -280,10 +285,10 @@ class Squared(Loss):
     def completed(self, moved: Array, Y: Array) -> Array:
         return Y - moved
 
-    def pull(self, moved: Array, Y: Array) -> Ball:
+    def residual(self, moved: Array, Y: Array) -> Ball:
         return Ball(moved)
 
-    def gain(self, moved: Array, Y: Array) -> Ball:
+    def negative_conjugate(self, moved: Array, Y: Array) -> Ball:
         D = Ball(moved, UNIT * np.abs(moved))  # a weight's product with it is rounded once more
         return (D * (Y - D * 0.5)).sum(axis=1)
 
@@ -304,10 +309,10 @@ class Squared(Loss):
         axes = principal_axes(scaled_rows(H, w**0.5))
         return Ridge(H @ axes, Y, b, w), axes
 
-    def lasting(self, Y: Array) -> Array:
+    def always_active(self, Y: Array) -> Array:
         return np.ones(Y.shape, bool)
 
-    fitted = lasting
+    fitted = always_active
 
 
 HINGE = "hinge"  # the paper's, and the default

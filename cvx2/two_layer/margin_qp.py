@@ -26,12 +26,15 @@ _ALL_ENTRIES = 700  # up to this many, X is solved for whole
 _MAX_ENTRIES = 6000  # the Newton matrix then takes 0.3 GB
 _WIDE = 4.5  # entries a row of X, on average, past which ADMM is the quicker
 _MOST_NEW = 16  # entries a row that a proximal step may take up
-_ROUNDS, _PROXIMAL_ROUNDS = 25, 40
+_ROUNDS = 25
+_PROXIMAL_ROUNDS = 40
 
 Done = Callable[[Bracket], bool]
 
 _QR_ENTRIES = 250
-_STEPS, _NEWTON_STEPS, _TRIALS = 60, 10, 12
+_STEPS = 60
+_NEWTON_STEPS = 10
+_TRIALS = 12
 _INEXACT = 0.1  # of the proximal term: how far W may be from its best
 
 
@@ -44,7 +47,8 @@ class MarginQP:
         w = np.ones(len(C)) if w is None else w
         self.qp = qp = Programme(C, F, G, a, w, (np.arange(len(C)), own), np.zeros(C.shape))
         qp.Own[qp.own] = w
-        self.X, self.W = qp.Own, np.zeros((F.shape[1], G.shape[1]))
+        self.X = qp.Own
+        self.W = np.zeros((F.shape[1], G.shape[1]))
         self.bracket = Bracket(0.0, float(C.max(axis=1) @ w))
         self._offer((C.max(axis=1, keepdims=True) == C).astype(float), self.W)
 
@@ -56,15 +60,20 @@ class MarginQP:
         if qp.C.size <= _ALL_ENTRIES:
             self._polish(np.ones(qp.C.shape, dtype=bool), done)
             return self.bracket
-        result, idle = None, 0
+        result = None
+        fruitless = 0
         if self._proximal(done) or done(self.bracket):
-            X, W = self.X, self.W
+            X = self.X
+            W = self.W
         else:
             result = self._admm(300, None, done)
-            X, W = result.D + qp.Own, -result.W
-        working, gained = (X > 0) & (result is None), True
+            X = result.D + qp.Own
+            W = -result.W
+        working = (X > 0) & (result is None)
+        gained = True
         for round_ in range(_ROUNDS):
-            if done(before := self.bracket) or idle == 3:
+            before = self.bracket
+            if done(before) or fruitless == 3:
                 break
             margins = qp.margins(W)
             added = largest(np.where(working, -np.inf, margins), 3) | largest(margins, 4)
@@ -76,37 +85,47 @@ class MarginQP:
                 break
             X, W, lacked = self._polish(working, done)
             gained = self.bracket.gap < 0.9 * before.gap
-            idle = 0 if gained else idle + (not lacked)
+            fruitless = 0 if gained else fruitless + (not lacked)
         return self.bracket
 
     def _offer(self, X: Array, W: Array) -> tuple[float, Array]:
         """Keep whichever bound improves. Returns X's bound and W's margins."""
         qp = self.qp
         X = X * (qp.w / X.sum(axis=1))[:, None]
-        pull, margins = qp.F.T @ ((X - qp.Own) @ qp.G), qp.margins(W)
-        value = float(np.vdot(qp.C, X) - np.vdot(pull, pull) / (2 * qp.a))
+        projected = qp.F.T @ ((X - qp.Own) @ qp.G)
+        margins = qp.margins(W)
+        value = float(np.vdot(qp.C, X) - np.vdot(projected, projected) / (2 * qp.a))
         cost = float(qp.a / 2 * np.vdot(W, W) + margins.max(axis=1) @ qp.w)
-        lower, upper = self.bracket.lower, self.bracket.upper
+        lower = self.bracket.lower
+        upper = self.bracket.upper
         if value > lower:
-            lower, self.X = value, X
+            lower = value
+            self.X = X
         if cost < upper:
-            upper, self.W = cost, W
+            upper = cost
+            self.W = W
         self.bracket = Bracket(lower, upper)
         return value, margins
 
     def _shortfalls(self, X: Array, W: Array, allowed: Array) -> tuple[float, float, Array]:
         """Offer them. Returns their gap on the `allowed` entries, what others add, and margins."""
-        (value, margins), w = self._offer(X, W), self.qp.w
+        value, margins = self._offer(X, W)
+        w = self.qp.w
         within = margins.max(axis=1, where=allowed, initial=-np.inf) @ w
         gap = within + self.qp.a / 2 * np.vdot(W, W) - value
         return gap, margins.max(axis=1) @ w - within, margins
 
     def _proximal(self, done: Done) -> bool:
         """The method of multipliers, while it gains. Returns whether it found X's entries."""
-        X, W, margins, sigma, gaps = self.qp.Own, 0 * self.W, self.qp.C, 1.0, []
+        X = self.qp.Own
+        W = 0 * self.W
+        margins = self.qp.C
+        sigma = 1.0
+        gaps = []
         for round_ in range(_PROXIMAL_ROUNDS):
             new = largest(np.where(X > 0, -np.inf, margins), min(_MOST_NEW, 2 + round_))
-            X, W, converged = proximal_step(self.qp, allowed := new | (X > 0), X, W, sigma)
+            allowed = new | (X > 0)
+            X, W, converged = proximal_step(self.qp, allowed, X, W, sigma)
             if not np.isfinite(W).all():
                 break
             gap, omitted, margins = self._shortfalls(X, W, allowed)
@@ -121,7 +140,8 @@ class MarginQP:
     def _admm(
         self, iterations: int, warm: simplex_qp.Result | None, done: Done
     ) -> simplex_qp.Result:
-        qp, options = self.qp, {"max_iterations": iterations, "warm_start": warm}
+        qp = self.qp
+        options = {"max_iterations": iterations, "warm_start": warm}
         feasible = simplex_qp.Simplices((simplex_qp.Block(total=qp.w[:, None]),), -qp.Own)
         result = simplex_qp.solve(*qp[:4], feasible, tol=0.0, done=done, **options)
         self._offer(np.maximum(result.D + qp.Own, 0), -result.W)
@@ -135,7 +155,8 @@ class MarginQP:
         rows, cols = np.nonzero(working)
         for X, W in interior_iterates(self.qp, rows, cols, lambda: self.bracket.upper):
             gap, omitted, _ = self._shortfalls(X, W, working)
-            if (lacked := gap < 1e-3 * omitted) or done(self.bracket):
+            lacked = gap < 1e-3 * omitted
+            if lacked or done(self.bracket):
                 break
         return X, W, lacked
 
@@ -164,12 +185,17 @@ def proximal_step(
     X(W) is the projection of X + sigma margins(W) onto the `allowed` entries, and W solves
     aW + F'(X(W) - Own)G = 0. The Newton matrix has a row only where X(W) is positive.
     """
-    F, G, a, every = qp.F, qp.G, qp.a, np.arange(len(X))
+    F = qp.F
+    G = qp.G
+    a = qp.a
+    every = np.arange(len(X))
     cols = np.argsort(~allowed, axis=1, kind="stable")[:, : allowed.sum(axis=1).max()]
     table = every[:, None], cols
     project = partial(project_rows, mask=allowed[table], total=qp.w[:, None])
-    centre, own = X[table], qp.w[:, None] * G[qp.own[1]]
-    x = project(target := centre + sigma * qp.margins(W)[table])
+    centre = X[table]
+    own = qp.w[:, None] * G[qp.own[1]]
+    target = centre + sigma * qp.margins(W)[table]
+    x = project(target)
 
     def matrix(x: Array) -> sparse.csr_array:
         rows, places = np.nonzero(x)
@@ -179,10 +205,13 @@ def proximal_step(
         residual = -W - F.T @ (matrix(x) @ G - own) / a
         if step and sigma * a * np.vdot(residual, residual) <= _INEXACT * ((x - centre) ** 2).sum():
             return matrix(x).toarray(), W, True
-        pivots, free = x.argmax(axis=1), x > 0
+        pivots = x.argmax(axis=1)
+        free = x > 0
         free[every, pivots] = False
-        rows, dW = np.nonzero(free)[0], residual
-        moves, weights = G[cols[free]] - G[cols[rows, pivots[rows]]], np.full(x.size, 1 / sigma)
+        rows = np.nonzero(free)[0]
+        dW = residual
+        moves = G[cols[free]] - G[cols[rows, pivots[rows]]]
+        weights = np.full(x.size, 1 / sigma)
         if len(rows):
             newton = _factorised(
                 F / math.sqrt(a), rows, moves, weights[: len(rows)], weights[: len(X)]
@@ -196,17 +225,22 @@ def proximal_step(
 
         # The slope along dW is piecewise linear and rising: go to about where it is 0.
         change = np.linalg.multi_dot((F, dW, G.T))[table]
-        start, curvature = -a * np.vdot(residual, dW), a * np.vdot(dW, dW)
-        ends, length = {False: (0.0, start)}, 1.0
+        start = -a * np.vdot(residual, dW)
+        curvature = a * np.vdot(dW, dW)
+        ends = {False: (0.0, start)}
+        length = 1.0
         for trial in range(_TRIALS):
             moved = project(target + sigma * length * change)
             slope = start + length * curvature + np.vdot(moved - x, change)
             ends[bool(slope > 0)] = length, slope
             if len(ends) == 1 or not abs(slope) > -0.1 * start or trial == _TRIALS - 1:
                 break
-            (low, below), (high, above) = ends[False], ends[True]
+            low, below = ends[False]
+            high, above = ends[True]
             length = low + np.clip(below / (below - above), 0.2, 0.8) * (high - low)
-        x, W, target = moved, W + length * dW, target + sigma * length * change
+        x = moved
+        W = W + length * dW
+        target = target + sigma * length * change
     return matrix(x).toarray(), W, False
 
 
@@ -217,7 +251,9 @@ def interior_iterates(
 
     `size` gives an upper bound on the optimum.
     """
-    F, G, a = qp.F, qp.G, qp.a
+    F = qp.F
+    G = qp.G
+    a = qp.a
     W = np.zeros((F.shape[1], G.shape[1]))
     x = (qp.w / np.bincount(rows))[rows]
     s = 1 + (qp.C.max(axis=1)[rows] - qp.C[rows, cols])
@@ -259,7 +295,8 @@ def interior_iterates(
                 ahead = (x + min(1, reach) * dx) @ (s + min(1, reach) * ds) / len(x)
                 target += mu * (ahead / mu) ** 3 - min(1, reach) * dx * ds
         step = min(1.0, 0.99 * reach)
-        x, s = x + step * dx, s + step * ds
+        x = x + step * dx
+        s = s + step * ds
         W = W + step * (residual - F.T @ (spread(dx) @ G) / a)
 
 

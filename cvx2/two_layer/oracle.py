@@ -43,9 +43,11 @@ class TwoLayerOracle(Oracle[Problem]):
         """The solver's own y is offered here. The y that makes N stationary is often better."""
         if not is_finite(solved.G.value):
             return None, None
-        problem, (H, W, V) = self.problem, solved.factors()
+        problem = self.problem
+        H, W, V = solved.factors()
         point = best_upper_bound(problem, Primal(H, self._factor.to_public(W), V))[1]
-        if not is_finite(given := Dual(*solved.multipliers())):
+        given = Dual(*solved.multipliers())
+        if not is_finite(given):
             return point, None
         self.best.offer(None, given)
         M = Slack(problem, *given[:3]).matrix

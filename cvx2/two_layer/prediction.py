@@ -189,7 +189,8 @@ class Predictor:
         features depend on N, and not on which factor of it the solver left."""
         if self.sharing is not None:
             return self.sharing.axes
-        H, f = self.primal.H, self._f
+        H = self.primal.H
+        f = self._f
         values, vectors = np.linalg.eigh(H.T * f @ H)
         axes = vectors[:, values > RANK_CUT * values[-1]][:, ::-1]
         return axes * np.where(f @ (H @ axes) ** 3 < 0, -1.0, 1.0)

@@ -46,8 +46,11 @@ class GraphPrior(Prior):
     """
 
     def __init__(self, A: Sparse) -> None:
-        self.A, counts, sums = A, np.diff(A.indptr), A.sum(axis=1)
-        self.degrees, self.joined = Ball(sums, counts * UNIT * sums), counts > 0
+        self.A = A
+        counts = np.diff(A.indptr)
+        sums = A.sum(axis=1)
+        self.degrees = Ball(sums, counts * UNIT * sums)
+        self.joined = counts > 0
         self._L = sparse.csr_array(sparse.diags_array(sums) - A)
 
     @cached_property
@@ -59,7 +62,8 @@ class GraphPrior(Prior):
 
     def value(self, H: Array) -> Ball:
         """The sum over pairs of A_ij |h_i - h_j|^2."""
-        edges, total = sparse.triu(self.A, format="coo"), 0.0
+        edges = sparse.triu(self.A, format="coo")
+        total = 0.0
         for part in row_blocks(edges.nnz, H.shape[1]):
             apart = H[edges.row[part]] - H[edges.col[part]]
             total += float(edges.data[part] @ row_dots(apart, apart))
@@ -87,7 +91,8 @@ class LinearCost(Prior):
     """<L, N/k>, for any dense symmetric L."""
 
     def __init__(self, L: Array) -> None:
-        self._L, self.joined = L, np.count_nonzero(L, axis=1) > 0
+        self._L = L
+        self.joined = np.count_nonzero(L, axis=1) > 0
 
     def value(self, H: Array) -> Ball:
         return ((Ball(self._L) @ H) * H).sum()

@@ -59,7 +59,8 @@ class Problem(Terms, model=models.FIRST):
 
     takes_sparse = factored = True
     OPTIONS: ClassVar[tuple[str, ...]] = ("loss", "sample_weight", "class_weight", "affinity")
-    ROWS, SQUARES = ("X", "y", "sample_weight"), ("K", "affinity")
+    ROWS = ("X", "y", "sample_weight")
+    SQUARES = ("K", "affinity")
 
     def __init__(
         self,
@@ -155,7 +156,8 @@ class Problem(Terms, model=models.FIRST):
 
     def require_plain(self, what: str) -> None:
         """Refuse the options on behalf of something that cannot take them."""
-        if names := ", ".join(self.departures):
+        names = ", ".join(self.departures)
+        if names:
             raise InputError(f"{what} is for problem (20) as it stands, and cannot take {names}")
 
     def __repr__(self) -> str:
@@ -234,7 +236,8 @@ def _validated_labels(labels: Any, t: int, n_classes: Any) -> tuple[Array, int]:
         raise InputError(f"{error} ({meaning})") from error
     if y.shape != (t,):
         raise InputError(f"y must have shape ({t},), one label per point; got {y.shape}")
-    if (bad := (y != np.round(y)) | (y < -1)).any():
+    bad = (y != np.round(y)) | (y < -1)
+    if bad.any():
         raise InputError(f"y[{bad.argmax()}] is {y[bad][0]:g}, but {meaning}")
     if y.max() < 0:
         raise InputError("y has no labelled point: every entry is -1; label at least one")
@@ -258,8 +261,10 @@ def validated_targets(targets: Any, t: int, n_classes: Any = None) -> tuple[Arra
         Y = Y.reshape(t, -1)
     if Y.ndim != 2 or len(Y) != t or not Y.size:
         raise InputError(f"y must have shape ({t},) or ({t}, m), a row per point; got {Y.shape}")
-    absent, m = np.isnan(Y), Y.shape[1]
-    if (partly := absent.any(axis=1) & ~absent.all(axis=1)).any():
+    absent = np.isnan(Y)
+    m = Y.shape[1]
+    partly = absent.any(axis=1) & ~absent.all(axis=1)
+    if partly.any():
         raise InputError(
             f"row {partly.argmax()} of y is NaN in part; fill it in, or make it all NaN"
         )
@@ -281,7 +286,8 @@ def validated_weights(name: str, value: Any, count: int, each: str) -> Array:
             f"{name} must have shape ({count},), one weight for each {each}; got {weights.shape}"
         )
     least, most = limits.WEIGHT_RANGE
-    if (bad := (weights != 0) & ~((least <= weights) & (weights <= most))).any():
+    bad = (weights != 0) & ~((least <= weights) & (weights <= most))
+    if bad.any():
         raise InputError(
             f"{name}[{bad.argmax()}] is {weights[bad][0]:g}, but a weight must be 0 or "
             f"from {least:g} to {most:g}"
@@ -305,7 +311,8 @@ def class_weights(value: Any, y: Array, m: int, sample_weight: Array | None) -> 
         value = np.ones(m)
         value[present] = totals.sum() / (present.sum() * totals[present])
     elif isinstance(value, Mapping):
-        if unknown := [key for key in value if key not in range(m)]:
+        unknown = [key for key in value if key not in range(m)]
+        if unknown:
             raise InputError(f"class_weight has the key {unknown[0]!r}, but classes are 0..{m - 1}")
         value = [value.get(c, 1.0) for c in range(m)]
     return validated_weights("class_weight", value, m, "class")

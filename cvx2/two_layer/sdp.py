@@ -41,7 +41,8 @@ def write(problem: Problem, path: PathLike, form: str) -> None:
             f"\"min c'x + {lmi.constant!r} is the optimum of (20)",
             '"N = k (sum Fi xi - F0)[1:t, 1:t] in block 1',
         ]
-    t, m = problem.t, problem.n_classes
+    t = problem.t
+    m = problem.n_classes
     sizes = f"t = {t}, r = {order - t - m}, m = {m}, k = {problem.k}"
     header = [
         f'"cvx2 {title}, version {FORMAT_VERSION}: {sizes}',
@@ -107,13 +108,19 @@ class LmiForm(NamedTuple):
 
 def lmi_form(problem: Problem) -> LmiForm:
     """The SDP that `write_problem` exports with `form="lmi"`, as arrays."""
-    (A, b, c, n, nonnegative), t = conic_form(problem), problem.t
+    A, b, c, n, nonnegative = conic_form(problem)
+    t = problem.t
     i, j = np.triu_indices(n)
-    i, j = i[free := (i != j) | (i >= t)], j[free]
+    free = (i != j) | (i >= t)
+    i = i[free]
+    j = j[free]
     size = n * n + t + len(problem.labelled)  # of x without its slacks
-    losses, identity = np.arange(n * n, size), sparse.eye_array(size, format="csc")
+    losses = np.arange(n * n, size)
+    identity = sparse.eye_array(size, format="csc")
     upper, lower = (identity[:, np.append(k, losses)] for k in (i * n + j, j * n + i))
-    spread, ones, inequalities = upper.maximum(lower), np.zeros(size), A[t:, :size]
+    spread = upper.maximum(lower)
+    ones = np.zeros(size)
+    inequalities = A[t:, :size]
     ones[: t * (n + 1) : n + 1] = 1.0
     B = sparse.vstack([spread, inequalities @ spread], "csr")
     offset = np.append(ones, inequalities @ ones - b[t:])
@@ -121,7 +128,8 @@ def lmi_form(problem: Problem) -> LmiForm:
 
 
 def _lmi_matrices(lmi: LmiForm) -> Iterator[_Entries]:
-    F, n = sparse.vstack([sparse.csr_array(-lmi.offset[None]), lmi.B.T], "csr"), lmi.order
+    F = sparse.vstack([sparse.csr_array(-lmi.offset[None]), lmi.B.T], "csr")
+    n = lmi.order
     for start, end in pairwise(F.indptr):
         found = zip(F.indices[start:end].tolist(), F.data[start:end].tolist(), strict=True)
         yield [
@@ -139,11 +147,15 @@ def _sdp(problem: Problem) -> tuple[int, int, list[float], Iterator[_Entries]]:
         raise InputError(
             f'loss="{problem.loss}" makes no linear SDP; use .npz, .mat or .json, or the hinge'
         )
-    t, l, m = problem.t, len(problem.labelled), problem.n_classes
+    t = problem.t
+    l = len(problem.labelled)
+    m = problem.n_classes
     _require_small(problem, 0)  # before any factorisation
     R = factor(problem.data, problem.a).R
     _require_small(problem, R.shape[1])
-    r, rows, ones = R.shape[1], _constraint_count(problem), t + l * (m - 1)
+    r = R.shape[1]
+    rows = _constraint_count(problem)
+    ones = t + l * (m - 1)
     cost = [(1, t + q, t + q, -problem.a / 2) for q in range(r)]
     cost += [(1, t + r + c, t + r + c, -problem.gamma * problem.b / 2) for c in range(m)]
     upper = sparse.triu(problem.prior.taken_from(sparse.csr_array((t, t)))[0], format="coo")

@@ -30,7 +30,8 @@ class SdpAnswer(NamedTuple):
 
 def read(path: PathLike, problem: Problem) -> dict[str, Any]:
     """N, what the file claims of it, and the six DIMACS errors."""
-    text, form = Path(path).read_text(encoding="utf-8-sig", errors="replace"), conic_form(problem)
+    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    form = conic_form(problem)
     by_sdpa = "phase.value" in text or "yMat" in text
     # The length of the solver's vector tells the two forms apart, or else the residuals do.
     lengths = len(form.b), len(lmi_form(problem).c)
@@ -65,13 +66,16 @@ def dimacs_errors(form: ConicForm, answer: SdpAnswer) -> tuple[float, ...]:
 
     The dual residual's size is the sum of its blocks' norms, as in CSDP.
     """
-    (A, b, c), (x, y, z) = form[:3], answer
+    A, b, c = form[:3]
+    x, y, z = answer
 
     def outside(vector: Array) -> float:
         square, diagonal = form.blocks(vector)
         return max(0.0, -np.linalg.eigvalsh(square)[0], -diagonal.min())
 
-    primal, dual, both = 1 + np.abs(b).max(), 1 + np.abs(c).max(), 1 + abs(c @ x) + abs(b @ y)
+    primal = 1 + np.abs(b).max()
+    dual = 1 + np.abs(c).max()
+    both = 1 + abs(c @ x) + abs(b @ y)
     errors = (
         (np.linalg.norm(A @ x - b) / primal, outside(x) / primal),
         (sum(map(np.linalg.norm, form.blocks(A.T @ y + z - c))) / dual, outside(z) / dual),
@@ -82,10 +86,14 @@ def dimacs_errors(form: ConicForm, answer: SdpAnswer) -> tuple[float, ...]:
 
 def _multipliers(problem: Problem, y: Array) -> Dual:
     """The constraints stand in the order diagonal, class margins, first-layer margins, pairs."""
-    t, wrong = problem.t, problem.Y == 0
+    t = problem.t
+    wrong = problem.Y == 0
     diagonal, classes, margins, pairs = np.split(y, np.cumsum([t, wrong.sum(), t * (t - 1)]))
-    Omega, Lambda, P = np.zeros((t, t)), np.zeros(wrong.shape), np.zeros((t, t))
-    Omega[~np.eye(t, dtype=bool)], Lambda[wrong] = margins, classes / problem.gamma
+    Omega = np.zeros((t, t))
+    Lambda = np.zeros(wrong.shape)
+    P = np.zeros((t, t))
+    Omega[~np.eye(t, dtype=bool)] = margins
+    Lambda[wrong] = classes / problem.gamma
     for M, weights in ((Omega, problem.f), (Lambda, problem.w)):
         M *= np.divide(1, weights, out=0 * weights, where=weights > 0)[:, None]
     P[np.tril_indices(t, -1)] = pairs / 2
@@ -97,7 +105,8 @@ def _multipliers(problem: Problem, y: Array) -> Dual:
 def _csdp(text: str, form: ConicForm, t: int, lengths: tuple[int, int]) -> tuple[Array, ...]:
     """The first line is its y. Each other is `matrix block row column value`: 1 is Z, 2 is X."""
     first, *others = text.strip().splitlines() or [""]
-    if len(y := first.split()) not in lengths:
+    y = first.split()
+    if len(y) not in lengths:
         raise InputError(
             f"its first line has {len(y)} numbers, and this problem's export has {lengths[0]} "
             f"constraints ({lengths[1]} as an LMI); pass the solution file that the solver wrote "
@@ -108,7 +117,8 @@ def _csdp(text: str, form: ConicForm, t: int, lengths: tuple[int, int]) -> tuple
     losses = form.nonnegative - len(form.b) + t
     if lines.shape[1] != 5 or not (lines[:, :3] >= [2, 2, losses + 1]).all(axis=1).any():
         raise InputError("it ends before the last entries of X; run the solver again")
-    n, places = form.order, lines[:, 2:4]
+    n = form.order
+    places = lines[:, 2:4]
     sizes = np.where(lines[:, 1:2] == 1, n, form.nonnegative)
     if not ((places >= 1) & (places <= sizes) & (places == np.round(places))).all():
         raise InputError("a row or column number in it is not a positive integer within its block")
@@ -127,7 +137,8 @@ def _printed(text: str, name: str) -> list[str]:
 def _sdpa(text: str, form: ConicForm, lengths: tuple[int, int]) -> Iterator[Array]:
     """SDPA's xVec, xMat and yMat are CSDP's y, Z and X, each printed in full."""
     for name, sizes in (("xVec", lengths), ("xMat", [len(form.c)]), ("yMat", [len(form.c)])):
-        if len(words := _printed(text, name)) not in sizes:
+        words = _printed(text, name)
+        if len(words) not in sizes:
             raise InputError(
                 f"its {name} has {len(words)} numbers, and this problem's export needs "
                 f"{' or '.join(map(str, sizes))}; pass SDPA's whole output for that export, with "
@@ -140,10 +151,12 @@ def _sdpa_claims(text: str, form: ConicForm, t: int, *, lmi: bool) -> dict[str, 
     words = _printed(text, "xMat" if lmi else "yMat")
     mantissas = (word.lower().partition("e")[0] for word in words)
     fields: dict[str, Any] = {"digits": max(sum(map(str.isdigit, m)) for m in mantissas)}
-    if found := re.search(rf"^objVal{'Primal' if lmi else 'Dual'}\s*=\s*(\S+)", text, re.MULTILINE):
+    found = re.search(rf"^objVal{'Primal' if lmi else 'Dual'}\s*=\s*(\S+)", text, re.MULTILINE)
+    if found:
         constant = form.blocks(form.c)[0].diagonal()[:t].sum()
         fields["objective"] = float(found[1]) + constant if lmi else -float(found[1])
-    if found := re.search(r"^phase\.value\s*=\s*(\S+)", text, re.MULTILINE):
+    found = re.search(r"^phase\.value\s*=\s*(\S+)", text, re.MULTILINE)
+    if found:
         word = _NO_OPTIMUM.get(found[1])
         fields["status"] = f"{found[1]} ({word})" if word else found[1]
     return fields

@@ -53,7 +53,7 @@ class Slack:
         S + P - I  =  L'KL/(2a) + gamma CC'/(2b) - sym(L) + P
 
     is called M. The identity is kept out of it, and so out of the rounding: y goes with it as
-    z = y - 1. -S is the gradient in HH' of the Lagrangian t + `gain` - <HH', S>.
+    z = y - 1. -S is the gradient in HH' of the Lagrangian t + `constant` - <HH', S>.
 
     Weights multiply the rows of L and C. The rounded products are taken as the multipliers: the
     room that `within_unit_mass` leaves keeps them on their sets. A prior takes its Laplacian off
@@ -61,22 +61,23 @@ class Slack:
     """
 
     def __init__(self, problem: Terms, Omega: Matrix, Lambda: Array, P: Matrix) -> None:
-        self.problem, self._identity = problem, identity_like(Omega)
+        self.problem = problem
+        self._identity = identity_like(Omega)
         self._moved = margins.elsewhere(Omega, self._identity)
         self._loss = problem.second_loss
         self._wrong = self._loss.moved(Lambda, problem.Y)
         self._masses = self._moved, self._wrong
-        gains = self._loss.gain(self._wrong, problem.Y)
+        terms = self._loss.negative_conjugate(self._wrong, problem.Y)
         if problem.is_weighted:
             self._masses = scaled_rows(self._moved, problem.f), scaled_rows(self._wrong, problem.w)
-            gains = Ball(gains.mid, gains.rad + UNIT * np.abs(gains.mid)) * problem.w
-        self.L = margins.pull(self._masses[0], self._identity)
+            terms = Ball(terms.mid, terms.rad + UNIT * np.abs(terms.mid)) * problem.w
+        self.L = margins.residual(self._masses[0], self._identity)
         self.C = np.zeros((problem.t, problem.n_classes))
-        self.C[problem.labelled] = self._loss.pull(self._masses[1], problem.Y).mid
+        self.C[problem.labelled] = self._loss.residual(self._masses[1], problem.Y).mid
         P = (P + P.T) / 2
         self.P = P.maximum(0) if is_sparse(P) else np.maximum(P, 0)
         self.linear, self._prior_error = problem.prior.taken_from(self.P - (self.L + self.L.T) / 2)
-        self.gain = gains.sum() * problem.gamma
+        self.constant = terms.sum() * problem.gamma
 
     def dual(self, y: Array) -> Dual:
         """The multipliers as they were used, with this y."""
@@ -93,7 +94,8 @@ class Slack:
 
     def formed(self) -> tuple[Array, float]:
         """M, from the data as given, and a bound on its error in the 2-norm."""
-        problem, t = self.problem, self.problem.t
+        problem = self.problem
+        t = self.problem.t
         M, error = problem.data.dual_gram(self.L)
         M /= 2 * problem.a
         C = self.C * math.sqrt(problem.gamma / (2 * problem.b))
@@ -124,24 +126,27 @@ class Slack:
     def value_at(self, H: Array) -> float:
         """A lower bound on F(k HH'), for rows of any length: the Lagrangian, with P left out."""
         problem = self.problem
-        pulled = margins.pull_ball(self._masses[0], self._identity) @ H
-        classes = self._loss.pull(self._masses[1], problem.Y).T @ H[problem.labelled]
-        first = (pulled * H).sum() - problem.data.dual_norm(pulled) * problem.k / problem.alpha / 2
+        residuals = margins.residual_ball(self._masses[0], self._identity) @ H
+        classes = self._loss.residual(self._masses[1], problem.Y).T @ H[problem.labelled]
+        first = (residuals * H).sum() - problem.data.dual_norm(
+            residuals
+        ) * problem.k / problem.alpha / 2
         second = (classes * classes).sum() * problem.gamma * problem.k / problem.beta / 2
         first = first + problem.prior.value(H)
-        return float((shortfall(problem, H) + first + self.gain - second).lower)
+        return float((shortfall(problem, H) + first + self.constant - second).lower)
 
     def value_near(self, N: Array) -> float:
         """The same for P = 0 and any symmetric N. The nuclear norm of N prices M's error."""
-        (M, error), unit = self._kept, Ball(N) / self.problem.k
+        M, error = self._kept
+        unit = Ball(N) / self.problem.k
         diagonal = unit[np.diag_indices(len(M))]
         nuclear = math.sqrt(len(M)) * float(np.linalg.norm(unit.mid))
-        linear = self.gain + (self.problem.level * (1.0 - diagonal)).sum() - (unit * M).sum()
+        linear = self.constant + (self.problem.level * (1.0 - diagonal)).sum() - (unit * M).sum()
         return float((linear + Ball(0.0, error * nuclear)).lower)
 
     def value(self, y: Array) -> float:
-        """gain - 1'(y - 1), rounded down: the bound, once Diag y - S - P is known to be PSD."""
-        return float((self.gain - (Ball(y) - self.problem.level.mid).sum()).lower)
+        """constant - 1'(y - 1), rounded down: the bound, once Diag y - S - P is known to be PSD."""
+        return float((self.constant - (Ball(y) - self.problem.level.mid).sum()).lower)
 
     def bound(self, y: Array, top: float | None = None) -> tuple[float, Array]:
         """The bound, and y shifted by the least amount at which the slack is proved PSD.
@@ -165,17 +170,20 @@ class Slack:
 
     def confirm(self, y: Array) -> float | None:
         """The bound at this very y, if it can be proved: where possible, with no t x t array."""
-        problem, data = self.problem, self.problem.data
+        problem = self.problem
+        data = self.problem.data
         if not (isinstance(data, Features) and confirms_sparsely(problem) and is_sparse(self.L)):
             return self.confirm_densely(y)
         A, A_error = data.dual_factor(self.L)
-        first, second = 1 / math.sqrt(2 * problem.a), math.sqrt(problem.gamma / (2 * problem.b))
+        first = 1 / math.sqrt(2 * problem.a)
+        second = math.sqrt(problem.gamma / (2 * problem.b))
         B = np.hstack([A, self.C])
         del A
         B *= np.repeat([first, second], [data.width, problem.n_classes])
         # The roundings are those that `formed` pays for, but row by row.
         B_error = first * A_error + (problem.n_classes + 8) * UNIT * row_norms(B)
-        z, own = self.z(y), (self._moved != 0).sum(axis=1) * self.L.diagonal()
+        z = self.z(y)
+        own = (self._moved != 0).sum(axis=1) * self.L.diagonal()
         D_error = UNIT * (2 * np.abs(z) + 4 * abs(self.linear).sum(axis=1) + 2 * own) + UNDERFLOW
         D_error += self._prior_error
         D = sparse.diags_array(z) - self.linear

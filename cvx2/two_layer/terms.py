@@ -94,9 +94,9 @@ class Terms(KernelProblem[Primal, Dual]):
         return LOSSES[self.loss]
 
     @cached_property
-    def lasting(self) -> Array:
+    def always_active(self) -> Array:
         """The mask of the labelled points' scores that always have a cost."""
-        return self.second_loss.lasting(self.Y)
+        return self.second_loss.always_active(self.Y)
 
     @cached_property
     def f(self) -> Array:

@@ -18,7 +18,8 @@ def m3l(F: np.ndarray, Y: np.ndarray, a: float, R: np.ndarray) -> Statement:
 
 def pair_rank(F: np.ndarray, Y: np.ndarray, a: float) -> Statement:
     """Minimise a|W|^2/2 plus a hinge for each ordered pair. The last label is the threshold."""
-    F, levels = columns(F), np.column_stack([Y, np.full(len(Y), 0.5)])
+    F = columns(F)
+    levels = np.column_stack([Y, np.full(len(Y), 0.5)])
     W = cp.Variable((F.shape[1], levels.shape[1]))
     i, p, q = np.nonzero(levels[:, :, None] > levels[:, None, :])
     loss = cp.sum(cp.pos(1 + (F @ W)[i, q] - (F @ W)[i, p]))

@@ -17,17 +17,23 @@ def relaxation(F: np.ndarray, a: float, lo: float, hi: float, loss: str) -> Stat
 
     over N >= 0, diag N = 1 and lo <= N1 <= hi.
     """
-    F, t = columns(F), len(F)
+    t = len(F)
+    F = columns(F)
     G = cp.Variable((t + F.shape[1],) * 2, PSD=True)
-    N, Z, top, n = G[:t, :t], F @ G[t:, :t], cp.Variable(t), cp.Variable(t)
-    pairs, diagonal = N[np.triu_indices(t, 1)] >= 0, cp.diag(N) == 1
+    N = G[:t, :t]
+    Z = F @ G[t:, :t]
+    top = cp.Variable(t)
+    n = cp.Variable(t)
+    pairs = N[np.triu_indices(t, 1)] >= 0
+    diagonal = cp.diag(N) == 1
     sums = cp.sum(N, axis=1) - n == 0
     constraints = [pairs, diagonal, sums, n >= lo, n <= hi]
     if loss == "hinge":
         margins = across(top, t) >= 1 + Z - N
         constraints += [margins]
     else:
-        log_n, M = cp.Variable(t), cp.Variable((t, t))
+        log_n = cp.Variable(t)
+        M = cp.Variable((t, t))
         margins = Z - across(log_n, t).T <= M
         constraints += [margins, log_n <= cp.log(n), top >= cp.log_sum_exp(M, axis=1)]
     objective = cp.Minimize(a * cp.trace(G[t:, t:]) / 2 - cp.trace(Z) + cp.sum(top))
@@ -37,6 +43,7 @@ def relaxation(F: np.ndarray, a: float, lo: float, hi: float, loss: str) -> Stat
 def balanced_labellings(t: int, k: int, lo: float, hi: float) -> Iterator[np.ndarray]:
     """Every way to put t points in k clusters of lo to hi points each, the first in cluster 0."""
     for rest in product(range(k), repeat=t - 1):
-        sizes = np.bincount(labels := np.array((0, *rest)), minlength=k)
+        labels = np.array((0, *rest))
+        sizes = np.bincount(labels, minlength=k)
         if lo <= sizes.min() and sizes.max() <= hi:
             yield labels

@@ -8,7 +8,8 @@ from reference.family.statement import Statement, columns, root
 
 def primal(F: np.ndarray, Y: np.ndarray, a: float) -> Statement:
     """Minimise |FW - Y|^2/2 + a|W|^2/2. Y holds the outputs' explicit features."""
-    F, Y = columns(F), columns(Y)
+    F = columns(F)
+    Y = columns(Y)
     W = cp.Variable((F.shape[1], Y.shape[1]))
     objective = cp.sum_squares(F @ W - Y) / 2 + a * cp.sum_squares(W) / 2
     return Statement(cp.Minimize(objective), [], W=W)

@@ -18,7 +18,8 @@ def relaxation(t: int, edges: np.ndarray, d: np.ndarray, a: float) -> Statement:
     G1 = 0 would leave no interior, so the variable is the Gram matrix P of the points as seen
     from the last one, and G is P centred.
     """
-    free, (i, j) = cp.Variable((t - 1, t - 1), PSD=True), edges.T
+    free = cp.Variable((t - 1, t - 1), PSD=True)
+    i, j = edges.T
     pad = np.eye(t, t - 1)
     P = pad @ free @ pad.T
     residuals = cp.Variable(len(d))

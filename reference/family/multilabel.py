@@ -11,9 +11,12 @@ from reference.losses import across
 
 def csrl(F: np.ndarray, Y: np.ndarray, a: float) -> Statement:
     """Minimise a(|W|^2 + |u|^2)/2 plus each point's worst hinge over its on and its off labels."""
-    F, (t, L) = columns(F), Y.shape
-    W, u = cp.Variable((F.shape[1], L)), cp.Variable(F.shape[1])
-    xi, zeta = cp.Variable(t, nonneg=True), cp.Variable(t, nonneg=True)
+    F = columns(F)
+    t, L = Y.shape
+    W = cp.Variable((F.shape[1], L))
+    u = cp.Variable(F.shape[1])
+    xi = cp.Variable(t, nonneg=True)
+    zeta = cp.Variable(t, nonneg=True)
     margins = F @ W - across(F @ u, L)
     on = across(xi, L) >= cp.multiply(Y, 1 - margins)
     off = across(zeta, L) >= cp.multiply(1 - Y, 1 + margins)
@@ -33,11 +36,13 @@ def lmk(
 
     This is the slide's objective over t + 1, and eta is scaled to 1 on single labels.
     """
-    (t, L), S = Y.shape, stacked(Y)
+    t, L = Y.shape
+    S = stacked(Y)
     Q = eta(S, S)
     Q = Q / Q.diagonal()[:L].mean()
     r = Q.sum(axis=1) / (t + 1)
-    O, G = cp.Variable((t, len(S)), nonneg=True), cp.Variable((t, len(S)), nonneg=True)
+    O = cp.Variable((t, len(S)), nonneg=True)
+    G = cp.Variable((t, len(S)), nonneg=True)
     factor = root(Q + np.outer(r, r))
     E = cp.Variable((t, factor.shape[1]))  # named, so that no Kronecker product is formed
     constraints = [

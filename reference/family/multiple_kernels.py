@@ -10,7 +10,9 @@ def primal(kernels: np.ndarray, y: np.ndarray, loss: str, beta: float, gamma: fl
     """Minimise L(sum_j F_j v_j) + (beta/2) sum_j |v_j|^2/mu_j + gamma 1'mu, over 0 <= mu <= 1."""
     factors = [root(K) for K in kernels]
     v = [cp.Variable(F.shape[1]) for F in factors]
-    f, mu, size = cp.Variable(len(y)), cp.Variable(len(v), nonneg=True), cp.Variable(len(v))
+    f = cp.Variable(len(y))
+    mu = cp.Variable(len(v), nonneg=True)
+    size = cp.Variable(len(v))
     fit = f - sum(F @ v_j for F, v_j in zip(factors, v, strict=True)) == 0
     sizes = [size[j] >= cp.quad_over_lin(v_j, mu[j]) for j, v_j in enumerate(v)]
     L = cp.sum(cp.pos(1 - cp.multiply(y, f))) if loss == "hinge" else cp.sum_squares(f - y) / 2

@@ -11,7 +11,9 @@ from reference.family.statement import Statement
 def relaxation(K: np.ndarray, y: np.ndarray, a: float) -> Statement:
     """Minimise t - 1'p + (p o y)'(D(p) + (2/a) K o M)^+ (p o y), by its Schur complement."""
     t = len(y)
-    M, p, fit = cp.Variable((t, t), PSD=True), cp.Variable(t), cp.Variable((1, 1))
+    M = cp.Variable((t, t), PSD=True)
+    p = cp.Variable(t)
+    fit = cp.Variable((1, 1))
     column = cp.reshape(cp.multiply(p, y), (t, 1), order="C")
     schur = cp.bmat([[cp.diag(p) + 2 / a * cp.multiply(K, M), column], [column.T, fit]]) >> 0
     sums = cp.sum(M, axis=1) - p == 0

@@ -10,7 +10,8 @@ from reference.losses import across
 def svm(F: np.ndarray, y: np.ndarray, a: float) -> Statement:
     """Minimise sum (1 - y o Fw)+ + a|w|^2/2."""
     F = columns(F)
-    w, xi = cp.Variable(F.shape[1]), cp.Variable(len(y), nonneg=True)
+    w = cp.Variable(F.shape[1])
+    xi = cp.Variable(len(y), nonneg=True)
     margins = xi >= 1 - cp.multiply(y, F @ w)
     return Statement(cp.Minimize(cp.sum(xi) + a * cp.sum_squares(w) / 2), [margins], w=w, b=margins)
 
@@ -31,7 +32,8 @@ def svm_dual(K: np.ndarray, y: np.ndarray, a: float) -> Statement:
 
 def multiclass(F: np.ndarray, Y: np.ndarray, a: float, loss: str) -> Statement:
     """Minimise a|W|^2/2 plus the "hinge" or "logistic" loss of Z = FW."""
-    F, (t, m) = columns(F), Y.shape
+    F = columns(F)
+    t, m = Y.shape
     W = cp.Variable((F.shape[1], m))
     Z = F @ W
     rest = a * cp.sum_squares(W) / 2 - cp.sum(cp.multiply(Z, Y))

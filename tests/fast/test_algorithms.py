@@ -12,7 +12,7 @@ from cvx2.core.status import Monitor
 from cvx2.fast import admm, boosting
 from cvx2.fast.search import Search
 from cvx2.testing import instances
-from cvx2.two_layer.space import Space
+from cvx2.two_layer.coordinates import Coordinates
 
 TARGET = np.diag([3.0, 2.0, 1.0, -1.0])
 
@@ -44,7 +44,7 @@ class Nearest:
 def loop_on(problem, earlier=None, *, alternate=False, time_limit=None):
     best = Incumbent(problem, Monitor(1e-3, time_limit))
     best.start()
-    search = Search(Space(problem), best)
+    search = Search(Coordinates(problem), best)
     rng = np.random.default_rng(0)
     return admm.Admm(search, admm.first_iterate(search, earlier, rng), rng, alternate=alternate)
 

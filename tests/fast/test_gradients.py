@@ -17,15 +17,15 @@ from cvx2.fast.search import Search
 from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import project_rows
 from cvx2.testing.strategies import problems
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.slack import Slack
-from cvx2.two_layer.space import Space
 from tests.two_layer.support import blobs
 
 generators = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 
 
 def random_iterate(problem, rng):
-    t, m, features = problem.t, problem.n_classes, Space(problem).factor
+    t, m, features = problem.t, problem.n_classes, Coordinates(problem).factor
     W = rng.standard_normal((features.R.shape[1], 3)) / np.sqrt(1 + features.squares)[:, None]
     Z = np.vstack([rng.standard_normal((t, 3)), W, rng.standard_normal((m, 3))])
     Omega = sparse.csr_array(rng.dirichlet(np.ones(t), t))
@@ -46,7 +46,7 @@ def assert_gradient(function, Z, rng):
 def test_the_augmented_lagrangians_gradient(alternate, problem, rng):
     start, search = (
         random_iterate(problem, rng),
-        Search(Space(problem), Incumbent(problem, Monitor(1))),
+        Search(Coordinates(problem), Incumbent(problem, Monitor(1))),
     )
     G = Admm(search, start, rng, alternate=alternate).G
     G.prepare(G.normalised(start.Z))
@@ -58,10 +58,10 @@ def test_a_boosted_column_changes_the_loss_at_the_rate_of_the_true_gradient(rng)
     """Appendix A's least-norm choice gives a new column no weights, and another rate."""
     problem = blobs(7, m=3, alpha=0.3, beta=2.0, gamma=1.5, k=2)
     start = random_iterate(problem, rng)
-    loss = SmoothedLoss(Space(problem), start.Omega, start.Lambda, 0.7)
+    loss = SmoothedLoss(Coordinates(problem), start.Omega, start.Lambda, 0.7)
     loss.refresh(start.Z)
     value, _ = loss(start.Z)
-    at_maximisers = SmoothedLoss(Space(problem), loss.lists.sparse(loss.O), loss.L, 0.7)
+    at_maximisers = SmoothedLoss(Coordinates(problem), loss.lists.sparse(loss.O), loss.L, 0.7)
     v = rng.standard_normal((7, 1))
     S = Slack(problem, at_maximisers.Omega, loss.L, sparse.csr_array((7, 7))).matrix + np.eye(7)
     step = 1e-8

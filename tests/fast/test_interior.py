@@ -11,7 +11,7 @@ from cvx2.fast.interior.schur import Schur
 from cvx2.fast.interior.step import take_step
 from cvx2.fast.tuning import Tuning
 from cvx2.testing.instances import ladder
-from cvx2.two_layer.space import Space
+from cvx2.two_layer.coordinates import Coordinates
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 
@@ -37,7 +37,7 @@ def steps(monkeypatch):
 @pytest.mark.parametrize("joined", [0, 9])
 def test_the_factor_solves_the_system_of_the_operator(t, form, joined):
     rng = np.random.default_rng(t)
-    lifted = Lifted(Space(blobs(t, m=3)))
+    lifted = Lifted(Coordinates(blobs(t, m=3)))
     base = lifted.base @ rng.standard_normal((lifted.order, lifted.order)) / lifted.order
     count = len(lifted.rows.c)
     w, own = rng.random((2, count)) + 0.5
@@ -61,7 +61,7 @@ def test_a_full_step_meets_every_linear_condition_even_of_rows_that_joined(loss)
     problem = blobs(12, m=3)
     if loss == "squared":
         problem = Problem(problem.X, np.tanh(problem.X[:, 0]), loss=loss, gamma=3)
-    lifted = Lifted(Space(problem))
+    lifted = Lifted(Coordinates(problem))
     start = method.first_point(lifted, working_set.WorkingSet(lifted, 0), None)
     system = newton.NewtonSystem(lifted, start, single=False)
     system.add_rows(np.setdiff1d(np.arange(len(lifted.rows.c)), start.working)[::5])

@@ -11,8 +11,8 @@ from cvx2 import NotCertifiedWarning, Problem, fast, solve
 from cvx2.fast import budget
 from cvx2.fast.tuning import Tuning
 from cvx2.two_layer.bounds import embedded
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.slack import Slack, confirms_sparsely
-from cvx2.two_layer.space import Space
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(150, n=30, alpha=0.3)
@@ -90,7 +90,7 @@ def test_a_sparse_x_that_is_left_unfactored_gets_all_its_digits(monkeypatch):
     monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 10)
     dense = blobs(60, n=20)
     thin = Problem(sparse.csr_array(dense.X), dense.y)
-    assert sparse.issparse(Space(thin).R)
+    assert sparse.issparse(Coordinates(thin).R)
     assert_overlap(fast.solve(thin, tol=1e-6), fast.solve(dense, tol=1e-6))
 
 
@@ -113,7 +113,7 @@ def test_sparse_x_serves_unfactored(large, truth):
     spread = sparse.csr_array(PROBLEM.X) @ sparse.eye_array(30, 20_000, k=9_000)
     problem = Problem(spread, PROBLEM.y, alpha=0.3)
     solution = fast.solve(problem, tol=5e-2)
-    assert sparse.issparse(Space(problem).R)
+    assert sparse.issparse(Coordinates(problem).R)
     assert len(solution.primal.W) == 20_000
     assert_certified(solution)
     assert_overlap(solution, truth)

@@ -21,11 +21,14 @@ from cvx2.numerics.margins import thinned
 class _Barrier:
     """The linear inequalities read `offset + G @ x > 0`: margins, pairs, then the row sums.
 
-    A long point's margins are divided by its shrinkage, and its loss is weighted.
+    A row of large norm has its margins divided by its shrinkage, and its loss weighted.
     """
 
     def __init__(self, problem: ClusteringProblem, made: Factor) -> None:
-        self.problem, self.factor, t, R = problem, made, problem.t, made.R
+        self.problem = problem
+        self.factor = made
+        t = problem.t
+        R = made.R
         self.i, self.j = i, j = np.triu_indices(t, 1)
         self.pairs = pairs = len(i)
         entries = np.concatenate([i * t + j, j * t + i]), np.tile(np.arange(pairs), 2)
@@ -58,7 +61,8 @@ class _Barrier:
         return V, solve_triangular(V, B.T, lower=True, check_finite=False).T
 
     def value(self, x: Array, mu: float) -> float:
-        slacks, volume = self.offset + self.G @ x, log_det(self.split(x)[0])
+        slacks = self.offset + self.G @ x
+        volume = log_det(self.split(x)[0])
         if slacks.min() <= 0 or volume == -math.inf:
             return math.inf
         size = np.sum(self.factors(x)[1] ** 2)
@@ -66,10 +70,16 @@ class _Barrier:
         return float(self.cost @ x + self.problem.alpha * size / 2 - mu * barrier)
 
     def derivatives(self, x: Array, mu: float) -> tuple[Array, Array, Array]:
-        a, i, j, (N, B) = self.problem.alpha, self.i, self.j, self.split(x)
-        P, inverse = definite_inverse(N), 1 / (self.offset + self.G @ x)
+        a = self.problem.alpha
+        i = self.i
+        j = self.j
+        N, B = self.split(x)
+        P = definite_inverse(N)
+        inverse = 1 / (self.offset + self.G @ x)
         A = B @ P
-        C, iN, iB = a * A.T @ A, slice(self.pairs), slice(self.pairs, -len(N))
+        C = a * A.T @ A
+        iN = slice(self.pairs)
+        iB = slice(self.pairs, -len(N))
         drift = -(self.Gt @ inverse)
         drift[iN] -= 2 * P[i, j]
         gradient = self.cost + mu * drift
@@ -78,7 +88,10 @@ class _Barrier:
 
         H = (self.Gt @ (self.G * (mu * inverse**2)[:, None])).toarray()
         C += mu * P
-        Ci, Cj, Pi, Pj = C[i], C[j], P[i], P[j]
+        Ci = C[i]
+        Cj = C[j]
+        Pi = P[i]
+        Pj = P[j]
         H[iN, iN] += Ci[:, i] * Pj[:, j] + Cj[:, j] * Pi[:, i]
         H[iN, iN] += Ci[:, j] * Pj[:, i] + Cj[:, i] * Pi[:, j]
         mixed = (A[:, None, i] * Pj.T + A[:, None, j] * Pi.T).reshape(-1, self.pairs)
@@ -89,15 +102,20 @@ class _Barrier:
 
     def multipliers(self, centre: Centre) -> ClusteringDual:
         """mu over each slack, to first order in the Newton step."""
-        (x, step, mu), t = centre, self.problem.t
+        x, step, mu = centre
+        t = self.problem.t
         slacks = self.offset + self.G @ x
         found = np.maximum(mu / slacks * (1 - self.G @ step / slacks), 0)
         O, pairs, above, below = np.split(found, np.cumsum([t * t, self.pairs, t]))
-        O, E, w = O.reshape(t, t), np.zeros((t, t)), above - below
+        O = O.reshape(t, t)
+        E = np.zeros((t, t))
+        w = above - below
         weights = self.factor.loss_weights
         O *= (weights / O.sum(axis=1))[:, None]
         E[self.i, self.j] = E[self.j, self.i] = pairs / 2
-        (N, B), R, a = self.split(x), self.factor.R, self.problem.alpha
+        N, B = self.split(x)
+        R = self.factor.R
+        a = self.problem.alpha
         P = definite_inverse(N)
         S = mu * (P - P @ self.split(step, 0.0)[0] @ P)
         # The step makes J - D(y) = S only with J's quadratic term linearised about B N^-1.
@@ -109,7 +127,8 @@ class _Barrier:
 def candidates(problem: ClusteringProblem) -> Candidates:
     """Follow the central path from the matrix whose entries off the diagonal are all equal."""
     made = factor(problem.data, problem.alpha, LONGEST)
-    barrier, t = _Barrier(problem, made), problem.t
+    barrier = _Barrier(problem, made)
+    t = problem.t
     x = np.zeros(len(barrier.cost))
     x[: barrier.pairs] = ((problem.lo + problem.hi) / 2 - 1) / (t - 1)
     x[-t:] = 1 / made.loss_weights

@@ -58,7 +58,9 @@ class ConvexClustering(ClusterMixin, KernelChoice, FeatureSpace, SolvingEstimato
         """Solve the relaxation, round it, and train the classifier. y is ignored."""
         X = self._validated_for(ClusteringProblem, X)
         k = positive_integer("n_clusters", self.n_clusters)
-        self.labels_, self.loss_, self.solution_ = np.zeros(X.shape[0], dtype=np.int64), 0.0, None
+        self.labels_ = np.zeros(X.shape[0], dtype=np.int64)
+        self.loss_ = 0.0
+        self.solution_ = None
         if k > 1:
             settings = {"loss": self.loss, "alpha": self.alpha, "balance": self.balance}
             problem = self._problem(ClusteringProblem, X, n_clusters=k, **settings)
@@ -69,7 +71,8 @@ class ConvexClustering(ClusterMixin, KernelChoice, FeatureSpace, SolvingEstimato
         if self.labels_.any():
             kind = MulticlassProblem if self.loss == "hinge" else LogisticProblem
             classifier = self._solve(self._problem(kind, X, self.labels_, alpha=self.alpha))
-            self._weights, self.loss_ = classifier.primal, classifier.objective
+            self._weights = classifier.primal
+            self.loss_ = classifier.objective
         self._fitted = True
         return self
 

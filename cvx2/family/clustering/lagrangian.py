@@ -43,13 +43,17 @@ class Maxima(NamedTuple):
 class ClusteringLagrangian:
     """Its smoothing and its penalties are centred on the multipliers given to `recentre`.
 
-    A long point is shrunk. Its hinge is weighted to make up for that, and its row of O sums to the
-    weight. The logistic loss has no such form, so there the point grows back by degrees.
+    A row of large norm is shrunk. Its hinge is weighted to make up for that, and its row of O sums
+    to the weight. The logistic loss has no such form, so there the point grows back by degrees.
     """
 
     def __init__(self, problem: ClusteringProblem, made: Factor) -> None:
-        self.problem, self.factor, t = problem, made, problem.t
-        self.R, self.shrink, self.hinge = made.R, made.shrink, problem.loss == "hinge"
+        self.problem = problem
+        self.factor = made
+        t = problem.t
+        self.R = made.R
+        self.shrink = made.shrink
+        self.hinge = problem.loss == "hinge"
         self.weights = made.loss_weights[:, None] if self.hinge else np.ones((t, 1))
         # On large data the margin is hard, and the optimum and all multipliers shrink with alpha.
         relative = problem.alpha * t / max(float(made.squares.sum()), 1e-200)
@@ -61,15 +65,18 @@ class ClusteringLagrangian:
     def recentre(self, O: Array, E: Array, z: Array, margin: float) -> None:
         """The constraints are tightened by the share `margin`. That costs about as much of the
         objective, whereas repairing a violation costs its size once for every point."""
-        problem, inset = self.problem, margin * (self.problem.hi - self.problem.lo)
-        self._O, self._z = O, z
+        problem = self.problem
+        inset = margin * (self.problem.hi - self.problem.lo)
+        self._O = O
+        self._z = z
         self._E = E + self.rho * margin / problem.n_clusters
         self._limits = problem.lo + inset, problem.hi - inset
 
     def grow(self, most: float) -> None:
         """Let no point be more than `most` times as long as its shrunk row."""
         grown = np.minimum(self.factor.shrink, most)
-        self.R, self.shrink = self.factor.R * grown[:, None], self.factor.shrink / grown
+        self.R = self.factor.R * grown[:, None]
+        self.shrink = self.factor.shrink / grown
 
     def __call__(self, x: Array) -> tuple[float, Array]:
         at = self.at(x)
@@ -77,13 +84,17 @@ class ClusteringLagrangian:
 
     def at(self, x: Array) -> Maxima | None:
         """None outside the logistic loss's domain, where a row sum of N is not positive."""
-        t, a, R = self.problem.t, self.problem.alpha, self.R
+        t = self.problem.t
+        a = self.problem.alpha
+        R = self.R
         Z = x.reshape(t + R.shape[1], -1)
-        V, W = Z[:t], Z[t:]
+        V = Z[:t]
+        W = Z[t:]
         norms = np.sqrt(row_dots(V, V))[:, None]
         V = V / norms
         total = V.sum(axis=0)
-        sums, tau = V @ total, self.rho / t
+        sums = V @ total
+        tau = self.rho / t
         shifted = sums + self._z / tau
         z = w = tau * (shifted - shifted.clip(*self._limits))
         E = np.maximum(self._E - (self.rho * V) @ V.T, 0)
@@ -93,7 +104,8 @@ class ClusteringLagrangian:
         if self.hinge:
             U = R @ W - V / self.shrink[:, None]
             O = project_rows(self._O + (self.sigma * U) @ V.T, total=self.weights)
-            gU, moved = O @ V - self.weights * V, O - self._O
+            gU = O @ V - self.weights * V
+            moved = O - self._O
             averaged = float(np.vdot(U, gU) + size)
             value += np.vdot(U, gU) - np.vdot(moved, moved) / (2 * self.sigma)
             gV = O.T @ U - self.weights * U - gU / self.shrink[:, None]
@@ -107,8 +119,10 @@ class ClusteringLagrangian:
             mass = O.sum(axis=1, keepdims=True)
             O = O / mass
             losses = np.sum(top + np.log(mass)) - np.vdot(U, V)
-            averaged, value = float(size + losses), value + losses
-            gU, gV = O @ V - V, O.T @ U - U
+            averaged = float(size + losses)
+            value = value + losses
+            gU = O @ V - V
+            gV = O.T @ U - U
             w = z - O.sum(axis=0) / sums
 
         gV += np.outer(w, total) + w @ V - 2 * (E @ V)
@@ -121,11 +135,12 @@ class ClusteringLagrangian:
     def stretched(self, at: Maxima) -> tuple[float, Array]:
         """The objective there, feasible or not, with the best of some multiples of W; and that W.
 
-        A long point's loss counts unweighted, which is about what separating that point costs.
+        A shrunk row's loss counts unweighted, which is about what separating that point costs.
         """
         if not self.hinge:
             return at.averaged, at.W
-        margins, Z = at.U @ at.V.T, self.R @ at.W @ at.V.T
+        margins = at.U @ at.V.T
+        Z = self.R @ at.W @ at.V.T
         size = self.problem.alpha * np.vdot(at.W, at.W) / 2
 
         def value(c: float) -> float:
@@ -137,8 +152,11 @@ class ClusteringLagrangian:
 
     def preconditioner(self, at: Maxima) -> Callable[[Array], Array]:
         """An approximate inverse Hessian there, with a p x p block for each row."""
-        V, O, (t, p) = at.V, at.O, at.V.shape
-        total, squares = V.sum(axis=0), _outer_rows(V)
+        V = at.V
+        O = at.O
+        t, p = at.V.shape
+        total = V.sum(axis=0)
+        squares = _outer_rows(V)
         # Row j of O responds to its margins as D(weights_j) less a rank-one term.
         weights = self.sigma * (O > 0) if self.hinge else O
         mass = weights.sum(axis=1, keepdims=True)
@@ -165,7 +183,8 @@ class ClusteringLagrangian:
 
         def apply(vector: Array) -> Array:
             G = vector.reshape(-1, p)
-            dV, dW = inverses @ G[:t, :, None], (G[t:] @ basis * scale) @ basis.T
+            dV = inverses @ G[:t, :, None]
+            dW = (G[t:] @ basis * scale) @ basis.T
             return np.concatenate([dV.ravel(), dW.ravel()])
 
         return apply

@@ -59,7 +59,8 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         k = positive_integer("n_clusters", n_clusters)
         if not 2 <= k <= self.t:
             raise InputError(f"n_clusters must be from 2 to n_samples={self.t}, got {k}")
-        if not (balance := positive_number("balance", balance)) < 1:
+        balance = positive_number("balance", balance)
+        if not balance < 1:
             raise InputError(f"balance must be a number above 0 and below 1, got {balance!r}")
         self.set_fields(n_clusters=k, loss=choice("loss", loss, ("hinge", "logistic")))
         self.set_fields(alpha=weight("alpha", alpha), balance=balance)
@@ -77,7 +78,9 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
     def _mixture(self, negative: float, over: float, under: float) -> tuple[float, float]:
         """The least x and y for which (N + x11' + yI)/(1 + x + y) is feasible, if N is so far
         below 0, and its row sums so far above hi and below lo."""
-        t, lo, hi = self.t, self.lo, self.hi
+        t = self.t
+        lo = self.lo
+        hi = self.hi
         both = (under * (hi - 1) + over * (lo - 1)) / ((t - 1) * (hi - lo))
         x = max(0.0, negative, under / (t - lo), both)
         return x, max(0.0, (over + x * (t - hi)) / (hi - 1))
@@ -88,18 +91,24 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         if not np.abs(row_dots(V, V) - 1).max() <= rounding:
             V = unit_rows(V)
         N = V @ V.T
-        negative, sums = -N.min(), N.sum(axis=1)
-        over, under = sums.max() - self.hi, self.lo - sums.min()
+        negative = -N.min()
+        sums = N.sum(axis=1)
+        over = sums.max() - self.hi
+        under = self.lo - sums.min()
         if max(negative, over / self.t, under / self.t) <= max(_ROUNDING, 2 * rounding):
             return Factors(V, W)
         x, y = self._mixture(negative, over, under)
-        added = [math.sqrt(x) * np.ones((self.t, int(x > 0)))]
-        added += [math.sqrt(y) * np.eye(self.t)] * bool(y > 0)
-        V, shrink = np.hstack([V, *added]), (1 + x + y) ** -0.5
+        added = []
+        if x > 0:
+            added.append(np.full((self.t, 1), math.sqrt(x)))
+        if y > 0:
+            added.append(math.sqrt(y) * np.eye(self.t))
+        V = np.hstack([V, *added])
+        shrink = (1 + x + y) ** -0.5
         return Factors(shrink * V, np.pad(shrink * W, ((0, 0), (0, V.shape[1] - W.shape[1]))))
 
     def separated(self, primal: Factors) -> Factors:
-        """`primal`, with its long points separated if that is better. It need not be feasible."""
+        """`primal`, with its rows of large norm separated if that helps. It may be infeasible."""
 
         def evaluate(V: Array, W: Array) -> tuple[float, Factors, Array]:
             leads = margins.code_margins_above(self.data.responses(W) - V, V)
@@ -114,11 +123,15 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
 
         So each loss is larger there by at most 2 delta, and |W|^2 by that share.
         """
-        (V, W), t = primal, self.t
-        p, N, responses = V.shape[1], V @ V.T, self.data.responses(W)
+        V, W = primal
+        t = self.t
+        p = V.shape[1]
+        N = V @ V.T
+        responses = self.data.responses(W)
         nu = float(np.abs(row_dots(V, V) - 1).max()) + (p + 1) * UNIT
         sums = Ball(N, np.broadcast_to(2 * p * UNIT, N.shape)).sum(axis=1)
-        over, under = sums.upper.max() - self.hi, self.lo - sums.lower.min()
+        over = sums.upper.max() - self.hi
+        under = self.lo - sums.lower.min()
         blur = 2 * nu * (self.hi + 1)  # of a row sum, by setting the diagonal to 1
         broken = (2 * p * UNIT - N.min(), over + blur, under + blur)
         delta = 2 * nu + 1.01 * sum(self._mixture(*np.maximum(broken, 0)))
@@ -127,7 +140,8 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         if self.loss == "hinge":
             losses = margins.code_margins_above(responses - V, V).clip(0)
         else:
-            Z, logs = responses @ V.T, _log(sums.lower)
+            Z = responses @ V.T
+            logs = _log(sums.lower)
             leads = Z - Z[np.diag_indices(t)][:, None] - logs
             exponents = leads.upper
             np.fill_diagonal(exponents, -logs.lower)
@@ -137,7 +151,8 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
 
     def objective_below(self, primal: Factors) -> float:
         V, W = primal
-        responses, N = self.data.responses(W), Ball(V) @ V.T
+        responses = self.data.responses(W)
+        N = Ball(V) @ V.T
         Z = responses @ V.T - (N if self.loss == "hinge" else 0.0)
         leads = Z - Z[np.diag_indices(self.t)][:, None]
         if self.loss == "hinge":
@@ -151,8 +166,9 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
 
     def slope(self, O: Array, E: Array, w: Array) -> tuple[Array, float]:
         """J, the coefficient of N in the Lagrangian, and its error in the 2-norm."""
-        t, identity = self.t, np.eye(self.t)
-        L = margins.pull(margins.elsewhere(O, identity), identity)
+        t = self.t
+        identity = np.eye(self.t)
+        L = margins.residual(margins.elsewhere(O, identity), identity)
         gram, error = self.data.dual_gram(L)
         gram /= 2 * self.alpha
         J = w[:, None] - E + (L - identity if self.loss == "hinge" else 0)
@@ -161,12 +177,14 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         return (J + J.T) / 2 - gram, error / (2 * self.alpha) + UNIT * float(6 * sizes + t)
 
     def bound(self, dual: ClusteringDual) -> float:
-        (O, E, w, y), t = dual, self.t
+        O, E, w, y = dual
+        t = self.t
         J, error = self.slope(O, E.clip(0), w)
         excess = np.diag(y) - J
         top = top_eigenvalue_above(excess, error + UNIT * np.abs(excess.diagonal()).max())
         if self.loss == "hinge":
-            gain, price = Ball(float(t)), Ball(w)
+            gain = Ball(float(t))
+            price = Ball(w)
         else:
             # -c log n is above its tangent at m, which is taken where -c log n - w n is least.
             moved = margins.elsewhere(O, np.eye(t))

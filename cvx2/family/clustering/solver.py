@@ -20,10 +20,14 @@ from cvx2.numerics.spectral import embed_factor, top_eigenpairs
 
 # Under the hinge loss, first-order rounds can stall near a gap of 1e-4. Up to these numbers of
 # points the barrier takes over: from the start, or after that many rounds.
-_BARRIER_FIRST, _BARRIER_LAST, _ROUNDS_BEFORE_BARRIER = 12, 32, 100
-_MAX_ROUNDS, _PATIENCE = 5000, 150  # a stall is that many rounds without a tenth off the gap
+_BARRIER_FIRST = 12
+_BARRIER_LAST = 32
+_ROUNDS_BEFORE_BARRIER = 100
+_MAX_ROUNDS = 5000
+_PATIENCE = 150  # rounds in which the gap must fall by a tenth
 _STEPS = 25  # of L-BFGS, in a round
-_FIRST_COLUMNS, _NEW_COLUMNS = 10, 4
+_FIRST_COLUMNS = 10
+_NEW_COLUMNS = 4
 _RESPONSE = 3.0  # the most that a new column's responses may be, beside its own planned size
 _MEMORY = 0.6  # of the running mean of the multipliers, whose bound is often the better one
 _MARGIN = 0.2  # the constraints are tightened by this share of the gap being aimed at
@@ -42,18 +46,25 @@ def candidates(problem: ClusteringProblem, best: Best) -> Candidates:
 def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
     """Each round: a local search, new multipliers, both bounds, new penalties and new columns."""
     made = factor(problem.data, problem.alpha, LONGEST)
-    lagrangian, t, Z = ClusteringLagrangian(problem, made), problem.t, _start(made.R)
-    mean, milestone = None, (0, math.inf)
-    unit, patience = lagrangian.unit, _PATIENCE * (1 if lagrangian.unit == 1 else 4)
-    lowest, highest = math.inf, -math.inf  # of these rounds' own bounds, by which they steer
+    lagrangian = ClusteringLagrangian(problem, made)
+    t = problem.t
+    Z = _start(made.R)
+    mean = None
+    milestone = (0, math.inf)
+    unit = lagrangian.unit
+    patience = _PATIENCE * (1 if lagrangian.unit == 1 else 4)
+    lowest = math.inf
+    highest = -math.inf  # of these rounds' own bounds, by which they steer
     for count in range(_MAX_ROUNDS):
-        if (at := lagrangian.at(Z.ravel())) is None:
+        at = lagrangian.at(Z.ravel())
+        if at is None:
             return Status.STALLED
         x = minimise(
             lagrangian, Z.ravel(), steps=_STEPS, precondition=lagrangian.preconditioner(at)
         )
         at = lagrangian.at(x) or at
-        N, multipliers = at.V @ at.V.T, (thinned(at.O, lagrangian.shrink), at.E, at.w)
+        N = at.V @ at.V.T
+        multipliers = (thinned(at.O, lagrangian.shrink), at.E, at.w)
         pairs = zip(mean or multipliers, multipliers, strict=True)
         mean = tuple(_MEMORY * old + (1 - _MEMORY) * new for old, new in pairs)
 
@@ -62,7 +73,8 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
         unrepaired, W = lagrangian.stretched(at)
         upper = best.offer(problem.separated(Factors(at.V, made.to_public(W))), None).upper
         yield None, None
-        lowest, highest = min(upper, lowest), max(lower, highest)
+        lowest = min(upper, lowest)
+        highest = max(lower, highest)
         gap = Bracket(highest, lowest, problem.floor).gap
         if gap < 0.9 * milestone[1]:
             milestone = count, gap
@@ -70,7 +82,8 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
             return Status.STALLED
 
         # Each penalty follows its own part of the gap, against the part that neither explains.
-        above, rest = unrepaired - at.averaged, abs(at.averaged - lower)
+        above = unrepaired - at.averaged
+        rest = abs(at.averaged - lower)
         if unit < 1:  # no sigma then suits both bounds, so it serves whichever is behind
             above = min(unrepaired, lowest) - at.averaged
             rest = 3 * abs(at.averaged - highest) if highest > at.averaged / 2 else 30 * at.averaged
@@ -89,7 +102,8 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
 
 def _start(R: Array) -> Array:
     """A constant column beside the data's leading directions, and no weights."""
-    t, p = len(R), min(_FIRST_COLUMNS, len(R) + 1)
+    t = len(R)
+    p = min(_FIRST_COLUMNS, len(R) + 1)
     V = 0.05 * np.random.default_rng(0).standard_normal((t, p))
     if R.size:
         leading = embed_factor(R - R.mean(axis=0), p - 1)
@@ -118,8 +132,11 @@ def _boosted(
     lagrangian: ClusteringLagrangian, at: Maxima, dual: ClusteringDual, gap: float
 ) -> Array:
     """[V; W] less its idle columns and, if few are spare, with the steepest new directions of N."""
-    problem, R, (O, E, w, y) = lagrangian.problem, lagrangian.R, dual
-    t, Z = problem.t, without_idle_columns(np.vstack([at.V, at.W]), problem.t, 1e-9)
+    problem = lagrangian.problem
+    R = lagrangian.R
+    O, E, w, y = dual
+    t = problem.t
+    Z = without_idle_columns(np.vstack([at.V, at.W]), problem.t, 1e-9)
     if at.V.shape[1] - without_idle_columns(Z, t, 1e-5).shape[1] <= 1 and Z.shape[1] <= t:
         values, vectors = top_eigenpairs(np.diag(y) - problem.slope(O, E, w)[0], _NEW_COLUMNS)
         new = vectors[:, values > 0] * 0.02 * math.sqrt(t * min(1.0, 10 * gap))

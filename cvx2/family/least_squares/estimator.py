@@ -49,7 +49,8 @@ class OutputKernelRidge(
     def fit(self, X: Any, y: Any) -> Self:
         """Train on a vector of outputs, or on a matrix with a row per point."""
         X, y = self._validated_for(LeastSquaresProblem, X, y, multi_output=True, y_numeric=True)
-        eta, Y = output_kernel_from(self.output_kernel), output_rows("y", y)
+        eta = output_kernel_from(self.output_kernel)
+        Y = output_rows("y", y)
         scaled = eta.name == "rbf" and not np.isin(Y, (0, 1)).all()
         unit = (float(np.sqrt(Y.var(axis=0).mean())) or 1.0) if scaled else 1.0
         problem = self._problem(
@@ -62,7 +63,8 @@ class OutputKernelRidge(
             self._products = eta(problem.outputs, candidates / unit)
             self._squares = eta.diagonal(candidates / unit)
         self.solution_ = self._solve(problem)
-        self._weights, self._vector = self.solution_.primal, y.ndim == 1
+        self._weights = self.solution_.primal
+        self._vector = y.ndim == 1
         self._fitted = True
         return self
 

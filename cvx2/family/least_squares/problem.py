@@ -32,7 +32,8 @@ class LeastSquaresProblem(KernelProblem[Array, Array], model="least-squares"):
         self, X: Any, Y: Any, *, alpha: float = 1.0, output_kernel: OutputKernelName = "linear"
     ) -> None:
         super().__init__(X)
-        Y, eta = output_rows("Y", Y), output_kernel_from(output_kernel)
+        Y = output_rows("Y", Y)
+        eta = output_kernel_from(output_kernel)
         if len(Y) != self.t:
             raise InputError(f"Y must have {self.t} rows, one per point; got {len(Y)}")
         self.set_fields(Y=Y, alpha=weight("alpha", alpha), output_kernel=eta.name)
@@ -56,12 +57,15 @@ class LeastSquaresProblem(KernelProblem[Array, Array], model="least-squares"):
         return float(self._value(A).lower)
 
     def _value(self, A: Array) -> Ball:
-        Q, fitted = self.outputs_kernel, self.data.responses(A)
-        residuals, size = fitted - self.targets, self.data.weight_norm(A, fitted, Q)
+        Q = self.outputs_kernel
+        fitted = self.data.responses(A)
+        residuals = fitted - self.targets
+        size = self.data.weight_norm(A, fitted, Q)
         return (inner(residuals, residuals, Q) + size * self.alpha) / 2
 
     def bound(self, residuals: Array) -> float:
-        Q, E = self.outputs_kernel, Ball(residuals)
+        Q = self.outputs_kernel
+        E = Ball(residuals)
         size = self.data.dual_norm(E, Q)
         return float((inner(E, self.targets - E / 2, Q) - size / (2 * self.alpha)).lower)
 

@@ -12,14 +12,21 @@ _REFINEMENTS = 4
 def candidates(problem: LeastSquaresProblem, best: Best) -> Candidates:
     """Solve E + XW = T and X'E = alpha W in the factor's basis, then refine against the data.
 
-    The residuals E are unknowns of their own: a long point's is far below the rounding of T - XW.
+    The residuals E are unknowns of their own. For a row of large norm, the residual is far below
+    the rounding of T - XW.
     """
-    made, T, alpha = factor(problem.data, problem.alpha), problem.targets, problem.alpha
-    R, E, W = made.R, np.zeros(T.shape), np.zeros((made.R.shape[1], T.shape[1]))
+    made = factor(problem.data, problem.alpha)
+    T = problem.targets
+    alpha = problem.alpha
+    R = made.R
+    E = np.zeros(T.shape)
+    W = np.zeros((made.R.shape[1], T.shape[1]))
     A = made.to_public(W)  # summed step by step, so that each step mends the last one's rounding
     for _ in range(1 + _REFINEMENTS):
         rest = T - E - problem.data.matrix @ A
         step = (R.T @ rest + (R.T @ E - alpha * W)) / (made.squares + alpha)[:, None]
-        W, A, E = W + step, A + made.to_public(step), E + (rest - R @ step)
+        W = W + step
+        A = A + made.to_public(step)
+        E = E + (rest - R @ step)
         yield A, E
     return None

@@ -66,7 +66,8 @@ class PartitionEmbedding(
         self.solution_ = self._solve(problem)
         with one_thread():
             V, self.loss_ = refined(problem, self.solution_.primal, m)
-        self.embedding_, self._n_features_out = V * math.sqrt(problem.unit), m
+        self.embedding_ = V * math.sqrt(problem.unit)
+        self._n_features_out = m
         self._fitted = True
         return self
 
@@ -76,7 +77,9 @@ class PartitionEmbedding(
 
     def transform(self, X: Any) -> Array:
         """The images of new rows. A training row keeps its own."""
-        X, problem = self._new_rows(X), self.solution_.problem
+        X = self._new_rows(X)
+        problem = self.solution_.problem
         blocks = row_blocks(X.shape[0], max(problem.t, X.shape[1]))
-        size, new = int(self.n_neighbors), (self._inputs.transform(X[rows]) for rows in blocks)
+        size = int(self.n_neighbors)
+        new = (self._inputs.transform(X[rows]) for rows in blocks)
         return np.concatenate([interpolated(problem, self.embedding_, Z, size) for Z in new])

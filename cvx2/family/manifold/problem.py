@@ -55,7 +55,8 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         else:
             distances = squareform(pdist(self.X, "sqeuclidean"))
         edges = neighbour_edges(distances, self.n_neighbors)
-        if (count := components(edges, self.t)[0]) > 1:
+        count = components(edges, self.t)[0]
+        if count > 1:
             fault = f"the neighbour graph is disconnected, with {count} components"
             if not join:
                 raise InputError(f"{fault} that could fly apart; raise n_neighbors, or set join")
@@ -135,7 +136,8 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
 
     def _value(self, G: Array, e: float = 0.0) -> Ball:
         """At G + eI, centred."""
-        (i, j), t = self.edges.T, self.t
+        i, j = self.edges.T
+        t = self.t
         residuals = (Ball(G[i, i]) - G[i, j]) + (Ball(G[j, j]) - G[i, j]) + 2 * e - self._exact_d
         trace = Ball(G.diagonal()).sum() - Ball(G).sum() / t + Ball(e) * (t - 1)
         return (residuals * residuals).sum() / 2 - trace * self.alpha
@@ -145,7 +147,8 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         for attempt in range(_ATTEMPTS):
             # An entry of the slack sums at most t weights, and takes three more roundings.
             degree = -self.laplacian(-np.abs(z)).diagonal().min()
-            S, error = self.slack(z), (self.t + 6) * UNIT * degree + 16 * UNIT * self.alpha
+            S = self.slack(z)
+            error = (self.t + 6) * UNIT * degree + 16 * UNIT * self.alpha
             if not np.isfinite(S).all():
                 break
             if proves_psd(S.copy(), error):
@@ -186,7 +189,8 @@ def joined(edges: Array, distances: Array) -> Array:
     count, labels = components(edges, len(distances))
     reached = labels == labels[0]
     for _ in range(count - 1):
-        inside, outside = np.flatnonzero(reached), np.flatnonzero(~reached)
+        inside = np.flatnonzero(reached)
+        outside = np.flatnonzero(~reached)
         i, j = divmod(int(distances[np.ix_(inside, outside)].argmin()), len(outside))
         edges = np.vstack([edges, [inside[i], outside[j]]])
         reached |= labels == labels[outside[j]]

@@ -24,8 +24,10 @@ def refined(problem: ManifoldProblem, G: Array, m: int) -> tuple[Array, float]:
 
     That is G, or a local descent from G's leading eigenvectors if it ends lower.
     """
-    start, B = embed(G, m + _SPARE_COLUMNS), incidence(problem.edges, problem.t)
-    penalties, Bt = problem.alpha * np.repeat([-1, 1], [m, _SPARE_COLUMNS]), B.T
+    start = embed(G, m + _SPARE_COLUMNS)
+    B = incidence(problem.edges, problem.t)
+    penalties = problem.alpha * np.repeat([-1, 1], [m, _SPARE_COLUMNS])
+    Bt = B.T
 
     def centred(x: Array) -> Array:
         V = x.reshape(start.shape)
@@ -49,14 +51,18 @@ def interpolated(problem: ManifoldProblem, V: Array, Z: Matrix, size: int) -> Ar
     With x_0 the nearest of `size` neighbours, w minimises |x - x_0 - sum_i w_i (x_i - x_0)|^2
     plus a ridge, and the result is v_0 + sum_i w_i (v_i - v_0).
     """
-    K, k = problem.data.matrix, dense(Z)
+    K = problem.data.matrix
+    k = dense(Z)
     if problem.X is not None:
-        X = dense(K) - (mean := K.mean(axis=0))  # an offset would cancel digits below
-        K, k = X @ X.T, (k - mean) @ X.T
+        mean = K.mean(axis=0)
+        X = dense(K) - mean  # an offset would cancel digits below
+        K = X @ X.T
+        k = (k - mean) @ X.T
     near = np.argsort(K.diagonal() - 2 * k, axis=1, kind="stable")[:, : max(2, size)]
     G = K[near[:, :, None], near[:, None]]
     b = np.take_along_axis(k, near, axis=1) - G[:, 0]
-    b, G = b[:, 1:] - b[:, :1], G[:, 1:, 1:] - G[:, :1, 1:] - G[:, 1:, :1] + G[:, :1, :1]
+    b = b[:, 1:] - b[:, :1]
+    G = G[:, 1:, 1:] - G[:, :1, 1:] - G[:, 1:, :1] + G[:, :1, :1]
     ridge = _RIDGE * np.trace(G, axis1=1, axis2=2)
     G += np.where(ridge > 0, ridge, 1.0)[:, None, None] * np.eye(b.shape[1])
     w = np.linalg.solve(G, b[:, :, None])

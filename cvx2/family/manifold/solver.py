@@ -21,7 +21,8 @@ class _Barrier:
         return centred(definite_inverse(self.problem.slack(z)))
 
     def derivatives(self, z: Array, mu: float) -> tuple[Array, Array, Array]:
-        (i, j), Z = self.problem.edges.T, self.inverse(z)
+        i, j = self.problem.edges.T
+        Z = self.inverse(z)
         ZB = Z[:, i] - Z[:, j]
         H = ZB[i]
         H -= ZB[j]
@@ -34,7 +35,8 @@ class _Barrier:
 
 def candidates(problem: ManifoldProblem, best: Best) -> Candidates:
     """Follow the central path of the dual, from equal weights on all edges."""
-    barrier, z = _Barrier(problem), 2 * problem.alpha / problem.connectivity
+    barrier = _Barrier(problem)
+    z = 2 * problem.alpha / problem.connectivity
     mu = z * (z + 1) * len(problem.d) / problem.t
     for centre in central_path(barrier, np.full(len(problem.d), z), mu):
         if centre is None:

@@ -24,7 +24,8 @@ from cvx2.family.multilabel.problem import MultilabelProblem
 from cvx2.family.output_kernels import OutputKernelName
 from cvx2.numerics.arrays import Array, dense
 
-_FOLDS, _FOLD_TOL = 5, 0.01
+_FOLDS = 5
+_FOLD_TOL = 0.01
 
 
 @parameters
@@ -70,7 +71,8 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
             y = column_or_1d(dense(y), warn=True)
         self._label_type = y.dtype if y.ndim == 2 else None
         if y.ndim == 2:
-            self.classes_, Y = np.arange(y.shape[1]), y
+            self.classes_ = np.arange(y.shape[1])
+            Y = y
         else:
             self.classes_, codes = class_codes(y)
             Y = sparse.csr_array((np.ones(len(y)), (np.arange(len(y)), codes)))
@@ -97,7 +99,8 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
 
         Their size differs much from fold to fold where the loss is nearly flat.
         """
-        scores, folds = np.zeros(problem.Y.shape), np.arange(problem.t) % _FOLDS
+        scores = np.zeros(problem.Y.shape)
+        folds = np.arange(problem.t) % _FOLDS
         for test in (folds == fold for fold in range(_FOLDS)):
             others = problem.subset(np.flatnonzero(~test))
             primal = run(others, Monitor(_FOLD_TOL, self.time_limit, warning=None)).primal

@@ -37,11 +37,13 @@ class MultilabelProblem(SignedProblem, model="multilabel"):
         self, X: Any, Y: Any, *, alpha: float = 1.0, output_kernel: OutputKernelName = "linear"
     ) -> None:
         super().__init__(X)
-        Y, eta = label_matrix(Y, self.t), output_kernel_from(output_kernel)
+        Y = label_matrix(Y, self.t)
+        eta = output_kernel_from(output_kernel)
         t, L = Y.shape
         self.set_fields(Y=Y, alpha=weight("alpha", alpha), output_kernel=eta.name)
         if eta.linear:
-            atoms, R = np.eye(L), np.eye(L)
+            atoms = np.eye(L)
+            R = np.eye(L)
         else:
             atoms, counts = _atoms(Y)
             _require_atoms(t, len(atoms))
@@ -49,7 +51,8 @@ class MultilabelProblem(SignedProblem, model="multilabel"):
             scale = Q.diagonal()[:L].mean()  # 1 for a polynomial; a function is scaled to match
             r = Q @ counts / scale / (t + 1)
             R = Q / scale / np.outer(r, r)
-        inside, outside = (1 - Y) @ atoms.T == 0, Y @ atoms.T == 0
+        inside = (1 - Y) @ atoms.T == 0
+        outside = Y @ atoms.T == 0
         self.set_fields(
             atoms=atoms, signs=inside - outside.astype(float), outputs_kernel=Kernel(R + 1)
         )
@@ -62,13 +65,15 @@ class MultilabelProblem(SignedProblem, model="multilabel"):
 
 def label_matrix(Y: Any, t: int) -> Array:
     """Y as floats, if it has t rows of 0 and 1."""
-    if len(shape := shape_of(Y)) == 2:
+    shape = shape_of(Y)
+    if len(shape) == 2:
         _require_atoms(*shape)
     Y = real_array("Y", dense(Y))
     if Y.ndim != 2 or len(Y) != t or Y.size == 0:
         raise InputError(f"Y must have {t} rows and a column per label, got shape {Y.shape}")
     _require_atoms(*Y.shape)
-    if (bad := (Y != 0) & (Y != 1)).any():
+    bad = (Y != 0) & (Y != 1)
+    if bad.any():
         i, l = np.argwhere(bad)[0]
         raise InputError(f"Y must hold 0 and 1 only, but Y[{i}, {l}] is {Y[i, l]:g}")
     return Y

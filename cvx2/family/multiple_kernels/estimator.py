@@ -43,7 +43,8 @@ class _MultipleKernels(FeatureSpace, SolvingEstimator):
 
     def _fit_kernel(self, X: Matrix, entry: Any) -> tuple[Array, Inputs, Array]:
         settings = dict(entry) if isinstance(entry, Mapping) else {"kernel": entry}
-        if unknown := settings.keys() - _KEYS:
+        unknown = settings.keys() - _KEYS
+        if unknown:
             raise InputError(f"an entry of kernels may set {_KEYS}; got {sorted(unknown)}")
         if is_precomputed(settings.get("kernel")):
             raise InputError("precomputed kernels go to MultipleKernelProblem, not the estimator")

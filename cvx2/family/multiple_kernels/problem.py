@@ -96,7 +96,8 @@ class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-ker
         return Bracket(self.objective_below(primal), self.objective(primal))
 
     def _value(self, primal: Combination, *, up: bool) -> Ball:
-        (mu, c), y = primal, self.y
+        mu, c = primal
+        y = self.y
         f = (self._responses(c) * mu[:, None]).sum(axis=0)
         if self.loss == "hinge":
             shortfalls = 1.0 - f * y

@@ -17,7 +17,8 @@ class _Barrier:
     """Minus the dual, with each (c'K_j c/(2 beta) - gamma)+ smoothed. Its slope is mu_j."""
 
     def __init__(self, problem: MultipleKernelProblem) -> None:
-        self.problem, self.hinge = problem, problem.loss == "hinge"
+        self.problem = problem
+        self.hinge = problem.loss == "hinge"
         # By size, so that not even rounding depends on the order in which they were given.
         self.order = np.argsort(problem.kernels.trace(axis1=1, axis2=2), kind="stable")
         self.kernels = problem.kernels[self.order]
@@ -35,11 +36,14 @@ class _Barrier:
         return float(own - b.sum()) + smooth_hinge(self.excess(c)[0], mu).value
 
     def derivatives(self, c: Array, mu: float) -> tuple[Array, Array, Array]:
-        problem, (q, dq) = self.problem, self.excess(c)
-        y, smooth = problem.y, smooth_hinge(q, mu)
+        problem = self.problem
+        q, dq = self.excess(c)
+        y = problem.y
+        smooth = smooth_hinge(q, mu)
         H = np.tensordot(smooth.slope / problem.beta, self.kernels, 1)
         H += (dq.T * smooth.curvature) @ dq
-        gradient, drift = smooth.slope @ dq - y, smooth.drift @ dq
+        gradient = smooth.slope @ dq - y
+        drift = smooth.drift @ dq
         if not self.hinge:
             H.flat[:: len(H) + 1] += 1
             return gradient + c, H, drift
@@ -51,7 +55,8 @@ class _Barrier:
 
 def candidates(problem: MultipleKernelProblem, best: Best) -> Candidates:
     """Follow the central path of the dual, which unlike a search on mu needs no inner solves."""
-    barrier, y = _Barrier(problem), problem.y
+    barrier = _Barrier(problem)
+    y = problem.y
     shrink = np.max([shrinkage(K, problem.beta, LONGEST) for K in problem.each], axis=0)
     start, mu = (
         (y / 2 / shrink, 0.1) if barrier.hinge else (0 * y, y @ y / 20 / len(problem.kernels))
@@ -60,7 +65,8 @@ def candidates(problem: MultipleKernelProblem, best: Best) -> Candidates:
         if centre is None:
             yield None
             continue
-        (q, dq), c = barrier.excess(centre.x), centre.x + centre.step
+        q, dq = barrier.excess(centre.x)
+        c = centre.x + centre.step
         smooth = smooth_hinge(q, centre.mu)
         weights = (smooth.slope + smooth.curvature * (dq @ centre.step))[barrier.order.argsort()]
         snapped = np.where(np.minimum(weights, 1 - weights) < _SNAP, weights.round(), weights)

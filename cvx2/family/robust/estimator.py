@@ -25,7 +25,8 @@ def robust_scale(values: Array) -> tuple[Array, Array]:
     1. None of them is the largest deviation, so no single point decides the scale.
     """
     centre = np.median(values, axis=0)
-    deviations, units = np.abs(values - centre), np.ones(centre.shape)
+    deviations = np.abs(values - centre)
+    units = np.ones(centre.shape)
     for level in (0.9, 0.75, 0.5):
         spread = np.quantile(deviations, level, axis=0, method="lower") / ndtri((1 + level) / 2)
         units = np.where(spread > 0, spread, units)
@@ -105,7 +106,8 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         require_entries("X", X.shape, "use fewer columns, or a precomputed kernel")
         problem = self._scaled_problem(dense(X), y.astype(float))
         fit = self._rounded(problem)
-        self.inlier_mask_, self.loss_ = fit.inliers, fit.loss
+        self.inlier_mask_ = fit.inliers
+        self.loss_ = fit.loss
         if self.sigma != "auto" and 2 * fit.inliers.sum() < len(y):
             warn(
                 f"only {fit.inliers.sum()} of {len(y)} points are within sigma = {self.sigma:g} of "
@@ -117,7 +119,8 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         for name in ("coef_", "intercept_"):
             self.__dict__.pop(name, None)
         if self._inputs.explicit:
-            n, (centre, unit) = X.shape[1], self._y_scale
+            n = X.shape[1]
+            centre, unit = self._y_scale
             self.coef_ = unit * fit.weights[:n] / self._x_scale[1]
             offset = centre + unit * fit.weights[n:].sum()
             self.intercept_ = float(offset - np.sum(self.coef_ * self._x_scale[0]))
@@ -130,7 +133,8 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         given = None if self.sigma == "auto" else positive_number("sigma", self.sigma)
         self._y_scale = _target_scale(y) if self.standardize else (0.0, 1.0)
         self._x_scale = robust_scale(X.astype(float)) if self.standardize else (0.0, 1.0)
-        X, y = self._prepared(X), _standardised(y, self._y_scale)
+        X = self._prepared(X)
+        y = _standardised(y, self._y_scale)
 
         settings: dict[str, Any] = self._input_settings() | {"standardize": False}
         if self.kernel_gamma in ("scale", None):

@@ -70,7 +70,8 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         if self._is_inside(M):
             return M
         used = np.ix_(*2 * [M.diagonal() > 0])
-        block, M = (M + M.T)[used] / 2, np.zeros(M.shape)
+        block = (M + M.T)[used] / 2
+        M = np.zeros(M.shape)
         if not block.size:
             return M
         if not is_positive_definite(block.copy()):
@@ -102,7 +103,9 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
 
     def _z(self, M: Array) -> Array:
         """B^-1 b on the rows that are not zero, or 0 if B is not definite there."""
-        p, used, z = M.sum(axis=1), M.any(axis=1), np.zeros(self.t)
+        p = M.sum(axis=1)
+        used = M.any(axis=1)
+        z = np.zeros(self.t)
         B = np.diag(p) + self.kernel.mid / (self.alpha / 2) * M
         if used.any():
             _, solved, failed = dposv(B[np.ix_(used, used)], (p * self.y)[used])
@@ -118,8 +121,10 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         used = np.flatnonzero(M.any(axis=1))
         if not used.size:
             return Bracket(float(self.t), float(self.t))
-        K, M = self.kernel[np.ix_(used, used)] / (self.alpha / 2), M[np.ix_(used, used)]
-        p, z = Ball(M).sum(axis=1), z[used]
+        K = self.kernel[np.ix_(used, used)] / (self.alpha / 2)
+        M = M[np.ix_(used, used)]
+        p = Ball(M).sum(axis=1)
+        z = z[used]
         b = p * self.y[used]
         r = b - p * z - (K * M) @ z
         least = (p + K[np.diag_indices(len(M))] * margin).lower

@@ -15,7 +15,9 @@ _MAX_ALTERNATIONS = 100
 
 _SIGMAS = 2.0 ** np.arange(1, -14, -1)  # over the scale of y
 _DEVIATIONS = 5.0  # real residuals have heavy tails, and at 3 good points are lost
-_FOLDS, _RANDOM_STARTS, _STEPS = 5, 30, 8
+_FOLDS = 5
+_RANDOM_STARTS = 30
+_STEPS = 8
 
 
 class Fit(NamedTuple):
@@ -34,8 +36,12 @@ class Fit(NamedTuple):
 
 def refit(problem: RobustProblem, p: Array) -> Fit:
     """The best u for the inlier weights p: the talk's rounding, if p is the relaxation's."""
-    X, K, y, penalty = problem.data.matrix, problem.K, problem.y, problem.alpha * p.sum() / 2
-    kept, root = p > 0, np.sqrt(p[p > 0])
+    X = problem.data.matrix
+    K = problem.K
+    y = problem.y
+    penalty = problem.alpha * p.sum() / 2
+    kept = p > 0
+    root = np.sqrt(p[p > 0])
     with np.errstate(over="ignore", invalid="ignore"):
         b = root * y[kept]
         if K is not None:  # (D(p)K + penalty I)c = p o y
@@ -88,7 +94,9 @@ def inlier_scale(unit: RobustProblem, spread: float) -> float:
     """
     best, *others = spread * _SIGMAS
     kept = core(unit, spread / 10)
-    for sigma in others if kept.sum() >= _FOLDS else ():
+    if kept.sum() < _FOLDS:
+        others = []
+    for sigma in others:
         problem = _penalised(unit, sigma)
         residuals = _held_out(problem, kept)
         noise = np.median(residuals) / ndtri(0.75)
@@ -102,7 +110,8 @@ def inlier_scale(unit: RobustProblem, spread: float) -> float:
 
 def core(unit: RobustProblem, sigma: float = 1.0) -> Array:
     """The mask of just over half of the points, on which a fit is closest, found locally."""
-    problem, size = _penalised(unit, sigma), unit.t // 2 + 1
+    problem = _penalised(unit, sigma)
+    size = unit.t // 2 + 1
 
     def improved(kept: Array, steps: int) -> tuple[float, Array]:
         for _ in range(steps):
@@ -134,7 +143,8 @@ def _penalised(unit: RobustProblem, sigma: float) -> RobustProblem:
 
 def _held_out(problem: RobustProblem, kept: Array) -> Array:
     """Each point's residual under a fit to other kept points, since a kernel can fit its own."""
-    folds, residuals = np.cumsum(kept) % _FOLDS, np.empty(problem.t)
+    folds = np.cumsum(kept) % _FOLDS
+    residuals = np.empty(problem.t)
     for fold in range(_FOLDS):
         rows = folds == fold
         weights = refit(problem, 1.0 * (kept & ~rows)).weights

@@ -22,7 +22,8 @@ class _Barrier:
         lengths = problem.data.lengths / math.sqrt(2 * problem.alpha)
         self.s = s = np.maximum(np.maximum(lengths, np.abs(problem.y)), 1.0)
         self.A = problem.kernel.mid / s / s[:, None] / (2 * problem.alpha)
-        self.y, self.bend = problem.y / s, 0.5 / s / s
+        self.y = problem.y / s
+        self.bend = 0.5 / s / s
 
     def split(self, x: Array) -> tuple[Array, Array, float]:
         t = len(self.y)
@@ -47,10 +48,14 @@ class _Barrier:
         return float(rho + smooth_hinge(self.q(x), mu).value - mu * (volume + math.log(rho)))
 
     def derivatives(self, x: Array, mu: float) -> tuple[Array, Array, Array]:
-        (v, _, rho), t = self.split(x), len(self.y)
-        Z, B = definite_inverse(self.slack(x)), v[:, None] * self.A
-        z, ZB = Z.sum(axis=1), Z @ B
-        iv, iw = slice(t), slice(t, 2 * t)
+        v, _, rho = self.split(x)
+        t = len(self.y)
+        Z = definite_inverse(self.slack(x))
+        B = v[:, None] * self.A
+        z = Z.sum(axis=1)
+        ZB = Z @ B
+        iv = slice(t)
+        iw = slice(t, 2 * t)
 
         # The derivatives of -log det S - log rho.
         inner = np.concatenate([2 * ZB.diagonal(), -z, [-Z.trace() - 1 / rho]])
@@ -64,7 +69,8 @@ class _Barrier:
         H *= mu
 
         _, p, curvature, drift = smooth_hinge(self.q(x), mu)
-        dq, i = self.y + self.bend * v, np.arange(t)
+        dq = self.y + self.bend * v
+        i = np.arange(t)
         H[i, i] += curvature * dq**2 + p * self.bend
         H[i, t + i] += curvature * dq
         H[t + i, i] += curvature * dq
@@ -83,12 +89,14 @@ class _Barrier:
 def candidates(problem: RobustProblem, best: Best) -> Candidates:
     """Follow the central path of the dual."""
     barrier = _Barrier(problem)
-    t, s = problem.t, barrier.s
+    t = problem.t
+    s = barrier.s
     for centre in central_path(barrier, np.append(np.zeros(2 * t), t), 1.0):
         if centre is None:
             yield None
             continue
-        (v, w, _), M = barrier.split(centre.x), barrier.multiplier(centre)
+        v, w, _ = barrier.split(centre.x)
+        M = barrier.multiplier(centre)
         yield M, RobustDual(v / s, w)
         # A huge point needs a weight below the rounding error of its row sum: try exactly 0.
         dropped = (s > _HUGE) & (np.maximum(M.sum(axis=1), t * M.diagonal()) < centre.mu**0.5)

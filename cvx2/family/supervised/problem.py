@@ -37,7 +37,8 @@ class SignedProblem(KernelProblem[Array, Array]):
         return float((cost + Ball(self._losses(shortfalls.lower)).sum()).lower)
 
     def _terms(self, A: Array) -> tuple[Ball, Ball]:
-        Q, responses = self.outputs_kernel, self.data.responses(A)
+        Q = self.outputs_kernel
+        responses = self.data.responses(A)
         scores = responses if Q is None else Q.responses(responses.T).T
         return 1.0 - scores * self.signs, self.data.weight_norm(A, responses, Q) * self.alpha / 2
 
@@ -80,7 +81,10 @@ class ClassProblem(KernelProblem[Array, Array]):
     def __init__(self, X: Any, y: Any, *, alpha: float = 1.0) -> None:
         super().__init__(X)
         meaning = "y must hold one whole class number per point, not soft or one-hot labels"
-        if len(shape_of(y)) > 1 or ((y := targets(y, self.t)) != np.round(y)).any():
+        if len(shape_of(y)) > 1:
+            raise InputError(meaning)
+        y = targets(y, self.t)
+        if (y != np.round(y)).any():
             raise InputError(meaning)
         classes = np.unique(y)
         if len(classes) < 2:
@@ -112,8 +116,10 @@ class ClassProblem(KernelProblem[Array, Array]):
 
     def bound(self, D: Array) -> float:
         wrong = margins.within_unit_mass((-D).clip(0) * (1 - self.Y))
-        size = self.data.dual_norm(margins.pull_ball(wrong, self.Y))
-        return float((self.loss.gain(wrong, self.Y).sum() - size / (2 * self.alpha)).lower)
+        size = self.data.dual_norm(margins.residual_ball(wrong, self.Y))
+        return float(
+            (self.loss.negative_conjugate(wrong, self.Y).sum() - size / (2 * self.alpha)).lower
+        )
 
 
 class MulticlassProblem(ClassProblem, model="multiclass"):

@@ -18,17 +18,18 @@ from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.simplex_qp import Block, Simplices
 
 _QUIET_ITERATIONS = 100  # the most that pass between two certificates
-# A very long point's margin is widened by this share of tol, in units of its shrunk row: the
+# A row of very large norm has its margin widened by this share of tol, in its shrunk units: the
 # least violation would otherwise be multiplied by its length.
 _CLEARANCE = 1e-3
 
 _MAX_ROUNDS = 200
-_GROWTH = 2.0  # of a long point's length in the search, from one round to the next
+_GROWTH = 2.0  # of a shrunk row's length in the search, from one round to the next
 
 
 def signed(problem: SignedProblem, best: Best) -> Candidates:
     """A row of D has a simplex for each of its two signs."""
-    C, Q = problem.signs, problem.outputs_kernel
+    C = problem.signs
+    Q = problem.outputs_kernel
 
     def feasible(totals: Array) -> Simplices:
         return Simplices(tuple(Block(s * C > 0, s, at_most=True, total=totals) for s in (1, -1)))
@@ -49,14 +50,18 @@ def admm(
     The method's own bracket says when an iterate is worth the certificate's time.
     """
     made = factor(problem.data, problem.alpha, LONGEST)
-    shrink, totals = made.shrink[:, None], made.loss_weights[:, None]
+    shrink = made.shrink[:, None]
+    totals = made.loss_weights[:, None]
     C = C * (1 / shrink + _CLEARANCE * tol * (shrink > totals))
-    offered_gap, offered_at = np.inf, 0
+    offered_gap = np.inf
+    offered_at = 0
     for result in simplex_qp.iterates(C, made.R, G, problem.alpha, feasible(totals)):
-        gap, iteration = result.bracket.gap, result.iterations
+        gap = result.bracket.gap
+        iteration = result.iterations
         due = iteration >= min(simplex_qp.MAX_ITERATIONS, offered_at + _QUIET_ITERATIONS)
         if due or gap <= max(tol, offered_gap / 10):
-            offered_gap, offered_at = gap, iteration
+            offered_gap = gap
+            offered_at = iteration
             W = result.W if G is None else result.W @ (G / (G * G).sum(axis=0)).T
             yield made.to_public(W), result.D / shrink
         else:
@@ -74,21 +79,28 @@ def hinge(problem: MulticlassProblem, best: Best) -> Candidates:
 
 
 def smooth(problem: LogisticProblem, best: Best) -> Candidates:
-    """Rounds of L-BFGS on W. A long point starts shrunk, and grows back round by round."""
-    made, Y, a = factor(problem.data, problem.alpha, LONGEST), problem.Y, problem.alpha
-    W, grown = np.zeros((made.R.shape[1], Y.shape[1])), np.ones(problem.t)
-    P, value = np.full(Y.shape, 1 / Y.shape[1]), math.inf
+    """Rounds of L-BFGS on W. A row of large norm starts shrunk, and grows back round by round."""
+    made = factor(problem.data, problem.alpha, LONGEST)
+    Y = problem.Y
+    a = problem.alpha
+    W = np.zeros((made.R.shape[1], Y.shape[1]))
+    grown = np.ones(problem.t)
+    P = np.full(Y.shape, 1 / Y.shape[1])
+    value = math.inf
     yield None, Y - P  # the optimum if K = 0
     for count in range(_MAX_ROUNDS if W.size else 0):
         R = made.R * grown[:, None]
         function = partial(logistic.objective, R, Y, a, np.ones(problem.t))
         precondition = logistic.preconditioner(R, P, a, grown > 1)
         x = minimise(function, W.ravel(), steps=min(8 + 4 * count, 100), precondition=precondition)
-        W, previous, value = x.reshape(W.shape), value, function(x)[0]
+        W = x.reshape(W.shape)
+        previous = value
+        value = function(x)[0]
         P = softmax(R @ W, axis=1)
-        yield made.to_public(W), margins.pull(P * (1 - Y) * (grown / made.shrink)[:, None], Y)
+        yield made.to_public(W), margins.residual(P * (1 - Y) * (grown / made.shrink)[:, None], Y)
         if (grown < made.shrink).any():
-            grown, value = np.minimum(_GROWTH * grown, made.shrink), math.inf
+            grown = np.minimum(_GROWTH * grown, made.shrink)
+            value = math.inf
         elif not value < previous:
             return None
     return Status.ITERATION_LIMIT if W.size else None

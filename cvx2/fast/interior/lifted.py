@@ -22,7 +22,7 @@ import numpy as np
 
 from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import Array, dense
-from cvx2.two_layer.space import Space
+from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.terms import Dual
 
 
@@ -47,7 +47,7 @@ class Lifted:
     slack, and the first `permanent` never leave the working set.
     """
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Coordinates) -> None:
         self.space = space
         self.problem = problem = space.problem
         self.t = t = problem.t
@@ -107,7 +107,7 @@ class Lifted:
         self.classes = slice(ends[1], ends[2])
         self.margins = slice(ends[2], ends[3])
         self.pairs = slice(ends[3], ends[4])
-        self.permanent = ends[2] if problem.lasting.any() else ends[1]
+        self.permanent = ends[2] if problem.always_active.any() else ends[1]
         # Among the losses and then the slacks, the places of a softmax's, and their costs.
         softened = self.rows.group[self.equalities : self.permanent]
         losses = np.unique(softened)

@@ -56,7 +56,9 @@ def in_rows(lifted: Lifted, x: Array, z: Array) -> Array:
     if not len(places := lifted.softened):
         return x
     x = x.copy()
-    x[places] -= lifted.problem.second_loss.softening(z[places] / lifted.softened_cost)[0]
+    x[places] -= lifted.problem.second_loss.conjugate_derivatives(z[places] / lifted.softened_cost)[
+        0
+    ]
     return x
 
 
@@ -94,7 +96,9 @@ class NewtonSystem:
         if len(places := lifted.softened):
             # x - phi(z) moves as dx - phi' dz, so a softmax has x/z + phi' in place of x/z.
             shares = z[places] / lifted.softened_cost
-            self._slopes = lifted.problem.second_loss.softening(shares)[1] / lifted.softened_cost
+            self._slopes = (
+                lifted.problem.second_loss.conjugate_derivatives(shares)[1] / lifted.softened_cost
+            )
             self.ratio[places] += self._slopes
         shared = np.concatenate([self.ratio[: lifted.groups], _ZERO])
         careful = self.mu < _CAREFUL_BELOW

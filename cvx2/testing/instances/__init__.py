@@ -51,10 +51,13 @@ def names(*, max_points: int | None = None, model: str | None = models.FIRST) ->
 
 def load(name: str) -> Instance:
     """One instance, with its certificate rechecked. A ladder-SEED-T is made and solved now."""
-    if rung := _LADDER.fullmatch(name):
-        note, solution = "generated", certified(ladder(int(rung[2]), seed=int(rung[1])))
+    rung = _LADDER.fullmatch(name)
+    if rung:
+        note = "generated"
+        solution = certified(ladder(int(rung[2]), seed=int(rung[1])))
     elif name in INDEX:
-        note, solution = INDEX[name]["note"], Solution.load(FOLDER / f"{name}.npz")
+        note = INDEX[name]["note"]
+        solution = Solution.load(FOLDER / f"{name}.npz")
     else:
         raise InputError(f"there is no instance {name!r}; choose from {', '.join(INDEX)}")
     return Instance(name, note, solution.problem, solution, solution.recheck())
@@ -68,9 +71,11 @@ def ladder(t: int, *, seed: int = 0) -> Problem:
     limits.require(positive_integer("t", t), "points", limits.LADDER_POINTS, "use fewer")
     if t < 3:
         raise InputError(f"a rung of the ladder has at least 3 points, got {t}")
-    rng, y = np.random.default_rng(seed), np.arange(t) % 3
+    rng = np.random.default_rng(seed)
+    y = np.arange(t) % 3
     X = rng.standard_normal((3, 7))[y] + 0.7 * rng.standard_normal((t, 7))
-    X, rng = X - X.mean(axis=0), np.random.default_rng(seed)
+    X = X - X.mean(axis=0)
+    rng = np.random.default_rng(seed)
     X = np.round(256 * X / np.sqrt((X**2).sum(axis=1).mean())) / 256 + 0.0
     for members in (rng.permutation(np.arange(c, t, 3)) for c in range(3)):
         y[members[(len(members) + 1) // 2 :]] = -1
@@ -86,7 +91,8 @@ def certified(problem: Any) -> AnySolution:
 def open_problem(word: PathLike) -> Any:
     """The problem in that file or, if there is no such file, the instance of that name."""
     if not Path(word).exists():
-        if rung := _LADDER.fullmatch(str(word)):
+        rung = _LADDER.fullmatch(str(word))
+        if rung:
             return ladder(int(rung[2]), seed=int(rung[1]))
         if str(word) in INDEX:
             return load(str(word)).problem
@@ -110,7 +116,8 @@ def select(
     if min(seed, *sizes, 0) < 0:
         raise InputError("a ladder's seed and sizes must not be negative")
     chosen += [f"ladder-{seed}-{t}" for t in sizes]
-    if not (chosen := [name for name in chosen if most is None or size(name) <= most]):
+    chosen = [name for name in chosen if most is None or size(name) <= most]
+    if not chosen:
         raise InputError(f"no instance has at most {most} points")
     return list(dict.fromkeys(chosen))
 

@@ -24,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: all of them")
     parser.add_argument("--out", type=Path, default=FOLDER, help="default: the package's own")
     args = parser.parse_args(argv)
-    if unknown := [name for name in args.names if name not in INDEX]:
+    unknown = [name for name in args.names if name not in INDEX]
+    if unknown:
         parser.error(f"there is no instance {unknown[0]!r}; choose from {', '.join(INDEX)}")
     args.out.mkdir(parents=True, exist_ok=True)
     status = Exit.SUCCESS
@@ -35,7 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             stored = replace(solution, tol=TOL, status=Status.OPTIMAL, seconds=0.0, history=())
             stored.save(args.out / f"{name}.npz")
         else:
-            line, status = f"{line}, above {TOL:g}: not stored", Exit.UNDECIDED
+            line = f"{line}, above {TOL:g}: not stored"
+            status = Exit.UNDECIDED
         print(line, flush=True)
     return status
 

@@ -1,4 +1,4 @@
-"""The coordinates in which solvers of (20) search: a factor, with long points shrunk.
+"""The coordinates in which solvers of (20) search: a factor, with rows of large norm shrunk.
 
 Dividing point j's margins by s_j, and giving its loss the weight s_j, changes nothing. Its row
 of Omega then sums to that weight, and entries that are near 1/s_j in the certificate are near 1.
@@ -13,19 +13,21 @@ from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.terms import Primal
 
 
-class Space:
+class Coordinates:
     """Z = [H; W; V] has W in the basis of `factor.R`."""
 
     def __init__(self, problem: Problem, made: Factor | None = None) -> None:
         self.problem = problem
         self.factor = made or factor(problem.data, problem.a, LONGEST)
-        self.R, self.shrink = self.factor.R, self.factor.shrink
+        self.R = self.factor.R
+        self.shrink = self.factor.shrink
         self.weight = self.factor.loss_weights
         self.shrunk = bool(self.shrink.max() > 1)
 
     def split(self, Z: Array) -> Primal:
         """Views of the three blocks of Z."""
-        t, m = self.problem.t, self.problem.n_classes
+        t = self.problem.t
+        m = self.problem.n_classes
         return Primal(Z[:t], Z[t:-m], Z[-m:])
 
     def public(self, Z: Array) -> Primal:

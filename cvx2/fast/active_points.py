@@ -13,13 +13,11 @@ from cvx2.fast.search import Search
 from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import Array, is_sparse, scaled_rows
 from cvx2.numerics.data import Features
-from cvx2.numerics.factors import given_factor
 from cvx2.two_layer.bounds import embedded
 from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.terms import Dual
 
-_FEWEST = 8  # labelled points in a core
 _LONGEST = 16  # times shrunk. Beside such a row's margins, a placement's are lost in rounding
 _UNPLACED = 3.0  # times the core's own width: a larger loss outside shows that it lacks points
 _WORST = 0.02  # of the largest such loss: a point with more is one of them
@@ -41,7 +39,7 @@ def involved(search: Search, iterate: Iterate) -> Array:
         return np.ones(problem.t, dtype=bool)
     lasting = problem.always_active.any(axis=1)
     core, counted = mass > search.tuning.involved * mass.mean(), problem.labelled[problem.w > 0]
-    core[counted[np.argsort(-mass[counted])[:_FEWEST]]] = True
+    core[counted[mass[counted].argmax()]] = True
     core[problem.labelled[lasting & (problem.w > 0)]] = True
     return core | problem.prior.joined | (search.space.shrink > 1)
 
@@ -58,11 +56,10 @@ def heaviest(problem: Problem, mass: Array, left_out: float) -> Array:
 class Core:
     """`search` is the smaller problem's, unless the core has every point.
 
-    Z has rough codes for all the points. A `rough` core keeps the whole problem's basis, which is
-    good enough for ADMM.
+    Z has rough codes for all the points.
     """
 
-    def __init__(self, whole: Search, Z: Array, members: Array, *, rough: bool = False) -> None:
+    def __init__(self, whole: Search, Z: Array, members: Array) -> None:
         space = whole.space
         self._whole = self.search = whole
         self._Z = Z  # and later the point last completed
@@ -74,8 +71,7 @@ class Core:
         # Its features are R's rows, so that its public weights are in the whole search's basis.
         data = Features(scaled_rows(space.R[self._rows], space.shrink[self._rows]))
         part = whole.problem.subset(self._rows, X=data)
-        made = given_factor(data.matrix) if rough and not space.shrunk else None
-        self.search = Search(Coordinates(part, made), Incumbent(part, whole.monitor), whole.tuning)
+        self.search = Search(Coordinates(part), Incumbent(part, whole.monitor), whole.tuning)
         self.search.best.start()
 
     def restricted(self, iterate: Iterate) -> Iterate:

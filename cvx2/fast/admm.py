@@ -35,14 +35,12 @@ _NEAR_ZERO = 0.1  # entries of HH' below this are watched during a local search
 _NEW_COLUMNS = 4
 _SINGLE_GAP = 3e-3  # down to which Z may be in single precision
 _USEFUL = 0.4  # of the upper bound: multipliers that aim lower are not worth examining
-_CLOSE_ENOUGH = 0.3  # of tol: nor are those that aim no more than this above the bound
 _COARSE_GAP = 0.1  # below it, the columns that matter and the size of new ones shrink with the gap
-_COLUMN_SIZE, _ENTRY_SIZE = 0.01, 0.02  # of a new column: its entries' root mean square and largest
-_SLOW_LISTS_FROM = 500  # points; their lists lag by rounds, and a sharper max would outrun them
+_COLUMN_SIZE = 0.01  # of a new column: its entries' root mean square
+_ENTRY_SIZE = 0.02
+_MANY_ROUNDS = 60
 _SAMPLE_ROUNDS = 4
 _STEPS = 20  # of a local search
-_FINE_GAP = 1e-3  # below it, a local search takes that many steps more
-_MANY_ROUNDS = 60  # and after these, that many more again
 _SPARE, _IDLE = 1e-5, 1e-9  # squared singular values of H, as shares of the largest
 
 
@@ -199,7 +197,8 @@ class Admm:
         loss = SmoothedLoss(search.space, start.Omega, start.Lambda, start.sigma)
         self.search, self.G = search, Lagrangian(loss, pairs, bounder(search, rng))
         self.Z = self._ahead = start.Z  # the search goes on from its end, and Z is its mean
-        self.steps, self._rounds = _STEPS, 0
+        self.steps = _STEPS
+        self._rounds = 0
         self._below = np.inf  # the gap's lower part, when it was last examined
         self.gap = 1.0  # of the last round's own bounds; the lower may be an estimate
 
@@ -224,7 +223,7 @@ class Admm:
         G.fineness = min(1.0, self.gap / _COARSE_GAP)
         start: Array = self._ahead.astype(self._precision())
         self._rounds += 1
-        steps = self.steps * (1 + (self.gap < _FINE_GAP) + (self._rounds > _MANY_ROUNDS))
+        steps = self.steps * (2 if self._rounds > _MANY_ROUNDS else 1)
         found = boost(G, start, steps, self.search.out_of_time)  # line 3
         self._ahead, self.Z = (
             G.normalised(without_idle_columns(G.normalised(Z), G.t, _IDLE * G.fineness))
@@ -251,9 +250,7 @@ class Admm:
         # blamed on the lower bound, and the smaller sigma would keep P from falling.
         H = self.Z[: self.G.t]
         averaged = loss.averaged(self.Z) - float(np.vdot(self.G.pairs.P @ H, H))
-        if 0 < averaged - bounds.lower < _CLOSE_ENOUGH * tol * averaged:
-            loss.sharpen(2.0)
-        elif 0 < averaged - bounds.lower < search.best.upper - averaged:  # the upper is behind
+        if 0 < averaged - bounds.lower < search.best.upper - averaged:  # the upper is behind
             loss.sharpen(1.5)
         elif averaged > _USEFUL * upper and not search.out_of_time():
             lower = bounds.examine(self.Z[: self.G.t], self.G.multipliers, averaged)
@@ -262,12 +259,10 @@ class Admm:
             slow, self._below = best_below >= _FALLING * self._below, best_below
             if slow and best_above < min(tol * averaged, best_below):  # only the lower is wanting
                 loss.sharpen(1 / 1.5)
-            elif slow and (best_above < _SOFTEN * best_below or above < _SOFTEN / 3 * below):
+            elif slow and best_above < _SOFTEN * best_below:
                 loss.sharpen(1 / 1.3)
             elif above > below:
                 loss.sharpen(2.0 if above > 4 * below else 1.3)
-        elif self.G.t < _SLOW_LISTS_FROM:
-            loss.sharpen(1.3)
         bounds.prove_if_due()
 
     def close(self) -> None:

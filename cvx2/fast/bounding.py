@@ -15,7 +15,6 @@ from scipy import sparse
 
 from cvx2.fast.boosting import without_idle_columns
 from cvx2.fast.budget import confirmation_work
-from cvx2.fast.lists import positions
 from cvx2.fast.search import Search
 from cvx2.numerics.arrays import (
     Array,
@@ -40,8 +39,7 @@ _MEMORY = 0.3, 0.75  # the least and the most share of the old multipliers in th
 _LAG = 0.82  # a shortfall that falls to less than this share of the last is fading with them
 _NEW_SIZE = 0.3  # times the root of the gap: the largest entry of the ascent's new columns
 _SHORT = 0.3  # of the gap: an ascent that leaves a larger shift to pay fell short
-_WORTH_AVERAGING = 0.1  # multipliers that prove less than this share of their aim are dropped
-_DUST = 1e-3  # of what a row of Omega has off the diagonal
+_WORTH_AVERAGING = 0.1
 _BLOCK, _BLOCK_STEPS = 4, 10  # of LOBPCG
 _ROOM = 0.04  # the share of the gap that a first try at a proof gives away
 _PROOF_SHARE = 0.2  # of the work, for proofs that do not end the solve
@@ -160,7 +158,7 @@ class DenseBounder:
             memory = min(self._memory, self._count / (self._count + 3))
             pairs = zip(self._average, new, strict=True)
             Omega, Lambda, P = (memory * old + (1 - memory) * part for old, part in pairs)
-            new = _without_dust(Omega, new[0]), Lambda, P
+            new = Omega, Lambda, P
             # The ascent is boosted too: without new columns it lingers at saddle points.
             size = _NEW_SIZE * min(1.0, self.leader.bracket.gap) ** 0.5
             kept = without_idle_columns(self._H, len(H), 0.0)[:, : H.shape[1]]
@@ -267,13 +265,7 @@ class TrialBounder(DenseBounder):
             self._pending, search.reserve = None, 0.0
             super()._bound(slack, y)
             return
-        # Where tol leaves room to spare, a larger shift is surer.
-        aim = min(
-            aim, max((1 - 0.99 * self.leader.tol) * self.leader.upper, value - 4 * (value - aim))
-        )
-        # Errors of y are in part level, and in part in proportion to the slack's diagonal.
-        shares = np.abs(slack.z(y) - slack.linear.diagonal()) + 1e-300
-        shifted = y + (value - aim) * (1 / len(y) + shares / shares.sum()) / 2
+        shifted = y + (value - aim) / len(y)
         self._pace((proved := slack.confirm(shifted)) is None)
         if proved is not None:
             best.keep_dual(proved, slack.dual(shifted))
@@ -290,22 +282,6 @@ class TrialBounder(DenseBounder):
     def settle(self) -> None:
         for _ in range(3):
             self._confirm()
-
-
-def _without_dust(Omega: Matrix, newest: Matrix) -> Matrix:
-    """A running average would keep every entry that it ever had, so small ones are dropped.
-
-    Those of the newest term stay: a row with a wide support consists of small entries.
-    """
-    if is_sparse(Omega):
-        in_use = np.isin(positions(Omega), positions(newest), assume_unique=True)
-        counts = np.diff(Omega.indptr)
-        own = Omega.indices == np.arange(len(counts)).repeat(counts)
-        moved = np.add.reduceat(Omega.data * ~own, Omega.indptr[:-1])
-        large = Omega.data >= _DUST * np.minimum(moved, moved.mean()).repeat(counts)
-        Omega.data *= own | in_use | large
-        Omega.eliminate_zeros()
-    return Omega
 
 
 def bounder(search: Search, rng: np.random.Generator) -> DenseBounder:

@@ -11,7 +11,6 @@ from cvx2.numerics.threads import in_parallel
 LONGEST_LIST, _MOST_NEW = 256, 32  # entries of a row: in all, and from one pass
 _GROUPS = 128  # of columns, whose maxima stand for a row when its cut is chosen
 _GATHER_ENTRIES = 1 << 17
-_DENSE_MATRIX = 130  # up to this order, a dense matrix multiplies faster than a sparse one
 _SHARED_ENTRIES = 100_000  # of a factor, past which its two products take a thread each
 _FILLED = 8  # and so does one of which more than one in this many entries is listed
 _FEW_ENTRIES = 6000  # up to this many, dropping zeros costs more than multiplying by them
@@ -137,7 +136,7 @@ class Lists:
     def multiply(self, values: Array, right: Array, left: Array) -> tuple[Array, Array]:
         """(M right, M' left) for the matrix M that holds `values` at the listed entries."""
         values = values.astype(right.dtype, copy=False)
-        if self.t**2 <= max(_DENSE_MATRIX**2, _FILLED * len(values)):
+        if self.t**2 <= _FILLED * len(values):
             M = np.zeros((self.t, self.t), values.dtype)
             M.ravel()[self.flat] = values
         elif len(values) <= _FEW_ENTRIES:

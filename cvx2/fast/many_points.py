@@ -58,7 +58,7 @@ class ManyPoints(Admm):
         wanted = max(best.lower, (1 - self._share * aim) * ceiling) / (1 - aim)
         late = monitor.remaining < monitor.time_limit / 3
         self._waited += self._core is not None
-        if estimate < max(wanted, best.upper / 3) or late or self._waited > _PATIENCE:
+        if estimate < wanted or late or self._waited > _PATIENCE:
             self.close()
         if best.bracket.gap > aim and (best.upper < wanted or late or self._waited > _PATIENCE):
             self._raise_bound(aim, (1 - 0.98 * aim) * best.upper)
@@ -76,7 +76,7 @@ class ManyPoints(Admm):
         if old is not None and (members := members | old.members).sum() < 1.1 * old.members.sum():
             return old
         iterate = self.iterate._replace(sigma=self._soft)
-        core = Core(self.search, iterate.Z, members, rough=True)
+        core = Core(self.search, iterate.Z, members)
         self._loop = loop = Admm(core.search, core.restricted(iterate), self._rng)
         loop.G.bounds.steps, loop.G.bounds.leader = _ASCENT_STEPS, self.search.best
         loop.advance()  # the multipliers of the large sigma are too noisy to prove anything

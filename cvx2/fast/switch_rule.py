@@ -15,7 +15,6 @@ from cvx2.fast import budget
 from cvx2.fast.active_points import involved
 from cvx2.fast.admm import Admm
 from cvx2.fast.search import Search, stalled
-from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import Array
 
 ROUGH_TOL = 3e-3  # down to which ADMM seldom needs the interior point
@@ -25,8 +24,7 @@ _LONG_PATIENCE = 100  # the same, if the interior point does not fit in memory
 _SHORT_PATIENCE = 15  # and after it has stalled, as rounding is then mostly to blame
 _SETTLED_GAP = 1e-6  # ADMM would not narrow a smaller gap
 _RATE = 0.4  # ADMM's rounds grow about as this power of 1/gap
-_FIRST_ROUNDS = (6, 24)  # a good start is worth a third of the cost, within these limits
-_TIED_ROUNDS = 12  # but not if the interior point is going to start cold
+_FIRST_ROUNDS = (6, 24)
 _SHRINKING = 7.0  # rounds of the cost that the last two rounds must have saved
 _USUAL_SUPPORT = 5  # entries in a row of Omega
 _WIDEST_SUPPORT = 40  # past it, the tied margins need no more rows
@@ -104,13 +102,13 @@ class SwitchRule:
                 f"{needed / 1e9:.2g} GB; raise max_memory or tol, or use fewer points"
             )
             return False
-        return self.has_stalled or self._is_quicker(first, iterate)
+        return self.has_stalled or self._is_quicker(first)
 
-    def _is_quicker(self, first: Admm, iterate: Iterate) -> bool:
+    def _is_quicker(self, first: Admm) -> bool:
         monitor = self._search.monitor
         done = len(self._gaps)
         cost = self._costs[-1]
-        waiting = _TIED_ROUNDS if iterate.is_tied else np.clip(cost / 3, *_FIRST_ROUNDS)
+        waiting = np.clip(cost / 3, *_FIRST_ROUNDS)
         if done < max(waiting, first.silent_rounds) or self._costs[-3] - cost > _SHRINKING:
             return False
         # The interior point proves little in its first steps, so it needs the time to finish.

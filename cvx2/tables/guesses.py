@@ -137,8 +137,8 @@ def assemble(
         table.header_row = start
         table.doubtful_header = _is_like_data(header, cells[:200])
     for reason, found in skipped.items():
-        rows = "rows" if len(found) > 1 else "row"
-        table.notes.append(f"{rows} {listed([*map(str, found)], 5)}: {reason}")
+        noun = "rows" if len(found) > 1 else "row"
+        table.notes.append(f"{noun} {listed([*map(str, found)], 5)}: {reason}")
     return table
 
 

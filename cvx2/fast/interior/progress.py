@@ -21,7 +21,6 @@ _FIRST_SHOWN = 0.03  # the gap that gets the first
 _SHOWN_EVERY = 1000.0  # times by which it falls between two
 _NEVER_SHOWN_UP_TO = 120  # rows. Such a solve takes a few milliseconds
 _ALWAYS_SHOWN_FROM = 3500  # rows. Until a step is certified, its Schur matrix has to be kept
-_SHORT = 0.3  # a step's length, after which the rows that joined have yet to settle
 _JAMMED = 0.1  # a step's length
 _RETREAT = 30.0  # times the complementarity
 _RETREATS = 3
@@ -78,8 +77,8 @@ class Progress:
 
     @property
     def may_drop_rows(self) -> bool:
-        """Not in the first step, whose rows have no order yet, nor after a short or a late one."""
-        return self._steps > 1 and not self.is_near and self._length >= _SHORT
+        """Not in the first step, whose rows have no order yet, nor near the end."""
+        return self._steps > 1 and not self.is_near
 
     @property
     def wants_certificate(self) -> bool:

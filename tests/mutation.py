@@ -37,6 +37,8 @@ TARGETS = {
     "rounding/tree.py": ["rounding/test_exact_search.py"],
     "fast/boosting.py": ALGORITHMS,
     "fast/admm.py": ALGORITHMS,
+    "fast/first_order/split.py": ALGORITHMS,
+    "fast/first_order/smoothing_rule.py": ALGORITHMS,
 }
 OPERATORS = {
     ast.Lt: ast.LtE,

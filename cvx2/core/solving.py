@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator
 from inspect import signature
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,22 +16,37 @@ from cvx2.core.validation import positive_integer
 from cvx2.numerics.ball import Bracket
 from cvx2.numerics.threads import cores
 
-# A solver yields a pair (primal, dual), either of which may be None; or the name of its phase, if
-# it has made its own offers; or None, when it has nothing new but could be stopped.
-# If it runs out, it returns the reason. None is a stall.
-Candidates: TypeAlias = Generator[tuple[Any, Any] | str | None, None, Ending | Status | None]
+
+class Candidate(NamedTuple):
+    """What a solver yields after an iteration. A plain pair (primal, dual) will do.
+
+    Either witness is None if the solver has none, or has offered it to the `Incumbent` already.
+    """
+
+    primal: Any = None
+    dual: Any = None
+    phase: str = "fast"  # its name in the history
+
+
+# In the middle of a long iteration, a solver yields None, so that a time limit can stop it. If it
+# gives up, it returns the reason, where None means that it has stalled.
+Candidates: TypeAlias = Generator[tuple[Any, Any] | Candidate | None, None, Ending | Status | None]
 AnySolution: TypeAlias = Solution[Any, Any, Any]
 
 
 class Incumbent(Generic[PrimalT, DualT]):
-    """Every bound here is the certificate's. Each is stored together with its witness, in one
-    assignment, so that Ctrl-C can never part them."""
+    """The best point and the best multipliers so far, with the bounds that they prove.
+
+    Every bound here is the certificate's. Each is stored together with its witness, in one
+    assignment, so that Ctrl-C can never part them.
+    """
 
     def __init__(self, problem: BaseProblem[PrimalT, DualT], monitor: Monitor) -> None:
         self.problem = problem
         self.monitor = monitor
         self.tol = monitor.tol
         self.method = "fast"  # a solver may give itself another name
+        self.shows_trivial_bounds = True  # as the first row of the history
 
     def start(self) -> None:
         """Take the trivial bounds. That is work, so it waits until the arguments are checked."""
@@ -162,15 +177,20 @@ def run(
 
 
 def _iterate(candidates: Candidates, best: Best) -> Ending:
+    """Take iterations until the monitor has a reason to stop, or the solver gives up.
+
+    The result counts only in the second case. See `Monitor.conclude`.
+    """
     try:
-        if best.method == "fast":  # a solver with a name of its own also names its own first row
+        if best.shows_trivial_bounds:
             best.record("start")
         while best.monitor.reason is None:
             found = next(candidates)
-            if isinstance(found, tuple):
-                best.offer(*found)
-            if found is not None or best.monitor.remaining <= 0:
-                best.record(found if isinstance(found, str) else "fast")
+            if found is None and best.monitor.remaining > 0:
+                continue
+            primal, dual, phase = Candidate() if found is None else Candidate(*found)
+            best.offer(primal, dual)
+            best.record(phase)
     except StopIteration as end:
         return end.value if isinstance(end.value, Ending) else Ending(end.value or Status.STALLED)
     except np.linalg.LinAlgError:  # an iterate overflowed; the best one before it stands

@@ -1,21 +1,25 @@
-"""The entry points, and the checks of their arguments."""
+"""The entry points, and the checks of their arguments.
+
+`solve` calls `core.solving.run`, the loop that every model shares. That finds `candidates` in the
+table of `core.models`, and takes iterations from it until the certified gap is within tol.
+"""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from cvx2.core import limits, solving
 from cvx2.core.errors import InputError
 from cvx2.core.solution import Interrupted
+from cvx2.core.solving import Best
 from cvx2.core.status import Callback, Monitor
 from cvx2.core.validation import choice, positive_number
-from cvx2.fast import schedule
+from cvx2.fast import schedule, settings
 from cvx2.fast.budget import require_memory
-from cvx2.fast.merging import Best, merger
-from cvx2.fast.search import Search, Steps
-from cvx2.fast.start import check_warm_start
-from cvx2.fast.tuning import TUNING, Tuning
+from cvx2.fast.first_order.start import check_warm_start
+from cvx2.fast.reduction.duplicates import merger
+from cvx2.fast.settings import Routes
+from cvx2.fast.workspace import Steps, Workspace
 from cvx2.numerics.arrays import Array, is_sparse, without_empty_columns
 from cvx2.numerics.data import Features
 from cvx2.two_layer.coordinates import Coordinates
@@ -66,7 +70,18 @@ def solve(
     return solving.run(two_layer(problem), Monitor(tol, time_limit, callback), threads, **options)
 
 
-def solve_relaxed(problem: Problem, **options: Any) -> TwoLayerSolution:
+def solve_relaxed(
+    problem: Problem,
+    *,
+    tol: float = 1e-3,
+    method: str = "auto",
+    time_limit: float | None = None,
+    warm_start: TwoLayerSolution | None = None,
+    callback: Callback | None = None,
+    seed: int | None = 0,
+    max_memory: float = MAX_MEMORY,
+    threads: int | None = None,
+) -> TwoLayerSolution:
     """Solve the paper's additional relaxation: N >= 0 is dropped, and diag N <= k.
 
     Its value is at most that of (20), and its N may have negative entries. Raising a diagonal
@@ -74,13 +89,24 @@ def solve_relaxed(problem: Problem, **options: Any) -> TwoLayerSolution:
     of the paper's softmax penalty. The arguments are those of `solve`.
     """
     try:
-        solution = solve(two_layer(problem).relaxation(), **options)
+        solution = solve(
+            two_layer(problem).relaxation(),
+            tol=tol,
+            method=method,
+            time_limit=time_limit,
+            warm_start=warm_start,
+            callback=callback,
+            seed=seed,
+            max_memory=max_memory,
+            threads=threads,
+        )
     except Interrupted as press:
         raise Interrupted(replace(press.solution, problem=problem, relaxed=True)) from None
     return replace(solution, problem=problem, relaxed=True)
 
 
 def two_layer(problem: object) -> Problem:
+    """The problem, if it is an instance of (20)."""
     if not isinstance(problem, Problem):
         raise InputError(f"expected a Problem, got {type(problem).__name__}; use Problem(X, y)")
     return problem
@@ -94,10 +120,15 @@ def candidates(
     warm_start: TwoLayerSolution | None = None,
     seed: int | None = 0,
     max_memory: float = MAX_MEMORY,
-    tuning: Tuning | None = None,
+    routes: Routes | None = None,
 ) -> Steps:
-    """The solver of problem (20). Its options are checked at once, before any work."""
-    best.method, tuning = choice("method", method, METHODS), tuning or TUNING
+    """The solver of problem (20). It checks its options at once, and then returns its iterations.
+
+    Only tests give `routes`.
+    """
+    best.method = choice("method", method, METHODS)
+    best.shows_trivial_bounds = False
+    routes = routes or settings.ROUTES
     if warm_start is not None:
         check_warm_start(problem, warm_start)
     if max_memory != np.inf:
@@ -112,15 +143,16 @@ def candidates(
         narrow, columns = _without_unused_columns(problem)
         if earlier is not None and columns is not None:
             earlier = replace(earlier, primal=earlier.primal._replace(W=earlier.primal.W[columns]))
-        search = Search(Coordinates(narrow), best, tuning, columns)
-        phases = schedule.admm if method == "admm" else schedule.auto
+        workspace = Workspace(Coordinates(narrow), best, routes, columns)
         try:
-            return (yield from phases(search, earlier, rng, max_memory))
+            if method == "admm":
+                return (yield from schedule.admm(workspace, earlier, rng))
+            return (yield from schedule.auto(workspace, earlier, rng, max_memory))
         finally:
-            search.tidy()
+            workspace.truncate_best()
 
     def steps() -> Steps:
-        merged = merger(problem, tuning) if method == "auto" else None
+        merged = merger(problem, routes) if method == "auto" else None
         if merged is None:
             return (yield from run(problem, best, warm_start))
         return (yield from merged.steps(best, run))
@@ -129,7 +161,10 @@ def candidates(
 
 
 def _without_unused_columns(problem: Problem) -> tuple[Problem, Array | None]:
-    """A sparse X may have millions of empty columns, for which no bound should carry weights."""
+    """The problem without the empty columns of a sparse X, and the mask of the others.
+
+    There may be millions of them, and each bound would otherwise carry weights for them all.
+    """
     X = problem.X
     if not is_sparse(X):
         return problem, None

@@ -1,4 +1,4 @@
-"""Algorithm 1 in the open: its own iterates, which are neither repaired nor the best so far."""
+"""Algorithm 1's own iterates, for watching it. They are not repaired, nor the best so far."""
 
 import math
 from collections.abc import Iterator
@@ -9,11 +9,12 @@ import numpy as np
 from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor
 from cvx2.core.validation import positive_number
-from cvx2.fast.admm import Admm, HeldPenalty, first_iterate
 from cvx2.fast.api import MAX_MEMORY, two_layer
-from cvx2.fast.bounding import Multipliers
 from cvx2.fast.budget import require_memory
-from cvx2.fast.search import Search
+from cvx2.fast.first_order.dual_bound import Multipliers
+from cvx2.fast.first_order.run import AdmmRun, first_iterate
+from cvx2.fast.first_order.split import AlternatingSplit
+from cvx2.fast.workspace import Workspace
 from cvx2.numerics.arrays import Array, Sparse, dense, pair_blocks, row_dots
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.numerics.threads import cores
@@ -34,7 +35,7 @@ class AdmmIterate:
     objective: float  #: the best certified upper bound so far
     H: Array = field(repr=False)  #: t x p, with N = kHH'
     _problem: Problem = field(repr=False)
-    _lift: Sparse = field(repr=False)
+    _residual: Sparse = field(repr=False)  # (M - N)/k
     _multipliers: Multipliers = field(repr=False)
 
     @property
@@ -45,12 +46,12 @@ class AdmmIterate:
     @property
     def M(self) -> Array:
         """Line 4's result: nonnegative, with k on the diagonal. It need not be PSD."""
-        return np.maximum(self.N + self._problem.k * self._lift.toarray(), 0)
+        return np.maximum(self.N + self._problem.k * self._residual.toarray(), 0)
 
     @property
     def Gamma(self) -> Array:
-        """Line 5's result: the price of N >= 0."""
-        return dense(self._multipliers[2]) / self._problem.k
+        """Line 5's result: the multiplier of N >= 0."""
+        return dense(self._multipliers.P) / self._problem.k
 
     @property
     def rank(self) -> int:
@@ -79,20 +80,35 @@ def admm_iterates(
 
 def _iterates(problem: Problem, rho: float | None, best: Incumbent) -> Iterator[AdmmIterate]:
     best.start()
-    search, rng, k = Search(Coordinates(problem), best), np.random.default_rng(0), problem.k
-    loop = Admm(search, first_iterate(search, None, rng), rng, alternate=True)
-    loop.G.rho, pairs = rho, loop.G.pairs
-    assert isinstance(pairs, HeldPenalty)
-    for iteration in range(1, search.tuning.admm_rounds + 1):
-        old_H, old_lift = pairs.H, pairs.lift
+    k = problem.k
+    workspace = Workspace(Coordinates(problem), best)
+    rng = np.random.default_rng(0)
+    run = AdmmRun(workspace, first_iterate(workspace, None, rng), rng, alternate=True, rho=rho)
+    split = run.G.split
+    assert isinstance(split, AlternatingSplit)
+    for iteration in range(1, workspace.routes.admm_rounds + 1):
+        old_H = split.H
+        old_residual = split.primal_residual
         with cores(), np.errstate(all="ignore"):  # not across a yield, where the caller runs
-            loop.round()
-        H, lift, mu, moved = pairs.H, pairs.lift, k**2 / pairs.rho, 0.0
+            run.round()
+        H = split.H
+        residual = split.primal_residual
+        mu = k**2 / split.rho
+        squared_change = 0.0  # of M/k, which is HH' + residual
         for rows in pair_blocks(problem.t, problem.t):
-            change = H[rows] @ H.T - old_H[rows] @ old_H.T + (lift - old_lift)[rows]
-            moved += float(np.vdot(change, change))
-        residuals = k * float(np.linalg.norm(lift.data)), k * math.sqrt(moved) / mu
-        bounds = best.lower, best.upper
-        yield AdmmIterate(iteration, mu, *residuals, *bounds, H, problem, lift, loop.G.multipliers)
+            change = H[rows] @ H.T - old_H[rows] @ old_H.T + (residual - old_residual)[rows]
+            squared_change += float(np.vdot(change, change))
+        yield AdmmIterate(
+            iteration=iteration,
+            mu=mu,
+            primal_residual=k * float(np.linalg.norm(residual.data)),
+            dual_residual=k * math.sqrt(squared_change) / mu,
+            lower_bound=best.lower,
+            objective=best.upper,
+            H=H,
+            _problem=problem,
+            _residual=residual,
+            _multipliers=run.G.multipliers,
+        )
         if best.bracket.gap <= best.tol:
             return

@@ -1,62 +1,64 @@
-"""Which method runs when. Each yields the name of its phase after an iteration."""
+"""Which method runs when."""
 
 from contextlib import closing
 
 import numpy as np
 
+from cvx2.core.solving import Candidate
 from cvx2.core.status import Ending, Status
-from cvx2.fast.active_points import Core, involved
-from cvx2.fast.admm import Admm, first_iterate
+from cvx2.fast import settings
+from cvx2.fast.first_order.run import AdmmRun, first_iterate
 from cvx2.fast.interior.method import interior_point
 from cvx2.fast.interior.start import Hint
-from cvx2.fast.large_directions import LargeDirections, has_large_directions
-from cvx2.fast.many_points import ManyPoints
-from cvx2.fast.search import Search, Steps, stalled
-from cvx2.fast.switch_rule import ROUGH_TOL, SwitchRule
+from cvx2.fast.reduction.active_set import ReducedProblem, active_set
+from cvx2.fast.reduction.large_directions import LargeDirections, has_large_directions
+from cvx2.fast.reduction.many_points import ManyPoints
+from cvx2.fast.switch_rule import SwitchRule
+from cvx2.fast.workspace import Steps, Workspace, stalled
 from cvx2.two_layer.problem import TwoLayerSolution
 
-_ADMM_PATIENCE = 200  # iterations in which the gap must fall by a tenth
-_PLACED_FROM = 0.8  # of tol: the core's gap at which the other points are placed
 
-
-def admm(
-    search: Search, earlier: TwoLayerSolution | None, rng: np.random.Generator, _: float
-) -> Steps:
-    """Algorithm 1, until it makes no more headway."""
+def admm(workspace: Workspace, earlier: TwoLayerSolution | None, rng: np.random.Generator) -> Steps:
+    """method="admm": Algorithm 1 alone, with N and M taken in turn, until it stalls."""
     gaps = []
     advice = 'raise tol, or use method="auto"'
-    with closing(Admm(search, first_iterate(search, earlier, rng), rng, alternate=True)) as loop:
-        for _round in range(search.tuning.admm_rounds):
-            loop.round()
-            yield search.done("admm")
-            gaps.append(search.best.bracket.gap)
-            if stalled(gaps, _ADMM_PATIENCE):
+    start = first_iterate(workspace, earlier, rng)
+    with closing(AdmmRun(workspace, start, rng, alternate=True)) as run:
+        for _ in range(workspace.routes.admm_rounds):
+            run.round()
+            yield workspace.end_iteration("admm")
+            gaps.append(workspace.best.bracket.gap)
+            if stalled(gaps, settings.ADMM_PATIENCE):
                 return Ending(Status.STALLED, advice)
     return Ending(Status.ITERATION_LIMIT, advice)
 
 
 def auto(
-    search: Search, earlier: TwoLayerSolution | None, rng: np.random.Generator, memory: float
+    workspace: Workspace, earlier: TwoLayerSolution | None, rng: np.random.Generator, memory: float
 ) -> Steps:
-    """ADMM and the interior point, as `SwitchRule` says. If one stalls, the other is tried."""
-    if earlier is not None and earlier.problem.t == search.problem.t:
-        search.offer_solution(earlier)
-        yield "start"
-    rule = SwitchRule(search, memory)
+    """The default: ADMM and then the interior point, or the interior point alone on few points.
+
+    The caller stops at the first yield whose gap is within tol. So the code after an interior
+    point runs only if that has failed, and then ADMM gets a turn.
+    """
+    if earlier is not None and earlier.problem.t == workspace.problem.t:
+        workspace.offer_solution(earlier)
+        yield Candidate(phase="start")
+    rule = SwitchRule(workspace, memory)
     ending = Ending(Status.STALLED)
     if rule.is_small:
-        ending = yield from _on_all_points(search, memory)
+        ending = yield from _interior_on_all_points(workspace, memory)
         if not rule.may_resume():
             return ending
 
-    with closing(_first_order(search, earlier, rng, memory)) as first:
-        for _ in range(search.tuning.rounds):
-            first.round()
-            yield search.done("multipliers")
-            if rule.is_due(first):
-                first.close()
-                hint = Hint(first.iterate, search.best.bracket)
-                ending = yield from _on_core(search, hint, memory)
+    with closing(_admm_run(workspace, earlier, rng, memory)) as run:
+        for _ in range(workspace.routes.rounds):
+            run.round()
+            yield workspace.end_iteration("multipliers")  # the history's name for this ADMM
+            if rule.is_due(run):
+                run.close()
+                hint = Hint(run.iterate, workspace.best.bracket)
+                ending = yield from _interior_on_active_set(workspace, hint, memory)
                 if not rule.may_resume():
                     return ending
             elif rule.has_stalled:
@@ -64,47 +66,52 @@ def auto(
     return Ending(Status.ITERATION_LIMIT, rule.advice or ending.advice)
 
 
-def _first_order(
-    search: Search, earlier: TwoLayerSolution | None, rng: np.random.Generator, memory: float
-) -> Admm:
+def _admm_run(
+    workspace: Workspace, earlier: TwoLayerSolution | None, rng: np.random.Generator, memory: float
+) -> AdmmRun:
     """The form of ADMM that suits the problem.
 
-    Two forms seek the lower bound on some of the points, which a prior rules out by joining them
-    all. They are for a rough tol, since the plain form shows the interior point's core better.
+    Two forms seek the lower bound on a subset of the points. A prior rules them out, because it
+    ties all the points together. They are mainly for a rough tol, since the plain form gives the
+    interior point a better active set.
     """
-    is_rough = search.best.tol >= ROUGH_TOL
-    has_prior = np.any(search.problem.prior.joined)
-    if is_rough and not has_prior and has_large_directions(search):
-        return LargeDirections(search, earlier, rng, memory)
-    start = first_iterate(search, earlier, rng)
-    many = search.tuning.many_from if is_rough else search.tuning.all_from
-    if search.problem.t >= many and not has_prior:
-        return ManyPoints(search, start, rng)
-    return Admm(search, start, rng)
+    problem = workspace.problem
+    is_rough = workspace.best.tol >= settings.ROUGH_TOL
+    has_prior = np.any(problem.prior.joined)
+    if is_rough and not has_prior and has_large_directions(workspace):
+        return LargeDirections(workspace, earlier, rng, memory)
+    start = first_iterate(workspace, earlier, rng)
+    many = workspace.routes.many_from if is_rough else workspace.routes.all_from
+    if problem.t >= many and not has_prior:
+        return ManyPoints(workspace, start, rng)
+    return AdmmRun(workspace, start, rng)
 
 
-def _on_all_points(search: Search, memory: float, hint: Hint | None = None) -> Steps:
-    with closing(interior_point(search, search.best.tol, memory, hint)) as steps:
+def _interior_on_all_points(workspace: Workspace, memory: float, hint: Hint | None = None) -> Steps:
+    with closing(interior_point(workspace, workspace.best.tol, memory, hint)) as steps:
         while (ending := next(steps)) is None:
-            yield search.done("interior")
+            yield workspace.end_iteration("interior")
     return ending
 
 
-def _on_core(search: Search, hint: Hint, memory: float) -> Steps:
-    """On ADMM's core. It starts again with any other points that cannot be placed without loss."""
-    tol = search.best.tol
-    core = Core(search, hint.iterate.Z, involved(search, hint.iterate))
-    while not core.is_whole:
-        own = hint._replace(iterate=core.restricted(hint.iterate))
+def _interior_on_active_set(workspace: Workspace, hint: Hint, memory: float) -> Steps:
+    """Solve the reduced problem on ADMM's active set, and give the other points codes.
+
+    If some of those cannot get a code with no loss, they join the set, and it starts again.
+    """
+    tol = workspace.best.tol
+    reduced = ReducedProblem(workspace, hint.iterate.Z, active_set(workspace, hint.iterate))
+    while not reduced.is_whole:
+        own_hint = hint._replace(iterate=reduced.restricted(hint.iterate))
         missing = None
-        with closing(interior_point(core.search, tol, memory, own)) as steps:
+        with closing(interior_point(reduced.workspace, tol, memory, own_hint)) as steps:
             while missing is None:
                 ending = next(steps)
-                core.offer_bound()
-                if ending or core.search.best.bracket.gap < _PLACED_FROM * tol:
-                    missing = core.offer_point()
-                yield search.done("interior")
+                reduced.offer_bound()
+                if ending or reduced.workspace.best.bracket.gap < settings.COMPLETED_FROM * tol:
+                    missing = reduced.offer_point()
+                yield workspace.end_iteration("interior")
                 if ending and missing is None:
                     return ending
-        core = core.with_more(missing)
-    return (yield from _on_all_points(search, memory, hint))
+        reduced = reduced.with_more(missing)
+    return (yield from _interior_on_all_points(workspace, memory, hint))

@@ -111,3 +111,13 @@ def _oriented(V: Array, count: int) -> Array:
     """Make each column's largest entry positive, which LAPACK leaves open, and pad with zeros."""
     signs = np.sign(V[np.abs(V).argmax(axis=0), np.arange(V.shape[1])])
     return np.pad(V * signs, ((0, 0), (0, count - V.shape[1])))
+
+
+def truncate_rank(Z: Array, t: int, cut: float) -> Array:
+    """Rotate Z to the singular vectors of its first t rows, largest first, and drop the small ones.
+
+    A column goes if its squared singular value is below the share `cut` of the largest.
+    """
+    values, vectors = np.linalg.eigh(Z[:t].T @ Z[:t])
+    keep = np.flatnonzero(values >= cut * values[-1])[::-1]
+    return Z @ vectors[:, keep]

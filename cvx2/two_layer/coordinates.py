@@ -1,7 +1,8 @@
-"""The coordinates in which solvers of (20) search: a factor, with rows of large norm shrunk.
+"""The scaled coordinates in which solvers of (20) search.
 
-Dividing point j's margins by s_j, and giving its loss the weight s_j, changes nothing. Its row
-of Omega then sums to that weight, and entries that are near 1/s_j in the certificate are near 1.
+The data is replaced by a thin factor R with RR' = K, in which each row of large norm is shrunk.
+Dividing point j's margins by s_j, and giving its loss the weight s_j, changes nothing. Its row of
+multipliers then sums to that weight, and entries that are near 1/s_j in the certificate are near 1.
 """
 
 from scipy import sparse
@@ -14,7 +15,7 @@ from cvx2.two_layer.terms import Primal
 
 
 class Coordinates:
-    """Z = [H; W; V] has W in the basis of `factor.R`."""
+    """A problem's factor and its scalings. An iterate Z = [H; W; V] has W in the basis of R."""
 
     def __init__(self, problem: Problem, made: Factor | None = None) -> None:
         self.problem = problem
@@ -44,11 +45,11 @@ class Coordinates:
         return H * self.weight[:, None] if self.shrunk else H
 
     def stochastic(self, O: Matrix) -> Matrix:
-        """The certificate's Omega, from the search's O."""
+        """The certificate's Omega, from the multipliers O in these coordinates."""
         return margins.thinned(O, self.shrink) if self.shrunk else O
 
     def masses(self, Omega: Sparse) -> Sparse:
-        """The search's O, from a sparse Omega."""
+        """The multipliers in these coordinates, from a sparse Omega."""
         if not self.shrunk:
             return Omega
         identity = identity_like(Omega)

@@ -8,7 +8,7 @@ from hypothesis import given, settings, target
 from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast, oracle, solve
-from cvx2.fast.tuning import Tuning
+from cvx2.fast.settings import Routes
 from cvx2.testing.sampling import seeded_problems
 from cvx2.testing.strategies import problems
 from reference import lifted, literal
@@ -72,9 +72,9 @@ def test_the_oracle_is_sharp_enough_for_the_overlap_to_mean_something():
 @pytest.mark.parametrize("route", ROUTES)
 @given(problem=problems())
 def test_each_route_meets_the_oracle(route, problem):
-    tuning, tol = ROUTES[route]
-    solution = solve(problem, tol=tol, tuning=tuning)
-    assert solution.history[0].phase == ("interior" if tuning.few_rows else "multipliers")
+    routes, tol = ROUTES[route]
+    solution = solve(problem, tol=tol, routes=routes)
+    assert solution.history[0].phase == ("interior" if routes.few_rows else "multipliers")
     assert solution.gap <= tol
     assert_certified(solution)
     assert_agree(solution, oracle.solve(problem))
@@ -82,11 +82,11 @@ def test_each_route_meets_the_oracle(route, problem):
 
 @pytest.mark.slow
 @any_gap
-def test_the_first_phase_alone_closes_in_on_the_oracle(first_phase_only):
+def test_the_first_phase_alone_closes_in_on_the_oracle(admm_only):
     gaps = []
     for problem in islice(seeded_problems(2), EXAMPLES):
         solution = solve(
-            problem, callback=lambda row: row.iteration >= 60, tuning=Tuning(few_rows=0)
+            problem, callback=lambda row: row.iteration >= 60, routes=Routes(few_rows=0)
         )
         assert {row.phase for row in solution.history} - {"end"} == {"multipliers"}
         assert_overlap(solution, oracle.solve(problem))
@@ -111,7 +111,7 @@ def test_admm_gives_a_valid_bracket_wherever_it_stops_and_soon_a_narrow_one():
 def test_more_points_reach_1e_6_with_and_without_admm(problem):
     alone = fast.solve(problem, tol=1e-6)
     assert_certified(alone)
-    assert_overlap(alone, solve(problem, tol=1e-6, tuning=Tuning(few_rows=0)))
+    assert_overlap(alone, solve(problem, tol=1e-6, routes=Routes(few_rows=0)))
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_more_points_reach_1e_6_with_and_without_admm(problem):
     [blobs(18, m=3, k=2), blobs(18, n=2, alpha=0.05, beta=10.0)],
     ids=["three classes", "N >= 0 binds"],
 )
-def test_each_first_order_method_converges_alone(problem, first_phase_only):
+def test_each_first_order_method_converges_alone(problem, admm_only):
     truth = oracle.solve(problem)
     admm = fast.solve(problem, method="admm", tol=1e-2)
     first = fast.solve(problem, tol=1e-2)

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from cvx2.core.solving import Incumbent
 from cvx2.core.status import Monitor
-from cvx2.fast import preconditioner as blocks
-from cvx2.fast.admm import Admm
-from cvx2.fast.objective import SmoothedLoss
-from cvx2.fast.search import Search
-from cvx2.fast.start import Iterate
+from cvx2.fast.first_order import preconditioner as blocks
+from cvx2.fast.first_order.run import AdmmRun
+from cvx2.fast.first_order.smoothed_loss import SmoothedLoss
+from cvx2.fast.first_order.start import Iterate
+from cvx2.fast.workspace import Workspace
 from cvx2.numerics.arrays import project_rows
 from cvx2.testing.strategies import problems
 from cvx2.two_layer.coordinates import Coordinates
@@ -46,9 +46,9 @@ def assert_gradient(function, Z, rng):
 def test_the_augmented_lagrangians_gradient(alternate, problem, rng):
     start, search = (
         random_iterate(problem, rng),
-        Search(Coordinates(problem), Incumbent(problem, Monitor(1))),
+        Workspace(Coordinates(problem), Incumbent(problem, Monitor(1))),
     )
-    G = Admm(search, start, rng, alternate=alternate).G
+    G = AdmmRun(search, start, rng, alternate=alternate).G
     G.prepare(G.normalised(start.Z))
     assert_gradient(G, start.Z, rng)
 
@@ -59,9 +59,9 @@ def test_a_boosted_column_changes_the_loss_at_the_rate_of_the_true_gradient(rng)
     problem = blobs(7, m=3, alpha=0.3, beta=2.0, gamma=1.5, k=2)
     start = random_iterate(problem, rng)
     loss = SmoothedLoss(Coordinates(problem), start.Omega, start.Lambda, 0.7)
-    loss.refresh(start.Z)
+    loss.choose_pattern(start.Z)
     value, _ = loss(start.Z)
-    at_maximisers = SmoothedLoss(Coordinates(problem), loss.lists.sparse(loss.O), loss.L, 0.7)
+    at_maximisers = SmoothedLoss(Coordinates(problem), loss.pattern.sparse(loss.O), loss.L, 0.7)
     v = rng.standard_normal((7, 1))
     S = Slack(problem, at_maximisers.Omega, loss.L, sparse.csr_array((7, 7))).matrix + np.eye(7)
     step = 1e-8

@@ -9,7 +9,7 @@ from cvx2.fast.interior.lifted import Lifted
 from cvx2.fast.interior.operator import Operator
 from cvx2.fast.interior.schur import Schur
 from cvx2.fast.interior.step import take_step
-from cvx2.fast.tuning import Tuning
+from cvx2.fast.settings import Routes
 from cvx2.testing.instances import ladder
 from cvx2.two_layer.coordinates import Coordinates
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
@@ -73,7 +73,9 @@ def test_a_full_step_meets_every_linear_condition_even_of_rows_that_joined(loss)
     losses, slacks = np.split(x + d.x, [lifted.groups])
     reached = A(system.Lam + d.G) - np.append(losses, 0)[A.rows.group]
     reached[lifted.equalities :] += slacks
-    reached[lifted.t : lifted.equalities] -= lifted.fit_compliance * w[lifted.t : lifted.equalities]
+    reached[lifted.t : lifted.equalities] -= (
+        lifted.dual_regularisation * w[lifted.t : lifted.equalities]
+    )
     np.testing.assert_allclose(reached, A.rows.rhs, atol=1e-9)
     np.testing.assert_allclose(lifted.scaled_cost(T) + A.adjoint(w), system.Lam + d.S, atol=1e-9)
     used = np.bincount(A.rows.group, w, lifted.groups + 1)[:-1]
@@ -98,7 +100,7 @@ def test_the_working_set_gives_the_optimum_of_all_the_rows(steps):
     problem = blobs(24, n=2, alpha=0.05, beta=5.0)
     partial = fast.solve(problem, tol=1e-7)
     assert (steps[-1].system.A.rows.minus < 24).any() and partial.dual.P.sum() > 0.01
-    whole = solve(problem, tol=1e-7, tuning=Tuning(all_rows=1000))
+    whole = solve(problem, tol=1e-7, routes=Routes(all_rows=1000))
     assert_overlap(partial, whole, oracle.solve(problem))
     assert len(steps[-1].point.working) == 24 + 12 + 24 * 23 * 3 // 2
 
@@ -115,7 +117,7 @@ def test_an_iterate_of_admm_saves_steps(option, steps):
     problem = problem.replace(**changes.get(option, {}))
     cold = fast.solve(problem, tol=1e-6)
     from_nothing = len(steps)
-    warm = solve(problem, tol=1e-6, tuning=Tuning(few_rows=0, largest_core=0.0))
+    warm = solve(problem, tol=1e-6, routes=Routes(few_rows=0, largest_active_set=0.0))
     assert 0 < len(steps) - from_nothing <= from_nothing - 3
     assert_overlap(cold, warm)
 

@@ -9,14 +9,14 @@ from scipy import sparse
 
 from cvx2 import NotCertifiedWarning, Problem, fast, solve
 from cvx2.fast import budget
-from cvx2.fast.tuning import Tuning
+from cvx2.fast.settings import Routes
 from cvx2.two_layer.bounds import embedded
 from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.slack import Slack, confirms_sparsely
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(150, n=30, alpha=0.3)
-LARGE = Tuning(sparse_from=50, eigenvalue_up_to=50, sampled_from=100)
+LARGE = Routes(sparse_from=50, eigenvalue_up_to=50, sampled_from=100)
 
 
 @pytest.fixture(scope="module")
@@ -26,13 +26,13 @@ def truth():
 
 @pytest.fixture
 def large(monkeypatch, truth):
-    for module in ("two_layer.bounds", "two_layer.slack", "fast.search"):
+    for module in ("two_layer.bounds", "two_layer.slack", "fast.workspace"):
         monkeypatch.setattr(f"cvx2.{module}.DENSE_ORDER", 50)
-    monkeypatch.setattr("cvx2.fast.api.TUNING", LARGE)
+    monkeypatch.setattr("cvx2.fast.settings.ROUTES", LARGE)
     monkeypatch.setattr("cvx2.numerics.factors.MAX_SPARSE_FACTOR", 10)
 
 
-def test_the_slack_of_a_tall_x_is_never_formed(large, first_phase_only, truth, monkeypatch):
+def test_the_slack_of_a_tall_x_is_never_formed(large, admm_only, truth, monkeypatch):
     sizes, form = [], Slack.formed
     monkeypatch.setattr(Slack, "formed", lambda slack: sizes.append(len(slack.C)) or form(slack))
     solution = fast.solve(PROBLEM, tol=1e-2)
@@ -43,7 +43,7 @@ def test_the_slack_of_a_tall_x_is_never_formed(large, first_phase_only, truth, m
     assert_overlap(solution, truth)
 
 
-def test_a_prior_is_confirmed_densely_until_its_sparse_factors_pay(large, first_phase_only):
+def test_a_prior_is_confirmed_densely_until_its_sparse_factors_pay(large, admm_only):
     prior = FORMS["prior"]
     assert confirms_sparsely(PROBLEM) and not confirms_sparsely(prior)
     assert_certified(fast.solve(prior, tol=0.1))
@@ -68,14 +68,14 @@ def test_cholesky_confirms_where_the_sparse_factors_fill_in_and_it_fits(
 
 
 @pytest.mark.slow
-def test_memory_grows_with_the_points_and_not_with_their_square(first_phase_only):
+def test_memory_grows_with_the_points_and_not_with_their_square(admm_only):
     problem = blobs(4000, n=30, alpha=1.0)
     tracemalloc.start()
     with pytest.warns(NotCertifiedWarning):
         fast.solve(problem, tol=1e-9, callback=lambda row: row.lower_bound > 0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < min(budget.first_phase_bytes(problem, 4000), 8 * 4000**2)
+    assert peak < min(budget.admm_bytes(problem, 4000), 8 * 4000**2)
 
 
 @pytest.mark.slow
@@ -94,9 +94,7 @@ def test_a_sparse_x_that_is_left_unfactored_gets_all_its_digits(monkeypatch):
     assert_overlap(fast.solve(thin, tol=1e-6), fast.solve(dense, tol=1e-6))
 
 
-def test_a_wrong_eigenvalue_estimate_never_becomes_a_bound(
-    large, first_phase_only, truth, monkeypatch
-):
+def test_a_wrong_eigenvalue_estimate_never_becomes_a_bound(large, admm_only, truth, monkeypatch):
     def too_low(self, y, start, steps, kernel_times):
         return np.full(start.shape[1], 1e-12), np.linalg.qr(start)[0]
 
@@ -124,7 +122,7 @@ def test_a_problem_past_every_switch_is_certified():
     assert_certified(fast.solve(blobs(720, n=150, alpha=1.0), tol=0.3))
 
 
-def test_the_bound_keeps_rising_where_every_support_is_wide(first_phase_only):
+def test_the_bound_keeps_rising_where_every_support_is_wide(admm_only):
     """Under a kernel near the identity, each multiplier is a tiny share of its row."""
     rows = np.arange(260)
     X, y = np.random.default_rng(0).standard_normal((260, 5)), np.where(rows < 130, rows % 2, -1)
@@ -145,9 +143,9 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_the_route_for_many_points_meets_the_usual_one(form, large, first_phase_only):
-    usual = solve(FORMS[form], tol=0.05, tuning=Tuning())
-    solution = solve(FORMS[form], tol=0.05, tuning=replace(LARGE, many_from=100))
+def test_the_route_for_many_points_meets_the_usual_one(form, large, admm_only):
+    usual = solve(FORMS[form], tol=0.05, routes=Routes())
+    solution = solve(FORMS[form], tol=0.05, routes=replace(LARGE, many_from=100))
     assert_certified(solution)
     assert_overlap(solution, usual)
 

@@ -11,7 +11,7 @@ import pytest
 from cvx2 import InputError, Interrupted, NotCertifiedWarning, Problem, SizeError, Status, fast
 from cvx2.fast import budget
 from cvx2.fast.interior import newton
-from cvx2.fast.tuning import Tuning
+from cvx2.fast.settings import Routes
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(40)
@@ -21,7 +21,7 @@ PROBLEM = blobs(40)
 def both_phases():
     """At this size the interior point would otherwise run alone."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("cvx2.fast.api.TUNING", Tuning(few_rows=0))
+        patch.setattr("cvx2.fast.settings.ROUTES", Routes(few_rows=0))
         yield
 
 
@@ -132,15 +132,15 @@ def test_an_unreachable_tolerance_ends_by_itself():
 
 
 def test_the_iteration_limit_is_reported(monkeypatch):
-    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(admm_rounds=3))
+    monkeypatch.setattr("cvx2.fast.settings.ROUTES", Routes(admm_rounds=3))
     history = stopped(Status.ITERATION_LIMIT, method="admm").history
     assert [row.phase for row in history].count("admm") == 3
 
 
 def test_a_second_phase_that_does_not_fit_is_not_started(monkeypatch):
-    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(rounds=20))
+    monkeypatch.setattr("cvx2.fast.settings.ROUTES", Routes(rounds=20))
     problem = blobs(120, n=30)
-    memory = budget.first_phase_bytes(problem, problem.t)
+    memory = budget.admm_bytes(problem, problem.t)
     options = {"match": "raise max_memory", "tol": 1e-9, "max_memory": memory}
     solution = stopped(Status.ITERATION_LIMIT, problem, **options)
     assert {row.phase for row in solution.history} - {"end"} == {"multipliers"}

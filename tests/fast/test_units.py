@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse
 
 from cvx2 import Problem, fast
-from cvx2.fast import merging
 from cvx2.fast.interior import method
-from cvx2.fast.tuning import Tuning
+from cvx2.fast.reduction import duplicates
+from cvx2.fast.settings import Routes
 from tests.two_layer.support import assert_certified, assert_overlap
 
 
@@ -101,7 +101,7 @@ def test_each_copy_gets_its_share_of_a_multiplier():
     weights = rng.random(9) * (np.arange(9) != 6)
     shares = weights / np.bincount(group, weights)[group]
     M = rng.random((3, 3))
-    divided = merging._divided(M, group, shares).toarray()
+    divided = duplicates._divided(M, group, shares).toarray()
     member = group[:, None] == np.arange(3)
     np.testing.assert_allclose(divided @ member, shares[:, None] * M[group], atol=1e-15)
     np.testing.assert_allclose(member.T @ divided, M[:, group] * shares, atol=1e-15)
@@ -109,4 +109,4 @@ def test_each_copy_gets_its_share_of_a_multiplier():
 
 def test_rows_that_differ_in_a_small_column_beside_a_large_one_stay_apart():
     X = np.column_stack([np.full(40, 1e9), np.arange(40) % 4 * 1e-3])
-    assert merging.merger(Problem(X, np.zeros(40)), Tuning()).part.f.tolist() == [10] * 4
+    assert duplicates.merger(Problem(X, np.zeros(40)), Routes()).part.f.tolist() == [10] * 4

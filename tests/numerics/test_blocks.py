@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.optimize import rosen, rosen_der
 
-from cvx2.fast.lists import Lists, leaders
+from cvx2.fast.first_order.pattern import Pattern, top_entries
 from cvx2.numerics.arrays import least_product, project_rows, unit_rows
 from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.spectral import lobpcg
@@ -41,29 +41,31 @@ def test_an_exact_preconditioner_needs_one_step():
     np.testing.assert_array_equal(x, 0)
 
 
-@pytest.mark.parametrize("t", [20, 200, 1600])  # one size for each way of storing the lists
-def test_lists_agree_with_the_dense_matrix(t):
+@pytest.mark.parametrize("t", [20, 200, 1600])  # one size for each way of multiplying
+def test_a_pattern_agrees_with_the_dense_matrix(t):
     rng = np.random.default_rng(t)
     A, B = rng.standard_normal((2, t, 3))
     full = A @ B.T
     own = np.arange(t) * (t + 1)
-    lists = Lists(t, leaders(A, B, full.max(axis=1), 10, own))
-    np.testing.assert_array_equal(lists.sparse(lists.placed(own, np.ones(t))).toarray(), np.eye(t))
-    values = lists.products(A, B)
-    np.testing.assert_allclose(values, full.take(lists.flat), atol=1e-13)
-    assert np.isin(full.argmax(axis=1) + t * np.arange(t), lists.flat).all()
-    M = lists.sparse(values).toarray()
-    np.testing.assert_allclose(lists.multiply(values, B, A), (M @ B, M.T @ A), atol=1e-9)
-    projected = lists.project(values, np.ones(t), lists.placed(own, np.ones(t)))
-    np.testing.assert_allclose(projected, project_rows(full, M != 0).take(lists.flat), atol=1e-12)
+    pattern = Pattern(t, top_entries(A, B, full.max(axis=1), 10, own))
+    np.testing.assert_array_equal(
+        pattern.sparse(pattern.placed(own, np.ones(t))).toarray(), np.eye(t)
+    )
+    values = pattern.products(A, B)
+    np.testing.assert_allclose(values, full.take(pattern.flat), atol=1e-13)
+    assert np.isin(full.argmax(axis=1) + t * np.arange(t), pattern.flat).all()
+    M = pattern.sparse(values).toarray()
+    np.testing.assert_allclose(pattern.multiply(values, B, A), (M @ B, M.T @ A), atol=1e-9)
+    projected = pattern.project(values, np.ones(t), pattern.placed(own, np.ones(t)))
+    np.testing.assert_allclose(projected, project_rows(full, M != 0).take(pattern.flat), atol=1e-12)
 
 
-def test_a_list_is_as_long_as_its_row_needs():
+def test_a_row_of_a_pattern_is_as_long_as_it_needs():
     A, B = np.random.default_rng(0).standard_normal((2, 500, 3))
     floor = np.sort(A @ B.T, axis=1)[np.arange(500), np.repeat([-1, -15], 250)]
-    lists = Lists(500, leaders(A, B, floor, 2, np.zeros(0, int)))
-    assert np.isin(np.flatnonzero(floor[:, None] < A @ B.T), lists.flat).all()
-    assert np.bincount(lists.rows)[:250].mean() < 4
+    pattern = Pattern(500, top_entries(A, B, floor, 2, np.zeros(0, int)))
+    assert np.isin(np.flatnonzero(floor[:, None] < A @ B.T), pattern.flat).all()
+    assert np.bincount(pattern.rows)[:250].mean() < 4
 
 
 @pytest.mark.parametrize("spread", [0.1, 0.5, 3.0])

@@ -11,7 +11,7 @@ import numpy as np
 
 from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
 from cvx2.checking import prove
-from cvx2.fast.tuning import Tuning
+from cvx2.fast.settings import Routes
 from cvx2.numerics.ball import Bracket
 from cvx2.testing.sampling import Sampler, picker, with_options
 from cvx2.two_layer.slack import Slack
@@ -25,7 +25,9 @@ _AS_IF_LARGE = (
     "fast.search.DENSE_ORDER",
     "two_layer.slack._TALL",
 )
-_LARGE = Tuning(few_rows=0, single_from=0, sparse_from=0, eigenvalue_up_to=0, largest_core=1.0)
+_LARGE = Routes(
+    few_rows=0, single_from=0, sparse_from=0, eigenvalue_up_to=0, largest_active_set=1.0
+)
 _SHIFTS = np.concatenate([-np.logspace(-2, -16, 8), np.logspace(-16, -1, 16)])  # ascending
 
 
@@ -125,8 +127,8 @@ def two_layer(
 
 def by_route(seed: int, regime: str, turn: int) -> list[Result]:
     """`two_layer`, with one route of the solver forced on."""
-    tuning, tol = list(ROUTES.values())[turn % len(ROUTES)]
-    with patch("cvx2.fast.api.TUNING", tuning):
+    routes, tol = list(ROUTES.values())[turn % len(ROUTES)]
+    with patch("cvx2.fast.settings.ROUTES", routes):
         return two_layer(seed, regime, options=turn % 4 > 1, squared=turn % 3 == 2, tol=tol)
 
 
@@ -139,8 +141,8 @@ def sparsely_confirmed(seed: int, regime: str) -> list[Result]:
         for name in _AS_IF_LARGE:
             stack.enter_context(patch(f"cvx2.{name}", 0))
         turn = seed // len(regimes.REGIMES)
-        tuning = replace(_LARGE, all_from=0) if turn % 2 else _LARGE
-        stack.enter_context(patch("cvx2.fast.api.TUNING", tuning))
+        routes = replace(_LARGE, all_from=0) if turn % 2 else _LARGE
+        stack.enter_context(patch("cvx2.fast.settings.ROUTES", routes))
         results = two_layer(seed, regime, options=turn % 4 > 1, squared=turn % 3 == 2)
         rng = np.random.default_rng(seed)
         problem = regimes.two_layer(rng, regime, int(rng.integers(2, 13)))["dense"]

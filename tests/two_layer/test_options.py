@@ -15,8 +15,9 @@ from cvx2 import InputError, Problem, fast, oracle
 from cvx2.certificate import Dual, Primal, lower_bound, upper_bound
 from cvx2.checking import check_subgradient, diagnose, objective, prove, subgradient
 from cvx2.exchange import conic_form, write_problem
-from cvx2.fast import budget, merging
-from cvx2.fast.tuning import Tuning
+from cvx2.fast import budget
+from cvx2.fast.reduction import duplicates
+from cvx2.fast.settings import Routes
 from cvx2.rounding import round_solution, solve_exact, train_local
 from cvx2.testing import problems
 from cvx2.testing.failures import as_code
@@ -90,7 +91,7 @@ def test_both_phases_meet_the_oracle(problem):
 def test_every_method_and_both_statements_agree(names):
     problem = example(18, names)
     solution, truth = fast.solve(problem, tol=1e-7), oracle.solve(problem, tol=1e-6)
-    after_admm = cvx2.solve(problem, tol=1e-7, tuning=Tuning(few_rows=0))
+    after_admm = cvx2.solve(problem, tol=1e-7, routes=Routes(few_rows=0))
     assert {"multipliers", "interior"} <= {row.phase for row in after_admm.history}
     assert solution.objective == pytest.approx(truth.objective, rel=1e-6)
     assert_overlap(solution, after_admm, truth, fast.solve(problem, method="admm", tol=3e-2))
@@ -145,16 +146,16 @@ def test_equal_points_are_solved_as_one(kernel, monkeypatch):
     solution = fast.solve(problem, tol=1e-7)
     assert "multipliers" not in {row.phase for row in solution.history}
     assert_certified(solution)
-    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(worth_merging=0.0))
+    monkeypatch.setattr("cvx2.fast.settings.ROUTES", Routes(worth_merging=0.0))
     assert_overlap(solution, fast.solve(problem, tol=1e-7))
 
 
 def test_points_that_were_merged_wrongly_are_solved_apart(monkeypatch):
-    monkeypatch.setattr("cvx2.fast.api.TUNING", Tuning(same=1e-2))
+    monkeypatch.setattr("cvx2.fast.settings.ROUTES", Routes(same=1e-2))
     problem = example(9, ()).subset(np.arange(24) % 9)
     noise = 1e-3 * np.random.default_rng(0).standard_normal(problem.X.shape)
     problem = problem.replace(X=problem.X + noise)
-    assert merging.merger(problem, Tuning(same=1e-2))
+    assert duplicates.merger(problem, Routes(same=1e-2))
     assert_certified(fast.solve(problem, tol=1e-6))
 
 

@@ -12,8 +12,8 @@ from cvx2 import InputError, Problem, check, fast, oracle
 from cvx2.certificate import lower_bound
 from cvx2.checking import check_subgradient, diagnose, prove, subgradient
 from cvx2.exchange import write_problem
-from cvx2.fast import merging
-from cvx2.fast.tuning import Tuning
+from cvx2.fast.reduction import duplicates
+from cvx2.fast.settings import Routes
 from cvx2.rounding import best_network
 from cvx2.testing import check_solver, problems
 from cvx2.testing.failures import as_code
@@ -108,7 +108,7 @@ def test_the_first_phase_alone_reaches_three_digits(monkeypatch):
 def test_equal_points_are_merged_only_if_their_targets_are_equal():
     X, y = np.ones((20, 1)), np.tile([0.5, 2, np.nan, 0.5], 5)
     problem = Problem(X, y, loss="squared")
-    assert merging.merger(problem, Tuning()).part.f.tolist() == [10, 5, 5]
+    assert duplicates.merger(problem, Routes()).part.f.tolist() == [10, 5, 5]
     assert_overlap(fast.solve(problem, tol=1e-7), oracle.solve(problem))
 
 

@@ -10,13 +10,12 @@ from cvx2.core.status import Status
 from cvx2.family.clustering import barrier
 from cvx2.family.clustering.lagrangian import ClusteringLagrangian, Maxima
 from cvx2.family.clustering.problem import ClusteringDual, ClusteringProblem, Factors
-from cvx2.fast.boosting import without_idle_columns
 from cvx2.numerics.arrays import Array, row_dots, unit_rows
 from cvx2.numerics.ball import Bracket
 from cvx2.numerics.factors import LONGEST, factor
 from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.margins import thinned
-from cvx2.numerics.spectral import embed_factor, top_eigenpairs
+from cvx2.numerics.spectral import embed_factor, top_eigenpairs, truncate_rank
 
 # Under the hinge loss, first-order rounds can stall near a gap of 1e-4. Up to these numbers of
 # points the barrier takes over: from the start, or after that many rounds.
@@ -131,13 +130,13 @@ def _adapted(penalty: float, part: float, rest: float, least: float) -> float:
 def _boosted(
     lagrangian: ClusteringLagrangian, at: Maxima, dual: ClusteringDual, gap: float
 ) -> Array:
-    """[V; W] less its idle columns and, if few are spare, with the steepest new directions of N."""
+    """[V; W] with its rank truncated and, if few columns are spare, the steepest new directions of N."""
     problem = lagrangian.problem
     R = lagrangian.R
     O, E, w, y = dual
     t = problem.t
-    Z = without_idle_columns(np.vstack([at.V, at.W]), problem.t, 1e-9)
-    if at.V.shape[1] - without_idle_columns(Z, t, 1e-5).shape[1] <= 1 and Z.shape[1] <= t:
+    Z = truncate_rank(np.vstack([at.V, at.W]), problem.t, 1e-9)
+    if at.V.shape[1] - truncate_rank(Z, t, 1e-5).shape[1] <= 1 and Z.shape[1] <= t:
         values, vectors = top_eigenpairs(np.diag(y) - problem.slope(O, E, w)[0], _NEW_COLUMNS)
         new = vectors[:, values > 0] * 0.02 * math.sqrt(t * min(1.0, 10 * gap))
         weights = R.T @ (lagrangian.weights * new - at.O @ new) / problem.alpha

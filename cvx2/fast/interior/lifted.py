@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvx2.fast.start import Iterate
+from cvx2.fast.first_order.start import Iterate
 from cvx2.numerics.arrays import Array, dense
 from cvx2.two_layer.coordinates import Coordinates
 from cvx2.two_layer.terms import Dual
@@ -47,11 +47,11 @@ class Lifted:
     slack, and the first `permanent` never leave the working set.
     """
 
-    def __init__(self, space: Coordinates) -> None:
-        self.space = space
-        self.problem = problem = space.problem
+    def __init__(self, coordinates: Coordinates) -> None:
+        self.coordinates = coordinates
+        self.problem = problem = coordinates.problem
         self.t = t = problem.t
-        r = space.R.shape[1]
+        r = coordinates.R.shape[1]
         m = problem.n_classes
         self.order = t + r + m
         self.has_prior = bool(np.any(problem.prior.joined))
@@ -59,9 +59,9 @@ class Lifted:
 
         second_costs = problem.gamma * problem.w * problem.target_size**2
         self.unit = float(max(problem.level.mid.max(), second_costs.max()))  # of the objective
-        costs = np.concatenate([space.weight * problem.f, second_costs]) / self.unit
+        costs = np.concatenate([coordinates.weight * problem.f, second_costs]) / self.unit
         self._fits = np.nonzero(problem.second_loss.fitted(problem.Y) & (problem.w > 0)[:, None])
-        self.fit_compliance = 1 / costs[t + self._fits[0]]  # how far a fit yields to its multiplier
+        self.dual_regularisation = 1 / costs[t + self._fits[0]]  # residual over multiplier
         costs[t + self._fits[0]] = 0.0
         # A loss that costs nothing gets no row, and any cost then takes it to 0.
         self._counted = costs > 0
@@ -71,8 +71,8 @@ class Lifted:
 
         self.base = np.zeros((2 * t + m + 1, self.order))  # h (t rows), u (t), v (m), then 0
         self.base[:t, :t] = np.eye(t)
-        self.base[t : 2 * t, :t] = np.diag(-1 / space.shrink)
-        self.base[t : 2 * t, t:-m] = dense(space.R)
+        self.base[t : 2 * t, :t] = np.diag(-1 / coordinates.shrink)
+        self.base[t : 2 * t, t:-m] = dense(coordinates.R)
         self.base[2 * t : -1, -m:] = np.eye(m)
         self._list_rows()
 
@@ -108,11 +108,11 @@ class Lifted:
         self.margins = slice(ends[2], ends[3])
         self.pairs = slice(ends[3], ends[4])
         self.permanent = ends[2] if problem.always_active.any() else ends[1]
-        # Among the losses and then the slacks, the places of a softmax's, and their costs.
-        softened = self.rows.group[self.equalities : self.permanent]
-        losses = np.unique(softened)
-        self.softened = np.concatenate([losses, none + np.arange(len(softened))])
-        self.softened_cost = self.loss_cost[np.concatenate([losses, softened])]
+        # The places of a softmax's variables, among the losses and then the slacks.
+        entropic = self.rows.group[self.equalities : self.permanent]
+        losses = np.unique(entropic)
+        self.entropic = np.concatenate([losses, none + np.arange(len(entropic))])
+        self.entropic_cost = self.loss_cost[np.concatenate([losses, entropic])]
 
     def scaled_cost(self, T: Array) -> Array:
         """T'CT for the cost matrix C. The last digit of a solve needs it exactly symmetric."""
@@ -136,10 +136,10 @@ class Lifted:
         """
         t = self.t
         c, plus, minus, group, _ = self.rows
-        Omega = self.space.masses(iterate.Omega).toarray() / self.space.weight[:, None]
+        Omega = self.coordinates.masses(iterate.Omega).toarray() / self.coordinates.weight[:, None]
         w = np.zeros(len(c))
         misfits = (iterate.Lambda - self.problem.Y)[self._fits] / self.problem.target_size
-        w[t : self.equalities] = misfits / self.fit_compliance
+        w[t : self.equalities] = misfits / self.dual_regularisation
         w[self.classes] = iterate.Lambda[group[self.classes] - t, plus[self.classes] - 2 * t]
         w[self.margins] = Omega[group[self.margins], plus[self.margins]]
         grouped = slice(self.equalities, self.margins.stop)
@@ -155,7 +155,7 @@ class Lifted:
         t = self.t
         y = problem.level.mid + self.unit * w[:t]
         moved = np.zeros(problem.Y.shape)
-        moved[self._fits] = -w[t : self.equalities] * self.fit_compliance * problem.target_size
+        moved[self._fits] = -w[t : self.equalities] * self.dual_regularisation * problem.target_size
 
         c, plus, minus, group = (part[self.equalities :] for part in rows[:4])
         z = np.maximum(w[self.equalities :], 0)
@@ -167,7 +167,7 @@ class Lifted:
         is_class = ~(is_margin | is_pair)
         Omega = np.zeros((t, t))
         Omega[group[is_margin], plus[is_margin]] = shares[is_margin]
-        Omega *= (self.space.weight / self.space.shrink)[:, None]
+        Omega *= (self.coordinates.weight / self.coordinates.shrink)[:, None]
         np.fill_diagonal(Omega, np.maximum(1 - Omega.sum(axis=1), 0))
         moved[group[is_class] - t, plus[is_class] - 2 * t] = shares[is_class]
         P = np.zeros((t, t))

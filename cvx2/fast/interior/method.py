@@ -1,8 +1,8 @@
 """The interior-point method's loop: a start, steps, and certificates.
 
 It carries only a working set of the constraints, about ten for each point. A row joins when a step
-is about to break it, and leaves when tighter rows have made it idle. The certificate knows nothing
-of that set, and holds every iterate to all of the constraints.
+is about to break it, and leaves when tighter rows have made it redundant. The certificate knows
+nothing of that set, and holds every iterate to all of the constraints.
 """
 
 from collections.abc import Generator
@@ -17,20 +17,24 @@ from cvx2.fast.interior.progress import Progress
 from cvx2.fast.interior.start import Hint, first_point
 from cvx2.fast.interior.step import Step, take_step
 from cvx2.fast.interior.working_set import WorkingSet
-from cvx2.fast.search import Search
+from cvx2.fast.workspace import Workspace
 from cvx2.numerics.spectral import psd_factor
 from cvx2.two_layer.slack import Slack
 
 
 def interior_point(
-    search: Search, tol: float, memory: float, hint: Hint | None = None
+    workspace: Workspace, tol: float, memory: float, hint: Hint | None = None
 ) -> Generator[Ending | None, None, None]:
-    """Aim at this gap. Yield None after each step, and at last the reason to take no more."""
-    lifted = Lifted(search.space)
-    working_set = WorkingSet(lifted, search.tuning.all_rows)
-    progress = Progress(search, lifted, tol, memory)
+    """Take steps towards the gap `tol`, and offer their bounds to the workspace.
+
+    It yields None after each step. If it can take no more, it yields the reason. It does not end
+    when tol is reached: the caller sees that, and closes it.
+    """
+    lifted = Lifted(workspace.coordinates)
+    working_set = WorkingSet(lifted, workspace.routes.all_rows)
+    progress = Progress(workspace, lifted, tol, memory)
     point = first_point(lifted, working_set, hint)
-    single = len(point.working) >= search.tuning.single_rows
+    single = len(point.working) >= workspace.routes.single_rows  # the Schur matrix's precision
     uncertified = None
     try:
         while (ending := progress.ending(point)) is None:
@@ -50,22 +54,22 @@ def interior_point(
             elif working_set.is_fixed:
                 point = step.point
             elif progress.may_drop_rows:
-                point = working_set.without_idle(step.system, step.point)
+                point = working_set.without_redundant(step.system, step.point)
             else:
                 point = working_set.tightest_first(step.point)
             uncertified = step
             del step  # so that a large Schur matrix is freed before the next is formed
             if progress.wants_certificate:
-                certify(search, uncertified)
+                certify(workspace, uncertified)
                 uncertified = None
             yield None
     finally:
         if uncertified is not None:
-            certify(search, uncertified)
+            certify(workspace, uncertified)
     yield ending
 
 
-def certify(search: Search, step: Step) -> None:
+def certify(workspace: Workspace, step: Step) -> None:
     """Offer both bounds, from near where the step led.
 
     A step of length s leaves the share 1 - s of each residual, which the certificate would charge
@@ -77,9 +81,9 @@ def certify(search: Search, step: Step) -> None:
 
     G = system.Lam + step.primal * step.direction.G + (1 - step.primal) * d.G
     factor, failed = dpotrf(G, lower=True)
-    search.offer_point(lifted.factors(system.point.T @ (psd_factor(G) if failed else factor)))
+    workspace.offer_point(lifted.factors(system.point.T @ (psd_factor(G) if failed else factor)))
 
     y = step.point.y + (1 - step.dual) * d.y
     z = step.point.z + (1 - step.dual) * d.z
     dual = lifted.dual(system.A.rows, np.concatenate([y, z[lifted.groups :]]))
-    search.offer_multipliers(Slack(lifted.problem, dual.Omega, dual.Lambda, dual.P), dual.y)
+    workspace.offer_multipliers(Slack(lifted.problem, dual.Omega, dual.Lambda, dual.P), dual.y)

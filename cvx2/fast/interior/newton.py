@@ -10,18 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dsyevd, dsyevr, ssyevd, ssyevr
 
+from cvx2.fast import settings
 from cvx2.fast.interior.lifted import Lifted
 from cvx2.fast.interior.operator import Operator
 from cvx2.fast.interior.schur import Schur
 from cvx2.numerics.arrays import Array
 
-MATRIX_WEIGHT = 2.0  # the path has lam^2 = 2 mu beside x z = mu, which keeps G further inside
-_CAREFUL_BELOW = 1e-10  # mu, from which the Schur matrix is formed without cancellation
-_REFINEMENTS = 25  # at most; until the last few steps, none is needed
-_MANY_REFINEMENTS = 5  # show that the factor is too rough
-_LEAST_SLACK = 0.25  # of a row that joins, as a share of the root of mu times its variance
-_ROUGH_SPECTRA_FROM = 48  # G's order. Spectra that only steer a step are then in single precision
-_FURTHEST = 1.25  # no direction is followed further than a full step, so a longer reach is moot
 _ZERO = np.zeros(1)
 
 
@@ -53,10 +47,11 @@ class Direction(NamedTuple):
 
 def in_rows(lifted: Lifted, x: Array, z: Array) -> Array:
     """What stands for x in the constraints: for a softmax, x less a logarithm."""
-    if not len(places := lifted.softened):
+    places = lifted.entropic
+    if not len(places):
         return x
     x = x.copy()
-    x[places] -= lifted.problem.second_loss.conjugate_derivatives(z[places] / lifted.softened_cost)[
+    x[places] -= lifted.problem.second_loss.conjugate_derivatives(z[places] / lifted.entropic_cost)[
         0
     ]
     return x
@@ -67,7 +62,7 @@ def objective(lifted: Lifted, point: Point) -> float:
     t = lifted.t
     losses = in_rows(lifted, point.x, point.z)[: lifted.groups]
     value = lifted.loss_cost @ losses + lifted.weight_cost @ (point.T[t:] ** 2 @ point.lam)
-    value += lifted.fit_compliance @ point.y[t:] ** 2 / 2
+    value += lifted.dual_regularisation @ point.y[t:] ** 2 / 2
     if lifted.has_prior:
         value += lifted.problem.prior.gram(point.T[:t]).diagonal() @ point.lam / lifted.unit
     return float(value)
@@ -83,25 +78,27 @@ class NewtonSystem:
         self.is_single = single  # the precision of the Schur matrix
         self.struggled = False  # whether a solve has needed many refinements
         self.complementarity = point.complementarity
-        self.mu = self.complementarity / (MATRIX_WEIGHT * lifted.order + len(x))
+        self.mu = self.complementarity / (settings.MATRIX_WEIGHT * lifted.order + len(x))
         self.Lam = np.diag(lam)
         self.A = Operator(lifted.base @ T, lifted.rows.take(working))
-        is_large = lifted.order >= _ROUGH_SPECTRA_FROM
-        self.syevd, self._syevr = (ssyevd, ssyevr) if is_large else (dsyevd, dsyevr)
+        is_large = lifted.order >= settings.SINGLE_SPECTRA_FROM
+        self.syevd = ssyevd if is_large else dsyevd
+        self._syevr = ssyevr if is_large else dsyevr
         self._sums = lam[:, None] + lam
         self._whitening = (lam[:, None] * lam) ** -0.5
         self._no_slack = np.zeros(lifted.equalities)
 
         self.ratio = x / z
-        if len(places := lifted.softened):
+        places = lifted.entropic
+        if len(places):
             # x - phi(z) moves as dx - phi' dz, so a softmax has x/z + phi' in place of x/z.
-            shares = z[places] / lifted.softened_cost
+            shares = z[places] / lifted.entropic_cost
             self._slopes = (
-                lifted.problem.second_loss.conjugate_derivatives(shares)[1] / lifted.softened_cost
+                lifted.problem.second_loss.conjugate_derivatives(shares)[1] / lifted.entropic_cost
             )
             self.ratio[places] += self._slopes
         shared = np.concatenate([self.ratio[: lifted.groups], _ZERO])
-        careful = self.mu < _CAREFUL_BELOW
+        careful = self.mu < settings.CAREFUL_BELOW
         self.schur = Schur(self.A, self._own(), shared, careful=careful, single=single)
 
         w = np.concatenate([y, z[lifted.groups :]])
@@ -115,17 +112,17 @@ class NewtonSystem:
         """The diagonal term of the Schur matrix."""
         lifted = self.lifted
         return np.concatenate(
-            [np.zeros(lifted.t), lifted.fit_compliance, self.ratio[lifted.groups :]]
+            [np.zeros(lifted.t), lifted.dual_regularisation, self.ratio[lifted.groups :]]
         )
 
     def _in_rows(self, x: Array, w: Array | None = None) -> Array:
-        """What the losses and the slacks add to each row, and what the fits yield to w."""
+        """What the losses and the slacks add to each row, and the fits' residuals at w."""
         lifted = self.lifted
         out = np.concatenate([self._no_slack, x[lifted.groups :]])
         out -= np.concatenate([x[: lifted.groups], _ZERO]).take(self.A.rows.group)
         if w is not None and lifted.equalities > lifted.t:
             fits = slice(lifted.t, lifted.equalities)
-            out[fits] = lifted.fit_compliance * w[fits]
+            out[fits] = lifted.dual_regularisation * w[fits]
         return out
 
     def _in_slacks(self, w: Array) -> Array:
@@ -147,7 +144,7 @@ class NewtonSystem:
         losses = np.concatenate([x[: lifted.groups], _ZERO]).take(self.A.rows.group[old:])
         true = losses + self.A.rows.rhs[old:] - self.A.at_diagonal(lam, old)
         least = true**2 / self.mu
-        ratio = self.schur.border(self.A, lambda v: np.maximum(least, _LEAST_SLACK**2 * v))
+        ratio = self.schur.border(self.A, lambda v: np.maximum(least, settings.LEAST_SLACK**2 * v))
         slacks = np.sqrt(self.mu * ratio)
         duals = self.mu / slacks
         self.point = Point(
@@ -173,7 +170,8 @@ class NewtonSystem:
         if refine:
             self._refine(dG, dx, dw)
         dz = self._z_residual + self._in_slacks(dw)
-        if len(places := self.lifted.softened):
+        places = self.lifted.entropic
+        if len(places):
             dx[places] += dz[places] * self._slopes
         return Direction(dG, G_target - dG, dx, dz, dw[: self.lifted.equalities])
 
@@ -184,13 +182,14 @@ class NewtonSystem:
         of a conjugate-residual iteration on the constraint operator itself. The error is taken
         afresh from the direction, since the first solve cancels terms that are far larger.
         """
-        enough = 0.1 * self.mu + 1e-3 * np.abs(self._row_residual).max()
+        of_mu, of_residual = settings.REFINED_TO
+        enough = of_mu * self.mu + of_residual * np.abs(self._row_residual).max()
         earlier: list[tuple[Array, Array, Array]] = []
-        for attempt in range(_REFINEMENTS):
+        for attempt in range(settings.REFINEMENTS):
             error = self.A(dG) + self._in_rows(dx, -dw) - self._row_residual
             if np.abs(error).max() <= enough:
                 return
-            if attempt == _MANY_REFINEMENTS:
+            if attempt == settings.MANY_REFINEMENTS:
                 self.struggled = True
                 self.schur.refactor_by_qr(self.A, self._own())
             w = self.schur.solve(error)
@@ -201,7 +200,8 @@ class NewtonSystem:
                 image -= overlap * old_image
                 w -= overlap * old_w
                 S -= overlap * old_S
-            if not (square := image @ image) > 0:
+            square = image @ image
+            if not square > 0:
                 return
             earlier.append((image, w, S))
             length = (error @ image) / square
@@ -214,7 +214,7 @@ class NewtonSystem:
         return self._reach(d.G, d.x / self.point.x), self._reach(d.S, d.z / self.point.z)
 
     def _reach(self, dX: Array, relative: Array) -> float:
-        length = 1 / max(-float(relative.min()), 1 / _FURTHEST)
+        length = 1 / max(-float(relative.min()), 1 / settings.FURTHEST)
         # An eigenvalue is computed only if Cholesky shows that it matters.
         if not dpotrf((self.Lam + length * dX).T, clean=False, overwrite_a=True)[1]:
             return length

@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import sparse
 
+from cvx2.fast import settings
 from cvx2.fast.interior.lifted import Rows
 from cvx2.numerics.arrays import Array, row_dots
-
-_DENSE_ENTRIES = 40_000  # of D: up to it, a dense matrix of the rows' c beats a sparse selection
 
 
 class Operator:
@@ -18,7 +17,7 @@ class Operator:
         self.D = base.take(rows.plus, axis=0)
         self.D -= base.take(rows.minus, axis=0)
         self._half_C = None
-        if self.D.size <= _DENSE_ENTRIES:
+        if self.D.size <= settings.DENSE_OPERATOR_ENTRIES:
             self._half_C = (base / 2).take(rows.c, axis=0)
         else:
             count = len(rows.c)

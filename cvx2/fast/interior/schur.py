@@ -6,17 +6,12 @@ import numpy as np
 from scipy.linalg import get_blas_funcs
 from scipy.linalg.lapack import dgeqrf
 
+from cvx2.fast import settings
 from cvx2.fast.interior.operator import Operator
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.definite import factor_in_place, solve_with_factor
 from cvx2.numerics.threads import in_parallel
 
-# Shares of the diagonal that are added to it, until the factorisation succeeds.
-_RIDGES = (0.0, 4e-15, 1e-13, 1e-11, 1e-9, 1e-6)
-_SINGLE_RIDGES = (3e-7,)  # if that fails, it is time for double precision
-_QR_ENTRIES = 1_500_000  # the largest explicit constraint matrix worth factoring by QR
-_SHARED_FROM = 1100  # rows, from which threads repay their start
-_BLOCK_ENTRIES = 20_000  # of the matrix, which are formed at a time to stay in the cache
 _BLAS = {dtype: get_blas_funcs(["syrk", "trsv"], dtype=dtype) for dtype in (np.float32, float)}
 
 
@@ -32,7 +27,11 @@ class Schur:
     ) -> None:
         self._dtype: type = np.float32 if single else float
         self._syrk, self._trsv = _BLAS[self._dtype]
-        self._ridges = _SINGLE_RIDGES if single else _RIDGES[1:] if careful else _RIDGES
+        self._ridges: tuple[float, ...] = settings.RIDGES
+        if single:
+            self._ridges = settings.SINGLE_RIDGES
+        elif careful:  # so near the optimum, the matrix always needs a ridge
+            self._ridges = settings.RIDGES[1:]
         self._careful = careful
         self._shared = shared
         self._base = A.base.astype(self._dtype, copy=False)
@@ -57,7 +56,7 @@ class Schur:
         with_group: Array = np.zeros((len(self._shared), count), self._dtype)
         with_group[group, np.arange(count)] = self._shared.take(group)
         M: Array = np.zeros((count - first, count), self._dtype)  # a tiled Cholesky reads it all
-        height = max(16, _BLOCK_ENTRIES // count)
+        height = max(settings.LEAST_BLOCK_ROWS, settings.BLOCK_ENTRIES // count)
 
         def fill(start: int) -> None:
             block = slice(start, start + height)
@@ -76,7 +75,12 @@ class Schur:
             place = M[start - first : block.stop - first, before]
             np.add(dd, with_group[group[block], before], out=place)
 
-        list((in_parallel if count > _SHARED_FROM else map)(fill, range(first, count, height)))
+        starts = range(first, count, height)
+        if count > settings.THREADED_ROWS:
+            in_parallel(fill, starts)
+        else:
+            for start in starts:
+                fill(start)
         return M
 
     def _factor(self, build: Callable[[], Array], own: Array, cancelled: Array | float) -> Array:
@@ -109,9 +113,9 @@ class Schur:
         return own
 
     def refactor_by_qr(self, A: Operator, own: Array) -> None:
-        """QR does not square the condition number. It is skipped if it would take long."""
+        """Factor again by QR, which does not square the condition number, unless that is slow."""
         count, order = A.D.shape
-        if not self._may_use_qr or count * (order * order // 2 + count) > _QR_ENTRIES:
+        if not self._may_use_qr or count * (order * order // 2 + count) > settings.QR_ENTRIES:
             return
         i, j = np.triu_indices(order)
         C = A.base[A.rows.c]

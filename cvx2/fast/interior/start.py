@@ -4,20 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvx2.fast import settings
+from cvx2.fast.first_order.start import Iterate
 from cvx2.fast.interior.lifted import Lifted
-from cvx2.fast.interior.newton import MATRIX_WEIGHT, Point
+from cvx2.fast.interior.newton import Point
 from cvx2.fast.interior.operator import Operator
 from cvx2.fast.interior.working_set import WorkingSet
-from cvx2.fast.start import Iterate
 from cvx2.numerics.arrays import Array, row_dots
 from cvx2.numerics.ball import Bracket
-
-_FIRST_AFFINITY = 0.7  # a cold start's N off its diagonal: most optima have codes near each other
-_LARGEST_SPREAD = 1e4  # times a. A weight that starts smaller leaves its dual constraint behind
-_LARGEST_RESPONSE = 1e3  # and one that starts larger leaves the Schur matrix no digits
-_USELESS_GAP = 0.9  # an iterate with a wider gap is no better than a cold start
-_LEAST_GAP = 0.04  # a warm start is this far inside, as nearer the first steps are cut short
-_MATRIX_RATE = 3.0  # of S to G, where a warm start weighs one against the other
 
 
 class Hint(NamedTuple):
@@ -28,12 +22,12 @@ class Hint(NamedTuple):
 
     @property
     def is_useful(self) -> bool:
-        """Where each point ties with many others, a warm start only swells the working set."""
-        return self.bracket.gap < _USELESS_GAP and not self.iterate.is_tied
+        """Whether to start from it. With many ties, that would only swell the working set."""
+        return self.bracket.gap < settings.USELESS_GAP and not self.iterate.is_tied
 
 
 def first_point(lifted: Lifted, working_set: WorkingSet, hint: Hint | None) -> Point:
-    """A useful hint saves about half of the steps."""
+    """Start from the hint if it is useful, which saves about half of the steps."""
     if hint is None or not hint.is_useful:
         return _cold(lifted, working_set)
     return _warm(lifted, working_set, hint)
@@ -43,8 +37,10 @@ def _sizes(lifted: Lifted) -> Array:
     """For each row of [H; W; V], a length that gives responses or scores of 1, or costs 1."""
     problem = lifted.problem
     W_cost, V_cost = np.split(2 * lifted.weight_cost, [-problem.n_classes])
-    squares = lifted.space.factor.squares / lifted.t
-    spread = np.clip(_LARGEST_SPREAD * problem.a, squares / _LARGEST_RESPONSE**2, squares)
+    squares = lifted.coordinates.factor.squares / lifted.t
+    spread = np.clip(
+        settings.LARGEST_SPREAD * problem.a, squares / settings.LARGEST_FIRST_RESPONSE**2, squares
+    )
     return np.concatenate([np.ones(lifted.t), W_cost + spread, V_cost + 1]) ** -0.5
 
 
@@ -53,7 +49,9 @@ def _cold(lifted: Lifted, working_set: WorkingSet) -> Point:
     t = lifted.t
     working = working_set.nearest()
     T = np.diag(_sizes(lifted))
-    T[:t, :t] = np.linalg.cholesky((1 - _FIRST_AFFINITY) * np.eye(t) + _FIRST_AFFINITY)
+    T[:t, :t] = np.linalg.cholesky(
+        (1 - settings.FIRST_AFFINITY) * np.eye(t) + settings.FIRST_AFFINITY
+    )
     z = np.ones(lifted.groups + len(working) - lifted.equalities)
     z[:t] = np.maximum(1.0, lifted.loss_cost[:t])  # a row of large norm has a dearer loss
     return Point(working, T, np.ones(lifted.order), 1 / z, z, np.zeros(lifted.equalities))
@@ -72,12 +70,14 @@ def _warm(lifted: Lifted, working_set: WorkingSet, hint: Hint) -> Point:
     losses, slacks = working_set.losses_and_slacks(F)
     every_w, loss_duals = lifted.multipliers(iterate)
     working, w = working_set.likely(every_w, slacks)
-    width = max(bracket.gap, _LEAST_GAP) * bracket.upper / lifted.unit
-    mu = width / (MATRIX_WEIGHT * lifted.order + lifted.groups + len(working) - lifted.equalities)
+    width = max(bracket.gap, settings.LEAST_WARM_GAP) * bracket.upper / lifted.unit
+    mu = width / (
+        settings.MATRIX_WEIGHT * lifted.order + lifted.groups + len(working) - lifted.equalities
+    )
     weight = problem.f.mean() / lifted.unit
 
     x = np.concatenate([losses, slacks[working[lifted.equalities :]]])
-    x[lifted.softened] = 0.0
+    x[lifted.entropic] = 0.0
     z = np.concatenate([loss_duals, w[lifted.equalities :]])
     rate = iterate.sigma * weight  # at which ADMM trades a multiplier for a violation
     x = _positive_root(x - z / rate, mu / rate)
@@ -88,9 +88,9 @@ def _warm(lifted: Lifted, working_set: WorkingSet, hint: Hint) -> Point:
     S = lifted.scaled_cost(np.diag(sizes)) + A.adjoint(w)
     w[:t] = -row_dots(S[:t] @ F, F[:t])  # so that SF has no part along H's rows
     S[:t, :t] += np.diag(w[:t])
-    rate = _MATRIX_RATE * weight
+    rate = settings.MATRIX_RATE * weight
     values, vectors = np.linalg.eigh(F @ F.T - S / rate)
-    lam = np.full(lifted.order, np.sqrt(MATRIX_WEIGHT * mu))
+    lam = np.full(lifted.order, np.sqrt(settings.MATRIX_WEIGHT * mu))
     T = sizes[:, None] * vectors * np.sqrt(_positive_root(values, lam[0] ** 2 / rate) / lam)
     return working_set.tightest_first(Point(working, T, lam, x, mu / x, w[: lifted.equalities]))
 

@@ -4,16 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvx2.fast.interior.newton import MATRIX_WEIGHT, Direction, NewtonSystem, Point
+from cvx2.fast import settings
+from cvx2.fast.interior.newton import Direction, NewtonSystem, Point
 from cvx2.fast.interior.working_set import WorkingSet
 from cvx2.numerics.arrays import Array
-
-_CENTRING = 0.1  # the largest share of mu that a step aims at
-_REFINED_BELOW = 1e-7  # mu, from which even the trial directions need refinement
-_SECOND_FROM = 300  # rows, from which a second centring costs less than the steps that it saves
-_FURTHER = 0.3  # centring looks this much further along a direction than it can go
-_BAND = (0.3, 5.0)  # the products that centring leaves alone, as multiples of its aim
-_TO_BOUNDARY = (0.8, 0.98)  # the share of the way that is taken, by a short step and a full one
 
 
 class Targets(NamedTuple):
@@ -34,8 +28,8 @@ class Trial(NamedTuple):
 
     @property
     def worth(self) -> float:
-        """A little beyond a full step still helps, as only a share of the way is taken."""
-        return min(1.1, self.primal) * min(1.1, self.dual)
+        """How good the direction is, by the product of its two lengths."""
+        return min(settings.USEFUL_REACH, self.primal) * min(settings.USEFUL_REACH, self.dual)
 
 
 class Step(NamedTuple):
@@ -51,20 +45,23 @@ class Step(NamedTuple):
 def take_step(system: NewtonSystem, working_set: WorkingSet, depth: float) -> Step:
     """Aim at no less than `depth` times mu. Raises LinAlgError if rounding allows no step."""
     least_mu = depth * system.mu
-    refine = system.mu < _REFINED_BELOW
+    refine = system.mu < settings.REFINED_BELOW
     predictor = _tried(system, _towards(system, least_mu), refine)
     trial = _tried(system, _corrected(system, predictor, least_mu), refine)
     new = working_set.joining(system, trial.direction, min(1.0, trial.primal))
     if len(new) or min(trial.primal, trial.dual) < 1 or system.is_single:
         trial = _tried(system, _with_rows(system, _centred(system, trial), new), refine=True)
-    if len(system.point.working) >= _SECOND_FROM and min(trial.primal, trial.dual) < 1:
+    if (
+        len(system.point.working) >= settings.SECOND_CENTRING_FROM
+        and min(trial.primal, trial.dual) < 1
+    ):
         second = _tried(system, _centred(system, trial), refine=True)
         trial = second if second.worth >= trial.worth else trial
 
-    short, full = _TO_BOUNDARY
-    share = short + (full - short) * min(1.0, trial.primal, trial.dual)
-    primal = min(1.0, share * trial.primal)
-    dual = min(1.0, share * trial.dual)
+    short, full = settings.TO_BOUNDARY
+    fraction = short + (full - short) * min(1.0, trial.primal, trial.dual)
+    primal = min(1.0, fraction * trial.primal)
+    dual = min(1.0, fraction * trial.dual)
     point = system.moved(trial.direction, primal, dual)
     return Step(point, system, trial.direction, primal, dual)
 
@@ -77,11 +74,14 @@ def _tried(system: NewtonSystem, targets: Targets, refine: bool) -> Trial:
 def _towards(system: NewtonSystem, mu: float) -> Targets:
     """Newton's targets for the point of the central path at mu."""
     _, _, lam, x, z, _ = system.point
-    return Targets(np.diag(MATRIX_WEIGHT * mu / lam - lam), mu / z - x, mu)
+    return Targets(np.diag(settings.MATRIX_WEIGHT * mu / lam - lam), mu / z - x, mu)
 
 
 def _corrected(system: NewtonSystem, predictor: Trial, least_mu: float) -> Targets:
-    """Mehrotra's: aim lower the further the predictor got, and cancel its second-order term."""
+    """Mehrotra's corrector, which aims lower the further the predictor got.
+
+    It also cancels the predictor's second-order term.
+    """
     _, _, _, x, z, _ = system.point
     d = predictor.direction
     primal = min(1.0, predictor.primal)
@@ -89,23 +89,24 @@ def _corrected(system: NewtonSystem, predictor: Trial, least_mu: float) -> Targe
     reached = np.vdot(system.Lam + primal * d.G, system.Lam + dual * d.S)
     reached += (x + primal * d.x) @ (z + dual * d.z)
     fall = max(0.0, float(reached) / system.complementarity)
-    share = min(_CENTRING, fall ** max(1.0, 3 * min(primal, dual) ** 2))
+    power = max(1.0, settings.MEHROTRA_POWER * min(primal, dual) ** 2)
+    share = min(settings.CENTRING, fall**power)
     plain = _towards(system, max(least_mu, share * system.mu))
     return Targets(plain.G - system.as_target(d.G @ d.S), plain.x - d.x * d.z / z, plain.mu)
 
 
 def _centred(system: NewtonSystem, trial: Trial) -> Targets:
-    """Gondzio's: move the products that would block a longer step back into a band about mu.
+    """Gondzio's corrector, which moves the products that block a step into a band about mu.
 
     In the matrix block, those products are the eigenvalues of sym(GS).
     """
     _, _, _, x, z, _ = system.point
     targets = trial.targets
     d = trial.direction
-    primal = min(1.0, trial.primal + _FURTHER)
-    dual = min(1.0, trial.dual + _FURTHER)
+    primal = min(1.0, trial.primal + settings.FURTHER)
+    dual = min(1.0, trial.dual + settings.FURTHER)
     aim = targets.mu + (1 - min(primal, dual)) * (system.mu - targets.mu)
-    low, high = _BAND
+    low, high = settings.BAND
 
     def change(products: Array, least: float) -> Array:
         return np.maximum(np.minimum(np.maximum(products, least), high) - products, -high)
@@ -113,7 +114,9 @@ def _centred(system: NewtonSystem, trial: Trial) -> Targets:
     in_x = change((x + primal * d.x) * (z + dual * d.z) / aim, low)
     half = (system.Lam + primal * d.G) @ (system.Lam + dual * d.S) / (2 * aim)
     values, vectors, _ = system.syevd(half + half.T)
-    in_G = ((vectors * change(values, MATRIX_WEIGHT * low)) @ vectors.T).astype(float, copy=False)
+    in_G = ((vectors * change(values, settings.MATRIX_WEIGHT * low)) @ vectors.T).astype(
+        float, copy=False
+    )
     return Targets(targets.G + aim * system.as_target(in_G), targets.x + aim * in_x / z, targets.mu)
 
 

@@ -2,19 +2,10 @@
 
 import numpy as np
 
+from cvx2.fast import settings
 from cvx2.fast.interior.lifted import Lifted
 from cvx2.fast.interior.newton import Direction, NewtonSystem, Point
 from cvx2.numerics.arrays import Array
-
-_NEAREST = 3  # rows of a family in a cold start
-_HEAVIEST = 8  # in a warm start, of those with a multiplier
-_TIGHTEST = 1  # and of the others
-_LIGHT = 0.01  # of a family's largest multiplier: a smaller one counts as none
-_NEAR_ZERO = 0.01  # an entry of N, above which a pair with no multiplier is not needed at the start
-_NEW = 3  # rows that may join a family in a step. With two, a wide kernel never converges
-_IDLE = 0.5  # a row is idle if its variance is below this share of its x/z
-_MOST_IDLE = 0.25  # of the rows leave in a step. They may be idle only given each other
-_JOINS = 3  # a row that has joined so often stays, so that the set cannot cycle
 
 
 class WorkingSet:
@@ -30,7 +21,7 @@ class WorkingSet:
         R = lifted.base[lifted.t : 2 * lifted.t, lifted.t :]
         self._kernel = R @ R.T
         self._family = rows.group.copy()
-        # A pair belongs to the longer of its points, so that their order in X does not matter.
+        # A pair belongs to the point of larger norm, so that the order of X does not matter.
         i = rows.c[lifted.pairs]
         j = rows.minus[lifted.pairs]
         lengths = self._kernel.diagonal()
@@ -64,7 +55,9 @@ class WorkingSet:
         distances = self._kernel[i, i] - 2 * self._kernel[j, i]  # squared, and less |x_j|^2
         places = np.arange(lifted.permanent, lifted.margins.stop)
         scores = np.concatenate([np.zeros(len(places) - len(distances)), distances])
-        return np.concatenate([np.arange(lifted.permanent), self._least(places, scores, _NEAREST)])
+        return np.concatenate(
+            [np.arange(lifted.permanent), self._least(places, scores, settings.NEAREST_ROWS)]
+        )
 
     def _excesses(self, gram: Array) -> Array:
         """Each row's c'Gd less its right side, from the Gram matrix of the base vectors."""
@@ -90,11 +83,11 @@ class WorkingSet:
         free = np.arange(lifted.permanent, len(w))
         largest = np.zeros(self._family.max() + 1)
         np.maximum.at(largest, self._family[free], w[free])
-        heavy = free[w[free] > _LIGHT * largest[self._family[free]]]
-        heavy = self._least(heavy, -w[heavy], _HEAVIEST)
+        heavy = free[w[free] > settings.LIGHT * largest[self._family[free]]]
+        heavy = self._least(heavy, -w[heavy], settings.HEAVIEST_ROWS)
         rest = np.setdiff1d(free, heavy, assume_unique=True)
-        rest = rest[(rest < lifted.pairs.start) | (slacks[rest] < _NEAR_ZERO)]
-        tight = self._least(rest, slacks[rest], _TIGHTEST)
+        rest = rest[(rest < lifted.pairs.start) | (slacks[rest] < settings.LOOSE_PAIR)]
+        tight = self._least(rest, slacks[rest], settings.TIGHTEST_ROWS)
         working = np.concatenate([np.arange(lifted.permanent), heavy, tight])
 
         group = lifted.rows.group[working]
@@ -107,7 +100,7 @@ class WorkingSet:
     def insist_on(self, places: Array) -> None:
         """These rows join in the next step, unless it has them, and never leave."""
         self._wanted = places
-        self._joins[places] = _JOINS
+        self._joins[places] = settings.JOINS
 
     def joining(self, system: NewtonSystem, d: Direction, length: float) -> Array:
         """The omitted rows that a primal step of this length would break most."""
@@ -123,15 +116,15 @@ class WorkingSet:
         slacks[point.working] = 0.0
         places = (slacks < 0).nonzero()[0]
         if len(places):
-            places = self._least(places, slacks.take(places), _NEW)
+            places = self._least(places, slacks.take(places), settings.NEW_ROWS)
             self._joins[places] += 1
         if self._wanted is not None:
             places = np.union1d(places, np.setdiff1d(self._wanted, point.working))
             self._wanted = None
         return places
 
-    def without_idle(self, system: NewtonSystem, point: Point) -> Point:
-        """The point after a step of that system, less the rows that tighter ones make idle.
+    def without_redundant(self, system: NewtonSystem, point: Point) -> Point:
+        """The point after that system's step, less the rows that tighter ones make redundant.
 
         With the tightest first, a row's squared pivot is its own x/z plus its variance given the
         tighter rows. A row whose variance is far below its x/z changes no step.
@@ -141,9 +134,9 @@ class WorkingSet:
         after = point.x[self._fixed :] / point.z[self._fixed :]
         variances = system.schur.pivots[permanent:] ** 2 - before
         shares = variances / np.minimum(before, after)
-        shares[self._joins.take(point.working[permanent:]) >= _JOINS] = np.inf
-        needed = shares > _IDLE
-        most = int(_MOST_IDLE * len(shares))
+        shares[self._joins.take(point.working[permanent:]) >= settings.JOINS] = np.inf
+        needed = shares > settings.REDUNDANT
+        most = int(settings.MOST_DROPPED * len(shares))
         if np.count_nonzero(~needed) > most:
             needed[shares.argsort()[most:]] = True
         return self.tightest_first(point, needed)

@@ -1,4 +1,4 @@
-"""Equal points with equal labels, solved as one point with their weights added.
+"""Duplicates: equal points with equal labels are solved as one, with their weights added.
 
 The copies share its code. Multipliers on it are divided among them by weight, which proves the
 same bound.
@@ -12,8 +12,9 @@ from scipy import sparse
 
 from cvx2.core.solving import Best, Incumbent
 from cvx2.core.status import Ending, Status
-from cvx2.fast.search import Steps, with_room
-from cvx2.fast.tuning import Tuning
+from cvx2.fast import settings
+from cvx2.fast.settings import Routes
+from cvx2.fast.workspace import Steps, with_room
 from cvx2.numerics.arrays import (
     Array,
     Matrix,
@@ -28,8 +29,6 @@ from cvx2.numerics.data import Features, Kernel
 from cvx2.numerics.margins import completed
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.terms import Dual, Primal
-
-_SHOWN_EVERY = 10.0  # times by which the gap falls between two certificates for all the copies
 
 
 class Merger(NamedTuple):
@@ -79,11 +78,14 @@ class Merger(NamedTuple):
                 best.offer(None, with_room(self.dual(inner.dual), best))
 
         try:
-            while inner.bracket.gap > best.tol / 10:  # past that, the points were not quite equal
-                phase = next(iterations)
-                if inner.bracket.gap <= max(best.tol, best.bracket.gap / _SHOWN_EVERY):
+            # If the part gets this far and the whole does not, the points were not quite equal.
+            while inner.bracket.gap > best.tol / settings.SHOWN_EVERY_MERGED:
+                candidate = next(iterations)
+                if inner.bracket.gap <= max(
+                    best.tol, best.bracket.gap / settings.SHOWN_EVERY_MERGED
+                ):
                     offer()
-                yield phase
+                yield candidate
         except StopIteration as end:
             ending = end.value
         finally:
@@ -126,12 +128,12 @@ def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
     return n, np.arange(len(n)) + (stops - counts.cumsum())[n]
 
 
-def merger(problem: Problem, tuning: Tuning) -> Merger | None:
-    """None unless it would pay. A prior tells equal points apart."""
-    if problem.t < tuning.merged_from or np.any(problem.prior.joined):
+def merger(problem: Problem, routes: Routes) -> Merger | None:
+    """The problem with its duplicates merged, if that would pay. A prior tells them apart."""
+    if problem.t < routes.merged_from or np.any(problem.prior.joined):
         return None
-    kept, group = np.unique(_first_copies(problem, tuning.same * problem.a), return_inverse=True)
-    if len(kept) > tuning.worth_merging * problem.t:
+    kept, group = np.unique(_first_copies(problem, routes.same * problem.a), return_inverse=True)
+    if len(kept) > routes.worth_merging * problem.t:
         return None
     M = problem.data.matrix
     data = Kernel(M[np.ix_(kept, kept)]) if problem.X is None else Features(M[kept])

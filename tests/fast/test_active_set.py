@@ -1,4 +1,4 @@
-"""The second phase on a core of the points, and the regimes that once were slow."""
+"""The interior point on an active set, and the regimes that once were slow."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from sklearn.datasets import load_wine
 
 from cvx2 import Problem, fast, solve
 from cvx2.fast.interior import method
-from cvx2.fast.tuning import Tuning
+from cvx2.fast.settings import Routes
 from tests.two_layer.support import assert_certified, assert_overlap, blobs
 
 PROBLEM = blobs(120, n=12)
@@ -14,27 +14,29 @@ PROBLEM = blobs(120, n=12)
 
 @pytest.fixture(scope="module")
 def whole():
-    return solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.0))
+    return solve(PROBLEM, tol=1e-7, routes=Routes(largest_active_set=0.0))
 
 
 @pytest.fixture
 def sizes(monkeypatch):
-    """Of the cores that a solve works on."""
+    """The sizes of the problems that the interior point of a solve works on."""
     found = []
     lifted = method.Lifted
     monkeypatch.setattr(method, "Lifted", lambda s: found.append(s.problem.t) or lifted(s))
     return found
 
 
-def test_a_core_gives_the_optimum_of_all_the_points(whole, sizes):
-    solution = solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.85, involved=0.1))
+def test_an_active_set_gives_the_optimum_of_all_the_points(whole, sizes):
+    solution = solve(PROBLEM, tol=1e-7, routes=Routes(largest_active_set=0.85, active_mass=0.1))
     assert max(sizes) <= 0.85 * PROBLEM.t
     assert_certified(solution)
     assert_overlap(solution, whole)
 
 
-def test_a_core_that_lacks_points_grows(whole, sizes):
-    assert_overlap(solve(PROBLEM, tol=1e-7, tuning=Tuning(largest_core=0.85, involved=2.0)), whole)
+def test_an_active_set_that_lacks_points_grows(whole, sizes):
+    assert_overlap(
+        solve(PROBLEM, tol=1e-7, routes=Routes(largest_active_set=0.85, active_mass=2.0)), whole
+    )
     assert sizes[0] < sizes[-1]
 
 
@@ -46,7 +48,9 @@ def test_n_is_thin_where_that_is_as_good():
 
 @pytest.mark.slow
 def test_nearly_equal_codes_do_not_stall_the_last_steps():
-    assert_certified(solve(blobs(120, n=30), tol=5e-8, seed=1, tuning=Tuning(largest_core=0.0)))
+    assert_certified(
+        solve(blobs(120, n=30), tol=5e-8, seed=1, routes=Routes(largest_active_set=0.0))
+    )
 
 
 def test_equal_points_need_few_iterations():

@@ -14,11 +14,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvx2.fast.objective import SmoothedLoss
+from cvx2.fast import settings
+from cvx2.fast.first_order.smoothed_loss import SmoothedLoss
 from cvx2.numerics.arrays import Array, Sparse, dense, row_dots, squared_norms
-
-_LEADING = 32  # columns of R along which H may follow the responses
-_SCATTER = 0.05  # the share of the margins' curvature in H that such a move still meets
 
 
 def scatter(support: Sparse, s: Array, H: Array) -> Array:
@@ -56,15 +54,21 @@ def following(support: Sparse, s: Array, R: Array, U: Array) -> Array:
 def preconditioner(
     loss: SmoothedLoss, Z: Array, diagonal: Array, shared: Array | float
 ) -> Callable[[Array], Array]:
-    """For flattened gradients near Z, where `loss` was last evaluated.
+    """A function that multiplies a flattened gradient by an approximate inverse Hessian at Z.
 
-    The constraints add about `diagonal[j]` I + `shared` to the Hessian in row j of H.
+    `loss` must have been evaluated last at Z. The constraints add about `diagonal[j]` I + `shared`
+    to the Hessian in row j of H.
     """
-    problem, split, support = loss.problem, loss.space.split, loss.lists.sparse(1.0 * (loss.O > 0))
+    problem = loss.problem
+    split = loss.coordinates.split
+    support = loss.pattern.sparse(1.0 * (loss.O > 0))
     H, _, V = split(Z.astype(float))
-    (t, p), s, rows = H.shape, loss.sigmas * problem.f, problem.labelled
+    t, p = H.shape
+    s = loss.sigmas * problem.f
+    rows = problem.labelled
     U = loss.U - row_dots(loss.U, H)[:, None] * H / row_dots(H, H)[:, None]  # along the sphere
-    in_u, in_h = scatter(support, s, H) / t, leverage(support, s, U) / t
+    in_u = scatter(support, s, H) / t
+    in_h = leverage(support, s, U) / t
 
     # W: its row q has the Hessian |r_q|^2 in_u + aI.
     values, W_axes = _clipped_eigh(in_u)
@@ -87,19 +91,22 @@ def preconditioner(
     H_scale = 1 / (np.maximum(traces, 0) / p + 1)[:, None]
 
     # Both: a move dH = R dW is smooth over the points, and far softer than those blocks say.
-    R, axes = np.ascontiguousarray(dense(loss.space.R[:, :_LEADING])), _clipped_eigh(in_h)[1]
-    soft = following(support, s, R, U @ axes) + np.outer(
-        c @ R[rows] ** 2, squared_norms(V @ axes, 0)
-    )
-    soft += np.outer(squared_norms(R, 0), (axes.T @ (shared + _SCATTER * in_u) @ axes).diagonal())
+    R = np.ascontiguousarray(dense(loss.coordinates.R[:, : settings.LEADING_COLUMNS]))
+    axes = _clipped_eigh(in_h)[1]
+    soft = following(support, s, R, U @ axes)
+    soft += np.outer(c @ R[rows] ** 2, squared_norms(V @ axes, 0))
+    in_codes = shared + settings.SCATTER_SHARE * in_u
+    soft += np.outer(squared_norms(R, 0), (axes.T @ in_codes @ axes).diagonal())
     soft += (diagonal @ R**2 + problem.a + 2 * problem.prior.gram(R).diagonal().clip(0))[:, None]
 
     parts = H_block, H_scale, W_axes, W_scale, V_block, R, axes, 1 / soft
     H_block, H_scale, W_axes, W_scale, V_block, R, axes, ease = (x.astype(Z.dtype) for x in parts)
 
     def apply(vector: Array) -> Array:
-        out = np.empty_like(gradient := vector.reshape(-1, p))
-        (gH, gW, gV), (dH, dW, dV) = split(gradient), split(out)
+        gradient = vector.reshape(-1, p)
+        out = np.empty_like(gradient)
+        gH, gW, gV = split(gradient)
+        dH, dW, dV = split(out)
         np.matmul(gH, H_block, out=dH)
         dH *= H_scale
         np.matmul((gW @ W_axes) * W_scale, W_axes.T, out=dW)
@@ -113,5 +120,6 @@ def preconditioner(
 
 
 def _clipped_eigh(S: Array) -> tuple[Array, Array]:
+    """The eigenpairs, with no eigenvalue below the rounding of the largest."""
     values, vectors = np.linalg.eigh(S)
     return np.maximum(values, 50 * np.finfo(S.dtype).eps * max(values[-1], 0.0)), vectors

@@ -1,0 +1,1 @@
+"""Ways to solve a problem, or to bound it from below, on fewer points than it has."""

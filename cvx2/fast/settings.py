@@ -103,7 +103,8 @@ COLUMN_SIZE = 0.01  # the root mean square of a new column's entries in H
 ENTRY_SIZE = 0.02  # the largest of them. Without it: 2.2, on 4,000 points
 LARGEST_RESPONSE = 10  # per unit of that column. Without it, ADMM stalls under a small alpha
 SEARCH_STEPS = 20  # of L-BFGS, in one local search
-MANY_ROUNDS = 60  # after these, the steps double. Without it, ADMM stalls under a large gamma
+FINE_GAP = 1e-3  # below it, it takes that many more. Without it, N lags behind M at the end
+MANY_ROUNDS = 60  # after these, that many more again. Without it, a large gamma stalls ADMM
 RENEW_EVERY = 10  # steps, between two choices of the pattern. Without it: 1.4
 
 # ---- The split N = M

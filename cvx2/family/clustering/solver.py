@@ -130,7 +130,7 @@ def _adapted(penalty: float, part: float, rest: float, least: float) -> float:
 def _boosted(
     lagrangian: ClusteringLagrangian, at: Maxima, dual: ClusteringDual, gap: float
 ) -> Array:
-    """[V; W] with its rank truncated and, if few columns are spare, the steepest new directions of N."""
+    """Truncate the rank of [V; W]. If few columns are then spare, add the steepest new ones."""
     problem = lagrangian.problem
     R = lagrangian.R
     O, E, w, y = dual

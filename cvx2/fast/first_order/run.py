@@ -105,8 +105,13 @@ class AdmmRun:
         self.bounder.verify_pending()
 
     def _effort(self) -> Effort:
+        steps = self._steps
+        if self.gap < settings.FINE_GAP:
+            steps += self._steps
+        if self._count > settings.MANY_ROUNDS:
+            steps += self._steps
         return Effort(
-            steps=2 * self._steps if self._count > settings.MANY_ROUNDS else self._steps,
+            steps=steps,
             should_stop=self.workspace.out_of_time,
             tolerance_scale=min(1.0, self.gap / settings.COARSE_GAP),
             precision=np.float32 if self._suits_single_precision() else float,

@@ -25,7 +25,8 @@ SECTIONS = {
     "Use your data": "data/csv data/estimators data/regression data/beyond data/family "
     "data/family-models",
     "Reference": "reference/api reference/solver reference/rounding-errors reference/performance "
-    "reference/accuracy reference/experiments reference/architecture genindex",
+    "reference/accuracy reference/experiments reference/architecture contributing/solver "
+    "glossary genindex",
 }
 API = "reference/api"
 

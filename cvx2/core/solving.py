@@ -179,7 +179,8 @@ def run(
 def _iterate(candidates: Candidates, best: Best) -> Ending:
     """Take iterations until the monitor has a reason to stop, or the solver gives up.
 
-    The result counts only in the second case. See `Monitor.conclude`.
+    In the first case, which includes success, the result is a placeholder. `Monitor.conclude`
+    then takes the status from the gap, or from the monitor's reason.
     """
     try:
         if best.shows_trivial_bounds:

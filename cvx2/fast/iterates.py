@@ -61,8 +61,8 @@ class AdmmIterate:
     @property
     def eigenvalue(self) -> float:
         """The rate at which Algorithm 2's best new column would lower the Lagrangian."""
-        S = Slack(self._problem, *self._multipliers).matrix
-        descent = S - np.diag(row_dots(S @ self.H, self.H))
+        matrix = Slack(self._problem, *self._multipliers).matrix
+        descent = matrix - np.diag(row_dots(matrix @ self.H, self.H))
         return float(top_eigenpairs(descent, 1)[0][0]) / self._problem.k
 
 

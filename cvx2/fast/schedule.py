@@ -23,7 +23,7 @@ def admm(workspace: Workspace, earlier: TwoLayerSolution | None, rng: np.random.
     gaps = []
     advice = 'raise tol, or use method="auto"'
     start = first_iterate(workspace, earlier, rng)
-    with closing(AdmmRun(workspace, start, rng, alternate=True)) as run:
+    with AdmmRun(workspace, start, rng, alternate=True) as run:
         for _ in range(workspace.routes.admm_rounds):
             run.round()
             yield workspace.end_iteration("admm")
@@ -51,12 +51,12 @@ def auto(
         if not rule.may_resume():
             return ending
 
-    with closing(_admm_run(workspace, earlier, rng, memory)) as run:
+    with _admm_run(workspace, earlier, rng, memory) as run:
         for _ in range(workspace.routes.rounds):
             run.round()
             yield workspace.end_iteration("multipliers")  # the history's name for this ADMM
             if rule.is_due(run):
-                run.close()
+                run.prove_pending()
                 hint = Hint(run.iterate, workspace.best.bracket)
                 ending = yield from _interior_on_active_set(workspace, hint, memory)
                 if not rule.may_resume():

@@ -21,7 +21,8 @@ class Routes:
     A row is a constraint of the lifted SDP. Any other size is a number of points.
     """
 
-    # Up to this many rows, which is about 70 points, the interior point runs at once.
+    # Up to this many rows, the interior point runs at once. With t points, l labels and m classes,
+    # there are about 9.5 t + (m - 1) l: so this is 80 points, if half have one of two labels.
     few_rows: int = 800
     # Up to this many, it carries every row, as choosing would take longer. Without it: 1.1.
     all_rows: int = 120
@@ -234,8 +235,8 @@ FORMED = 1.5
 EARLY_FADE = 0.3  # of the masses in each round until then, as they are mostly noise
 USED_FADE = 4  # they are divided by this once they have chosen a reduced problem
 SHARPEST = 5.0  # sigma grows up to this, over the root of the gap that is aimed at
-# With fewer violations than this share of its excess, the run is too stiff to move, and sigma is
-# halved. Without this and SILENT_ROUNDS: 6, at a tol of 0.02.
+# The run has frozen if objective - Lagrangian < this * (Lagrangian - the reduced problem's). Then
+# sigma is halved. Without this and SILENT_ROUNDS: 6, at a tol of 0.02.
 FROZEN = 0.5
 SILENT_ROUNDS = 24  # before any switch, as this route seeks its lower bound late
 WIDEST_STAGE = 0.01  # a smaller tol is reached in stages, so that the bounds move meanwhile
@@ -279,7 +280,7 @@ USELESS_GAP = 0.9  # an iterate of ADMM with a wider gap is ignored. Without it:
 LEAST_WARM_GAP = 0.04  # a warm start is this far inside, as nearer its first steps are cut short
 MATRIX_RATE = 3.0  # of S to G, where a warm start weighs one against the other
 
-# ---- The interior point: its steps
+# ---- The interior point: its steps. Here mu is the barrier parameter, and not ADMM's
 
 MATRIX_WEIGHT = 2.0  # the path has lam^2 = 2 mu beside x z = mu, which keeps G further inside
 CENTRING = 0.1  # the largest share of mu that a step aims at

@@ -23,6 +23,7 @@ class SwitchRule:
         self._gaps: list[float] = []  # the least so far, after each round
         self._costs: list[float] = []  # the interior point's, on each round's active set
         self._has_switched = False
+        self._is_possible = workspace.problem.second_loss.has_lifted_rows
         self.advice: str | None = None  # for the user, while the interior point does not fit
 
     @property
@@ -35,7 +36,8 @@ class SwitchRule:
         most: float = workspace.routes.few_rows
         if workspace.best.tol >= settings.ROUGH_TOL:
             most *= settings.ROUGH_ROWS
-        return size.rows <= most and budget.interior_bytes(*size) <= self._memory
+        fits = budget.interior_bytes(*size) <= self._memory
+        return self._is_possible and size.rows <= most and fits
 
     @property
     def has_stalled(self) -> bool:
@@ -50,7 +52,7 @@ class SwitchRule:
         """Take note of a round, and say whether to switch now."""
         workspace = self._workspace
         self._gaps.append(min([run.gap, *self._gaps[-1:]]))
-        if self._has_switched:
+        if self._has_switched or not self._is_possible:
             return False
         iterate = run.iterate
         supports = np.diff(iterate.Omega.indptr)

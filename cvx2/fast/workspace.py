@@ -24,8 +24,8 @@ from cvx2.two_layer.problem import TwoLayerSolution
 from cvx2.two_layer.slack import DENSE_ORDER, Slack
 from cvx2.two_layer.terms import Dual, Primal
 
-# A method is a generator. It yields after each iteration, and returns why it gave up. It does not
-# stop at tol: `core.solving` does, by not asking for another iteration.
+# What `schedule` gives to `core.solving`: a generator that yields after each iteration, and returns
+# why it gave up. It does not stop at tol. The caller does, by not asking for another iteration.
 Steps: TypeAlias = Generator[Candidate, None, Ending]
 
 

@@ -36,7 +36,7 @@ def best_upper_bound(problem: Terms, primal: Primal, most: float = 0.5) -> tuple
 def lower_bound(problem: Terms, dual: Dual) -> tuple[float, Dual]:
     """t + gamma (l - <Lambda, Y>) - 1'y - t lambda_max(S + P - Diag y), or 0 if that is more.
 
-    With options, the constant is 1'f + 1'A1 + gamma w'g.
+    `slack` defines these. With options, the constant is as docs/data/beyond.md gives it.
     The returned multipliers have the eigenvalue folded into y: Diag y - S - P is PSD.
     """
     zero = problem.trivial()[1]

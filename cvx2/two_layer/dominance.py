@@ -5,7 +5,8 @@ For any X, with B = DX + Res, and any w,
 
     |B'w|  <=  (sqrt(lambda_max(X'DX)) + |Diag(d)^-1/2 Res|) sqrt(w'Dw)
 
-and it is enough that the bracket is at most 1. The solver that proposes v and X is not trusted.
+and it is enough that the first factor on the right is at most 1. The solver that proposes v and X
+is not trusted.
 """
 
 import math
@@ -22,7 +23,7 @@ from cvx2.numerics.definite import proves_psd
 FILL = 600  # entries a row of the sparse factors, past which they are incomplete
 _COMPLETE = 1e-3  # the residual of Dv = 1, with no step, below which they count as complete
 _STEPS = 60  # of conjugate gradients, at most
-_ENOUGH = 1e-9  # their residual's part of the bracket, at which they stop
+_ENOUGH = 1e-9  # their residual's part of that factor, at which they stop
 
 
 def proves_dominance(

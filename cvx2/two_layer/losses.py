@@ -2,11 +2,11 @@
 
 loss(B_j) = max (Lambda_j - Y_j) . B_j + g(Lambda_j)
 
-A class loss has one-hot Y and stochastic Lambda. The squared loss has any Y and any Lambda.
+A `ClassLoss` has one-hot Y, and Lambda_j on the simplex unless it overrides `moved`,
+`exact_multipliers` and `violation`. The squared loss has any Y and any Lambda.
 
 Only this file knows what each name stands for. Other code asks the `Loss`, and never compares its
-name. To add one, subclass `ClassLoss` or `Loss`, list it in `LOSSES`, and state it for CVXPY in
-`reference/losses.py`.
+name. docs/contributing/solver.md says how to add one.
 """
 
 from abc import ABC, abstractmethod
@@ -47,18 +47,21 @@ Layer: TypeAlias = MarginQP | Regression | Ridge
 class Loss(ABC):
     """A second layer's loss, as the certificate and the solvers need it.
 
-    The methods up to `negative_conjugate` are the certificate's. They take the multipliers as
-    `moved`, which is Lambda's departure from Y, because that form loses no digits.
+    The methods up to `negative_conjugate` are the certificate's, and the rest are the solvers'.
+    `moved` turns Lambda into its departure from Y, a form that loses no digits. `completed`,
+    `residual` and `negative_conjugate` take the multipliers in that form.
     """
 
-    statement: ClassVar[str]  # the name of its CVXPY statement in `reference.losses`
+    statement: ClassVar[str]  # its key in `reference.losses.SECOND_LOSSES`
     takes_classes: ClassVar[bool] = False  # and not real targets
     gives_probabilities: ClassVar[bool] = False  # the softmax of its scores is one for each class
     has_linear_sdp: ClassVar[bool] = False  # so that the SDPA export can hold it
+    # Whether `fast.interior.lifted` has rows for it. If not, the solver uses ADMM alone.
+    has_lifted_rows: ClassVar[bool] = False
     # A new point takes the code of its best match. Otherwise it is projected on the codes' hull.
     uses_prototypes: ClassVar[bool] = False
     usual_sharpness: ClassVar[float] = 1.0  # the factor from its scores to log-probabilities
-    margin: ClassVar[float] = 0.0  # by which the true class should lead
+    margin: ClassVar[float] = 0.0  # the lead that the true class needs for no loss
 
     @abstractmethod
     def above(self, scores: Ball, Y: Array) -> Array:
@@ -175,6 +178,7 @@ class Softmax(ClassLoss):
     """log sum_c exp B_jc - Y_j . B_j, for which g is the entropy."""
 
     statement = "softmax"
+    has_lifted_rows = True
     gives_probabilities = True
 
     def _of(self, leads: Array) -> Ball:
@@ -226,6 +230,7 @@ class Hinge(ClassLoss):
     """
 
     statement = "hinge"
+    has_lifted_rows = True
     has_linear_sdp = True
     uses_prototypes = True
     usual_sharpness = 4.0
@@ -268,6 +273,7 @@ class Squared(Loss):
     """|B_j - Y_j|^2/2. `moved` is D = Y - Lambda as it was rounded, and g is D . (Y - D/2)."""
 
     statement = "squared"
+    has_lifted_rows = True
 
     def above(self, scores: Ball, Y: Array) -> Array:
         return self._of(scores - Y).upper

@@ -1,4 +1,9 @@
-"""The dual slack Diag y - S - P of problem (20), and the lower bound that it proves."""
+"""The dual slack of problem (20), and the lower bound that it proves.
+
+For any multipliers Omega and Lambda, F(N) is at least a constant less <N/k, S>, for the S that
+`Slack` gives. So if the slack Diag y - S - P is PSD, that constant less 1'y is below the optimum.
+Here y is the multiplier of diag N = k, and not the labels. docs/learn/certificate.md has the proof.
+"""
 
 import math
 from collections.abc import Callable
@@ -52,8 +57,9 @@ class Slack:
 
         S + P - I  =  L'KL/(2a) + gamma CC'/(2b) - sym(L) + P
 
-    is called M. The identity is kept out of it, and so out of the rounding: y goes with it as
-    z = y - 1. -S is the gradient in HH' of the Lagrangian t + `constant` - <HH', S>.
+    is called M, and is the attribute `matrix`. The identity is kept out of it, and so out of the
+    rounding: y goes with it as z = y - 1.
+    -S is the gradient in HH' of the Lagrangian t + `constant` - <HH', S>.
 
     Weights multiply the rows of L and C. The rounded products are taken as the multipliers: the
     room that `within_unit_mass` leaves keeps them on their sets. A prior takes its Laplacian off

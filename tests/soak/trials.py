@@ -22,7 +22,7 @@ TOL = 1e-6
 _MOST_ITERATIONS = 300  # and no time limit, so that a seed fixes the result
 _AS_IF_LARGE = (
     *(f"two_layer.{module}.DENSE_ORDER" for module in ("bounds", "slack")),
-    "fast.search.DENSE_ORDER",
+    "fast.workspace.DENSE_ORDER",
     "two_layer.slack._TALL",
 )
 _LARGE = Routes(

@@ -60,3 +60,9 @@ def test_the_exports_are_the_same(form, tmp_path):
     for name, path in zip(NAMES, paths, strict=True):
         exchange.write_problem(blobs(6).replace(loss=name), path, form=form)
     assert paths[0].read_bytes() == paths[1].read_bytes()
+
+
+def test_a_loss_that_the_interior_point_has_no_rows_for_is_solved_by_admm(monkeypatch):
+    monkeypatch.setattr(LOSSES["twin"], "has_lifted_rows", False)
+    solution = fast.solve(blobs(9, m=3).replace(loss="twin"))
+    assert {row.phase for row in solution.history} == {"multipliers"}

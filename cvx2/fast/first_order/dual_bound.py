@@ -57,11 +57,12 @@ class DualBounder:
         """For line 3 of Algorithm 2: up to `count` top eigenvectors of S + P - Diag y.
 
         That matrix is minus the gradient in N, so only those with positive eigenvalues are given.
+        `Slack` defines S.
         """
-        S = Slack(self.problem, *self._stored(multipliers)).matrix
-        if not np.isfinite(S).all():
+        M = Slack(self.problem, *self._stored(multipliers)).matrix  # S + P - I
+        if not np.isfinite(M).all():
             return H[:, :0]
-        values, vectors = top_eigenpairs(S - np.diag(row_dots(S @ H, H)), count)
+        values, vectors = top_eigenpairs(M - np.diag(row_dots(M @ H, H)), count)
         return vectors[:, values > 0]
 
     def dual_bound(self, H: Array, multipliers: Multipliers, predicted: float) -> float:

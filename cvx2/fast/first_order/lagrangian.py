@@ -60,7 +60,7 @@ class Lagrangian:
     def column_weights(self, columns: Array) -> Array:
         """Each weight keeps its column's entries small, both in H and in the responses.
 
-        With a small alpha, the weights A'v/a of a direction v can be far larger than v itself.
+        With a small alpha, the weights that go with a direction can be far larger than it is.
         """
         H, W, _ = self.loss.coordinates.split(columns)
         responses = np.linalg.norm(self.loss.factor.times(W), axis=0)

@@ -1,5 +1,7 @@
 """One run of Algorithm 1. A round is an iteration, its two bounds, and a change of sigma."""
 
+from typing import Self
+
 import numpy as np
 from scipy import sparse
 
@@ -71,7 +73,7 @@ class AdmmRun:
         self.certify()
         self.gap = Bracket(self.bounder.lower, workspace.best.upper).gap
         if workspace.out_of_time():
-            self.close()
+            self.prove_pending()
             workspace.monitor.reason = Status.TIME_LIMIT
 
     def advance(self) -> None:
@@ -100,9 +102,16 @@ class AdmmRun:
             self._last_lower_part = parts.lower
         bounder.verify_if_due()
 
-    def close(self) -> None:
-        """Prove any bound that is still only an estimate. The run can go on afterwards."""
+    def prove_pending(self) -> None:
+        """Prove any bound that is still only an estimate."""
         self.bounder.verify_pending()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """However a solve ends, it gets the last bounds."""
+        self.prove_pending()
 
     def _effort(self) -> Effort:
         steps = self._steps

@@ -211,8 +211,9 @@ class SmoothedLoss:
     def columns(self, directions: Array) -> Array:
         """New columns of Z. For a direction v of H, W gets A'v/a and V gets C'v/b.
 
-        With these weights, and no others, the objective changes at the rate -v'Sv. Appendix A of
-        the paper allows others, which is an erratum.
+        Here A = (I - Omega)'R and C = Y - Lambda. With these weights, and no others, the
+        objective changes at the rate -v'Sv, for the S of `Slack`. Appendix A of the paper allows
+        others, which is an erratum.
         """
         problem = self.problem
         W = -self.factor.transposed_times(self._moves(directions)) / problem.a

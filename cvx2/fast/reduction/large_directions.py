@@ -27,6 +27,8 @@ def has_large_directions(workspace: Workspace) -> bool:
     """
     coordinates = workspace.coordinates
     problem = workspace.problem
+    if not problem.second_loss.has_lifted_rows:  # then nothing can be done about them
+        return False
     least = workspace.routes.large_direction * max(1.0, problem.t / settings.LARGE_POINTS)
     ascending = np.sort(coordinates.factor.squares) / problem.t
     floor = settings.SMALL_DIRECTION * problem.a / problem.f.mean()

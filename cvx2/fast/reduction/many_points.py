@@ -66,12 +66,12 @@ class ManyPoints(AdmmRun):
         is_late = monitor.remaining < monitor.time_limit / settings.LATE
         is_overdue = is_late or self._waited > settings.REDUCED_PATIENCE
         if estimate < wanted or is_overdue:
-            self.close()
+            self.prove_pending()
         if best.bracket.gap > goal_gap and (best.upper < wanted or is_overdue):
             self._raise_lower_bound(goal_gap)
 
-    def close(self) -> None:
-        """Certify the last point."""
+    def prove_pending(self) -> None:
+        """Here it is the upper bound that is estimated, so certify the last point."""
         if self._uncertified is not None:
             self.workspace.offer_point(self._uncertified)
         self._uncertified = None
@@ -122,8 +122,8 @@ class ManyPoints(AdmmRun):
             run.gap = max(goal_gap, 1 - run.bounder.lower / goal)
             enough = min(goal, (1 - self._reduced_gap * goal_gap) * self._reduced_value)
             if run.bounder.lower >= enough:
-                run.close()
+                run.prove_pending()
             if run.workspace.best.lower >= enough or self.workspace.out_of_time():
                 break
-        run.close()
+        run.prove_pending()
         self._reduced.offer_bound()

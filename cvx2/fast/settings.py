@@ -31,7 +31,8 @@ class Routes:
 
     # From this size, ADMM is in single precision while the gap is wide. Without it: 1.3.
     single_from: int = 100
-    # Past this size, ADMM's multipliers are sparse. Below it, SciPy's overheads cost more.
+    # Past this size, ADMM's multipliers are sparse, and the proofs of its bounds are deferred.
+    # Below it, SciPy's overheads cost more than the zeros.
     sparse_from: int = 250
     # Past this size, a bound's shift is guessed and confirmed, and no eigenvalue is computed.
     # Guessing on fewer points can leave the gap of a softmax open.
@@ -207,7 +208,7 @@ PROOF_ROOM = 0.005  # of the gap allowed, given up so that a sparse proof has ro
 # ---- The point that is returned
 
 FINAL_TRUNCATIONS = (1e-6, 1e-7, 1e-8, 1e-10, 1e-13)  # shares of N's largest eigenvalue to try
-TRUNCATE_UP_TO = 2000  # points. Past that only ADMM runs, and its points are thin already
+TRUNCATE_UP_TO = 2000  # points. A larger solve nearly always ends in ADMM, which is thin
 
 # ---- The active set, and primal completion
 

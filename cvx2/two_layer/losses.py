@@ -47,9 +47,15 @@ Layer: TypeAlias = MarginQP | Regression | Ridge
 class Loss(ABC):
     """A second layer's loss, as the certificate and the solvers need it.
 
-    The methods up to `negative_conjugate` are the certificate's, and the rest are the solvers'.
-    `moved` turns Lambda into its departure from Y, a form that loses no digits. `completed`,
-    `residual` and `negative_conjugate` take the multipliers in that form.
+    The bounds rest on the methods up to `negative_conjugate`. `moved` turns Lambda into its
+    departure from Y, a form that loses no digits, and the three after it take that form. The exact
+    proof rests on the methods named `exact_`, which get arrays of fractions. The rest only steer
+    the solvers. The bounds also assume these things:
+
+    - The loss is never negative.
+    - The ball of `negative_conjugate` holds even if each entry of `moved` is off by one rounding,
+      as it is once a weight has multiplied it.
+    - Unless the `exact_` methods are overridden, `values` and `averaged` bring in no float.
     """
 
     statement: ClassVar[str]  # its key in `reference.losses.SECOND_LOSSES`
@@ -147,7 +153,10 @@ class ClassLoss(Loss):
 
     @abstractmethod
     def _of(self, leads: Array) -> Ball:
-        """The loss, from margin + B_jc - Y_j . B_j for the wrong classes, and 0 for the true."""
+        """The loss, from margin + B_jc - Y_j . B_j for the wrong classes, and 0 for the true.
+
+        It must not fall as any of those rises, since it is given bounds on them.
+        """
 
     def above(self, scores: Ball, Y: Array) -> Array:
         return self._of(margins.leads_above(scores, Y, self.margin)).upper

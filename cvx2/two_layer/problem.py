@@ -151,7 +151,7 @@ class Problem(Terms, model=models.FIRST):
     @property
     def departures(self) -> list[str]:
         """The options by which it differs from problem (20) as the paper states it."""
-        has_hinge = isinstance(self.second_loss, Hinge)
+        has_hinge = type(self.second_loss) is Hinge  # a subclass is another loss
         return [name for name in self.options if not (name == "loss" and has_hinge)]
 
     def require_plain(self, what: str) -> None:

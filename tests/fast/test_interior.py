@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cvx2 import NotCertifiedWarning, Problem, fast, oracle, solve
-from cvx2.fast.interior import method, newton, progress, working_set
+from cvx2.fast.interior import method, newton, steering, working_set
 from cvx2.fast.interior.lifted import Lifted
 from cvx2.fast.interior.operator import Operator
 from cvx2.fast.interior.schur import Schur
@@ -124,7 +124,7 @@ def test_an_iterate_of_admm_saves_steps(option, steps):
 
 def test_a_jammed_step_goes_back_with_all_of_its_rows(monkeypatch, steps):
     jammed = property(lambda _: len(steps) == 12)
-    monkeypatch.setattr(progress.Progress, "is_jammed", jammed)
+    monkeypatch.setattr(steering.Steering, "is_jammed", jammed)
     solution = fast.solve(ladder(30), tol=1e-7)
     assert steps[12].system.complementarity >= 30 * steps[11].point.complementarity
     assert set(steps[11].point.working) <= set(steps[-1].point.working)

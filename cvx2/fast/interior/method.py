@@ -13,8 +13,8 @@ from scipy.linalg.lapack import dpotrf
 from cvx2.core.status import Ending, Status
 from cvx2.fast.interior.lifted import Lifted
 from cvx2.fast.interior.newton import NewtonSystem
-from cvx2.fast.interior.progress import Progress
 from cvx2.fast.interior.start import Hint, first_point
+from cvx2.fast.interior.steering import Steering
 from cvx2.fast.interior.step import Step, take_step
 from cvx2.fast.interior.working_set import WorkingSet
 from cvx2.fast.workspace import Workspace
@@ -32,14 +32,14 @@ def interior_point(
     """
     lifted = Lifted(workspace.coordinates)
     working_set = WorkingSet(lifted, workspace.routes.all_rows)
-    progress = Progress(workspace, lifted, tol, memory)
+    steering = Steering(workspace, lifted, tol, memory)
     point = first_point(lifted, working_set, hint)
     single = len(point.working) >= workspace.routes.single_rows  # the Schur matrix's precision
     uncertified = None
     try:
-        while (ending := progress.ending(point)) is None:
+        while (ending := steering.ending(point)) is None:
             try:
-                step = take_step(NewtonSystem(lifted, point, single), working_set, progress.depth)
+                step = take_step(NewtonSystem(lifted, point, single), working_set, steering.depth)
             except np.linalg.LinAlgError:
                 if not single:
                     ending = Ending(Status.STALLED)
@@ -47,19 +47,19 @@ def interior_point(
                 single = False
                 continue
             single = single and not step.system.struggled
-            progress.note(step)
-            if progress.is_jammed:
-                point = progress.retreat()
+            steering.note(step)
+            if steering.is_jammed:
+                point = steering.retreat()
                 working_set.insist_on(np.union1d(point.working, step.point.working))
             elif working_set.is_fixed:
                 point = step.point
-            elif progress.may_drop_rows:
+            elif steering.may_drop_rows:
                 point = working_set.without_redundant(step.system, step.point)
             else:
                 point = working_set.tightest_first(step.point)
             uncertified = step
             del step  # so that a large Schur matrix is freed before the next is formed
-            if progress.wants_certificate:
+            if steering.wants_certificate:
                 certify(workspace, uncertified)
                 uncertified = None
             yield None

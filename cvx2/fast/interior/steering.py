@@ -12,7 +12,7 @@ from cvx2.fast.interior.step import Step
 from cvx2.fast.workspace import Workspace, stalled
 
 
-class Progress:
+class Steering:
     """Follows the steps by a gap of its own, which is not certified.
 
     That gap is the complementarity over the objective, both on the working set alone.

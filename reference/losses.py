@@ -59,8 +59,11 @@ def weights(y: Any, sample_weight: Any, class_weight: Any) -> tuple[np.ndarray, 
 
 
 def prior(N: Any, k: int, affinity: Any) -> Any:
-    """sum_ij A_ij (1 - N_ij/k), or 0 with no A."""
-    return 0.0 if affinity is None else cp.sum(cp.multiply(affinity, 1 - N / k))
+    """sum_ij max(A_ij, 0) (1 - N_ij/k) + max(-A_ij, 0) N_ij/k, or 0 with no A."""
+    if affinity is None:
+        return 0.0
+    A = affinity.toarray() if hasattr(affinity, "toarray") else np.asarray(affinity)
+    return cp.sum(cp.multiply(A.clip(0), 1 - N / k) + cp.multiply((-A).clip(0), N / k))
 
 
 def L1(Psi: Any, Phi: np.ndarray) -> Any:

@@ -218,7 +218,8 @@ def _upper(problem: Problem, N: Array, point: Primal) -> float:
     leads[own] = 0.0
     first = ((1.0 - U[own] + leads.max(axis=1)) * problem.f).sum()
     if problem.affinity is not None:
-        first = first + ((1.0 - U) * dense(problem.affinity)).sum()
+        A = dense(problem.affinity)
+        first = first + ((1.0 * (A > 0) - U) * A).sum()
     losses = problem.second_loss.above(codes[problem.labelled] @ V.T, problem.Y)
     squares = Ball(W.T) @ (responses if problem.X is None else W) * problem.alpha
     squares = squares + Ball(V.T) @ V * problem.beta * problem.gamma

@@ -151,6 +151,13 @@ def _options() -> Iterator[Mistake]:
     }
     for words, change in priors.items():
         yield _of_option("affinity", "prior off by a factor", f"with the prior {words}", change)
+    signs: dict[str, Callable[[Array, Problem], Array]] = {
+        "left out": lambda A, _: dense(A).clip(0),
+        "made positive": lambda A, _: abs(A),
+    }
+    for words, change in signs.items():
+        text = f"with the affinity's negative entries {words}"
+        yield _of_option("affinity", "signs of the prior lost", text, change)
 
 
 def of_sibling(weights: Iterable[str]) -> list[Mistake]:

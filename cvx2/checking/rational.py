@@ -97,6 +97,7 @@ class ExactProblem:
         self.f = exact(problem.f)
         self.w = exact(problem.w)
         self.A = None if problem.affinity is None else exact(problem.affinity)
+        self._together = 0 if self.A is None else self.A[self.A > 0].sum()  # 1'A+ 1
         self.shift = Fraction(0)
         if problem.X is None:
             self.X = None
@@ -141,11 +142,11 @@ class ExactProblem:
         Z = product(responses, H.T) / c  # Z_ji = point j's responses times code i
         weights = self.a / 2 * size / c + self.gamma * self.b / 2 * (V * V).sum() * c
         if self.A is not None:
-            weights += (self.A * (1 - N)).sum()
+            weights += self._together - (self.A * N).sum()
         return Z - N, product(H[self.labelled], V.T), weights
 
     def lagrangian(self, Omega: Matrix, Lambda: Array) -> tuple[Fraction, Array]:
-        """1'f + 1'A1 + gamma w'g and S: F(N) is at least the first less <N/k, S>."""
+        """1'f + 1'A+ 1 + gamma w'g and S: F(N) is at least the first less <N/k, S>."""
         Omega = exactly_stochastic(_witness(Omega), np.arange(self.t))
         Lambda = self.loss.exact_multipliers(_witness(Lambda), self.Y)
         Omega = self.f[:, None] * Omega
@@ -156,7 +157,7 @@ class ExactProblem:
         constant = self.f.sum() + self.gamma * (
             self.w @ self.loss.exact_negative_conjugate(Lambda, self.Y)
         )
-        return (constant, S) if self.A is None else (constant + self.A.sum(), S + self.A)
+        return (constant, S) if self.A is None else (constant + self._together, S + self.A)
 
     def lower_bound(self, dual: Dual, *, relaxed: bool) -> Fraction:
         """That constant less 1'y, for a y that makes Diag y - S - P exactly PSD."""

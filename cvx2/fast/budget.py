@@ -61,14 +61,22 @@ class LiftedSize(NamedTuple):
     rows: int  # of its working set, about
 
 
-def lifted_size(coordinates: Coordinates, members: Array, supports: Array) -> LiftedSize:
-    """The size for that mask of points, given the number of entries in each row of Omega."""
+def lifted_size(
+    coordinates: Coordinates, members: Array, supports: Array, pairs: int
+) -> LiftedSize:
+    """The size for that mask of points.
+
+    `supports` counts the entries in each row of Omega, and `pairs` those of P. A few of the latter
+    are usual, so they count only if a prior pushes points apart, which can make them very many.
+    """
     problem = coordinates.problem
     points = int(members.sum())
     m = problem.n_classes
     ties = np.minimum(supports[members], _WIDEST_SUPPORT).sum()
     class_rows = m - 1 if problem.always_active.any() else min(m - 1, _MOST_CLASS_ROWS)
     rows = 8 * points + 0.3 * ties + class_rows * members[problem.labelled].sum()
+    if problem.prior.apart is not None:
+        rows += pairs / 2
     return LiftedSize(points + min(points, coordinates.R.shape[1]) + m, int(rows))
 
 

@@ -32,7 +32,7 @@ class SwitchRule:
         workspace = self._workspace
         t = workspace.problem.t
         supports = np.full(t, settings.USUAL_SUPPORT)
-        size = budget.lifted_size(workspace.coordinates, np.ones(t, bool), supports)
+        size = budget.lifted_size(workspace.coordinates, np.ones(t, bool), supports, 0)
         most: float = workspace.routes.few_rows
         if workspace.best.tol >= settings.ROUGH_TOL:
             most *= settings.ROUGH_ROWS
@@ -56,7 +56,8 @@ class SwitchRule:
             return False
         iterate = run.iterate
         supports = np.diff(iterate.Omega.indptr)
-        size = budget.lifted_size(workspace.coordinates, active_set(workspace, iterate), supports)
+        members = active_set(workspace, iterate)
+        size = budget.lifted_size(workspace.coordinates, members, supports, iterate.P.nnz)
         self._costs.append(budget.interior_rounds(size, workspace.problem.t, workspace.best.tol))
         needed = budget.interior_bytes(*size)
         if needed > self._memory:

@@ -24,7 +24,7 @@ from cvx2.two_layer.losses import SOFTMAX, SQUARED
 from cvx2.two_layer.problem import Problem
 
 DISGUISED = "three-classes-k2-12"  # the instance of which the invariances are forms
-OPTIONS = (SOFTMAX, "weights", "prior", SQUARED, "units")
+OPTIONS = (SOFTMAX, "weights", "prior", "signed", SQUARED, "units")
 _WITH_OPTIONS = ("alpha-low-6", "gamma-high-6", "unlabelled-first-8", DISGUISED)
 _RANDOM_POINTS = 10
 _ROUNDING = 1e-12  # of a closed form, or of the optimum when X is rotated
@@ -200,12 +200,14 @@ def with_option(option: str) -> Iterator[Case]:
         t = problem.t
         edges = np.triu(rng.random((problem.t,) * 2) < 0.4, 1)
         Y = np.where(problem.y < 0, np.nan, problem.y + np.linspace(-1, 0, t))
+        signs = (-1) ** np.add.outer(np.arange(t), np.arange(t))
         changes: dict[str, dict[str, Any]] = {
             "squared/": {"loss": SQUARED, "y": np.c_[Y, Y**2 - 1], "n_classes": 2},
             "softmax/": {"loss": SOFTMAX},
             "weights/sample-": {"sample_weight": rng.permutation(np.geomspace(0.2, 8, t))},
             "weights/class-": {"class_weight": np.geomspace(0.15, 3, problem.n_classes)},
             "prior/": {"affinity": (edges + edges.T) * problem.gamma / (2 * t)},
+            "signed/": {"affinity": (edges + edges.T) * signs * problem.gamma / t},
         }
         for start, change in changes.items():
             if start.startswith(option):

@@ -41,6 +41,7 @@ _INPUTS = ("features", "features", "features", "linear kernel", "rbf kernel")
 _UNITS = (1.0, 1.0, 1.0, 10.0, 0.1, 100.0, 0.01)
 _BETAS = (0.5, 1.0, 2.0, 0.3, 3.0, 0.2, 5.0, 0.1)  # over k. From about 2, margins go unmet.
 _FEWEST_INFORMATIVE = 4  # points. With fewer, blocks by label are often optimal.
+SIGNED = "signed_affinity"  # an option that only its name asks for, as few solvers expect it
 _LARGEST_SEED = 2**32 - 1
 
 
@@ -70,7 +71,7 @@ class Sampler:
             if positive_integer(name, getattr(self, name)) < bound:
                 raise InputError(f"{name} must be at least {bound}, got {getattr(self, name)}")
         for name in self._option_names:
-            choice("each of options", name, Problem.OPTIONS)
+            choice("each of options", name, (*Problem.OPTIONS, SIGNED))
         is_sibling = choice("model", self.model, MODELS) != models.FIRST
         if is_sibling and (self._option_names or self.squared):
             raise InputError(f"options are for the model {models.FIRST!r}, not for {self.model!r}")
@@ -219,11 +220,13 @@ def with_options(
         changes["sample_weight"] = _row_weights(pick, t, anchor, extreme)
     if "class_weight" in wanted:
         changes["class_weight"] = _row_weights(pick, problem.n_classes, problem.y[anchor], extreme)
-    if "affinity" in wanted:
+    if "affinity" in wanted or SIGNED in options:
         rng = np.random.default_rng(pick(0, _LARGEST_SEED))
         edges = rng.random((t, t)) < pick(1, 4) / 4
         strength = 10.0 ** pick(-2, 1) if extreme else pick(1, 3) / 10
         A = rng.random((t, t)) * edges * strength / t
+        if SIGNED in options:  # a pair that is pushed apart has to outweigh its points' losses
+            A = np.triu(A * np.where(rng.random((t, t)) < pick(1, 4) / 4, -t, 1), 1)
         changes["affinity"] = A + A.T
     return problem.replace(**changes)
 

@@ -53,6 +53,7 @@ def problems(
         "two-layer", or the name of a sibling such as "svm". A sibling has at least two points.
     options : bool or collection of str
         Those of "loss", "sample_weight", "class_weight" and "affinity" that a problem may have.
+        "signed_affinity" gives every problem an affinity whose entries have either sign.
         True stands for all four.
     squared : bool
         Whether the problems have real targets and the squared loss.

@@ -41,7 +41,7 @@ def lower_bound(problem: Terms, dual: Dual) -> tuple[float, Dual]:
     """
     zero = problem.trivial()[1]
     Omega, Lambda, P, y = sparse_dual(shaped_like("dual", dual, zero))
-    if np.array_equal(Lambda, problem.Y):  # nothing is gained, and N = 11' costs nothing
+    if np.array_equal(Lambda, problem.Y) and problem.prior.apart is None:  # N = 11' then costs 0
         return 0.0, zero
     if problem.t > DENSE_ORDER and 0 < len(rows := _in_use(problem, Omega, Lambda, P)) < problem.t:
         part = problem.subset(rows, X=problem.data.on_rows(rows))
@@ -123,7 +123,7 @@ def terms_above(problem: Terms, point: Primal, slack: float = 0.0) -> tuple[floa
     """sum_j max_i u_j . (h_i - h_j) + (a/2)|W|^2 + gamma (hinge + (b/2)|V|^2), rounded up, for
     rows of H of any length, and the first sum's terms. Weights and the prior are included.
 
-    `slack` is added to each margin, and to each of the prior's |h_i - h_j|^2/2.
+    `slack` is added to each margin, and the prior pays for that much in each entry of N/k.
     """
     H, W, V = point
     responses = problem.data.responses(W)
@@ -133,11 +133,16 @@ def terms_above(problem: Terms, point: Primal, slack: float = 0.0) -> tuple[floa
         losses = _weighted(losses, problem.f)
         second = _weighted(second, problem.w)
     size = float(problem.data.weight_norm(W, responses).upper)
-    first = losses.sum() + problem.a / 2 * size + problem.prior.above(H, slack)
+    prior = problem.prior.above(H, slack)
+    first = losses.sum() + problem.a / 2 * size + max(prior, 0.0)
     total = first + problem.gamma * (second.sum() + problem.b / 2 * np.vdot(V, V))
     # Those terms are all nonnegative, so adding them up has a relative error.
     total *= 1 + (problem.t + V.size + 16) * EPS
-    return (float(total) if total >= 0 else math.inf), losses
+    if not total >= 0:  # NaN, from an overflow
+        return math.inf, losses
+    if prior < 0:  # under a negative affinity, at an N that is not feasible
+        total = (Ball(total) + prior).upper
+    return float(total), losses
 
 
 def _weighted(losses: Array, weights: Array) -> Array:

@@ -6,7 +6,7 @@ network, of any width, meets
     the cut       eta_i + eta_j >= 2 (N_ij - k + 1)      for labelled i and j of different classes
     a triangle    N_iu + N_ju - N_ij <= k                for any three points
 
-With a price on each of these, (20) keeps its form: it gains a cost that is linear in N, and its
+With a price on each of these, (20) keeps its form: it gains a signed affinity, and its
 hinges get smaller weights.
 """
 
@@ -18,26 +18,27 @@ import numpy as np
 from cvx2.core import limits
 from cvx2.numerics.arrays import Array, row_dots, scaled_rows
 from cvx2.numerics.ball import Ball
-from cvx2.two_layer.prior import LinearCost, Prior
 from cvx2.two_layer.problem import Problem
 
 _SHARE = 0.8  # of each hinge, which is traded for the cut
+_TINY = 1e-30
 _PAIR_STEP = 3.0  # these three are the step sizes of the prices' ascent
 _CORNER_STEP = 8.0
 _MASS_STEP = 0.3
 
 
 class LabelCut(Problem):
-    """(20) with the cost <Q, N/k>, and a weight on each point's hinge. It is for `fast` alone."""
+    """A problem in which only the share `kept` of each point's hinge counts.
 
-    OPTIONS = ("Q", "kept")
+    It is for `fast` alone.
+    """
+
+    OPTIONS = ("affinity", "kept")
     ROWS = ("X", "y", "kept")
-    SQUARES = ("K", "Q")
-    Q: Array
     kept: Array
 
-    def __init__(self, X: Any, y: Any, *, Q: Array, kept: Array, **settings: Any) -> None:
-        self.set_fields(Q=Q, kept=kept)
+    def __init__(self, X: Any, y: Any, *, kept: Array, **settings: Any) -> None:
+        self.set_fields(kept=kept)
         super().__init__(X, y, **settings)
 
     def arguments(self) -> dict[str, Any]:
@@ -46,10 +47,6 @@ class LabelCut(Problem):
     @cached_property
     def w(self) -> Array:
         return self.kept[self.labelled]
-
-    @cached_property
-    def prior(self) -> Prior:
-        return LinearCost(self.Q)
 
 
 class Prices(NamedTuple):
@@ -75,7 +72,8 @@ class Prices(NamedTuple):
     def priced(self, problem: Problem) -> tuple[LabelCut, float]:
         """A problem, and a constant: no network is below its optimum less that constant.
 
-        Each rounding is towards a lower cost. 1'mass is added to both, so that none is negative.
+        The prices add <Q, N/k> to the cost. For the affinity A = -Q off the diagonal, that is the
+        prior's cost, less 1'A+ 1, plus tr Q. Each rounding is towards a lower cost.
         """
         T = Ball(self.T)
         k = problem.k
@@ -85,11 +83,14 @@ class Prices(NamedTuple):
         to_near = near.sum(axis=1)
         to_far = far.sum(axis=1)
         sides = near * to_far[:, None] + far * to_near[:, None] - near.T @ far
-        Q = (T * k + (sides + sides.T) * 0.5 + np.diag(mass)).lower
-        constant = T.sum() * (k - 1) + (to_near * to_far + mass).sum()
+        Q = (T * k + (sides + sides.T) * 0.5).lower
+        constant = T.sum() * (k - 1) + (to_near * to_far).sum()
         kept = (1.0 - T.sum(axis=1) / problem.gamma).lower
         Q = np.minimum(Q, Q.T)
-        cut = LabelCut(problem.data, problem.y, Q=Q, kept=kept, **problem.settings)
+        A = np.diag(Q.diagonal()) - Q
+        constant = constant + Ball(A.clip(0)).sum() - Ball(Q.diagonal()).sum()
+        A[(A > 0) & (A < _TINY)] = 0.0  # the constant has paid for these, which rounding made
+        cut = LabelCut(problem.data, problem.y, affinity=A, kept=kept, **problem.settings)
         return cut, float(constant.upper)
 
     def raised(self, problem: Problem, U: Array, step: int) -> Self:

@@ -54,7 +54,8 @@ class Problem(Terms, model=models.FIRST):
     class_weight : (m,) array, dict or "balanced", optional
         Multiplies the second layer's loss of that class's points.
     affinity : (t, t) array or sparse matrix, optional
-        A symmetric A >= 0, which adds sum_ij A_ij (1 - N_ij/k): it pulls those codes together.
+        A symmetric A. A positive entry pulls two codes together, at the cost A_ij (1 - N_ij/k).
+        A negative one pushes them apart, at the cost |A_ij| N_ij/k. The diagonal is ignored.
     """
 
     takes_sparse = factored = True
@@ -141,6 +142,11 @@ class Problem(Terms, model=models.FIRST):
         return problem
 
     def relaxation(self) -> "Problem":
+        if self.prior.apart is not None:
+            raise InputError(
+                "without N >= 0, a negative affinity would be a reward with no floor at 0; solve "
+                "the problem with that constraint, or leave those entries out"
+            )
         return Relaxation(self.data, self.y, **self.settings)
 
     @property
@@ -207,7 +213,7 @@ class Problem(Terms, model=models.FIRST):
         """Advice, if the scale of the data or of the weights keeps `tol` from being proved."""
         # Each point's margins and multipliers are of size 1, and are known to some hundred eps.
         unit = float(self.f.mean())
-        size = max(self.level.mid.max(), self.gamma * self.w.max() * self.target_size**2)
+        size = max(self.first_cost, self.gamma * self.w.max() * self.target_size**2)
         if 1e3 * self.t * EPS * size > tol * objective and (
             objective < 1e-3 * unit or size > 1e3 * unit
         ):
@@ -326,13 +332,16 @@ def validated_affinity(value: Any, t: int) -> Sparse | None:
             f"or not; got {shape_of(value)}"
         )
     A = sparse.csr_array(A)
-    if A.min() < 0 or A.max() > limits.WEIGHT_RANGE[1]:
-        raise InputError(
-            f"affinity has entries from {A.min():g} to {A.max():g}, outside 0 to "
-            f"{limits.WEIGHT_RANGE[1]:g}; pass similarities, not a Laplacian"
-        )
-    if abs(A - A.T).max() > _ASYMMETRY * A.max():
+    largest = abs(A).max()
+    if largest > limits.WEIGHT_RANGE[1]:
+        raise InputError(f"affinity has entries beyond {limits.WEIGHT_RANGE[1]:g}; rescale it")
+    if abs(A - A.T).max() > _ASYMMETRY * largest:
         raise InputError("affinity must be symmetric; for a neighbour graph A, pass (A + A.T) / 2")
+    if A.min() < 0 and A.diagonal().max() > 0 and sparse.triu(A, 1).max() <= 0:
+        raise InputError(
+            "affinity is positive only on its diagonal, as a Laplacian is, so it would push "
+            "similar points apart; pass similarities, or set the diagonal to 0 if you mean that"
+        )
     upper = sparse.triu((A + A.T) / 2, 1, format="csr")
     upper.eliminate_zeros()
     return sparse.csr_array(upper + upper.T) if upper.nnz else None

@@ -39,8 +39,10 @@ def confirms_sparsely(problem: Terms, filled: bool = False) -> bool:
     """Whether a bound is proved through a matrix of the order of X's columns.
 
     `filled` says that the sparse factors fill in, as they can under a large alpha. A prior's graph
-    always fills them.
+    always fills them. A negative affinity breaks the pattern of signs that the proof needs.
     """
+    if problem.prior.apart is not None:
+        return False
     least = DENSE_ORDER * (_FILLED if filled or np.any(problem.prior.joined) else 1)
     return problem.X is not None and problem.t > max(least, _TALL * problem.data.width)
 

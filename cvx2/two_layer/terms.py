@@ -120,8 +120,14 @@ class Terms(KernelProblem[Primal, Dual]):
 
     @cached_property
     def level(self) -> Ball:
-        """f + A1: what F loses with each entry of diag N/k, before any margin. In (20) it is 1."""
+        """f + A+ 1: what F loses with each entry of diag N/k, margins aside. In (20) it is 1."""
         return self.prior.level(self.f)
+
+    @cached_property
+    def first_cost(self) -> float:
+        """The largest weight that the first layer and the prior together put on one point."""
+        apart = 0.0 if self.prior.apart is None else self.prior.apart.sum(axis=1)
+        return float((self.level.mid + apart).max())
 
     def trivial(self) -> tuple[Primal, Dual]:
         """N = k 11' with no weights, and the bound 0."""
@@ -133,5 +139,6 @@ class Terms(KernelProblem[Primal, Dual]):
         t = self.t
         primal = Primal(np.ones((t, 1)), self.no_weights(1), np.zeros((self.n_classes, 1)))
         identity = sparse.csr_array((np.ones(t), np.arange(t), np.arange(t + 1)), (t, t))
-        dual = Dual(identity, self.Y, sparse.csr_array((t, t)), self.level.mid.copy())
+        P = sparse.csr_array((t, t)) if self.prior.apart is None else self.prior.apart.copy()
+        dual = Dual(identity, self.Y, P, self.level.mid.copy())
         return Primal(*map(frozen, primal)), Dual(*map(frozen, dual))

@@ -31,6 +31,10 @@ def run(kind: str, seed: int) -> tuple[str, int, list[Result]]:
             return kind, seed, trials.two_layer(seed, regime, options=turn % 2, squared=True)
         if kind == "routes":
             return kind, seed, trials.by_route(seed, regime, turn)
+        if kind == "signed":
+            return kind, seed, trials.by_route(seed, regime, turn, signed=True)
+        if kind == "softmax-network":
+            return kind, seed, trials.softmax_network(seed, regime)
         if kind == "sparse":
             return kind, seed, trials.sparsely_confirmed(seed, regime)
         return kind, seed, trials.sibling(seed, regime, list(SIBLINGS)[turn % len(SIBLINGS)])
@@ -78,11 +82,14 @@ def main() -> int:
     parser.add_argument("--options", type=int, default=0, help="two-layer trials with options")
     parser.add_argument("--squared", type=int, default=0, help="and with the squared loss")
     parser.add_argument("--routes", type=int, default=0, help="and with each route forced on")
+    parser.add_argument("--signed", type=int, default=0, help="those with a signed affinity")
+    parser.add_argument("--softmax-network", type=int, default=0, help="trials, of three each")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     done = read(args.log)
     counts = {"sibling": args.siblings, "two-layer": args.two_layer, "sparse": args.sparse}
     counts |= {"options": args.options, "squared": args.squared, "routes": args.routes}
+    counts |= {"signed": args.signed, "softmax-network": args.softmax_network}
     wanted = [(kind, seed) for kind, count in counts.items() for seed in range(count)]
     parallel = Parallel(args.jobs, return_as="generator_unordered")
     with args.log.open("a") as log:

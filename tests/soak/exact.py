@@ -130,7 +130,7 @@ class TwoLayer(Model):
             losses = np.array([log_sum_exp([row]) for row in B])
         total += given.gamma * (given.w @ (losses - (Y * B).sum(axis=1)))
         total += given.gamma * given.b / 2 * (C.T @ C * U).sum()
-        return total + (0 if given.A is None else (given.A * (1 - U)).sum())
+        return total + (0 if given.A is None else (positive(given.A) - given.A * U).sum())
 
 
 class Signed(Model):

@@ -13,7 +13,7 @@ from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
 from cvx2.checking import prove
 from cvx2.fast.settings import Routes
 from cvx2.numerics.ball import Bracket
-from cvx2.testing.sampling import Sampler, picker, with_options
+from cvx2.testing.sampling import SIGNED, Sampler, picker, with_options
 from cvx2.two_layer.slack import Slack
 from tests.fast.routes import ROUTES
 from tests.soak import regimes
@@ -70,9 +70,10 @@ def _with_targets(problem: Problem, seed: int) -> Problem:
     return problem.replace(y=Y, loss="squared", n_classes=None)
 
 
-def _with_options(problem: Problem, seed: int) -> Problem:
+def _with_options(problem: Problem, seed: int, signed: bool) -> Problem:
     rng = np.random.default_rng([seed, 1])
-    return with_options(picker(rng), problem, problem.OPTIONS, extreme=rng.random() < 0.5)
+    options = (*problem.OPTIONS, SIGNED) if signed else problem.OPTIONS
+    return with_options(picker(rng), problem, options, extreme=rng.random() < 0.5)
 
 
 def two_layer(
@@ -82,6 +83,7 @@ def two_layer(
     options: bool = False,
     squared: bool = False,
     tol: float = TOL,
+    signed: bool = False,
 ) -> list[Result]:
     """Each form's bounds against rational arithmetic, and `check` on its N and on a blend."""
     rng = np.random.default_rng(seed)
@@ -89,8 +91,10 @@ def two_layer(
     problems = regimes.two_layer(rng, regime, t)
     if squared:
         problems = {form: _with_targets(problem, seed) for form, problem in problems.items()}
-    if options:
-        problems = {form: _with_options(problem, seed) for form, problem in problems.items()}
+    if options or signed:
+        problems = {
+            form: _with_options(problem, seed, signed) for form, problem in problems.items()
+        }
     solutions: dict[str, Solution] = {f: _solved(fast.solve, p, tol) for f, p in problems.items()}
     same = {f: s for f, s in solutions.items() if (f, regime) != ("kernel", "float32")}
     share = 10 ** rng.uniform(-4, 0)
@@ -125,11 +129,12 @@ def two_layer(
     return results
 
 
-def by_route(seed: int, regime: str, turn: int) -> list[Result]:
+def by_route(seed: int, regime: str, turn: int, signed: bool = False) -> list[Result]:
     """`two_layer`, with one route of the solver forced on."""
     routes, tol = list(ROUTES.values())[turn % len(ROUTES)]
     with patch("cvx2.fast.settings.ROUTES", routes):
-        return two_layer(seed, regime, options=turn % 4 > 1, squared=turn % 3 == 2, tol=tol)
+        options = turn % 4 > 1
+        return two_layer(seed, regime, None, options, turn % 3 == 2, tol, signed)
 
 
 def sparsely_confirmed(seed: int, regime: str) -> list[Result]:

@@ -63,7 +63,7 @@ def objective_by_loops(problem, H, W, V):
             hinge = max(leads + (np.arange(len(V)) != label))
             total += problem.gamma * f * (logsumexp(leads) if problem.loss == "softmax" else hinge)
     A = problem.affinity
-    return total + (0 if A is None else (A.toarray() * (1 - H @ H.T)).sum())
+    return total + (0 if A is None else (A.toarray().clip(0) - A.toarray() * (H @ H.T)).sum())
 
 
 @any_gap
@@ -239,7 +239,7 @@ def test_the_forms_of_class_weight_and_affinity():
         ("class_weight", {2: 1}, "key 2"),
         ("class_weight", [0, 0], "zero for every class"),
         ("affinity", np.ones((2, 2)), r"shape \(3, 3\)"),
-        ("affinity", np.eye(3) - 1, "not a Laplacian"),
+        ("affinity", 3 * np.eye(3) - 1, "as a Laplacian is"),
         ("affinity", np.tri(3), "symmetric"),
     ],
 )

@@ -7,17 +7,35 @@ Nothing here is proved: it all runs in the solver's coordinates, and perhaps in 
 
 import math
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from cvx2.fast import settings
-from cvx2.numerics.arrays import Array, is_sparse, row_dots, scaled_rows, squared_norms, unit_rows
+from cvx2.numerics.arrays import (
+    Array,
+    Matrix,
+    is_sparse,
+    row_dots,
+    scaled_rows,
+    squared_norms,
+    unit_rows,
+)
+from cvx2.numerics.ball import Ball
 from cvx2.numerics.lbfgs import minimise
-from cvx2.numerics.spectral import ritz_pairs
+from cvx2.numerics.spectral import ritz_pairs, truncate_rank
 from cvx2.two_layer.coordinates import Coordinates
-from cvx2.two_layer.slack import Slack
+
+
+class SlackParts(Protocol):
+    """What the ascent reads of a `two_layer.slack.Slack`, or of another model's like it."""
+
+    L: Matrix
+    C: Array
+    linear: Matrix
+    constant: Ball
 
 
 class FactoredSlack:
@@ -29,7 +47,7 @@ class FactoredSlack:
     scale. For a smooth loss, the true constant is at least s times the unscaled one.
     """
 
-    def __init__(self, coordinates: Coordinates, slack: Slack, dtype: DTypeLike) -> None:
+    def __init__(self, coordinates: Coordinates, slack: SlackParts, dtype: DTypeLike) -> None:
         problem = coordinates.problem
         A = (scaled_rows(slack.L, coordinates.shrink).T / math.sqrt(2 * problem.a)) @ coordinates.R
         parts = [A, slack.C * math.sqrt(problem.gamma / (2 * problem.b))]
@@ -104,3 +122,14 @@ class FactoredSlack:
         H = unit_rows(x.reshape(H.shape))
         share, _, z = self._at(H)
         return H, share, z.astype(float)
+
+
+def ascent_start(last: Array, top_vectors: Array, H: Array, gap: float) -> Array:
+    """The end of the `last` ascent, cut to the width of the iterate H, with new columns.
+
+    Those lie along the last slack's top eigenvectors. Without them, it would linger at a saddle.
+    """
+    size = settings.ASCENT_COLUMN * min(1.0, gap) ** 0.5
+    kept = truncate_rank(last, len(H), 0.0)[:, : H.shape[1]]
+    added = size * top_vectors / np.abs(top_vectors).max(axis=0)
+    return unit_rows(np.hstack([kept, added], dtype=H.dtype))

@@ -13,11 +13,11 @@ import numpy as np
 from cvx2.core.solving import Best
 from cvx2.fast import settings
 from cvx2.fast.budget import confirmation_work
-from cvx2.fast.first_order.dual_ascent import FactoredSlack
+from cvx2.fast.first_order.dual_ascent import FactoredSlack, ascent_start
 from cvx2.fast.workspace import Workspace
-from cvx2.numerics.arrays import Array, Matrix, dense, row_dots, unit_rows
+from cvx2.numerics.arrays import Array, Matrix, dense, row_dots
 from cvx2.numerics.ball import Bracket
-from cvx2.numerics.spectral import top_eigenpairs, truncate_rank
+from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.two_layer.slack import Slack
 
 
@@ -75,7 +75,7 @@ class DualBounder:
             memory = min(self._memory, self._count / (self._count + settings.WARM_UP))
             pairs = zip(self._average, new, strict=True)
             new = Multipliers(*(memory * old + (1 - memory) * part for old, part in pairs))
-            H = self._ascent_start(H)
+            H = ascent_start(self._H, self._top_vectors, H, self._target.bracket.gap)
         slack = Slack(self.problem, *new)
         factored = FactoredSlack(self.workspace.coordinates, slack, H.dtype)
         steps = round(self._ascent_steps)
@@ -100,13 +100,6 @@ class DualBounder:
             Omega = dense(Omega)
             P = dense(P)
         return Multipliers(Omega, Lambda, (P + P.T) / 2)
-
-    def _ascent_start(self, H: Array) -> Array:
-        """The last ascent's end with new columns, without which it would linger at a saddle."""
-        size = settings.ASCENT_COLUMN * min(1.0, self._target.bracket.gap) ** 0.5
-        kept = truncate_rank(self._H, len(H), 0.0)[:, : H.shape[1]]
-        added = size * self._top_vectors / np.abs(self._top_vectors).max(axis=0)
-        return unit_rows(np.hstack([kept, added], dtype=H.dtype))
 
     def _adapt_memory(self, shortfall: float) -> None:
         """A shortfall that fades as fast as the old multipliers do is their fault."""

@@ -112,7 +112,8 @@ class Pattern:
     def products(self, A: Array, B: Array) -> Array:
         """The entries of AB' on this pattern."""
         worth = settings.PRODUCTS_PER_GATHER * len(self.flat)
-        if self.t**2 <= min(worth, settings.DENSE_PRODUCT_ENTRIES):
+        is_filled = self.t**2 <= settings.DENSE_FILL * len(self.flat)
+        if is_filled or self.t**2 <= min(worth, settings.DENSE_PRODUCT_ENTRIES):
             return (A @ B.T).take(self.flat)
         out = np.empty(len(self.flat), A.dtype)
         ones = np.ones(A.shape[1], A.dtype)

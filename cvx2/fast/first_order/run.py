@@ -47,9 +47,9 @@ class AdmmRun:
         if problem.relaxed:  # it has no N >= 0
             split = JointSplit(sparse.csr_array(start.P.shape))
         elif alternate:
-            split = AlternatingSplit(start.P, start.Z[: problem.t])
+            split = AlternatingSplit(start.P, start.Z[: problem.t], problem.prior.apart)
         else:
-            split = JointSplit(start.P)
+            split = JointSplit(start.P, problem.prior.apart)
         self.workspace = workspace
         self.loss = SmoothedLoss(workspace.coordinates, start.Omega, start.Lambda, start.sigma)
         self.bounder = bounder or dual_bounder(workspace, rng)
@@ -114,13 +114,8 @@ class AdmmRun:
         self.prove_pending()
 
     def _effort(self) -> Effort:
-        steps = self._steps
-        if self.gap < settings.FINE_GAP:
-            steps += self._steps
-        if self._count > settings.MANY_ROUNDS:
-            steps += self._steps
         return Effort(
-            steps=steps,
+            steps=search_steps(self._steps, self.gap, self._count),
             should_stop=self.workspace.out_of_time,
             tolerance_scale=min(1.0, self.gap / settings.COARSE_GAP),
             precision=np.float32 if self._suits_single_precision() else float,
@@ -135,10 +130,20 @@ class AdmmRun:
         most = settings.SINGLE_RANGE
         data_size = float(coordinates.factor.squares.sum()) / problem.t
         sizes = [problem.a, problem.b, problem.gamma, data_size]
-        sizes += [problem.level.mid.max(), problem.w.max(), problem.target_size**2]
+        sizes += [problem.first_cost, problem.w.max(), problem.target_size**2]
         if coordinates.shrunk or not all(1 / most <= size <= most for size in sizes):
             return False
         return data_size < most * problem.a and self.loss.sigma < most
+
+
+def search_steps(usual: int, gap: float, rounds: int) -> int:
+    """The steps of a local search. It gets longer at a small gap, and after many rounds."""
+    steps = usual
+    if gap < settings.FINE_GAP:
+        steps += usual
+    if rounds > settings.MANY_ROUNDS:
+        steps += usual
+    return steps
 
 
 def first_iterate(

@@ -18,6 +18,7 @@ from cvx2.fast import settings
 from cvx2.fast.first_order.pattern import Pattern, positions, top_entries
 from cvx2.numerics.arrays import Array, Sparse, row_dots, scaled_rows
 from cvx2.two_layer.coordinates import Coordinates
+from cvx2.two_layer.terms import Primal
 
 _RESCALINGS = [0.0, *np.geomspace(*settings.RESCALINGS).tolist()]
 
@@ -106,13 +107,21 @@ class SmoothedLoss:
 
     def __call__(self, Z: Array) -> tuple[float, Array]:
         """The value, and the gradient in Z."""
+        gradient = np.empty_like(Z)
+        point = self.coordinates.split(Z)
+        value = self._first_layer(point, self.coordinates.split(gradient))
+        value += self._second_layer(point, self.coordinates.split(gradient))
+        return float(value), gradient
+
+    def _first_layer(self, point: Primal, gradient: Primal) -> float:
+        """Its value, with the prior's. It writes the gradient in H and in W.
+
+        Each row's maximiser is a projection onto its simplex.
+        """
         problem = self.problem
         coordinates = self.coordinates
-        H, W, V = coordinates.split(Z)
-        gradient = np.empty_like(Z)
-        in_H, in_W, in_V = coordinates.split(gradient)
-
-        # The first layer. Each row's maximiser is a projection onto its simplex.
+        H, W, _ = point
+        in_H, in_W, _ = gradient
         self.U = self._U(H, W)
         self._products = self.pattern.products(self.U, H)
         target = self._centre + self._entry_sigmas * self._products
@@ -130,18 +139,21 @@ class SmoothedLoss:
         in_U, through_H = self.pattern.multiply(residual, H, self.U)
         np.subtract(through_H, coordinates.own(in_U), out=in_H)
         np.add(self.factor.transposed_times(in_U), problem.a * W, out=in_W)
-        value += problem.prior.add_product(H, 2.0, in_H)
+        return value + problem.prior.add_product(H, 2.0, in_H)
 
-        # The second layer, whose scores are B = HV'.
+    def _second_layer(self, point: Primal, gradient: Primal) -> float:
+        """Its value at the scores B = HV'. It adds to the gradient in H, and writes that in V."""
+        problem = self.problem
+        H, _, V = point
+        in_H, _, in_V = gradient
         gamma = problem.gamma
         H_labelled = H.take(problem.labelled, axis=0)
         B = H_labelled @ V.T
         losses, self.L = problem.second_loss.smoothed(B, problem.Y, self.Lambda, self.sigma)
-        value += gamma * (problem.w @ losses + problem.b / 2 * float(np.vdot(V, V)))
-        in_B = scaled_rows(self.L - problem.Y, gamma * problem.w).astype(Z.dtype, copy=False)
+        in_B = scaled_rows(self.L - problem.Y, gamma * problem.w).astype(H.dtype, copy=False)
         in_H[problem.labelled] += in_B @ V
         np.add(in_B.T @ H_labelled, gamma * problem.b * V, out=in_V)
-        return float(value), gradient
+        return gamma * (problem.w @ losses + problem.b / 2 * float(np.vdot(V, V)))
 
     def update_multipliers(self) -> None:
         """Set Omega and Lambda to the maximisers at the point that was last evaluated.

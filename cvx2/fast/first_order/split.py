@@ -20,8 +20,10 @@ class JointSplit:
 
     rho_over_sigma = settings.JOINT_RHO
 
-    def __init__(self, P: Sparse) -> None:
+    def __init__(self, P: Sparse, apart: Sparse | None = None) -> None:
+        """The pairs that a prior pushes `apart` are always in the pattern."""
         self.P = P
+        self._apart = np.zeros(0, int) if apart is None else positions(apart.sorted_indices())
         self._pattern: Pattern | None = None  # None while no entry of N is near 0
 
     def choose_pattern(self, H: Array, rho: float) -> None:
@@ -29,13 +31,16 @@ class JointSplit:
         t = len(H)
         self.rho = rho
         self._pattern = None
-        if not self.P.nnz and least_product(H, settings.NEAR_ZERO) >= settings.NEAR_ZERO:
+        is_free = not self.P.nnz and not len(self._apart)
+        if is_free and least_product(H, settings.NEAR_ZERO) >= settings.NEAR_ZERO:
             return
         P = self.P.sorted_indices()
         priced = positions(P)
-        lowest = Pattern(t, top_entries(-H, H, np.zeros(t), settings.SPARE_PAIRS, priced))
+        kept = np.union1d(priced, self._apart) if len(self._apart) else priced
+        lowest = Pattern(t, top_entries(-H, H, np.zeros(t), settings.SPARE_PAIRS, kept))
         centre = lowest.placed(priced, P.data)
         near = (centre > 0) | (lowest.products(H, H) < settings.NEAR_ZERO)
+        near[lowest.flat.searchsorted(self._apart)] = True
         self._pattern = Pattern(t, lowest.flat[near])
         self._centre = centre[near]  # the term depends on this less rho N
 
@@ -73,8 +78,8 @@ class AlternatingSplit(JointSplit):
 
     rho_over_sigma = settings.ALTERNATING_RHO
 
-    def __init__(self, P: Sparse, H: Array) -> None:
-        super().__init__(sparse.csr_array((P + P.T) / 2))
+    def __init__(self, P: Sparse, H: Array, apart: Sparse | None = None) -> None:
+        super().__init__(sparse.csr_array((P + P.T) / 2), apart)
         self.H = unit_rows(H)
         self.primal_residual = 0 * self.P  # M - N
 

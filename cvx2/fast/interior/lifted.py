@@ -58,7 +58,7 @@ class Lifted:
         self.groups = t + len(problem.labelled)
 
         second_costs = problem.gamma * problem.w * problem.target_size**2
-        self.unit = float(max(problem.level.mid.max(), second_costs.max()))  # of the objective
+        self.unit = float(max(problem.first_cost, second_costs.max()))  # of the objective
         costs = np.concatenate([coordinates.weight * problem.f, second_costs]) / self.unit
         self._fits = np.nonzero(problem.second_loss.fitted(problem.Y) & (problem.w > 0)[:, None])
         self.dual_regularisation = 1 / costs[t + self._fits[0]]  # residual over multiplier

@@ -46,6 +46,7 @@ BUILT_IN = {
     "multiple-kernels": _sibling("multiple_kernels", "MultipleKernel", 4000),
     "manifold": _sibling("manifold", "Manifold", 1500, 70, 200),
     "clustering": _sibling("clustering", "Clustering", 1000, 40, 100),
+    "softmax-network": _sibling("softmax_network", "SoftmaxNetwork", 1500, 45, 100),
 }
 USERS_PROBLEMS: dict[str, Any] = {}  # by name
 _users_parts: dict[tuple[str, type], Any] = {}

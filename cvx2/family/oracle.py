@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from cvx2.core.oracle import BackendError, Oracle, import_reference, solve
-from cvx2.core.problem import KernelProblem
+from cvx2.core.problem import KernelProblem, is_finite
 from cvx2.family.clustering.problem import ClusteringDual, ClusteringProblem, Factors
 from cvx2.family.least_squares.problem import LeastSquaresProblem
 from cvx2.family.manifold.problem import ManifoldProblem
@@ -16,11 +16,13 @@ from cvx2.family.multilabel.problem import MultilabelProblem
 from cvx2.family.multiple_kernels.problem import Combination, MultipleKernelProblem
 from cvx2.family.output_kernels import output_kernel_from
 from cvx2.family.robust.problem import RobustDual, RobustProblem
+from cvx2.family.softmax_network.problem import NetworkDual, NetworkSlack, SoftmaxNetworkProblem
 from cvx2.family.supervised.problem import ClassProblem, SVMProblem
-from cvx2.numerics.arrays import Array
+from cvx2.numerics.arrays import Array, row_dots
 from cvx2.numerics.factors import Factor, factor, kernel_factor
 from cvx2.numerics.spectral import psd_factor
 from cvx2.two_layer.losses import Hinge
+from cvx2.two_layer.terms import Primal
 
 __all__ = ["BackendError", "solve"]
 
@@ -152,3 +154,29 @@ class ClusteringOracle(FactorOracle[ClusteringProblem]):
         E[np.triu_indices(t, 1)] = solved["E"] / 2
         dual = ClusteringDual(solved["O"], E + E.T, solved["w"], -solved["y"])
         return Factors(root[:t], self.public(root[t:])), dual
+
+
+class SoftmaxNetworkOracle(FactorOracle[SoftmaxNetworkProblem]):
+    def state(self) -> Any:
+        problem = self.problem
+        weights = problem.alpha, problem.beta, problem.gamma
+        statement = reference("softmax_network").relaxation
+        return statement(self.factor.R, problem.y, problem.n_classes, *weights)
+
+    def read(self, solved: Any) -> tuple[Primal | None, NetworkDual | None]:
+        """The solver's own z is offered here. The z that makes N stationary is often better."""
+        problem = self.problem
+        t = problem.t
+        m = problem.n_classes
+        if not np.isfinite(solved["G"]).all():
+            return None, None
+        root = psd_factor(solved["G"])
+        point = problem.feasible(Primal(root[:t], self.public(root[t:-m]), root[-m:]))
+        Omega, Q, Lambda, P, z = reference("softmax_network").multipliers(solved, problem.gamma)
+        p = np.divide(Q, Omega, out=np.zeros((t, t)), where=Omega > 0)
+        dual = NetworkDual(Omega, p, Lambda + problem.terms.Y, P, z)
+        if not is_finite(dual):
+            return point, None
+        self.best.offer(None, dual)
+        S = NetworkSlack(problem, dual).formed()[0]
+        return point, dual._replace(z=row_dots(S @ point.H, point.H))

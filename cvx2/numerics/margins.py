@@ -120,6 +120,20 @@ def log_sum_exp(Z: Array) -> Ball:
     return Ball(tail, (_ELEMENTARY + Z.shape[1] * UNIT) * tail + UNDERFLOW) + top
 
 
+def scaled_softplus(d: Array, n: Array) -> Ball:
+    """n log(1 + exp(d/n)) for n >= 0, which is max(d, 0) at n = 0. It rises with both d and n."""
+    ratio = np.divide(np.abs(d), n, out=np.full(d.shape, np.inf), where=n > 0)
+    tail = n * np.log1p(np.exp(-ratio))
+    return Ball(tail, _ELEMENTARY * tail + UNDERFLOW) + np.maximum(d, 0)
+
+
+def binary_entropy_below(p: Array) -> Array:
+    """-p log p - (1 - p) log(1 - p), less more than a few further roundings could add to it."""
+    inside = (p > UNDERFLOW) & (p < 1)
+    p = np.where(inside, p, 0.5)
+    return inside * (1 - _ELEMENTARY) * (-p * np.log(p) - (1 - p) * np.log1p(-p))
+
+
 def entropy(moved: Array) -> Ball:
     """Of each row of the stochastic matrix that `moved` defines.
 

@@ -24,6 +24,10 @@ class Statement:
         value = part.dual_value if isinstance(part, cp.Constraint) else part.value
         return np.full(part.shape, np.nan) if value is None else np.reshape(value, part.shape)
 
+    def cone_multipliers(self, name: str) -> list[np.ndarray]:
+        """The multipliers of a named cone constraint, one for each of its arguments."""
+        return [np.ravel(part) for part in self._parts[name].dual_value]
+
 
 def columns(F: np.ndarray) -> np.ndarray:
     """F, or a column of zeros if it has none: CVXPY has no empty variables."""

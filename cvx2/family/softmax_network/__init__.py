@@ -1,0 +1,1 @@
+"""A network with a softmax hidden layer, and a convex relaxation that bounds all of its widths."""

@@ -37,8 +37,24 @@ def decision_regions(
 ) -> Axes:
     """Colour the plane by the class that a fitted classifier predicts, and draw the rows of X.
 
-    `model` may also be a function from rows to classes. y is as for `CVX2Classifier.fit`: its
-    unlabelled rows are drawn small and grey.
+    Parameters
+    ----------
+    model : classifier or function
+        A fitted classifier, or a function from a matrix of rows to their classes.
+    X : array or DataFrame
+        The rows to draw, with two columns. They decide how much of the plane is shown.
+    y : array, optional
+        The label of each row, as for `CVX2Classifier.fit`. Unlabelled rows are drawn small and
+        grey, as all rows are if y is not given.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+    resolution : int
+        The number of grid points along each axis at which the model predicts.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     from cvx2.estimators.labels import resolve_labels  # the other plots need no scikit-learn
 
@@ -78,9 +94,23 @@ def decision_regions(
 def latent_kernel(
     solution: Solution, groups: Any = None, *, ax: Axes | None = None, colorbar: bool = True
 ) -> Axes:
-    """Show N, with its points sorted by `groups` and then so that similar ones are adjacent.
+    """Show a solution's N, with its points sorted by group and then so that similar ones adjoin.
 
-    `groups` has a name or number for each point, and is by default the predicted class.
+    Parameters
+    ----------
+    solution : Solution
+        A solution of problem (20).
+    groups : array, optional
+        A name or a number for each point. By default it is the predicted class.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+    colorbar : bool
+        Whether to draw the colour scale beside the matrix.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     H = solution.primal.H
     advice = "draw H @ H.T for a sample of the rows of H = solution.primal.H"
@@ -105,7 +135,24 @@ def latent_kernel(
 
 
 def kernel_matrix(N: Any, k: int = 1, *, ax: Axes | None = None, colorbar: bool = True) -> Axes:
-    """Show a matrix as it is, on the colour scale of every latent kernel: from 0 to k."""
+    """Show a matrix in its given order, on the colour scale of every latent kernel.
+
+    Parameters
+    ----------
+    N : (t, t) array
+        The matrix to show.
+    k : int
+        The top of the colour scale, which starts at 0.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+    colorbar : bool
+        Whether to draw the colour scale beside the matrix.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax = _axes(ax)
     N = real_array("N", N)
     image = ax.imshow(N, cmap=KERNEL_COLOURS, vmin=0, vmax=k, interpolation="nearest")
@@ -116,12 +163,25 @@ def kernel_matrix(N: Any, k: int = 1, *, ax: Axes | None = None, colorbar: bool 
 
 
 def kernel_order(H: Array, groups: Array) -> Array:
-    """The points by group, and within one so that similar codes are adjacent."""
+    """Order the points by group, and within a group so that similar codes are adjacent."""
     return np.concatenate([_by_likeness(H, np.flatnonzero(groups == g)) for g in np.unique(groups)])
 
 
 def network(code: Sequence[int] = (0, 1, 0, 0), *, ax: Axes | None = None) -> Axes:
-    """A diagram of the model, with three features, two classes, and this code's units lit."""
+    """Draw a diagram of the model, with three features and two classes.
+
+    Parameters
+    ----------
+    code : sequence of 0 and 1
+        An entry for each hidden unit. The units with a 1 are drawn as on.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax = _axes(ax)
     layers = [(0, 0, 0), tuple(code), (0, 0)]
     heights = [(np.arange(len(layer)) - (len(layer) - 1) / 2)[::-1] for layer in layers]
@@ -144,7 +204,22 @@ def network(code: Sequence[int] = (0, 1, 0, 0), *, ax: Axes | None = None) -> Ax
 
 
 def bounds(solution: Solution, *, optimum: float | None = None, ax: Axes | None = None) -> Axes:
-    """The proved upper and lower bounds at each iteration, and a line at a known `optimum`."""
+    """Plot the proved upper and lower bounds at each iteration.
+
+    Parameters
+    ----------
+    solution : Solution
+        A solution that a solver returned, with its `history`.
+    optimum : float, optional
+        A known optimal value, which is drawn as a dashed line.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     history = _history(solution)
     steps = [row.iteration for row in history]
     upper = [row.objective for row in history]
@@ -162,7 +237,22 @@ def bounds(solution: Solution, *, optimum: float | None = None, ax: Axes | None 
 
 
 def gap(solution: Solution, *, ax: Axes | None = None, **style: Any) -> Axes:
-    """The certified gap against time. `style` goes to the line; calls can share one `ax`."""
+    """Plot the certified gap against time. Several calls can share one `ax`.
+
+    Parameters
+    ----------
+    solution : Solution
+        A solution that a solver returned, with its `history`.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+    **style : dict
+        Matplotlib's properties of the line, such as `color` and `label`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     history = _history(solution)
     gaps = [max(row.gap, _LEAST_GAP) for row in history]
     ax = _axes(ax)
@@ -174,7 +264,20 @@ def gap(solution: Solution, *, ax: Axes | None = None, **style: Any) -> Axes:
 
 
 def residuals(iterates: Iterable[AdmmIterate], *, ax: Axes | None = None) -> Axes:
-    """How far N is from M, and how fast M still moves, along `fast.admm_iterates`."""
+    """Plot ADMM's primal residual (the distance of N from M) and dual residual (M's change).
+
+    Parameters
+    ----------
+    iterates : iterable of AdmmIterate
+        The iterates, as `fast.admm_iterates` yields them.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     rows = [(row.iteration, row.primal_residual, row.dual_residual) for row in iterates]
     if not rows:
         raise InputError("there are no iterates to draw; keep them in a list to use them twice")
@@ -196,7 +299,26 @@ def restarts(
     optimum: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Where local searches ended, best first, beside a bound, a rounding and the optimum."""
+    """Plot the objectives at which local searches ended, best first.
+
+    Parameters
+    ----------
+    objectives : sequence of floats
+        The final objective of each search.
+    lower_bound : float, optional
+        A certified lower bound, drawn as a line with the area below it shaded.
+    rounded : float, optional
+        The objective of the network that was rounded from the relaxation, drawn as a line.
+    optimum : float, optional
+        The objective of the network that is proved best, drawn as a dashed line.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     values = np.sort(real_array("objectives", objectives).ravel())
     ax = _axes(ax)
     ax.plot(np.arange(1, len(values) + 1), values, "o", color=ORANGE, label="local search")
@@ -215,9 +337,25 @@ def restarts(
 
 
 def images(rows: Any, shape: tuple[int, int], *, columns: int = 10, ax: Axes | None = None) -> Axes:
-    """Rows as small pictures of this shape, `columns` to a line.
+    """Show each row as a small grey picture, in a grid.
 
     The picture in line i and column j is centred at (j, i), so ticks can name them.
+
+    Parameters
+    ----------
+    rows : array
+        The pixels, with a row for each picture.
+    shape : (int, int)
+        The height and the width of one picture.
+    columns : int
+        The number of pictures in each line of the grid.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is opened.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     pixels = real_array("rows", rows)
     if pixels.ndim != 2 or pixels.shape[1] != shape[0] * shape[1] or not len(pixels):
@@ -249,7 +387,10 @@ def _class_colours(count: int) -> Array:
 
 
 def literal(name: Any) -> str:
-    """Matplotlib reads dollar signs as mathematics, and hides a label that starts with _."""
+    """Escape a label, so that Matplotlib shows it as it is.
+
+    Matplotlib reads dollar signs as mathematics, and hides a label that starts with _.
+    """
     text = str(name).replace("$", r"\$")
     return "\N{ZERO WIDTH SPACE}" + text if text.startswith("_") else text
 

@@ -28,7 +28,10 @@ _SOFTENING = 0.1
 
 
 def relaxed_cost(X: Array, codes: Array, a: float, h: int) -> Array:
-    """Q, for which EM's objective near uniform posteriors xi is a constant plus h <xi xi', Q>/2."""
+    """Return the matrix Q of the relaxation.
+
+    Near uniform posteriors xi, EM's objective is a constant plus h <xi xi', Q>/2.
+    """
     t = len(X)
     Z = X - X.mean(axis=0)
     labelled = np.flatnonzero(codes >= 0)
@@ -66,10 +69,36 @@ def best_kernel(Q: Array, tol: float, steps: int = _STEPS) -> tuple[Array, Brack
 
 @parameters
 class LatentClassClassifier(Baseline):
-    """p(unit | x) is a softmax of linear responses, and p(class | unit) a free table.
+    """TJB2: a latent-class model, started from a convex relaxation and finished by EM.
 
-    `alpha` is the weight on |W|^2/2, and `n_units` is by default twice the number of classes. The
-    relaxation stops at the relative gap `tol`, or after 300 steps, and `bracket_` has its bounds.
+    p(unit | x) is a softmax of linear responses, and p(class | unit) is a table of free
+    probabilities. The other parameters are as for `CVX2Classifier`.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty on the weights, which multiplies |W|^2/2.
+    n_units : int or None
+        The number of latent classes. None means twice the number of classes.
+    tol : float
+        The relative gap at which the relaxation stops. It also stops after 300 steps.
+    random_state : int
+        The seed of k-means, which turns the relaxation into a start for EM.
+
+    Attributes
+    ----------
+    bracket_ : Bracket
+        The bounds on the relaxation's optimum, with no allowance for rounding error.
+    classes_ : (m,) array
+        The class labels, in sorted order.
+    transduction_ : array
+        The model's label for each row given to `fit`, labelled or not.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     alpha: float = 0.1

@@ -19,7 +19,11 @@ _MAX_ITERATIONS = 1_000_000
 
 
 class Baseline(PartlyLabelledClassifier, ABC):
-    """A subclass works on dense rows, used as given, and class numbers with -1 for unlabelled."""
+    """The base of the baseline classifiers.
+
+    A subclass gets dense rows, which are not scaled, and class numbers, with -1 for an unlabelled
+    row.
+    """
 
     _ROWS: ClassVar[dict[str, Any]] = {"dtype": float}
 
@@ -32,7 +36,15 @@ class Baseline(PartlyLabelledClassifier, ABC):
         """The class numbers of new rows."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train, and set `transduction_` to the label of each row of X."""
+        """Train, set `transduction_` to the label of each row of X, and return the estimator.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The label of each row. An unlabelled row has None, NaN or the marker `unlabelled`.
+        """
         X, labels = self._labelled(X, y)
         self.classes_ = labels.classes
         self.transduction_ = self.classes_[self._train(X, labels.codes)]
@@ -40,7 +52,13 @@ class Baseline(PartlyLabelledClassifier, ABC):
         return self
 
     def predict(self, X: Any) -> Array:
-        """The class of each row."""
+        """Return the predicted class of each row.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         codes = self._classify(self._new_rows(X))
         return self.classes_[codes]
 
@@ -49,8 +67,31 @@ class Baseline(PartlyLabelledClassifier, ABC):
 class SupervisedSVM(Baseline):
     """scikit-learn's SVC on the labelled rows alone. With the linear kernel it is the paper's SVM1.
 
-    `C`, `kernel` and `kernel_gamma` are SVC's C, kernel and gamma, and `unlabelled` is as for
-    `CVX2Classifier`. The fitted SVC is `svm_`.
+    The other parameters are as for `CVX2Classifier`.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a row's hinge loss.
+    kernel : str
+        The name of one of SVC's kernels, such as "linear" or "rbf".
+    kernel_gamma : float, "scale" or "auto"
+        The kernel's coefficient, which SVC calls gamma.
+
+    Attributes
+    ----------
+    svm_ : sklearn.svm.SVC
+        The fitted SVC. Its classes are positions in `classes_`.
+    classes_ : (m,) array
+        The class labels, in sorted order.
+    transduction_ : array
+        The model's label for each row given to `fit`, labelled or not.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     C: float = 1.0
@@ -68,10 +109,31 @@ class SupervisedSVM(Baseline):
 
 @parameters
 class LabelSpreadingClassifier(Baseline):
-    """scikit-learn's LabelSpreading, on the graph with weights exp(-kernel_gamma |x - z|^2).
+    """scikit-learn's LabelSpreading, on a graph with RBF weights.
 
-    `alpha`, between 0 and 1, is the share of a row's label that comes from its neighbours, and
-    `unlabelled` is as for `CVX2Classifier`. The fitted LabelSpreading is `spreading_`.
+    The other parameters are as for `CVX2Classifier`.
+
+    Parameters
+    ----------
+    kernel_gamma : float
+        The number g in the graph's weights, exp(-g |x - z|^2).
+    alpha : float
+        The share of a row's label that comes from its neighbours, between 0 and 1.
+
+    Attributes
+    ----------
+    spreading_ : sklearn.semi_supervised.LabelSpreading
+        The fitted LabelSpreading. Its classes are positions in `classes_`.
+    classes_ : (m,) array
+        The class labels, in sorted order.
+    transduction_ : array
+        The model's label for each row given to `fit`, labelled or not.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     kernel_gamma: float = 10.0
@@ -102,7 +164,10 @@ def svm_errors(X: Matrix, y: Array, tests: list[Array], **scaling: Any) -> dict[
 
 
 def _least_error(K: Array, y: Array, tests: list[Array]) -> float:
-    """A fold that has one class to train on is all wrong on the others, under any model."""
+    """Return the least cross-validated error of an SVM on the kernel K, over `SVM_COSTS`.
+
+    SVC cannot train on a single class. A fold that has only one is scored as predicting it.
+    """
     folds = [(np.setdiff1d(np.arange(len(y)), test), test) for test in tests]
     plain = [np.mean(y[test] != y[train[0]]) for train, test in folds if not np.ptp(y[train])]
     folds = [(train, test) for train, test in folds if np.ptp(y[train])]

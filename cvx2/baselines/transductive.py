@@ -26,7 +26,7 @@ _NO_BOUND = 1e12
 
 @parameters
 class _TransductiveSVM(Baseline):
-    _most_swaps: ClassVar[int | None]  # pairs between one training and the next
+    _most_swaps: ClassVar[int | None]  # the most pairs to swap before retraining, or None for all
     C: float = 1.0
     unlabelled_weight: float = 1.0
 
@@ -78,7 +78,19 @@ class _TransductiveSVM(Baseline):
         return weights, float(svm.intercept_[0])
 
     def decision_function(self, X: Any) -> Array:
-        """Class scores, (n, m). With two classes, (n,): positive means `classes_[1]`."""
+        """Return the class scores of each row.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            The rows, with the same columns as in `fit`.
+
+        Returns
+        -------
+        array
+            A row for each row of X, and a column for each of `classes_`. With two classes it is a
+            vector, in which a positive score means `classes_[1]`.
+        """
         scores = self._new_rows(X) @ self.coef_.T + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
@@ -88,9 +100,11 @@ class _TransductiveSVM(Baseline):
 
 
 def _swaps(outputs: Array, signs: Array, most: int | None) -> Array:
-    """Rows inside the margin, in pairs whose positive has the lower output; the worst pairs first.
+    """Return the rows whose signs should be swapped, with the worst pairs first.
 
-    For the hinge this is Joachims's test: both slacks are positive and their sum exceeds 2.
+    A pair is a positive row and a negative row, both inside the margin, of which the positive one
+    has the lower output. For the hinge this is Joachims's test: both slacks are positive and their
+    sum exceeds 2.
     """
     inside = np.argsort(outputs, kind="stable")
     inside = inside[(signs * outputs)[inside] < 1]
@@ -104,16 +118,32 @@ def _swaps(outputs: Array, signs: Array, most: int | None) -> Array:
 class LabelSwitchingSVM(_TransductiveSVM):
     """TSJ1, after Joachims (1999): the hinge loss, retrained after each swap of one pair.
 
+    More than two classes are handled one against the rest. The other parameters are as for
+    `CVX2Classifier`.
+
     Parameters
     ----------
     C : float
         The cost of a labelled row's loss.
     unlabelled_weight : float
         The total cost of the unlabelled rows, as a multiple of that of the labelled ones.
-    unlabelled : as for `CVX2Classifier`
 
-    Sets `coef_`, `intercept_`, `classes_` and `transduction_`. More than two classes are handled
-    one against the rest.
+    Attributes
+    ----------
+    coef_ : array
+        The weights on the features, with a row for each class. Two classes have a single row.
+    intercept_ : array
+        The intercept that goes with each row of `coef_`.
+    classes_ : (m,) array
+        The class labels, in sorted order.
+    transduction_ : array
+        The model's label for each row given to `fit`, labelled or not.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     _most_swaps = 1
@@ -125,7 +155,32 @@ class LabelSwitchingSVM(_TransductiveSVM):
 class MultiSwitchSVM(_TransductiveSVM):
     """TSS1, after Sindhwani and Keerthi (2006): the squared hinge, and all swaps made at once.
 
-    Parameters and attributes are those of `LabelSwitchingSVM`.
+    More than two classes are handled one against the rest. The other parameters are as for
+    `CVX2Classifier`.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a labelled row's loss.
+    unlabelled_weight : float
+        The total cost of the unlabelled rows, as a multiple of that of the labelled ones.
+
+    Attributes
+    ----------
+    coef_ : array
+        The weights on the features, with a row for each class. Two classes have a single row.
+    intercept_ : array
+        The intercept that goes with each row of `coef_`.
+    classes_ : (m,) array
+        The class labels, in sorted order.
+    transduction_ : array
+        The model's label for each row given to `fit`, labelled or not.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     _most_swaps = None

@@ -43,7 +43,7 @@ def parameters(kind: Kind) -> Kind:
 
 
 def is_auto(value: Any) -> bool:
-    """Whether a parameter, which may also be an array or a function, is left to us."""
+    """Whether a parameter is the string "auto". It may also be an array or a function."""
     return isinstance(value, str) and value == "auto"
 
 
@@ -65,17 +65,22 @@ class FeatureSpace:
 
 @parameters
 class Estimator(BaseEstimator):
-    """A subclass's `fit` calls `_validated` first, and sets `_fitted` last."""
+    """The base of the estimators, which validates X and turns a DataFrame into features.
+
+    A subclass's `fit` calls `_validated` first, and sets `_fitted` last.
+    """
 
     _ROWS: ClassVar[dict[str, Any]] = {"accept_sparse": "csr", "dtype": "numeric"}
-    _POSITIONAL: ClassVar[bool] = False  # whether its results go by the positions of X's columns
+    # True if results refer to X's columns by position, so that no numeric column may be left out
+    _POSITIONAL: ClassVar[bool] = False
 
     use_columns: Sequence[str] = ()
 
     _fitted: bool = field(default=False, init=False)
     _inputs: Inputs = field(init=False)
-    # If it was given a table: the way from that to features, the table's titles unless it came
-    # from the shell, and its columns that may mislead on the rows of any other table.
+    # These are set if X was a table. `_schema` turns a table into features. `_titles` are its
+    # column names, or None if it came from the command line. `_doubtful` names the columns that
+    # may mislead on the rows of any other table.
     _schema: Schema | None = field(default=None, init=False)
     _titles: list[str] | None = field(default=None, init=False)
     _doubtful: Sequence[str] = field(default=(), init=False)
@@ -87,7 +92,10 @@ class Estimator(BaseEstimator):
         return {name: getattr(self, name) for name in names}
 
     def _validated(self, X: Any, *y: Any, labels: Array | None = None, **checks: Any) -> Any:
-        """X as a matrix. `labels` are the class numbers, by which a table's columns are judged."""
+        """Validate X and any y for `fit`, and return X as a matrix, or the pair (X, y).
+
+        `labels` are the rows' class numbers. They help to decide which columns of a table to use.
+        """
         self._fitted = False  # a failed refit must not leave a mixed model
         made = X if isinstance(X, Design) else self._design(X, labels, *y)
         self._doubtful = () if made is None else made.doubtful
@@ -121,7 +129,10 @@ class Estimator(BaseEstimator):
         return self._schema.numeric
 
     def _design(self, X: Any, labels: Array | None, y: Any = None) -> Design | None:
-        """None for an array, and for a frame of numbers whose columns must all stay."""
+        """Turn a DataFrame into features, with a warning for the columns that are left out.
+
+        Return None if X is an array, or a frame of numbers whose columns must all be kept.
+        """
         frame = frames.as_frame(X)
         if frame is None or not all(frame.shape):
             return None
@@ -191,7 +202,7 @@ class SolvingEstimator(Estimator):
     def _problem(
         self, kind: type[KernelProblemT], X: Matrix, *args: Any, **settings: Any
     ) -> KernelProblemT:
-        """Fit the input map, and state the problem on the rows under it."""
+        """Fit the input map, and build a problem of this kind on the mapped rows."""
         wide = X.shape[1] > X.shape[0]
         self._inputs, Z = fit_inputs(X, explicit=not wide, **self._input_settings())
         return (kind if self._inputs.explicit else kind.from_kernel)(Z, *args, **settings)
@@ -247,7 +258,13 @@ class BinaryClassifierMixin(ClassifierMixin):
         return 2.0 * codes - 1
 
     def predict(self, X: Any) -> Array:
-        """The class of each row."""
+        """Return the predicted class of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         positive = self.decision_function(X) > 0
         return self.classes_[positive.astype(int)]
 

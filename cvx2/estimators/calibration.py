@@ -1,7 +1,8 @@
-"""Scores that are log-probabilities, from rows that a model was not trained on.
+"""Calibrating scores into log-probabilities, on rows that a model was not trained on.
 
-Training fits nearly every label, so its own scores say little of how often a new row is right,
-and a class weight has no loss to act on. Both are therefore settled on held-out rows.
+Training fits nearly every label. So the training scores say little about how often a new row is
+classified correctly, and a class weight has almost no loss to act on. The calibration and the
+effect of class weights are therefore fitted on held-out rows.
 """
 
 import math
@@ -17,13 +18,13 @@ from cvx2.two_layer.prediction import Calibration, evidence, projections
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
 _FOLDS = 5
-_MOST_ROWS = 250  # two or a few numbers are fitted, so a sample is enough
+_MOST_ROWS = 250  # only a few numbers are fitted, so a sample is enough
 
 
 class HeldOut(NamedTuple):
     """How a problem's model does on held-out rows."""
 
-    log_loss: float  # once it is calibrated
+    log_loss: float  # after calibration
     error: float
     calibration: Calibration
 
@@ -31,7 +32,10 @@ class HeldOut(NamedTuple):
 def held_out(
     problem: Problem, X: Matrix, solve: Callable[[Problem], TwoLayerSolution], seed: int
 ) -> HeldOut:
-    """For the problem whose points are the rows of X. Class weights multiply the probabilities."""
+    """Cross-validate the problem's model, and fit the calibration of its scores.
+
+    X has a row for each of the problem's points. Class weights multiply the probabilities.
+    """
     loss = problem.second_loss
     rows, f, folds = _distinct_rows(problem, X, seed)
     y = problem.y[rows]
@@ -45,13 +49,15 @@ def held_out(
         primal = solve(problem.subset(train).replace(sample_weight=f[~test], affinity=None)).primal
         Z = problem.data.matrix[rows[test]]
         codes = (Z[:, train] if problem.X is None else Z) @ primal.W
-        if problem.affinity is not None or not loss.uses_prototypes:  # they lie in the hull
+        # the codes of new rows then lie in the convex hull of the training codes
+        if problem.affinity is not None or not loss.uses_prototypes:
             codes = projections(primal.H, codes)
         scores[test] = evidence(primal.H, primal.V, codes, loss)
         counted[test] = np.isin(y[test], y[~test])
     f = f * counted / f.mean()
     weighted = problem.class_weight is not None
-    usual = loss.usual_sharpness  # x @ x / 2 is a prior about it, which decides where rows are few
+    # The term x @ x / 2 below is a prior centred on this sharpness, and prevails if rows are few.
+    usual = loss.usual_sharpness
 
     def cost(x: Array) -> float:
         logits = usual * math.exp(x[0]) * scores + weighted * x[1:]

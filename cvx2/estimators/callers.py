@@ -1,7 +1,8 @@
-"""Telling when scikit-learn, around one of our estimators, takes unlabelled rows for a class.
+"""Detecting that a scikit-learn tool around our estimator treats unlabelled rows as a class.
 
-It has no way to be told of a marker, and passes nothing that shows what it assumed. So these
-checks look at its calls on the stack. If those change, the checks find nothing and are silent.
+scikit-learn cannot be told about a marker of unlabelled rows, and passes nothing that shows what it
+assumed. So these checks inspect its calls on the stack. If a later scikit-learn changes those
+calls, the checks find nothing and stay silent.
 """
 
 import inspect

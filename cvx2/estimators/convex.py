@@ -87,7 +87,7 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
         self._train(replace(training, problem=problem), predictor_of, callback)
 
     def _held_out(self, training: Training, problem: Problem) -> HeldOut:
-        def solve(fold: Problem) -> TwoLayerSolution:  # whose bounds nobody sees
+        def solve(fold: Problem) -> TwoLayerSolution:  # no warning: its bounds are not shown
             return run(fold, Monitor(max(float(self.tol), TOL), self.time_limit, warning=None))
 
         return held_out(problem, training.X[training.rows], solve, training.seed)
@@ -110,18 +110,37 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each class in `classes_`. Only with loss="softmax"."""
+        """Return the probability of each class in `classes_`. It needs loss="softmax".
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return softmax(self._scores(self._new_rows(X)), axis=1)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
-        """Their logarithms."""
+        """Return the logarithm of `predict_proba`. It needs loss="softmax".
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return log_softmax(self._scores(self._new_rows(X)), axis=1)
 
     def prototypes(self, X: Any) -> Array:
-        """For each row, the index of the row given to `fit` that matches it best.
+        """Return each row's prototype, as the index of a row that was given to `fit`.
 
-        With the hinge and no smoothness, it takes that row's scores.
+        The prototype is the training row whose code best matches the new row. With the hinge loss
+        and no smoothness, the new row gets its prototype's scores. A model with shared codes has no
+        prototypes, and raises `InputError`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
         """
         X = self._new_rows(X)
         if self._predictor.sharing is not None:
@@ -145,10 +164,19 @@ class RelaxedClassifier(TwoLayerClassifier, LatentModel):
         self.unlabelled_ = saved.parameters.get("unlabelled")
 
     def round(self, n_units: int | None = None) -> LOC2Classifier:
-        """An actual network with `n_units` units, k of them active, rounded from `solution_`.
+        """Round `solution_` to an actual network, in which k units are on for each row.
 
-        It comes as a fitted LOC2Classifier, whose `network_` has the objective of (2) and its
-        proved gap. Rows that were not sampled for training keep their `transduction_`.
+        Parameters
+        ----------
+        n_units : int, optional
+            The number of hidden units, h. By default it is k max(8, 2m) for m classes.
+
+        Returns
+        -------
+        LOC2Classifier
+            The network, as a fitted classifier. Its `network_` has the objective of problem (2) and
+            the proved gap. Rows that were not sampled for training keep their label in
+            `transduction_`.
         """
         check_is_fitted(self)
         if not hasattr(self, "solution_"):
@@ -169,79 +197,114 @@ class CVX2Classifier(RelaxedClassifier):
     Parameters
     ----------
     alpha : float or "auto"
-        The weight on |W|^2/2. Error depends mostly on it; try 0.01 to 3. "auto" is 0.1, or is
-        chosen with the kernel if that is "auto".
+        The penalty on the first layer's weights, which multiplies |W|^2/2. The error depends on it
+        more than on the other penalties; try 0.01 to 3. "auto" is 0.1, unless the kernel is "auto"
+        too, in which case the two are chosen together.
     beta : float
-        The weight on |V|^2/2.
+        The penalty on the second layer's weights, which multiplies |V|^2/2.
     gamma : float or "auto"
-        The weight of the second layer against the first. "auto" is max(1, 3 alpha, smoothness).
-        (The kernel's is `kernel_gamma`.)
+        The weight of the second layer against the first. "auto" is the largest of 1, 3 alpha and
+        any smoothness. It has nothing to do with the kernel, whose parameter is `kernel_gamma`.
     k : int
-        The number of active latent units. It divides alpha and beta, and matters in `round`.
+        The number of hidden units that are on for each row. In the relaxation, it only divides
+        alpha and beta. It matters more in an actual network, such as a rounded solution.
     loss : "hinge" or "softmax"
-        The second layer's. "softmax" gives `predict_proba`, calibrated on held-out rows.
+        The loss of the second layer. "softmax" gives `predict_proba`, which is calibrated on
+        held-out rows.
     class_weight : dict, "balanced" or None
-        Multiplies the second layer's loss of each class's rows, and that class's probability when
-        a row is labelled.
+        A weight for each class. In training, it multiplies the second layer's loss on the rows of
+        that class. In prediction, it multiplies that class's probability. "balanced" gives every
+        class the same total weight.
     smoothness : float
-        How strongly near rows, labelled or not, are pulled to the same code; try 0.3. A new
-        row's code then comes half from its neighbours among the training rows.
+        How strongly neighbouring rows, labelled or not, are pulled to the same code; try 0.3. If it
+        is above 0, half of a new row's code comes from its neighbours among the training rows.
     n_neighbors : int
-        How many rows count as near.
-    kernel : "auto", "linear", "rbf", "laplacian", "poly", "precomputed" or a function
-        A function takes two matrices of rows. "auto" chooses a kernel, with its width and its
-        feature space. It then solves (20) on the labelled rows.
-    keep_rows : "auto" or bool
-        With "auto", `save` writes a few shared codes and no rows, unless you have named a
-        smoothness or a kernel that needs them. It refuses if kernel="auto" chose such a kernel.
-        With True, `save` writes each row's code, and any rows that the kernel needs. With False,
-        the kernel is linear, the codes are shared at the end of `fit`, and a pickle leaves out
-        `solution_`, `transduction_` and `train_indices_`.
-    kernel_gamma, degree, coef0
-        As gamma, degree and coef0 of scikit-learn's SVC.
+        The number of nearest rows that count as a row's neighbours, for `smoothness`.
+    kernel : "linear", "rbf", "laplacian", "poly", "precomputed", "auto" or a function
+        The input kernel. A function takes two matrices of rows, and returns the kernel between
+        them. With "precomputed", X holds each row's kernel values against the training rows. Only
+        `CVX2Classifier`, `CVX2ClassifierCV` and `LOC2Classifier` take "auto". It chooses a kernel,
+        with its width and its feature space, and the model is then trained on the labelled rows.
+    kernel_gamma : float, "scale" or "auto"
+        The number g in the kernels: "rbf" is exp(-g |x - z|^2), "laplacian" is exp(-g |x - z|_1),
+        and "poly" is (g x.z + coef0)^degree. As in scikit-learn's SVC, "auto" is 1/n for n
+        features, and "scale" divides that by the variance of the entries of X.
+    degree : int
+        The degree of the "poly" kernel.
+    coef0 : float
+        The constant term of the "poly" kernel.
     standardize : "auto" or bool
-        Give each numeric column a scale of its own. "auto" does so unless they look like pixels or
-        counts, `scale` is off, or the kernel is precomputed or a function.
-    use_columns : names
-        Columns of a DataFrame to use although they would be left out or refused, in training or
-        in new rows.
-    center, scale, constant : bool
-        In the kernel's feature space: subtract the mean, scale to mean squared norm 1, and
-        append a constant 1. The default weights assume all three.
+        Whether to scale each numeric column to variance 1. "auto" does so unless the columns look
+        like pixels or counts, `scale` is False, or `kernel` is "precomputed" or a function.
+    center : bool
+        Whether to subtract the mean of the training rows, in the kernel's feature space. The
+        default penalties assume that `center`, `scale` and `constant` are all True.
+    scale : bool
+        Whether to scale the training rows to a mean squared norm of 1, in the kernel's feature
+        space.
+    constant : bool
+        Whether to append a feature that is always 1, in the kernel's feature space. It serves as an
+        intercept, and is penalised like any other feature.
+    use_columns : str or sequence of str
+        The names of columns of a DataFrame to use although they would otherwise be left out or
+        refused, in training or in new rows.
     unlabelled : "auto", None or a label
-        The marker of unlabelled rows, besides None, NaN, pd.NA and "", which always count.
-        "auto" is -1 if y has none of those, unless -1 and one other value are all the labels. It
-        refuses a label that could be a marker or a class: "?", "NA", or -1 beside blanks and two
-        classes. None makes such a label a class.
+        The value in y that marks an unlabelled row. None, NaN, pd.NA and "" always mark one. If y
+        has none of those blanks, "auto" takes -1 as the marker, unless -1 and one other value are
+        the only labels. "auto" refuses a label that could be either a marker or a class, such as
+        "?", "NA", or -1 beside blanks and two classes. Pass None to make such a label a class.
     max_labelled : int or None
-        More labelled rows than this are refused.
+        The most labelled rows to accept. More are refused with a `SizeError`. None sets no limit.
     max_unlabelled : "auto", int or None
-        Train on a sample of this many unlabelled rows. "auto" is 1000, or 2000 for the graph of
-        kernel="auto".
+        The most unlabelled rows to train on. If there are more, a random sample is used. "auto" is
+        1000, or 2000 with kernel="auto", which builds its neighbour graph from them. None uses them
+        all.
+    keep_rows : "auto" or bool
+        Whether a stored model may hold the training rows or their codes. With "auto", `save` writes
+        a few shared codes and no rows, unless you have named a kernel or a smoothness that needs
+        the rows. If kernel="auto" chose such a kernel, `save` refuses. With True, `save` writes
+        each row's code, and any rows that the kernel needs. With False, the kernel must be linear,
+        the model switches to shared codes at the end of `fit`, and a pickle leaves out `solution_`,
+        `train_indices_` and any `transduction_`.
     tol : float
         The certified relative gap at which training stops.
     time_limit : float or None
-        Seconds. A solve that stops above `tol` gives a ConvergenceWarning.
+        The seconds allowed for each solve, or None for no limit. If training stops with a gap above
+        `tol`, it gives a ConvergenceWarning.
     random_state : int, RandomState or None
+        The seed of every random choice in `fit`, such as the sample of rows and the starting point
+        of the search. The same int gives the same model on the same machine. None uses NumPy's
+        global generator.
     verbose : int
-        Print the bounds as they close.
+        If it is not 0, `fit` prints its progress.
 
     Attributes
     ----------
-    classes_ : (m,) array
-    transduction_ : (n,) array
-        The model's label for each row given to `fit`, labelled or not.
     solution_ : Solution
-        The solution of (20) with its certificate. Its points are the rows `train_indices_`.
+        The solution of problem (20), with its certificate. Its points are the rows
+        `train_indices_`.
+    classes_ : (m,) array
+        The class labels, in sorted order.
+    transduction_ : array
+        The model's label for each row given to `fit`, labelled or not.
     train_indices_ : (t,) array
-    kernel_, kernel_errors_ : for kernel="auto"
-        The name of the kernel chosen, and each one's leave-one-out error under ridge regression.
-        With keep_rows=False, the linear one's is this model's own error on held-out rows.
+        The positions in X of the rows that were trained on.
+    kernel_ : str
+        The name of the kernel that was chosen. It is set only with kernel="auto".
+    kernel_errors_ : dict
+        Each candidate kernel's leave-one-out error under ridge regression, by name. It is set only
+        with kernel="auto". With keep_rows=False and alpha="auto", the entry of the linear kernel is
+        this model's own error on held-out rows.
+    unlabelled_ : label or None
+        The value that `fit` took as the marker of unlabelled rows, besides blanks.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
     left_out_ : dict
         The columns of a DataFrame that are not used, each with the reason.
-    standardize_ : bool
-    unlabelled_ : the marker that `fit` resolved, or None
-    n_features_in_, feature_names_in_ : as usual in scikit-learn
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     alpha: float | str = "auto"
@@ -250,9 +313,20 @@ class CVX2Classifier(RelaxedClassifier):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callback | None = None
     ) -> Self:
-        """Train on the labelled and unlabelled rows of X. `callback` is as for `cvx2.solve`.
+        """Train on the labelled and unlabelled rows of X, and return the estimator.
 
-        A row of weight 2 counts as two rows, and one of weight 0 is left out.
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The label of each row. An unlabelled row has None, NaN or the marker `unlabelled`.
+        sample_weight : array, optional
+            A weight for each row. A row of weight 2 counts as two rows, and one of weight 0 is left
+            out.
+        callback : function, optional
+            Called with a `Progress` after each iteration of the solver. It stops the solve by
+            returning True.
         """
         smoothness = validated_smoothness(self.smoothness)
         weights = {"alpha": self.alpha, "beta": self.beta, "gamma": self.gamma}
@@ -264,7 +338,11 @@ class CVX2Classifier(RelaxedClassifier):
         return self
 
     def _best_linear(self, training: Training) -> Problem:
-        """Ridge regression cannot see a curved border, which this model learns at a small alpha."""
+        """Return the problem with the chosen or the default alpha, whichever predicts better.
+
+        The chosen alpha comes from ridge regression, which cannot fit a curved boundary with the
+        linear kernel. This model can, if alpha is small.
+        """
         problem = training.problem
         usual = problem.replace(**resolved_weights(ALPHA, self.gamma))
         tried = {each: self._held_out(training, each) for each in (problem, usual)}

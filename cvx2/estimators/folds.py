@@ -15,16 +15,19 @@ from cvx2.numerics.arrays import Array
 
 
 class LabelledKFold(BaseCrossValidator):
-    """Shuffled, stratified folds of the labelled rows. Every training set has all the others.
+    """Shuffled, stratified folds that test on labelled rows only.
 
-    scikit-learn's own splitters refuse None and NaN in y, and would test on unlabelled rows.
-    If `split` is given groups, a group that is tested on has no row in that training set.
+    Every training set includes the unlabelled rows. scikit-learn's own splitters refuse None and
+    NaN in y, and would test on unlabelled rows.
 
     Parameters
     ----------
     n_splits : int
-    unlabelled : as for `CVX2Classifier`
+        The number of folds, from 2 to the number of labelled rows.
+    unlabelled : "auto", None or a label
+        The value in y that marks an unlabelled row, as for `CVX2Classifier`.
     random_state : int, RandomState or None
+        The seed of the shuffle.
     """
 
     __metadata_request__split: ClassVar = {"groups": True}
@@ -35,11 +38,39 @@ class LabelledKFold(BaseCrossValidator):
         self.random_state = random_state
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of folds."""
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X : object, optional
+            Ignored. scikit-learn passes it to every splitter.
+        y : object, optional
+            Ignored.
+        groups : object, optional
+            Ignored.
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """The rows to train on and to test on, for each fold."""
+        """Yield the rows to train on and the rows to test on, for each fold.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The data. Only its number of rows is used.
+        y : array
+            The label of each row. An unlabelled row has None, NaN or the marker `unlabelled`.
+        groups : array, optional
+            The group of each row. A group that a fold tests on has no row in that fold's training
+            set, whether labelled or not.
+
+        Yields
+        ------
+        train : array
+            The indices of the rows to train on.
+        test : array
+            The indices of the labelled rows to test on.
+        """
         codes = resolve_labels(y, self.unlabelled).codes
         check_consistent_length(X, codes, groups)
         owners = np.arange(len(codes)) if groups is None else group_numbers(groups)
@@ -78,9 +109,10 @@ def held_out_rows(
 
 
 def _dealt(y: Array, units: Array, count: int, random_state: Any) -> Array:
-    """Each row's fold. The largest unit goes first, to the fold with the least of its classes.
+    """Assign each row to a fold, keeping together the rows that have the same number in `units`.
 
-    scikit-learn's stratified splitters warn of a class with few rows, which is usual here.
+    The largest unit is placed first, in the fold that has the least of its classes. scikit-learn's
+    stratified splitters warn about a class with few rows, which is usual here.
     """
     shares = np.zeros((units.max() + 1, y.max() + 1))
     np.add.at(shares, (units, y), 1 / np.bincount(y)[y])

@@ -17,11 +17,11 @@ from cvx2.core.inputs import Inputs, fit_inputs
 from cvx2.numerics.arrays import Array, Matrix, dense, is_sparse, row_blocks, squared_norms
 from cvx2.two_layer.prediction import neighbour_weights
 
-RIDGES = (0.03, 0.1, 0.3, 1.0)  # a wider range chose worse
+RIDGES = (0.03, 0.1, 0.3, 1.0)  # a wider range gave worse choices
 _GRAPH_SHARE = 0.8
 _GRAPH_RIDGE = 0.003
 _NEIGHBOURS = 7
-_TAIL = 0.02  # of a column's values lie beyond each end of its usual range
+_TAIL = 0.02  # the share of a column's values that lie beyond each end of its usual range
 _CHOOSING_ROWS = 1000  # more labelled rows take long, and change no choice
 
 
@@ -45,7 +45,7 @@ class Blend:
 
     @property
     def is_linear(self) -> bool:
-        """As for `Inputs`."""
+        """Whether the kernel is linear, so that a model can do without the training rows."""
         return len(self.parts) == 1 and self.graph is None and self.parts[0].is_linear
 
     def scaled(self, X: Matrix) -> Matrix:
@@ -77,7 +77,7 @@ class Blend:
         return np.concatenate([self.transform(X[rows]) @ W for rows in blocks])
 
     def without_rows(self, W: Array) -> tuple["Blend", Array]:
-        """As for `Inputs`."""
+        """Return a map and weights with the same responses. A linear map then holds no row."""
         if not self.is_linear:
             return self, W
         part, W = self.parts[0].without_rows(W)
@@ -139,8 +139,12 @@ def candidates(
 
 
 def _column_steps(X: Matrix, f: Array) -> Blend:
-    """Clip each column at half a usual range beyond that range, and divide by the range left."""
-    if is_sparse(X):  # a shift would fill it in
+    """Fit the clipping and the scaling of each column.
+
+    A column is clipped at half the width of its usual range beyond each end of that range. It is
+    then divided by the range that remains.
+    """
+    if is_sparse(X):  # a shift would make it dense
         sizes = abs(X).max(axis=0).toarray().ravel()
         return Blend(None, np.where(sizes > 0, sizes, 1.0), ())
     X = X.astype(float)
@@ -175,7 +179,7 @@ def _graph_kernel(Z: Matrix, known: Array, f: Array) -> Array:
 
 
 def _leave_one_out(K: Array, y: Array, f: Array, seed: int) -> tuple[float, float, float]:
-    """The least squared error over the ridges, the share of wrong labels there, and that ridge.
+    """Return the best ridge's leave-one-out squared error, its error rate, and that ridge.
 
     With M = (K + ridge I)^-1, row j's residual when it is left out is (MY)_j / M_jj.
     """

@@ -16,7 +16,7 @@ from cvx2.tables.targets import possible_marker
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """A label vector, resolved."""
+    """A label vector, split into its classes and each row's class number."""
 
     marker: Any  # the value besides blanks that means unlabelled, or None
     classes: Array
@@ -24,7 +24,7 @@ class Labels:
 
 
 def resolve_labels(y: Any, unlabelled: Any) -> Labels:
-    """Settle the marker and number the classes.
+    """Decide which value marks unlabelled rows, and number the classes.
 
     None, NaN, pd.NA and white space always mean unlabelled. With `unlabelled="auto"` and none of
     those present, so does -1, unless -1 and one other value are all the labels. Any other label
@@ -115,7 +115,11 @@ def _blanks(y: Array) -> Array:
 
 
 def _equal(y: Array, marker: Any) -> Array:
-    """Among text labels a number also matches its own spelling, as NumPy turns -1 into '-1'."""
+    """Return the mask of the labels that equal the marker.
+
+    A numeric marker also matches its spelling as text, since NumPy turns -1 into '-1' in an array
+    of strings.
+    """
     spellings = {marker}
     if isinstance(marker, Real):
         spellings |= {str(marker), str(float(marker))}

@@ -39,7 +39,7 @@ class Description(NamedTuple):
 
 
 def label_of(y: Any) -> Label | None:
-    """The column that y is, if it has a name."""
+    """Return the label column's description if y has a name, as a pandas Series does."""
     return Label(y.name) if isinstance(getattr(y, "name", None), str) else None
 
 
@@ -47,7 +47,7 @@ def label_of(y: Any) -> Label | None:
 class LatentModel(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoLayerEstimator, SolvingEstimator
 ):
-    """A subclass's `fit` ends in `_train`."""
+    """An estimator that keeps a solution of (20). A subclass's `fit` ends by calling `_train`."""
 
     __metadata_request__fit: ClassVar = {"callback": UNUSED}
 
@@ -60,13 +60,13 @@ class LatentModel(
     @classmethod
     @abstractmethod
     def _stored_as(cls) -> type["LatentModel"]:
-        """The class whose model files are this one's."""
+        """The class that this estimator's model file names, and that `load` returns."""
 
     def _description(self) -> Description:
         return Description(list(range(len(self._predictor.primal.V))), {}, {})
 
     def _restore(self, saved: ModelFile) -> None:
-        """The inverse of `_description`."""
+        """Set the attributes that `_description` recorded in the model file."""
 
     def _train(
         self,
@@ -100,11 +100,11 @@ class LatentModel(
         return with_shared_codes(self._predictor, responses, self._seed)
 
     def _row_free_state(self) -> dict[str, Any]:
-        """Its predictor has had shared codes since `fit`. The file keeps the certificate."""
+        """Store the model file, which keeps the bounds. The predictor already holds no rows."""
         return {"_file": self._file or self._described(self._predictor)}
 
     def _saved_predictor(self) -> Predictor:
-        """One with shared codes, unless the user has asked for what needs the rows."""
+        """The predictor to save. It has shared codes, unless the settings need the rows."""
         predictor = self._predictor
         if predictor.sharing is not None or (self.keep_rows and not is_auto(self.keep_rows)):
             return predictor
@@ -119,7 +119,11 @@ class LatentModel(
         return predictor
 
     def _new_rows(self, X: Any) -> Any:
-        """A model from the shell takes any frame that has its columns, or else their features."""
+        """Validate new rows.
+
+        A model from the command line takes any frame that has its table's columns, or else a frame
+        of the features that were made from them.
+        """
         schema = self._schema
         frame = as_frame(X)
         if schema is not None and self._titles is None and frame is not None and is_named(frame):
@@ -129,9 +133,15 @@ class LatentModel(
         return super()._new_rows(X)
 
     def transform(self, X: Any) -> Array:
-        """Latent features: each row's response, projected onto the hull of the training codes.
+        """Return the latent features of each row.
 
-        There is a column for each eigenvalue of N that counts towards its rank, largest first.
+        They are the row's response, projected onto the convex hull of the training codes. There is
+        a column for each eigenvalue of N that counts towards its rank, largest first.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
         """
         X = self._new_rows(X)
         return self._predictor.features(X)
@@ -141,7 +151,7 @@ class LatentModel(
         return self._predictor.axes.shape[1]
 
     def model_file(self) -> ModelFile:
-        """What `save` writes."""
+        """Return the contents of the model file, without writing it as `save` does."""
         check_is_fitted(self)
         vouched = set(map(name_key, self._used_columns))
         doubtful = [name for name in self._doubtful if name_key(name) not in vouched]
@@ -185,12 +195,23 @@ class LatentModel(
 
         By default the file has a few shared codes in place of the training rows' own, so it
         predicts nearly, but not exactly, as this estimator does. See `keep_rows`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. It is an .npz archive, whatever its suffix.
         """
         self.model_file().save(path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """The estimator that a model file holds. It has no `solution_` or `transduction_`."""
+        """Return the estimator that a model file holds. It has no `solution_` or `transduction_`.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that `save` or `cvx2 fit --model` wrote for this kind of estimator.
+        """
         saved = ModelFile.load(path)
         model = cls._stored_as()()
         if saved.estimator != type(model).__name__:

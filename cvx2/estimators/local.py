@@ -33,31 +33,56 @@ _SHARED = (
 class LOC2Classifier(TwoLayerClassifier):
     """A two-layer network with boolean units, trained by alternation on (2) from several starts.
 
-    A row activates the k units with the largest responses, and its scores are V times that code.
+    A row turns on the k units with the largest responses, and its scores are V times that code. It
+    takes no sample weights, class weights, choice of loss or smoothness. The other parameters are
+    as for `CVX2Classifier`.
 
     Parameters
     ----------
     n_units : int or None
-        h, the number of latent units. None is k max(8, 2m) for m classes.
+        The number of hidden units, h. None means k max(8, 2m) for m classes.
     n_starts : int
-        The one with the lowest objective is kept.
+        The number of starts. The network with the lowest objective is kept.
     init : "random" or "classes"
-        Random first-layer weights, or k-means within each class, which predicts far better.
+        How each start is made. "random" draws the first layer's weights at random. "classes" runs
+        k-means within each class, and predicts far better.
     tol : float
         The relative gap to which the final weights are optimal for the final codes.
     max_rounds : int
-        The limit on rounds of alternation for one start.
-
-    The other parameters are those of `CVX2Classifier`. It takes no weights, loss or smoothness.
+        The most rounds of alternation for one start.
+    keep_rows : "auto" or bool
+        Whether a pickle may hold the training rows. "auto" means True. With False, the kernel must
+        be linear, and a pickle leaves out `network_`, `transduction_` and `train_indices_`.
 
     Attributes
     ----------
     network_ : cvx2.rounding.Network
-        Phi, W and V. `network_.bounded_by(solution).gap` is the proved distance from the global
-        optimum, for a solution of the same problem.
+        The trained network, with its codes Phi and its weights W and V. Given a solution of the
+        relaxation of the same problem, `network_.bounded_by(solution).gap` is the proved distance
+        from the global optimum.
     objective_ : float
-        The objective of (2).
-    classes_, transduction_, train_indices_, unlabelled_ : as for `CVX2Classifier`
+        The objective of problem (2) at the trained network.
+    classes_ : (m,) array
+        The class labels, in sorted order.
+    transduction_ : array
+        The model's label for each row given to `fit`, labelled or not.
+    train_indices_ : (t,) array
+        The positions in X of the rows that were trained on.
+    kernel_ : str
+        The name of the kernel that was chosen. It is set only with kernel="auto".
+    kernel_errors_ : dict
+        Each candidate kernel's leave-one-out error under ridge regression, by name. It is set only
+        with kernel="auto".
+    unlabelled_ : label or None
+        The value that `fit` took as the marker of unlabelled rows, besides blanks.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     n_units: int | None = None
@@ -71,7 +96,15 @@ class LOC2Classifier(TwoLayerClassifier):
     _bare_layers: ClassVar[tuple[Array, Array, int]]
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train on the labelled and unlabelled rows of X."""
+        """Train on the labelled and unlabelled rows of X, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The label of each row. An unlabelled row has None, NaN or the marker `unlabelled`.
+        """
         training = self._prepare(X, y, alpha=self.alpha, beta=self.beta, gamma=self.gamma)
         self.network_ = train_local(
             training.problem,
@@ -92,7 +125,15 @@ class LOC2Classifier(TwoLayerClassifier):
         return self
 
     def take_over(self, fitted: TwoLayerClassifier, network: Network) -> None:
-        """Become a network for the problem that `fitted` was trained on, with the same inputs."""
+        """Become a fitted classifier that uses the given network. `CVX2Classifier.round` calls it.
+
+        Parameters
+        ----------
+        fitted : CVX2Classifier or CVX2ClassifierCV
+            The classifier whose classes and input map are taken over.
+        network : Network
+            A network for the problem that `fitted` was trained on.
+        """
         for name in filter(partial(hasattr, fitted), _SHARED):
             setattr(self, name, getattr(fitted, name))
         self.network_ = network
@@ -106,7 +147,13 @@ class LOC2Classifier(TwoLayerClassifier):
         return self.network_.objective
 
     def codes(self, X: Any) -> Array:
-        """The (n, h) boolean activations of the latent units."""
+        """Return a boolean matrix that says which of the h hidden units are on for each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return self._codes(self._new_rows(X)).astype(bool)
 
     def _layers(self) -> tuple[Array, Array, int]:

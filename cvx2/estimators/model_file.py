@@ -36,33 +36,36 @@ class Label(NamedTuple):
     """The column that the model predicts, and how it was read."""
 
     name: str
-    marker: str | None = None  # of unlabelled rows
+    marker: str | None = None  # the value that marks unlabelled rows
     keep: str | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ModelFile:
-    """`columns` or `indices` say how a table becomes the predictor's `width` features."""
+    """The contents of a model file.
+
+    `columns` or `indices` say how a table becomes the predictor's `width` features.
+    """
 
     predictor: Predictor
     classes: list[Any]  # or the names of real targets
     width: int
     columns: list[Column]
-    training: dict[str, Any]  # the weights and the certificate, as a record
-    parameters: dict[str, Any]  # of the estimator that would train it again
+    training: dict[str, Any]  # a record of the penalties, the bounds and the status
+    parameters: dict[str, Any]  # the estimator's parameters, which would train it again
     missing: list[str]
     indices: Array | None = None
     train_indices: Array | None = None
     label: Label | None = None
-    titles: list[str] | None = None  # of the DataFrame that it was trained on, used or not
+    titles: list[str] | None = None  # the column names of the training DataFrame, used or not
     estimator: str = ESTIMATORS[0]
-    delimiter: str | None = None  # of the file that it was trained on
-    encoding: str | None = None  # the one that was named for that file, unless it is Unicode's
-    assumed: bool = False  # that file's encoding was only assumed, and so are its labels' letters
+    delimiter: str | None = None  # the training file's delimiter
+    encoding: str | None = None  # the encoding named for that file, unless it is a Unicode one
+    assumed: bool = False  # True if that encoding was a guess, so the labels may be misspelt
 
     @property
     def schema(self) -> Schema:
-        """The way from a table to the predictor's features."""
+        """The schema that turns a table into the predictor's features."""
         return Schema(self.columns, self.missing, self.indices, self.delimiter)
 
     @property
@@ -136,7 +139,10 @@ class ModelFile:
             return model
 
     def __post_init__(self) -> None:
-        """Versions 1 and 2 scale a table's numbers in its columns. Today the predictor does."""
+        """Move any scaling of the columns into the predictor.
+
+        Files of versions 1 and 2 keep a mean and a unit with each column of a table.
+        """
         scales = [(c.mean, c.unit) for c in self.columns for _ in c.features]
         if set(scales) <= {(0.0, 1.0)}:
             return

@@ -79,7 +79,10 @@ class _HeldOut(ClassifierMixin, BaseEstimator):
 
 @dataclass(frozen=True, eq=False)
 class PathScorer:
-    """`graph` is the affinity of smoothness 1, if any step has a use for it."""
+    """Scores every setting on the path, for one fold at a time.
+
+    `graph` is the affinity for a smoothness of 1, or None if no setting has a smoothness.
+    """
 
     training: Training
     classes: Array
@@ -116,46 +119,78 @@ class PathScorer:
 
 @parameters
 class CVX2ClassifierCV(RelaxedClassifier):
-    """`CVX2Classifier` with its weights chosen by cross-validation over the labelled rows.
+    """`CVX2Classifier` with its penalties chosen by cross-validation over the labelled rows.
 
-    A fold hides its rows' labels and keeps the rows, so all folds share one factorisation.
-    Each fold walks down the alphas, starting every solve from the last.
+    A fold hides its rows' labels and keeps the rows, so all folds share one factorisation. Each
+    fold tries the alphas in order, and starts every solve from the solution before it. The other
+    parameters are as for `CVX2Classifier`.
 
     Parameters
     ----------
     alphas : sequence of floats
-    beta, smoothness : float, or a sequence of floats to choose from
-        If any smoothness is above 0, held-out rows are scored as `transduction_` would label
-        them. Otherwise they are scored as new rows.
-    gamma : float or "auto"
-        "auto" is max(1, 3 alpha, smoothness).
+        The values of alpha to choose from. Alpha is the penalty on the first layer's weights.
+    beta : float or sequence of floats
+        The penalty on the second layer's weights, or the values to choose it from.
+    smoothness : float or sequence of floats
+        How strongly neighbouring rows are pulled to the same code, or the values to choose that
+        from. If any value is above 0, held-out rows are scored as `transduction_` would label them.
+        Otherwise they are scored as new rows.
     scoring : str, function or None
-        As in scikit-learn's searches. None is accuracy.
+        The score to maximise, as in scikit-learn's searches. None means accuracy.
     cv : int, splitter or iterable of (train, test) row indices
-        An int is that many shuffled, stratified folds (fewer if there are fewer labelled rows, or
-        groups). A splitter sees the labelled rows only, but index pairs and a PredefinedSplit
-        number all rows. Unlabelled rows are in every training set.
+        The folds. An int gives that many shuffled, stratified folds, or fewer if there are fewer
+        labelled rows or groups. A splitter sees only the labelled rows, but index pairs and a
+        PredefinedSplit number all the rows. Unlabelled rows are in every training set.
     n_jobs : int or None
-        Folds run in parallel through joblib, so any of its backends works, Dask's included.
-    time_limit : float or None
-        Seconds for each solve.
-
-    The other parameters are those of `CVX2Classifier`.
+        The number of folds to run at once. They run through joblib, so any of its backends works,
+        including Dask's.
 
     Attributes
     ----------
-    alpha_, beta_, gamma_, smoothness_ : float
-        The weights chosen.
-    alphas_ : (n_alphas,) array, descending
+    alpha_ : float
+        The alpha that was chosen.
+    beta_ : float
+        The beta that was chosen.
+    gamma_ : float
+        The gamma that goes with the chosen setting.
+    smoothness_ : float
+        The smoothness that was chosen.
+    alphas_ : (n_alphas,) array
+        The alphas that were tried, in descending order.
     cv_scores_ : (n_alphas, n_folds) array
-        Held-out scores, at `beta_` and `smoothness_`.
+        The held-out score of each alpha on each fold, at `beta_` and `smoothness_`.
     cv_results_ : dict
-        "params", "mean_test_score", "split0_test_score" and so on, for every setting tried.
+        The results of every setting that was tried, under the keys "params", "mean_test_score",
+        "split0_test_score" and so on.
     cv_confusion_ : (m, m) array
-        How many held-out rows of each class (a row) were given each class, at the weights chosen.
+        The confusion matrix of the held-out rows at the chosen setting. It has a row for each true
+        class, and a column for each predicted class.
     best_score_ : float
         The mean of `cv_scores_` at `alpha_`. Being the best of several, it is a little optimistic.
-    solution_, classes_, transduction_, train_indices_, unlabelled_ : as for `CVX2Classifier`
+    solution_ : Solution
+        The solution of problem (20), with its certificate. Its points are the rows
+        `train_indices_`.
+    classes_ : (m,) array
+        The class labels, in sorted order.
+    transduction_ : array
+        The model's label for each row given to `fit`, labelled or not.
+    train_indices_ : (t,) array
+        The positions in X of the rows that were trained on.
+    kernel_ : str
+        The name of the kernel that was chosen. It is set only with kernel="auto".
+    kernel_errors_ : dict
+        Each candidate kernel's leave-one-out error under ridge regression, by name. It is set only
+        with kernel="auto".
+    unlabelled_ : label or None
+        The value that `fit` took as the marker of unlabelled rows, besides blanks.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     __metadata_request__fit: ClassVar = {"groups": True, "fold_callback": UNUSED}
@@ -176,10 +211,23 @@ class CVX2ClassifierCV(RelaxedClassifier):
         callback: Callback | None = None,
         fold_callback: Callable[[int, int], object] = lambda done, total: None,
     ) -> Self:
-        """Choose the weights, then train on all rows.
+        """Choose the penalties, train with them on all the rows, and return the estimator.
 
-        A group's labels are hidden together. `sample_weight` counts in training and in scoring.
-        `callback` follows the last solve, and `fold_callback(done, total)` the folds.
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The label of each row. An unlabelled row has None, NaN or the marker `unlabelled`.
+        groups : array, optional
+            The group of each row. The labels of a group are hidden together.
+        sample_weight : array, optional
+            A weight for each row, which counts in both training and scoring.
+        callback : function, optional
+            Called with a `Progress` after each iteration of the final solve. It stops that solve by
+            returning True.
+        fold_callback : function, optional
+            Called as `fold_callback(done, total)` before the first fold, and after each one.
         """
         path = self._path()
         scorer = check_scoring(self, self.scoring or "accuracy")
@@ -242,7 +290,10 @@ class CVX2ClassifierCV(RelaxedClassifier):
         return path[best]
 
     def _path(self) -> list[Step]:
-        """Every other run of alphas is upwards, so that each step is beside the one before."""
+        """List the settings to try, so that each one is close to the one before it.
+
+        The alphas descend for one beta and smoothness, and ascend for the next.
+        """
         if np.ndim(self.alphas) != 1 or len(self.alphas) == 0:
             raise InputError(f"alphas must be a list of numbers above 0, got {self.alphas!r}")
         alphas = sorted({positive_number("each alpha", alpha) for alpha in self.alphas})[::-1]
@@ -294,7 +345,7 @@ class CVX2ClassifierCV(RelaxedClassifier):
 
 
 def _candidates(name: str, given: Any, validated: Callable[[Any], float]) -> list[float]:
-    """One number or a list of them, ascending."""
+    """Return the values to choose from in ascending order, given one number or a list."""
     if np.ndim(given) > 1 or np.size(given) == 0:
         raise InputError(f"{name} must be a number or a list of numbers, got {given!r}")
     return sorted(set(map(validated, given if np.ndim(given) else [given])))

@@ -14,14 +14,14 @@ _OF_EACH_ROW = ("solution_", "network_", "transduction_", "train_indices_")
 
 @parameters
 class RowKeeping(Estimator, ABC):
-    """A subclass's `fit` calls `_settle_rows`."""
+    """An estimator with the parameter `keep_rows`. A subclass's `fit` calls `_settle_rows`."""
 
     _forgets_rows: bool = field(default=False, init=False)  # it was fitted with keep_rows=False
 
     keep_rows: bool | str = "auto"
 
     def _settle_rows(self, kernel: Any) -> None:
-        """Validate `keep_rows`, and refuse to promise what the kernel cannot keep."""
+        """Validate `keep_rows`, and refuse False if the kernel needs the training rows."""
         if not (is_auto(self.keep_rows) or isinstance(self.keep_rows, bool | np.bool_)):
             raise InputError(f'keep_rows must be "auto", True or False, got {self.keep_rows!r}')
         self._forgets_rows = not self.keep_rows
@@ -33,7 +33,7 @@ class RowKeeping(Estimator, ABC):
 
     @abstractmethod
     def _row_free_state(self) -> dict[str, Any]:
-        """What takes the place of the attributes that prediction needs and that hold rows."""
+        """Return what a pickle needs for prediction, in place of the attributes that hold rows."""
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -1,8 +1,8 @@
 """A few shared codes in place of a code for each training row.
 
 A row's own code gives away its class and, on a narrow table, its columns. It also makes a model
-grow with the rows. Plain means of clusters of codes predict worse, so they are only the start:
-they are then fitted to what the full model says of made-up responses.
+grow with the rows. The means of clusters of codes predict worse, so they are only the start. The
+shared codes are then fitted to the full model's predictions on synthetic responses.
 """
 
 from dataclasses import replace
@@ -21,20 +21,20 @@ from cvx2.two_layer.prediction import Predictor, Sharing, hull_weights, projecti
 from cvx2.two_layer.terms import Primal
 
 # All of these were tuned, on other splits of the tables that benchmarks.shared_codes measures.
-ROWS_PER_CODE = 3  # at least
-CODES_PER_CLASS = 8  # at most
-CLASS_CODES = 96  # at most, of all classes together, though each class has one
-VERTICES = 32  # at most, for real targets
+ROWS_PER_CODE = 3  # the fewest rows that share a code
+CODES_PER_CLASS = 8  # the most codes for one class
+CLASS_CODES = 96  # the most codes for all classes together, though each class gets one
+VERTICES = 32  # the most codes for real targets
 SPARE_AXES = 8  # latent axes that are kept, beyond one for each class
 LEAST_ROWS = 12  # for real targets: fewer leave too few codes to predict with
 
-_SPREAD = 0.35  # a made-up response is a training row's, plus this much of the difference of two
-_MADE_UP = 6000
+_SPREAD = 0.35  # a synthetic response is a + _SPREAD (b - c), for three training responses
+_MADE_UP = 6000  # the number of synthetic responses
 _SHARPNESS = 30.0  # of the soft maximum that stands in for the choice of the best code
-_PULL = 1e-4  # towards the start
+_PULL = 1e-4  # the penalty on the squared distance of the codes from their start
 _STEPS = 80  # of L-BFGS
 
-_MADE_UP_FOR_HULL = 1000  # each takes a projection in every step
+_MADE_UP_FOR_HULL = 1000  # fewer synthetic responses, as each is projected in every step
 _HULL_STEPS = 30
 _POINT_WEIGHT = 0.03  # keeps the latent features near the full model's
 _FLAT_FACE = 1e-9  # added to the squared lengths of a face's edges, which may be 0
@@ -76,10 +76,10 @@ def with_shared_codes(full: Predictor, responses: Array, seed: int) -> Predictor
 
 
 def row_free_inputs(inputs: Inputs | Blend, W: Array) -> tuple[Inputs | Blend, Array]:
-    """A linear kernel's map and weights, with no training row and no value of a single row.
+    """Return a linear kernel's map and weights, with no training row or single row's value.
 
-    A blend's limits and units come from the rows at the ends of each column. So the limits are
-    rounded, and the units go into the weights.
+    A `Blend` takes its limits and units from the rows at the ends of each column. So the limits are
+    rounded, and the units are folded into the weights.
     """
     inputs, W = inputs.without_rows(W)
     if isinstance(inputs, Inputs) or inputs.units is None:
@@ -91,7 +91,8 @@ def row_free_inputs(inputs: Inputs | Blend, W: Array) -> tuple[Inputs | Blend, A
     limits = inputs.limits
     if limits is not None:
         limits = np.transpose([rounded_outwards(low, high) for low, high in limits.T.tolist()])
-    return Blend(limits, None, (part,)), W / np.append(units, 1.0)[:, None]  # 1 is the constant's
+    # the constant has unit 1
+    return Blend(limits, None, (part,)), W / np.append(units, 1.0)[:, None]
 
 
 def _made_up(responses: Array, count: int, rng: np.random.Generator) -> Array:
@@ -102,7 +103,11 @@ def _made_up(responses: Array, count: int, rng: np.random.Generator) -> Array:
 def _centres(
     codes: Array, others: Array, count: int, rng: np.random.Generator, least: int = ROWS_PER_CODE
 ) -> Array:
-    """The centres of k-means. One with under `least` members is a mean of the nearest `others`."""
+    """Return the centres that k-means finds among the codes.
+
+    A centre with fewer than `least` members is replaced by the mean of the `least` nearest rows of
+    `others`.
+    """
     count = max(1, min(count, len(np.unique(codes.round(6), axis=0))))
     centres = kmeans_plusplus(codes, count, random_state=int(rng.integers(2**31)))[0]
     for _ in range(20):
@@ -116,7 +121,10 @@ def _centres(
 
 
 def _class_centres(full: Predictor, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Centres within each class that the model gives its rows, with that class's mean scores."""
+    """Cluster the codes of each predicted class. Return the centres and their scores.
+
+    A centre's scores are the mean scores of its class.
+    """
     H = full.primal.H
     all_scores = full.code_scores
     classes = all_scores.argmax(axis=1)
@@ -141,9 +149,10 @@ def _fitted_prototypes(
     basis: Array,
     rng: np.random.Generator,
 ) -> Array:
-    """Codes on the `basis`, such that a response's best match has the full model's class for it.
+    """Fit codes on the `basis`, so that a response's best match has the full model's class.
 
-    They minimise the mean of -log of the share that this class's codes have in the soft maximum.
+    They minimise the mean of -log s, where s is the share of the softmax over all codes that goes
+    to the codes of that class.
     """
     made_up = _made_up(responses, _MADE_UP, rng)
     classes = scores.argmax(axis=1)
@@ -176,7 +185,10 @@ def _fitted_prototypes(
 
 
 def _pools(H: Array) -> list[Array]:
-    """Groups of near codes. The outermost and those nearest to it form one, again and again."""
+    """Split the codes into small groups of neighbours, and return each group's indices.
+
+    Each group is the outermost of the remaining codes, with those that are nearest to it.
+    """
     left = np.arange(len(H))
     groups = []
     while len(left) >= 2 * ROWS_PER_CODE:
@@ -190,11 +202,12 @@ def _pools(H: Array) -> list[Array]:
 def _fitted_vertices(
     full: Predictor, start: Array | None, responses: Array, basis: Array, rng: np.random.Generator
 ) -> Array:
-    """Codes on the `basis`, whose hull takes a response to nearly where the full hull does.
+    """Fit codes on the `basis`, whose convex hull projects responses nearly as the full one does.
 
-    They minimise the mean squared error of the outputs, plus a little of that of the point itself.
-    The corners of the full hull are single rows' codes, and vertices that were fitted to those
-    would become them. So the point is that on the hull of the means of small groups of codes.
+    They minimise the mean squared error of the outputs, plus a small multiple of the squared error
+    of the projected point. The corners of the full hull are single rows' codes, and vertices that
+    were fitted to those would reproduce them. So the target point is the projection onto the hull
+    of the means of small groups of codes.
     """
     H, _, V = full.primal
     groups = _pools(H)

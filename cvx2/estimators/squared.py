@@ -27,7 +27,10 @@ from cvx2.two_layer.terms import has_target
 
 @parameters
 class SquaredModel(LatentModel):
-    """It trains on targets that are centred, and scaled to a mean squared length of 1."""
+    """An estimator with the squared loss.
+
+    It trains on targets that are centred, and scaled to a mean squared length of 1.
+    """
 
     alpha: float = 0.1
     beta: float = 1.0
@@ -64,24 +67,37 @@ def _standardised(Y: Array, f: Array | None, each: bool) -> tuple[Array, Array, 
 class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
     """Convex two-layer regression, trained with a certificate.
 
-    It suits a target that saturates along a direction which has to be found. It is no general
-    regressor: it never predicts far outside the targets that it has seen.
+    It suits a target that saturates along a direction which has to be found. It is not a general
+    regressor, as it never predicts far outside the targets that it has seen.
+
+    The penalties refer to standardised targets, so the units of y do not matter. The other
+    parameters are as for `CVX2Classifier`.
 
     Parameters
     ----------
-    alpha, beta, gamma : float
-        The weights of problem (20). They refer to standardised targets, so y's units are free.
+    alpha : float
+        The penalty on the first layer's weights, which multiplies |W|^2/2.
+    gamma : float
+        The weight of the second layer against the first.
     max_labelled : int or None
-        More rows with a target than this are refused.
-    kernel, kernel_gamma, degree, coef0, standardize, use_columns, center, scale, constant
-        As for `CVX2Classifier`, except that there is no kernel "auto".
-    keep_rows, tol, time_limit, random_state
-        As for `CVX2Classifier`.
+        The most rows with a target to accept. More are refused with a `SizeError`. None sets no
+        limit.
 
     Attributes
     ----------
     solution_ : Solution
-        The solution of (20) with its certificate. Its points are the rows `train_indices_`.
+        The solution of problem (20), with its certificate. Its points are the rows
+        `train_indices_`.
+    train_indices_ : (t,) array
+        The positions in X of the rows that were trained on.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     alpha: float = 1.0
@@ -92,7 +108,22 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callback | None = None
     ) -> Self:
-        """y has one column or several. A row whose target is NaN is left out: it adds nothing."""
+        """Train on the rows that have a target, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The targets, as a vector or as a matrix with a column for each output. A row whose
+            target is NaN is left out, as it would add nothing.
+        sample_weight : array, optional
+            A weight for each row. A row of weight 2 counts as two rows, and one of weight 0 is left
+            out.
+        callback : function, optional
+            Called with a `Progress` after each iteration of the solver. It stops the solve by
+            returning True.
+        """
         self._fitted = False
         Y = _targets(y)
         self._label = label_of(y)
@@ -104,13 +135,29 @@ class CVX2Regressor(MultiOutputMixin, RegressorMixin, SquaredModel):
         return self
 
     def predict(self, X: Any) -> Array:
-        """The targets of each row, in the units and the shape of y."""
+        """Return the predicted targets of each row, in the units and the shape of y.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         X = self._new_rows(X)
         predicted = self._predictor.scores(X)
         return predicted[:, 0] if self._vector else predicted
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R^2 on the rows that have a target."""
+        """Return R^2, the coefficient of determination, on the rows that have a target.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        y : array
+            The true targets. A row whose target is NaN is left out.
+        sample_weight : array, optional
+            The weight of each row in the score.
+        """
         predicted = self.predict(X)
         Y = _targets(y)
         check_consistent_length(predicted, Y, sample_weight)
@@ -147,17 +194,38 @@ def _targets(y: Any) -> Array:
 class CVX2AutoEncoder(SquaredModel):
     """A convex two-layer auto-encoder: the targets are the inputs.
 
-    Its codes part groups that a gap separates, even where that gap is not along the direction of
-    largest variance. Cluster the result of `transform`, or plot its first columns.
+    Its codes separate groups that have a gap between them, even if that gap is not along the
+    direction of largest variance. Cluster the result of `transform`, or plot its first columns.
+
+    The other parameters are as for `CVX2Classifier`.
 
     Parameters
     ----------
-    alpha, beta, gamma : float
-        The weights of problem (20). A smaller beta gives a closer reconstruction.
+    alpha : float
+        The penalty on the encoder's weights, which multiplies |W|^2/2.
+    beta : float
+        The penalty on the decoder's weights, which multiplies |V|^2/2. A smaller beta gives a
+        closer reconstruction.
+    gamma : float
+        The weight of the decoder against the encoder.
     max_rows : int or None
-        Train on a sample of this many rows.
+        The most rows to train on. If there are more, a random sample is used. None uses them all.
 
-    The other parameters, and the attributes, are those of `CVX2Regressor`.
+    Attributes
+    ----------
+    solution_ : Solution
+        The solution of problem (20), with its certificate. Its points are the rows
+        `train_indices_`.
+    train_indices_ : (t,) array
+        The positions in X of the rows that were trained on.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     _POSITIONAL = True
@@ -165,7 +233,18 @@ class CVX2AutoEncoder(SquaredModel):
     max_rows: int | None = limits.UNLABELLED_ROWS
 
     def fit(self, X: Any, y: Any = None, *, callback: Callback | None = None) -> Self:
-        """y is ignored."""
+        """Train the model to reconstruct the rows of X, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : None
+            Ignored. It is accepted so that the estimator fits in a pipeline.
+        callback : function, optional
+            Called with a `Progress` after each iteration of the solver. It stops the solve by
+            returning True.
+        """
         X = self._validated(X)
         most = None if self.max_rows is None else positive_integer("max_rows", self.max_rows)
         sample = self._sample(np.zeros(X.shape[0], bool), None, None, most)
@@ -176,7 +255,13 @@ class CVX2AutoEncoder(SquaredModel):
         return self
 
     def inverse_transform(self, X: Any) -> Array:
-        """The rows that these results of `transform` stand for, in the original units."""
+        """Reconstruct rows from their latent features, in the original units.
+
+        Parameters
+        ----------
+        X : array
+            Latent features, as `transform` returns them.
+        """
         check_is_fitted(self)
         axes = self._predictor.axes
         codes = check_array(X)

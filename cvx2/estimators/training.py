@@ -20,8 +20,8 @@ class Sample(NamedTuple):
     """The rows of X to train on."""
 
     rows: Array
-    weights: Array | None  # of those rows, or None if each has the weight 1
-    seed: int  # for everything else in this fit that is random
+    weights: Array | None  # those rows' weights, or None if each has the weight 1
+    seed: int  # the seed of every other random choice in this fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,10 @@ class Training:
 
 @parameters
 class TwoLayerEstimator(KernelChoice, FeatureSpace, RowKeeping):
-    """A subclass's `fit` validates X and y, and then calls `_sample` and `_training`."""
+    """The base of the two-layer estimators, which builds their training problem.
+
+    A subclass's `fit` validates X and y, and then calls `_sample` and `_training`.
+    """
 
     random_state: Any = 0
 
@@ -68,7 +71,10 @@ class TwoLayerEstimator(KernelChoice, FeatureSpace, RowKeeping):
     def _training(
         self, X: Matrix, sample: Sample, points: tuple[Any, Matrix], y: Array, **settings: Any
     ) -> Training:
-        """State the problem on those points. y is the sample's, and `settings` are `Problem`'s."""
+        """Build the problem on the `points` that `_points` returned.
+
+        y holds the labels or targets of the sample, and `settings` go to `Problem`.
+        """
         inputs, Z = points
         make = Problem if inputs.explicit else Problem.from_kernel
         problem = make(Z, y, sample_weight=sample.weights, **settings)

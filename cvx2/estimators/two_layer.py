@@ -28,12 +28,12 @@ from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.two_layer.prediction import neighbour_weights
 from cvx2.two_layer.problem import Problem
 
-ALPHA = 0.1  # what "auto" is, unless the kernel is chosen too
+ALPHA = 0.1  # the value of alpha="auto", unless the kernel is "auto" too
 _CHOSEN_WITH_THE_KERNEL = {"kernel_gamma": "scale", "center": True, "scale": True, "constant": True}
 
 
 def suitable_gamma(alpha: float, smoothness: float = 0.0) -> float:
-    """A stiffer first layer, or a stronger prior, needs a stronger second layer."""
+    """The value of gamma="auto". A larger alpha or smoothness needs a stronger second layer."""
     return max(1.0, 3 * alpha, smoothness)
 
 
@@ -47,7 +47,10 @@ def resolved_weights(
 
 @parameters
 class TwoLayerClassifier(PartlyLabelledClassifier, TwoLayerEstimator):
-    """A subclass's `fit` calls `_prepare`, trains on the problem, then calls `_finish`."""
+    """The base of the convex classifiers and the locally trained one.
+
+    A subclass's `fit` calls `_prepare`, trains on the problem, and then calls `_finish`.
+    """
 
     beta: Any = 1.0
     k: int = 1
@@ -71,7 +74,11 @@ class TwoLayerClassifier(PartlyLabelledClassifier, TwoLayerEstimator):
         smoothness: float = 0.0,
         **settings: Any,
     ) -> Training:
-        """`smoothness` only bears on gamma here. The `settings` go to the problem as they are."""
+        """Validate X and y, choose the rows and the kernel, and build the training problem.
+
+        `smoothness` is used only to resolve gamma="auto". The `settings` go to the problem as they
+        are.
+        """
         X, labels = self._labelled(X, y)
         self.classes_ = labels.classes
         self.unlabelled_ = labels.marker
@@ -84,7 +91,7 @@ class TwoLayerClassifier(PartlyLabelledClassifier, TwoLayerEstimator):
             best = self._chosen_kernel(X, labels.codes, sample)
             points = best.inputs, best.K
             usual_alpha = 2 * best.ridge
-            sample = _part(sample, labels.codes[sample.rows] >= 0)  # that kernel is among these
+            sample = _part(sample, labels.codes[sample.rows] >= 0)  # K covers the labelled rows
         else:
             points = self._points(X, sample)
             usual_alpha = ALPHA
@@ -138,16 +145,45 @@ class TwoLayerClassifier(PartlyLabelledClassifier, TwoLayerEstimator):
             print(f"[{type(self).__name__}] {message}", flush=True)
 
     def decision_function(self, X: Any) -> Array:
-        """Class scores, (n, m). With two classes, (n,): positive means `classes_[1]`."""
+        """Return the class scores of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+
+        Returns
+        -------
+        array
+            A row for each row of X, and a column for each of `classes_`. With two classes it is a
+            vector, in which a positive score means `classes_[1]`.
+        """
         return decisions(self._scores(self._new_rows(X)))
 
     def predict(self, X: Any) -> Array:
-        """The class of each row."""
+        """Return the predicted class of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         codes = self._scores(self._new_rows(X)).argmax(axis=1)
         return self.classes_[codes]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on the labelled rows, by the marker that `fit` resolved."""
+        """Return the accuracy on the labelled rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        y : array
+            The true label of each row. Rows with a blank, or with the marker `unlabelled_`, are
+            left out.
+        sample_weight : array, optional
+            The weight of each row in the score.
+        """
         predicted = self.predict(X)
         y = label_vector(y)
         check_consistent_length(predicted, y, sample_weight)
@@ -165,7 +201,7 @@ def _part(sample: Sample, kept: Array) -> Sample:
 
 
 def _by_code(class_weight: Any, labels: Labels) -> Any:
-    """A dict's keys are labels, and the problem's are their numbers."""
+    """Turn a dict of weights by label into a list by class number. Return any other as it is."""
     if not isinstance(class_weight, Mapping):
         return class_weight
     codes = {label: code for code, label in enumerate(labels.classes.tolist())}
@@ -184,10 +220,10 @@ def validated_smoothness(value: Any) -> float:
 
 
 def neighbour_graph(problem: Problem, n_neighbors: Any) -> Sparse:
-    """The affinity of smoothness 1: its sum is that of the points' weights.
+    """The affinity for a smoothness of 1. Its entries sum to the total weight of the points.
 
-    A point is joined to each neighbour by exp(-4 d^2/D^2), where D is its farthest one's distance,
-    times both points' weights. The two directions are averaged.
+    A point is joined to each neighbour by exp(-4 d^2/D^2) times both points' weights, where d is
+    their distance and D is the distance to its farthest neighbour. The two directions are averaged.
     """
     t = problem.t
     M = problem.data.matrix

@@ -31,14 +31,17 @@ class WithUnlabelled(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : a classifier of cvx2's, or a Pipeline that ends in one
+    estimator : classifier or Pipeline
+        One of cvx2's classifiers, or a Pipeline that ends in one.
     rows : array, sparse matrix or DataFrame
         The unlabelled rows, in the form that X will have.
 
     Attributes
     ----------
-    estimator_ : the fitted copy. Its training rows are those of X, and then `rows`.
+    estimator_ : classifier or Pipeline
+        The fitted copy of `estimator`. Its training rows are those of X, followed by `rows`.
     classes_ : (m,) array
+        The class labels, in sorted order.
     """
 
     def __init__(self, estimator: Any, rows: Any) -> None:
@@ -46,7 +49,17 @@ class WithUnlabelled(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.rows = rows
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Each unlabelled row has the weight 1."""
+        """Fit a copy of `estimator` on X and the unlabelled rows, and return this wrapper.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The labelled rows.
+        y : array
+            The label of each row of X.
+        sample_weight : array, optional
+            A weight for each row of X. Each unlabelled row has the weight 1.
+        """
         if get_tags(self.estimator).input_tags.pairwise:
             raise InputError("rows cannot be added to a precomputed kernel; give the features")
         count = np.shape(self.rows)[0]
@@ -68,17 +81,35 @@ class WithUnlabelled(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self.estimator_
 
     def predict(self, X: Any) -> Array:
-        """The class of each row."""
+        """Return the predicted class of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return self._fitted().predict(X)
 
     @_delegated("decision_function")
     def decision_function(self, X: Any) -> Array:
-        """The estimator's class scores."""
+        """Return the fitted estimator's class scores for each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return self._fitted().decision_function(X)
 
     @_delegated("predict_proba")
     def predict_proba(self, X: Any) -> Array:
-        """The estimator's probabilities, if it has any."""
+        """Return the fitted estimator's class probabilities for each row, if it has any.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return self._fitted().predict_proba(X)
 
     def __sklearn_tags__(self) -> Any:
@@ -98,7 +129,7 @@ def _stacked(X: Any, rows: Any) -> Any:
         if others is None:
             columns = dict(zip(frame.columns, np.asarray(rows).T, strict=True))
             others = nw.from_dict(columns, backend=frame.implementation)
-        # A column with no gap on one side may be whole numbers there, and floats on the other.
+        # A column may hold integers in one frame, and floats in the other if values are missing.
         pair = [frame, others[:, frame.columns] if is_named(frame) else others]
         kinds = others.schema
         casts = [

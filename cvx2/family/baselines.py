@@ -1,4 +1,4 @@
-"""The models that the talk compares its own with. It gives only their names."""
+"""The models that the talk compares its own with. The talk gives only their names."""
 
 import math
 from abc import ABC, abstractmethod
@@ -27,7 +27,13 @@ from cvx2.numerics.spectral import psd_factor
 
 
 def regressors(random_state: Any = 0) -> dict[str, Any]:
-    """Unfitted estimators, under the names that the talk's table gives them."""
+    """Return a dict of the unfitted baseline regressors, under the talk's names for them.
+
+    Parameters
+    ----------
+    random_state : int, RandomState or None
+        The seed of `LeastTrimmedSquares`, which is the only random one.
+    """
     return {
         "L2": Ridge(),
         "L1": QuantileRegressor(quantile=0.5, alpha=0.0),
@@ -38,10 +44,56 @@ def regressors(random_state: Any = 0) -> dict[str, Any]:
 
 
 class LocalRobustRegressor(RobustRegressor):
-    """LocBndL2: `RobustRegressor`'s loss, minimised locally from the ridge fit to all points.
+    """LocBndL2: `RobustRegressor`'s loss J, minimised locally from the ridge fit to all points.
 
-    It solves no relaxation, so it has no `solution_` or `inlier_weights_`, and `rounding`, `tol`
-    and `time_limit` have no effect.
+    It solves no relaxation, so it has no `solution_` or `inlier_weights_`. The other parameters are
+    as for `CVX2Classifier`.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty on |u|^2/2, which is part of every inlier's term. In a useful fit, alpha |u|^2/2
+        is well below 1.
+    sigma : float or "auto"
+        The largest residual of an inlier, in the units of y. If the noise level is known, take
+        three times that. "auto" is five to ten times an estimate of the noise level, and at most
+        twice the scale of y.
+    kernel_gamma : float, "scale" or "auto"
+        The kernel's coefficient, as for `CVX2Classifier`, except that "scale" means 1/n for n
+        features and does not use the variance of X.
+    standardize : bool
+        Whether to centre y and X's columns on their medians, and divide them by their median
+        absolute deviations, which are scaled to estimate a normal's standard deviation. A
+        precomputed kernel is left as it is.
+    constant : bool
+        Whether to append a feature that is always 1, which serves as an intercept.
+    rounding : "alternate" or "refit"
+        It has no effect, as there is no relaxation to round.
+    tol : float
+        It has no effect, as nothing is certified.
+    time_limit : float or None
+        It has no effect.
+
+    Attributes
+    ----------
+    sigma_ : float
+        The sigma that was used, in the units of y.
+    inlier_mask_ : (t,) array of bool
+        True for the points whose term of J is below 1 in the fitted model.
+    coef_ : (n,) array
+        The weight of each feature, in the units of X and y. It is set only for the linear kernel.
+    intercept_ : float
+        The intercept, in the units of y. It is set only for the linear kernel.
+    loss_ : float
+        The value of J for the fitted model.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     def _rounded(self, problem: RobustProblem) -> Fit:
@@ -50,10 +102,34 @@ class LocalRobustRegressor(RobustRegressor):
 
 @parameters
 class LeastTrimmedSquares(RegressorMixin, Estimator):
-    """LTS: least squares on the share `keep` of the points that fit best, found locally.
+    """LTS: least squares on the points that fit best, found by local search.
 
-    Each of `n_starts` searches fits a random minimal subset, then alternates between keeping the
-    smallest residuals and refitting. Sets `coef_`, `intercept_` and `inlier_mask_`.
+    Each search fits a random minimal subset. It then alternates between keeping the points with the
+    smallest residuals and refitting. The other parameters are as for `CVX2Classifier`.
+
+    Parameters
+    ----------
+    keep : float
+        The share of the points to keep, above 0 and at most 1.
+    n_starts : int
+        The number of searches. The best fit is kept.
+    random_state : int, RandomState or None
+        The seed of the random subsets.
+
+    Attributes
+    ----------
+    coef_ : (n,) array
+        The weight of each feature.
+    intercept_ : float
+        The constant term of the fit.
+    inlier_mask_ : (t,) array of bool
+        True for the points that were kept.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     _ROWS: ClassVar[dict[str, Any]] = {"dtype": np.float64}
@@ -62,6 +138,15 @@ class LeastTrimmedSquares(RegressorMixin, Estimator):
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Run the searches, keep the best fit, and return the estimator.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The target of each row.
+        """
         X, y = self._validated(X, y, y_numeric=True)
         if not (isinstance(self.keep, Real) and 0 < float(self.keep) <= 1):
             raise InputError(f"keep must be a share above 0 and at most 1, got {self.keep!r}")
@@ -80,6 +165,13 @@ class LeastTrimmedSquares(RegressorMixin, Estimator):
         return self
 
     def predict(self, X: Any) -> Array:
+        """Return the predicted target of each row.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return self._new_rows(X) @ self.coef_ + self.intercept_
 
 
@@ -109,7 +201,7 @@ class _Box:
 
 @parameters
 class _KernelLabeller(ClassifierMixin, KernelChoice, FeatureSpace, Estimator, ABC):
-    """`fit` takes a 0/1 matrix. The parameters are as for `OutputKernelClassifier`."""
+    """The base of the multi-label baselines, which train on a kernel and a 0/1 label matrix."""
 
     alpha: float = 1.0
     tol: float = 1e-3
@@ -121,7 +213,15 @@ class _KernelLabeller(ClassifierMixin, KernelChoice, FeatureSpace, Estimator, AB
         """Coefficients of K's columns, whose responses are positive where a label is on."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train on a matrix with a column for each label."""
+        """Train, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array or sparse matrix
+            A 0/1 matrix with a column for each label.
+        """
         X, y = self._validated(X, y, multi_output=True)
         Y = label_matrix(y, X.shape[0])
         a = weight("alpha", self.alpha)
@@ -142,19 +242,54 @@ class _KernelLabeller(ClassifierMixin, KernelChoice, FeatureSpace, Estimator, AB
         return found.coefficients / a
 
     def decision_function(self, X: Any) -> Array:
-        """Positive where a label is on."""
+        """Return a score for each row and label, which is positive where the label is on.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         X = self._new_rows(X)
         return self._inputs.responses(X, self._weights) + self._offsets
 
     def predict(self, X: Any) -> Array:
-        """A 0/1 matrix of labels."""
+        """Return a 0/1 matrix that says which labels are on for each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return (self.decision_function(X) > 0).astype(int)
 
 
 class M3LClassifier(_KernelLabeller):
     """M3L: with C = 2Y - 1, minimise alpha tr(W R^-1 W')/2 + sum (1 - C o XW)+.
 
-    The prior R = (I + C'C/t)/2 is our choice. `bracket_` has the solver's bounds on the optimum.
+    The labels' prior covariance, R = (I + C'C/t)/2, is our choice. The other parameters are as for
+    `CVX2Classifier`.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty on the weights, which multiplies tr(W R^-1 W')/2.
+    tol : float
+        The relative gap at which the solver stops.
+
+    Attributes
+    ----------
+    bracket_ : Bracket
+        The solver's bounds on the optimum, with no allowance for rounding error.
+    classes_ : array
+        The column numbers of the label matrix.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     def _train(self, K: Array, Y: Array, a: float) -> Array:
@@ -166,7 +301,30 @@ class M3LClassifier(_KernelLabeller):
 class PairRankClassifier(_KernelLabeller):
     """PairRank, as we read the name: a hinge for each pair of labels that a row puts in order.
 
-    A further label, ranked between on and off, is the threshold. `bracket_` is as for M3L.
+    A further label, ranked between on and off, serves as the threshold. The other parameters are as
+    for `CVX2Classifier`.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty on the weights, which multiplies |W|^2/2.
+    tol : float
+        The relative gap at which the solver stops.
+
+    Attributes
+    ----------
+    bracket_ : Bracket
+        The solver's bounds on the optimum, with no allowance for rounding error.
+    classes_ : array
+        The column numbers of the label matrix.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     def _train(self, K: Array, Y: Array, a: float) -> Array:
@@ -181,7 +339,30 @@ class PairRankClassifier(_KernelLabeller):
 
 
 class OneAgainstRestSVM(_KernelLabeller):
-    """scikit-learn's SVC with C = 1/alpha, for each label by itself."""
+    """scikit-learn's SVC, trained for each label by itself.
+
+    The other parameters are as for `CVX2Classifier`.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty on each label's weights. SVC's C is 1/alpha.
+    tol : float
+        SVC's stopping tolerance.
+
+    Attributes
+    ----------
+    classes_ : array
+        The column numbers of the label matrix.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
+    """
 
     def _train(self, K: Array, Y: Array, a: float) -> Array:
         weights = np.zeros(Y.shape)

@@ -1,4 +1,4 @@
-"""Each sibling for a general solver: its statement in `reference`, and the witnesses in that."""
+"""The siblings' oracles. Each builds a statement from `reference`, and reads its witnesses."""
 
 from functools import cached_property
 from types import ModuleType
@@ -40,7 +40,10 @@ class FactorOracle(Oracle[KernelProblemT]):
         return factor(self.problem.data, self.problem.alpha)
 
     def public(self, W: Array) -> Array:
-        """Weights on R's columns, less the row that stands in if it has none, as public."""
+        """Turn weights on R's columns into weights on the columns of X or K.
+
+        If R has no columns, the statement has a placeholder row of weights, which is dropped.
+        """
         return self.factor.to_public(W[: self.factor.R.shape[1]])
 
 
@@ -107,7 +110,10 @@ class MultipleKernelOracle(Oracle[MultipleKernelProblem]):
         return reference("multiple_kernels").primal(problem.kernels, problem.y, *settings)
 
     def read(self, solved: Any) -> tuple[Combination | None, Array]:
-        """Of the coefficients that give the solver's own f, try those nearest to its multiplier."""
+        """Read the witnesses, and also offer coefficients that reproduce the solver's own f.
+
+        Among such coefficients, those nearest to the solver's multiplier are tried.
+        """
         mu = solved["mu"].clip(0, 1)
         f = solved["f"]
         c = solved["c"] / self.problem.beta

@@ -18,7 +18,7 @@ _DIAGONAL_BLOCK = 256
 
 @dataclass(frozen=True)
 class OutputKernel:
-    """sum_d mu_d (y.z)^d for d = 1, 2, ..., or else `function`."""
+    """An output kernel: `function` if given, and otherwise sum_d mu_d (y.z)^d for d >= 1."""
 
     mu: tuple[float, ...] = ()
     function: Callable[[Array, Array], Any] | None = None
@@ -29,7 +29,7 @@ class OutputKernel:
 
     @property
     def name(self) -> OutputKernelName:
-        """What `output_kernel_from` would make it from."""
+        """The argument from which `output_kernel_from` would make this kernel."""
         if self.function is None:
             return "linear" if self.linear else self.mu
         return "rbf" if self.function is _rbf else self.function
@@ -56,7 +56,7 @@ def _rbf(A: Array, B: Array) -> Array:
 
 
 def output_kernel_from(name: Any) -> OutputKernel:
-    """From "linear", "rbf", a function of two matrices of rows, or polynomial weights.
+    """Make a kernel from "linear", "rbf", a function of two matrices, or polynomial weights.
 
     The weights are scaled to sum to 1. The talk omits this, and its prediction rule needs it.
     """
@@ -81,7 +81,7 @@ def admissible_gram(eta: OutputKernel, sets: Array) -> Array:
     """eta between the nonempty label sets in the rows of `sets`, if it is admissible on them."""
     Q = eta(sets, sets)
     overlap = sets @ sets.T > 0
-    if eta.function is None:  # every polynomial with mu >= 0 and no constant term is
+    if eta.function is None:  # a polynomial with mu >= 0 and no constant term is admissible
         return Q
     faults = {
         "zero on disjoint label sets (so RBF is ruled out)": ~overlap & (Q != 0),

@@ -16,9 +16,9 @@ from cvx2.rounding.network import Network, validated_units
 from cvx2.two_layer.cut import Prices
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 
-_ROUNDS = 4  # of choosing prices, if every point is labelled
-_TRIANGLE_ROUNDS = 10  # otherwise
-_ROUGH = 3e-2  # the gap of the solves that choose them
+_ROUNDS = 4  # the rounds of choosing the cut's prices, if every point is labelled
+_TRIANGLE_ROUNDS = 10  # the same rounds if some are unlabelled
+_ROUGH = 3e-2  # the gap of the solves that choose the prices
 _PATIENCE = 3  # widths that are tried past the best
 _ALTERNATIONS = 100
 
@@ -39,19 +39,29 @@ class _Bound(NamedTuple):
 def best_network(
     problem: Problem, *, tol: float = 1e-3, time_limit: float | None = None, seed: int = 0
 ) -> Network:
-    """A network whose width is chosen too, with a `lower_bound` that holds for every width.
+    """Search for the best network of any width, with a lower bound that holds for every width.
 
-    The bound is the label cut's, with triangles for unlabelled points. `gap` is what it proves.
-    It is never below the bound that `solve` gives for (20) with the same `tol`.
+    The bound comes from the relaxation tightened by the label cut, with triangle inequalities for
+    unlabelled points. It is never below the bound that `solve` gives for (20) with the same `tol`.
 
     Parameters
     ----------
+    problem : Problem
+        The data and the penalties. It must have the hinge loss, and no sample weights, class
+        weights or affinity.
     tol : float
-        The accuracy of the network's weights. If the cut nearly proves the network best, it is
-        solved this accurately too.
+        The relative gap to which the network's weights are fitted. If the cut nearly proves the
+        network best, the cut is solved this accurately too.
     time_limit : float, optional
-        Seconds for all the solves together. The rounding between them is not counted.
+        The seconds allowed for all the solves together. The rounding between them can run past
+        this limit.
     seed : int
+        The seed of the random choices. The same seed gives the same result on the same machine.
+
+    Returns
+    -------
+    Network
+        The best network found. Its `gap` is the proved distance from the best of any width.
     """
     validated_units(problem, None)
     prices = Prices.even(problem)
@@ -91,7 +101,10 @@ def best_network(
 def _by_width(
     problem: Problem, guides: list[TwoLayerSolution], tol: float, seed: int
 ) -> Iterator[Network]:
-    """Ever wider networks, until several in a row gain nothing. An idle unit is not free."""
+    """Yield ever wider networks, until several in a row gain nothing.
+
+    An idle unit can raise the objective, so the widest network need not be the best.
+    """
     least = np.inf
     waited = -len(np.unique(problem.y[problem.labelled]))
     for h in count(max(2, problem.k)):

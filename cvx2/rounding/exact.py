@@ -25,12 +25,15 @@ from cvx2.two_layer.problem import Problem
 _BATCH = 256
 _BATCH_ENTRIES = 2_000_000
 _SWEEPS = 10
-_CLOSE = 0.97  # of tol: the rest is for the checker's allowances
-_WEIGHTS = 0.05  # of tol: the gap to which a whole code's weights are fitted
+_CLOSE = 0.97  # a node is closed within this share of tol; the rest is for the checker's rounding
+_WEIGHTS = 0.05  # the weights for a complete Phi are fitted to a gap of this share of tol
 
 
 class Nodes(NamedTuple):
-    """Phi and D are n x t x h, and C is n x t x m. A point with no code has zeros in all three."""
+    """A batch of n nodes of the search tree.
+
+    Phi and D are n x t x h, and C is n x t x m. A point with no code has zeros in all three.
+    """
 
     numbers: Array
     bounds: Array
@@ -50,7 +53,7 @@ def _projected(Z: Array) -> Array:
 
 
 class Bounder:
-    """For one problem, with h units."""
+    """Computes the bounds and the children of nodes, for one problem with h units."""
 
     def __init__(self, problem: Problem, h: int) -> None:
         self.problem = problem
@@ -68,16 +71,16 @@ class Bounder:
         return Nodes(np.zeros(1, dtype=int), np.zeros(1), Phi, D, C)
 
     def _first_step(self, phi: Array, D: Array, psi: Array, own: Array) -> Array:
-        """The best D_j, for the others as they are."""
+        """Return the best D_j, with the other points' multipliers held fixed."""
         k = self.problem.k
         return phi - k * _projected((phi - D) / k + (k * psi - phi) / (k * k * own))
 
     def _second_step(self, Y: Array, C: Array, B: Array) -> Array:
-        """The best C_j, likewise."""
+        """Return the best C_j, with the other points' multipliers held fixed."""
         return Y - _projected(Y - C + (B - Y) * (self.problem.beta / self.problem.k))
 
     def valued(self, nodes: Nodes) -> Nodes:
-        """With their bounds computed anew."""
+        """Return the nodes with their bounds recomputed from D and C."""
         problem = self.problem
         _, _, Phi, D, C = nodes
         first = (D * (Phi / problem.k - self._G @ D / 2)).sum(axis=(1, 2))
@@ -86,7 +89,7 @@ class Bounder:
         return nodes._replace(bounds=first + problem.gamma * second)
 
     def swept(self, nodes: Nodes, sweeps: int, rng: np.random.Generator) -> Nodes:
-        """After that many passes over the coded points. D and C change in place."""
+        """Raise the bounds by coordinate ascent over the coded points. D and C change in place."""
         _, _, Phi, D, C = nodes
         beta = self.problem.beta
         coded = Phi.max(axis=2, keepdims=True)
@@ -102,9 +105,10 @@ class Bounder:
         return self.valued(nodes)
 
     def children(self, nodes: Nodes) -> tuple[Nodes, Array]:
-        """Each node's, and their points. They still have their parents' numbers.
+        """Return the children of these nodes, and the point that each child gives a code.
 
-        The point is the one for which one step gains the most, with the code that gains least.
+        The children still have their parents' numbers. Each node branches on the point whose least
+        gain from one ascent step, over its possible codes, is the largest.
         """
         problem = self.problem
         _, _, Phi, D, C = nodes
@@ -136,19 +140,23 @@ class Bounder:
 class ExactNetwork(Network):
     """A network whose `lower_bound` holds for its own number of units only.
 
-    That bound is the tree's or, after a limit, the relaxation's if that is larger.
+    That bound is the search tree's. If a limit ended the search, it is the relaxation's bound where
+    that is larger.
     """
 
-    status: Status
-    tree: Tree
+    status: Status  #: Why the search ended.
+    tree: Tree  #: The search tree, which is the certificate of the search.
 
     def check(self) -> float:
-        """The bound that the tree proves, by `check_tree`."""
+        """Check the tree with `check_tree`, and return the lower bound that it proves."""
         return check_tree(self.problem, self.tree)
 
 
 class _Search:
-    """Depth first. `open` is a stack, and every other node without children is in `_leaves`."""
+    """A depth-first search of the tree.
+
+    `open` is the stack of nodes to visit. Every other node without children is in `_leaves`.
+    """
 
     def __init__(self, start: Network, tol: float, rng: np.random.Generator) -> None:
         problem = start.problem
@@ -231,10 +239,31 @@ def solve_exact(
     time_limit: float | None = None,
     seed: int = 0,
 ) -> ExactNetwork:
-    """The best network of problem (2) with `n_units` units, proved to a relative gap of `tol`.
+    """Find the best network of problem (2) by branch and bound, and prove it.
 
-    It suits a few dozen points. At a limit, it returns the best network found and its true gap,
-    with a `NotCertifiedWarning`. Checking the tree comes after `time_limit`.
+    It suits a few dozen points. If a limit ends the search, it returns the best network found and
+    its true gap, with a `NotCertifiedWarning`.
+
+    Parameters
+    ----------
+    problem : Problem
+        The data and the penalties. It must have the hinge loss, and no sample weights, class
+        weights or affinity.
+    n_units : int, optional
+        The number of hidden units, h. By default it is k max(8, 2m) for m classes.
+    tol : float
+        The relative gap to prove.
+    max_nodes : int
+        The most nodes that the search tree may have.
+    time_limit : float, optional
+        The seconds allowed for the search. Checking the tree takes further time.
+    seed : int
+        The seed of the random choices. The same seed gives the same result on the same machine.
+
+    Returns
+    -------
+    ExactNetwork
+        The network, with the tree that proves its lower bound.
     """
     h = validated_units(problem, n_units)
     monitor = Monitor(tol, time_limit)

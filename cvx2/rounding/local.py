@@ -25,21 +25,26 @@ from cvx2.rounding.network import (
 )
 from cvx2.two_layer.problem import Problem
 
-# Once W has bent itself around a badly placed point, that point's code never moves. A detour
-# through a larger alpha lets it go.
+# Once W has overfitted a point's poor code, that code never changes. So the network is retrained
+# with alpha multiplied by each of these factors, and then with the original alpha.
 _STIFFENING = (10.0, 3.0)
 
 
 def _random(problem: Problem, F: Array, h: int, rng: np.random.Generator) -> Array:
-    """K^(1/2) G is distributed as X times Gaussian weights, and is free of F's basis."""
+    """Return the responses of a first layer with random weights.
+
+    For Gaussian G, K^(1/2) G is distributed as X times Gaussian weights, and does not depend on the
+    basis of F.
+    """
     norms = np.maximum(np.linalg.norm(F, axis=0), np.finfo(float).tiny)
     return F @ ((F / norms).T @ rng.standard_normal((problem.t, h)))
 
 
 def _by_class(problem: Problem, F: Array, h: int, rng: np.random.Generator) -> Array:
-    """The classes share out the units, as k-means centres of their labelled points.
+    """Return responses in which each class has its own units, at k-means centres of its points.
 
-    A labelled point prefers its class's nearest units. The others follow a first layer fitted so.
+    A labelled point prefers its class's nearest units. An unlabelled point gets its responses from
+    a first layer that is fitted to those codes.
     """
     rows = problem.labelled
     k = problem.k
@@ -77,12 +82,33 @@ def train_local(
     init: str = "random",
     callback: Callable[[int, float], object] | None = None,
 ) -> Network:
-    """LOC2: alternate on (2) from several starts, and keep the best.
+    """Train a network by alternation on (2) from several starts, as the paper's LOC2 does.
 
-    `init` is "random", for random first-layer weights, or "classes", which clusters each class.
-    `tol` is the relative gap to which the final weights are optimal for the final codes.
-    `callback(start, objective)` is called after each start. The result's `lower_bound` is 0
-    until `bounded_by` gives it a relaxation's.
+    Parameters
+    ----------
+    problem : Problem
+        The data and the penalties. It must have the hinge loss, and no sample weights, class
+        weights or affinity.
+    n_units : int, optional
+        The number of hidden units, h. By default it is k max(8, 2m) for m classes.
+    n_starts : int
+        The number of starts. The network with the lowest objective is kept.
+    tol : float
+        The relative gap to which the final weights are optimal for the final codes.
+    max_rounds : int
+        The most rounds of alternation for one start.
+    seed : int
+        The seed of the random choices. The same seed gives the same result on the same machine.
+    init : "random" or "classes"
+        How each start is made. "random" draws the first layer's weights at random, and "classes"
+        runs k-means within each class.
+    callback : function, optional
+        Called as `callback(start, objective)` after each start, which is counted from 0.
+
+    Returns
+    -------
+    Network
+        The best network found. Its `lower_bound` is 0 until `bounded_by` gives it a relaxation's.
     """
     h = validated_units(problem, n_units)
     tol = positive_number("tol", tol)
@@ -111,11 +137,28 @@ def round_solution(
     max_rounds: int = 100,
     seed: int = 0,
 ) -> Network:
-    """A network with `n_units` units, k active, carrying the solution's lower bound.
+    """Round a solution of the relaxation to a network, in which k units are on for each point.
 
-    Several roundings of H are each polished by up to `max_rounds` of alternation on (2), and the
-    best is kept. By default there are k max(8, 2m) units, of which some may stay idle.
-    `tol` is the relative gap to which the final weights are optimal for the final codes.
+    Several roundings of H are each improved by alternation on (2), and the best is kept. Some of
+    its units may stay idle.
+
+    Parameters
+    ----------
+    solution : Solution
+        A solution of problem (20), with the hinge loss and no weights or affinity.
+    n_units : int, optional
+        The number of hidden units, h. By default it is k max(8, 2m) for m classes.
+    tol : float
+        The relative gap to which the final weights are optimal for the final codes.
+    max_rounds : int
+        The most rounds of alternation for one rounding.
+    seed : int
+        The seed of the random choices. The same seed gives the same result on the same machine.
+
+    Returns
+    -------
+    Network
+        The best network found, with the solution's lower bound.
     """
     problem = solution.problem
     h = validated_units(problem, n_units)
@@ -127,7 +170,7 @@ def round_solution(
 def rounded(
     problem: Problem, guide: Solution, h: int, tol: float, max_rounds: int, seed: int
 ) -> Network:
-    """The same with no bound. `guide` may solve any relaxation on these points."""
+    """Round `guide`, a solution of any relaxation on these points, to a network with no bound."""
     with one_thread():
         starts = {Phi.tobytes(): Phi for Phi in _starts(guide, h, seed)}
         steps = Alternation(problem)

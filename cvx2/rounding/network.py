@@ -21,20 +21,23 @@ from cvx2.two_layer.problem import Problem
 SEARCH_TOL = 3e-2  # relative gap of the weight problems while codes are still moving
 MAX_ENUMERATED_CODES = 256  # with more codes than this, a point's code moves by single swaps
 _INNER_ITERATIONS = 3000
-_LEAST_GAIN = 1e-9  # absolute; a code changes only for more, so that ties cannot cycle
+# a code changes only if its loss falls by more than this, so that ties cannot cycle
+_LEAST_GAIN = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Network:
     """A feasible point of (2) with h units, k of them active for each point."""
 
-    problem: Problem
-    Phi: Array  #: t x h, boolean: the training points' codes
-    W: Array  #: n x h on X's columns, or t x h on K's
-    V: Array  #: m x h
-    lower_bound: float = 0.0  #: on (2) for every h; 0 until a relaxation has been solved
-    rounds: int = 0  #: of alternation
-    converged: bool = True  #: False if the codes were still changing when the rounds ran out
+    problem: Problem  #: The data and the penalties that the network was trained for.
+    Phi: Array  #: The codes of the training points, as a t x h boolean matrix.
+    W: Array  #: The first layer's weights, n x h on X's columns or t x h on K's.
+    V: Array  #: The second layer's weights, m x h.
+    #: A lower bound on (2), or 0 until a relaxation has been solved. It holds for every h, except
+    #: in an `ExactNetwork`.
+    lower_bound: float = 0.0
+    rounds: int = 0  #: The number of rounds of alternation that were run.
+    converged: bool = True  #: False if the codes were still changing when the rounds ran out.
 
     @cached_property
     def objective(self) -> float:
@@ -50,7 +53,10 @@ class Network:
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / objective: no network that it bounds is better by more."""
+        """The relative gap, (objective - lower_bound) / objective.
+
+        No network for which the bound holds is better by more than this share.
+        """
         return Bracket(self.lower_bound, self.objective).gap
 
     @property
@@ -64,8 +70,15 @@ class Network:
         return self.scores.argmax(axis=1)
 
     def bounded_by(self, solution: Solution) -> "Network":
-        """This network with the lower bound of a solution of (20) for the same problem,
-        recomputed from its witnesses."""
+        """Return this network with a solution's lower bound, if that is above its own.
+
+        The bound is recomputed from the solution's multipliers.
+
+        Parameters
+        ----------
+        solution : Solution
+            A solution of (20) for the same problem.
+        """
         require_same_problem(self.problem, solution)
         return replace(self, lower_bound=max(self.lower_bound, solution.recheck().lower))
 
@@ -97,7 +110,10 @@ def top_codes(responses: Array, k: int) -> Array:
 
 
 def validated_units(problem: Problem, n_units: Any) -> int:
-    """h. By default there is room for two disjoint codes a class, and for at least eight."""
+    """Check that the problem can have a network, and return its number of units, h.
+
+    By default there is room for two disjoint codes for each class, and for at least eight in all.
+    """
     if not isinstance(problem, Problem):
         raise InputError(f"a network belongs to a cvx2.Problem, got {type(problem).__name__}")
     problem.require_plain("a network of boolean units")
@@ -124,7 +140,7 @@ class State:
 
 
 class Alternation:
-    """The two steps, for one problem."""
+    """Local search on one problem: fit the weights to the codes, and the codes to the weights."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -134,7 +150,10 @@ class Alternation:
         self.F = dense_root(self.factor)
 
     def fit_weights(self, Phi: Array, tol: float, previous: State | None = None) -> State:
-        """Two multiclass SVMs. With D = Phi/k - stochastic, (4) is max_D <D, Phi - k psi>."""
+        """Fit both layers to the codes Phi, as two multi-class SVMs.
+
+        With D = Phi/k less a stochastic matrix, the loss (4) is max_D <D, Phi - k psi>.
+        """
         problem = self.problem
         k = self.problem.k
         warm = (None, None) if previous is None else (previous.first, previous.second)
@@ -180,7 +199,7 @@ class Alternation:
             best = min(best, state, key=lambda s: s.value)
 
     def network(self, state: State) -> Network:
-        """The state, with W in the user's coordinates."""
+        """Return the state as a `Network`, with W on the columns of X or K."""
         problem = self.problem
         features = self.factor
         W = features.R.T @ state.first.coefficients * (problem.k / problem.alpha)

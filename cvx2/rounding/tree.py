@@ -29,17 +29,22 @@ class TreeError(InputError):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Tree:
-    """Node 0 codes no point. Each other node gives one more point a code than its parent does.
+    """The tree of a branch-and-bound search over codes, with the multipliers of its leaves.
 
-    The leaves are the nodes with no child, in the order of their numbers.
+    It has n nodes. Node 0 gives no point a code. Each other node gives one more point a code than
+    its parent does. The leaves are the nodes with no child, in the order of their numbers.
     """
 
-    parents: Array  #: (n,): each less than its node's own number; that of node 0 is not read
-    points: Array  #: (n,)
-    codes: Array  #: (n, h) booleans
-    o: Array  #: (leaves, t, h)
-    Lambda: Array  #: (leaves, t, m); a row of a point with no code or no label is not read
-    lower_bound: float  #: claimed for (2) with h units
+    #: Each node's parent, of shape (n,). A parent's number is less than its child's. The entry of
+    #: node 0 is not read.
+    parents: Array
+    points: Array  #: The point to which each node gives a code, of shape (n,).
+    codes: Array  #: The code that each node gives its point, as booleans of shape (n, h).
+    o: Array  #: Each leaf's multipliers for the first layer, of shape (leaves, t, h).
+    #: Each leaf's multipliers for the second layer, of shape (leaves, t, m). The row of a point
+    #: with no code or no label is not read.
+    Lambda: Array
+    lower_bound: float  #: The lower bound that the tree claims, for (2) with h units.
 
     def __repr__(self) -> str:
         sizes = f"nodes={len(self.parents)}, leaves={len(self.o)}"
@@ -47,9 +52,19 @@ class Tree:
 
 
 def check_tree(problem: Problem, tree: Tree) -> float:
-    """The lower bound on (2) that the tree proves, rounded down.
+    """Return the lower bound on (2) that a search tree proves, rounded down.
 
-    Raises TreeError if its leaves miss some codes, or prove less than `tree.lower_bound`.
+    Parameters
+    ----------
+    problem : Problem
+        The problem that was searched.
+    tree : Tree
+        The tree to check, such as `solve_exact(problem).tree`.
+
+    Raises
+    ------
+    TreeError
+        If the leaves miss some codes, or prove less than `tree.lower_bound`.
     """
     bound = float(leaf_bounds(problem, tree).min())
     if not bound >= tree.lower_bound * (1 - 1e-12):  # another BLAS may round otherwise
@@ -127,7 +142,7 @@ def _bounds(problem: Problem, K: Ball, Phi: Array, o: Array, Lambda: Array) -> A
 
 
 def _moves(M: Array, own: Array) -> tuple[Array, Ball]:
-    """Rows made stochastic: their entries outside `own`, and `own` less the whole row."""
+    """Make M's rows stochastic. Return their entries outside `own`, and `own` less each row."""
     flat = own.reshape(-1, own.shape[2])
     moved = margins.elsewhere(np.reshape(M, flat.shape) * flat.sum(axis=1, keepdims=True), flat)
     residual = margins.residual_ball(moved, flat)

@@ -19,9 +19,11 @@ from cvx2.numerics.margins import thinned
 
 
 class _Barrier:
-    """The linear inequalities read `offset + G @ x > 0`: margins, pairs, then the row sums.
+    """The primal problem with a log barrier on its constraints.
 
-    A row of large norm has its margins divided by its shrinkage, and its loss weighted.
+    The linear inequalities read `offset + G @ x > 0`: first the margins, then the pairs, then the
+    row sums. A row of large norm has its margins divided by its `Factor.shrink`, and its loss
+    weighted to make up for that.
     """
 
     def __init__(self, problem: ClusteringProblem, made: Factor) -> None:
@@ -101,7 +103,7 @@ class _Barrier:
         return gradient, H, drift
 
     def multipliers(self, centre: Centre) -> ClusteringDual:
-        """mu over each slack, to first order in the Newton step."""
+        """Estimate the multipliers as mu over each slack, to first order in the Newton step."""
         x, step, mu = centre
         t = self.problem.t
         slacks = self.offset + self.G @ x

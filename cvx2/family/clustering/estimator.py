@@ -19,32 +19,47 @@ from cvx2.numerics.spectral import embed_factor
 class ConvexClustering(ClusterMixin, KernelChoice, FeatureSpace, SolvingEstimator):
     """Large-margin clustering, or Viterbi conditional EM, through a convex relaxation.
 
-    The relaxed matrix N of "same cluster" is rounded by k-means on its leading eigenvectors, and
-    the classifier is then trained on those labels, for `predict`.
+    The relaxation gives a matrix N that says how far each pair of points shares a cluster. It is
+    rounded by k-means on its leading eigenvectors. A classifier is then trained on those labels,
+    for `predict`.
+
+    `tol` and `time_limit` apply to each of these two solves. The other parameters are as for
+    `CVX2Classifier`.
 
     Parameters
     ----------
     n_clusters : int
+        The number of clusters.
     loss : "hinge" or "logistic"
+        The classifier's loss. "hinge" gives large-margin clustering, and "logistic" gives Viterbi
+        conditional EM.
     alpha : float
-        The classifier's weight on |W|^2/2. The clusters depend strongly on it.
+        The penalty on the classifier's weights, which multiplies |W|^2/2. The clusters depend
+        strongly on it.
     balance : float
-        The relaxation holds cluster sizes within this share of t/n_clusters. Rounding does not.
-    kernel, kernel_gamma, degree, coef0, standardize, center, scale, constant
-        As for `CVX2Classifier`.
-    tol, time_limit
-        The certified relative gap of each of the two solves, and the seconds allowed for each.
+        The share by which a cluster's size may differ from t/n_clusters in the relaxation, above 0
+        and below 1. The rounded clusters are not held to it.
     random_state : int, RandomState or None
-        For k-means.
+        The seed of k-means.
 
     Attributes
     ----------
-    labels_ : (t,) integers
+    labels_ : (t,) array of int
+        The cluster of each training row.
     loss_ : float
-        The classifier's objective on `labels_`. No balanced labelling has one below
+        The classifier's objective on `labels_`. No balanced labelling has an objective below
         `solution_.lower_bound`.
-    solution_ : Solution
-        Of the relaxation. None for one cluster, which leaves nothing to solve.
+    solution_ : Solution or None
+        The solution of the relaxation, with its certificate. It is None for one cluster, which
+        leaves nothing to solve.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     n_clusters: int = field(default=2, kw_only=False)
@@ -55,7 +70,15 @@ class ConvexClustering(ClusterMixin, KernelChoice, FeatureSpace, SolvingEstimato
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Solve the relaxation, round it, and train the classifier. y is ignored."""
+        """Solve the relaxation, round it, train the classifier, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : None
+            Ignored. It is accepted so that the estimator fits in a pipeline.
+        """
         X = self._validated_for(ClusteringProblem, X)
         k = positive_integer("n_clusters", self.n_clusters)
         self.labels_ = np.zeros(X.shape[0], dtype=np.int64)
@@ -77,7 +100,15 @@ class ConvexClustering(ClusterMixin, KernelChoice, FeatureSpace, SolvingEstimato
         return self
 
     def predict(self, X: Any) -> Array:
-        """The classifier's cluster for each row. On a training row it may differ from `labels_`."""
+        """Return the classifier's cluster for each row.
+
+        On a training row it may differ from `labels_`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         X = self._new_rows(X)
         if not self.labels_.any():
             return np.zeros(X.shape[0], dtype=np.int64)

@@ -15,8 +15,10 @@ from cvx2.family.clustering.problem import ClusteringProblem
 from cvx2.numerics.arrays import Array, project_rows, row_dots
 from cvx2.numerics.factors import Factor
 
-_SHARED_CURVATURE = 0.3  # of the mean block, added to each row's: active sets change
-_HARD_BELOW = 1e-2  # alpha over the points' mean squared length
+# the share of the mean block that is added to each row's block, since active sets change
+_SHARED_CURVATURE = 0.3
+# the margin counts as hard if alpha over the points' mean squared length is below this
+_HARD_BELOW = 1e-2
 _STRETCHES = 1 + np.append(0, np.geomspace(1e-5, 0.3, 10))
 
 
@@ -41,10 +43,13 @@ class Maxima(NamedTuple):
 
 
 class ClusteringLagrangian:
-    """Its smoothing and its penalties are centred on the multipliers given to `recentre`.
+    """The augmented Lagrangian, as a function that L-BFGS can minimise.
+
+    Its smoothing and its penalties are centred on the multipliers given to `recentre`.
 
     A row of large norm is shrunk. Its hinge is weighted to make up for that, and its row of O sums
-    to the weight. The logistic loss has no such form, so there the point grows back by degrees.
+    to the weight. The logistic loss cannot be reweighted in this way, so there the row is gradually
+    restored to its full length.
     """
 
     def __init__(self, problem: ClusteringProblem, made: Factor) -> None:
@@ -63,8 +68,11 @@ class ClusteringLagrangian:
         self.recentre(self.weights * np.eye(t), np.zeros((t, t)), np.zeros(t), 0.0)
 
     def recentre(self, O: Array, E: Array, z: Array, margin: float) -> None:
-        """The constraints are tightened by the share `margin`. That costs about as much of the
-        objective, whereas repairing a violation costs its size once for every point."""
+        """Centre the Lagrangian on new multipliers, and tighten the constraints a little.
+
+        They are tightened by the share `margin`. That costs about the same share of the objective,
+        whereas repairing a violation costs its size once for every point.
+        """
         problem = self.problem
         inset = margin * (self.problem.hi - self.problem.lo)
         self._O = O
@@ -73,7 +81,7 @@ class ClusteringLagrangian:
         self._limits = problem.lo + inset, problem.hi - inset
 
     def grow(self, most: float) -> None:
-        """Let no point be more than `most` times as long as its shrunk row."""
+        """Restore each shrunk row towards its full length, by a factor of at most `most`."""
         grown = np.minimum(self.factor.shrink, most)
         self.R = self.factor.R * grown[:, None]
         self.shrink = self.factor.shrink / grown
@@ -83,7 +91,11 @@ class ClusteringLagrangian:
         return (math.inf, x) if at is None else (at.value, at.gradient)
 
     def at(self, x: Array) -> Maxima | None:
-        """None outside the logistic loss's domain, where a row sum of N is not positive."""
+        """Evaluate the Lagrangian at x.
+
+        Return None if the value is not finite, as for the logistic loss where a row sum of N is not
+        positive.
+        """
         t = self.problem.t
         a = self.problem.alpha
         R = self.R
@@ -133,9 +145,10 @@ class ClusteringLagrangian:
         return Maxima(float(value), gradient.ravel(), averaged, V, W, U, radial, O, E, z, w)
 
     def stretched(self, at: Maxima) -> tuple[float, Array]:
-        """The objective there, feasible or not, with the best of some multiples of W; and that W.
+        """Try a few multiples of W at this point, and return the lowest objective with its W.
 
-        A shrunk row's loss counts unweighted, which is about what separating that point costs.
+        The point need not be feasible. A shrunk row's loss counts unweighted, which is about what
+        separating that point costs.
         """
         if not self.hinge:
             return at.averaged, at.W

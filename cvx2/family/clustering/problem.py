@@ -18,15 +18,19 @@ _ROUNDING = 1e-13  # a constraint broken by less than this, relative to its scal
 
 
 class Factors(NamedTuple):
-    V: Array  # N = VV'
-    W: Array  # Z = XWV', or KWV'
+    """A primal point of `ClusteringProblem`."""
+
+    V: Array  #: A factor of the output kernel, with N = VV'.
+    W: Array  #: The weights, with Z = XWV', or KWV' for a kernel.
 
 
 class ClusteringDual(NamedTuple):
-    O: Array  # stochastic, t x t
-    E: Array  # for N >= 0
-    w: Array  # for the row sums of N
-    y: Array  # for diag N = 1
+    """The multipliers of `ClusteringProblem`."""
+
+    O: Array  #: The t x t stochastic matrix of the losses' multipliers.
+    E: Array  #: The multipliers of N >= 0.
+    w: Array  #: The multipliers of the limits on the row sums of N.
+    y: Array  #: The multipliers of diag N = 1.
 
 
 class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clustering"):
@@ -38,6 +42,20 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
     with N = VV' and Z = XWV', over N >= 0, diag N = 1 and lo <= N1 <= hi, where lo and hi are
     (1 -+ balance) t/n_clusters. The first is large-margin clustering, the second Viterbi
     conditional EM. `primal` is (V, W) and `dual` is (O, E, w, y).
+
+    Parameters
+    ----------
+    X : (t, n) array
+        The data, with a row for each point. It is used as given. To give a kernel in its place, use
+        `from_kernel`.
+    n_clusters : int
+        The number of clusters, from 2 to t.
+    loss : "hinge" or "logistic"
+        Which of the two objectives to minimise.
+    alpha : float
+        The penalty on the weights, which multiplies |W|^2/2.
+    balance : float
+        The share by which a cluster's size may differ from t/n_clusters, above 0 and below 1.
     """
 
     factored = True
@@ -76,8 +94,10 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         return Factors(np.ones((t, 1)), self.no_weights(1)), dual
 
     def _mixture(self, negative: float, over: float, under: float) -> tuple[float, float]:
-        """The least x and y for which (N + x11' + yI)/(1 + x + y) is feasible, if N is so far
-        below 0, and its row sums so far above hi and below lo."""
+        """Return the least x and y for which (N + x11' + yI)/(1 + x + y) is feasible.
+
+        N's entries go `negative` below 0. Its row sums go `over` above hi, and `under` below lo.
+        """
         t = self.t
         lo = self.lo
         hi = self.hi
@@ -108,7 +128,15 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         return Factors(shrink * V, np.pad(shrink * W, ((0, 0), (0, V.shape[1] - W.shape[1]))))
 
     def separated(self, primal: Factors) -> Factors:
-        """`primal`, with its rows of large norm separated if that helps. It may be infeasible."""
+        """Give each row of large norm a direction of its own, if that lowers the objective.
+
+        The result may be infeasible.
+
+        Parameters
+        ----------
+        primal : Factors
+            The point (V, W) to improve.
+        """
 
         def evaluate(V: Array, W: Array) -> tuple[float, Factors, Array]:
             leads = margins.code_margins_above(self.data.responses(W) - V, V)
@@ -119,9 +147,16 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         return best_separation(self.data, self.alpha, *primal, evaluate)[1]
 
     def objective(self, primal: Factors) -> float:
-        """An exactly feasible N, with the same Z, is at least theta VV' with 1 - theta <= delta.
+        """Return the objective at a feasible point, rounded up.
 
-        So each loss is larger there by at most 2 delta, and |W|^2 by that share.
+        The point is feasible only to within rounding error. An exactly feasible N, with the same Z,
+        is at least theta VV' with 1 - theta <= delta. So each loss is larger there by at most 2
+        delta, and |W|^2 by that share.
+
+        Parameters
+        ----------
+        primal : Factors
+            The point (V, W), as `feasible` returns it.
         """
         V, W = primal
         t = self.t
@@ -150,6 +185,13 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         return float((size * self.alpha / 2 + total_above(losses) + 2 * t * delta).upper)
 
     def objective_below(self, primal: Factors) -> float:
+        """Return the objective at a feasible point, rounded down.
+
+        Parameters
+        ----------
+        primal : Factors
+            The point (V, W), as `feasible` returns it.
+        """
         V, W = primal
         responses = self.data.responses(W)
         N = Ball(V) @ V.T
@@ -165,7 +207,17 @@ class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clusterin
         return Bracket(self.objective_below(primal), self.objective(primal))
 
     def slope(self, O: Array, E: Array, w: Array) -> tuple[Array, float]:
-        """J, the coefficient of N in the Lagrangian, and its error in the 2-norm."""
+        """Return J, the coefficient of N in the Lagrangian, and its error in the 2-norm.
+
+        Parameters
+        ----------
+        O : (t, t) array
+            The stochastic matrix of the losses' multipliers.
+        E : (t, t) array
+            The multipliers of N >= 0.
+        w : (t,) array
+            The multipliers of the limits on the row sums of N.
+        """
         t = self.t
         identity = np.eye(self.t)
         L = margins.residual(margins.elsewhere(O, identity), identity)

@@ -17,8 +17,8 @@ from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.margins import thinned
 from cvx2.numerics.spectral import embed_factor, top_eigenpairs, truncate_rank
 
-# Under the hinge loss, first-order rounds can stall near a gap of 1e-4. Up to these numbers of
-# points the barrier takes over: from the start, or after that many rounds.
+# Under the hinge loss, first-order rounds can stall near a gap of 1e-4. So the barrier method runs
+# from the start on up to _BARRIER_FIRST points, and after some rounds on up to _BARRIER_LAST.
 _BARRIER_FIRST = 12
 _BARRIER_LAST = 32
 _ROUNDS_BEFORE_BARRIER = 100
@@ -27,10 +27,11 @@ _PATIENCE = 150  # rounds in which the gap must fall by a tenth
 _STEPS = 25  # of L-BFGS, in a round
 _FIRST_COLUMNS = 10
 _NEW_COLUMNS = 4
-_RESPONSE = 3.0  # the most that a new column's responses may be, beside its own planned size
-_MEMORY = 0.6  # of the running mean of the multipliers, whose bound is often the better one
+_RESPONSE = 3.0  # the largest ratio of a new column's responses to the column's planned size
+# the weight of the past in the running mean of the multipliers, whose bound is often better
+_MEMORY = 0.6
 _MARGIN = 0.2  # the constraints are tightened by this share of the gap being aimed at
-_FACTOR = 1.3  # by which a penalty changes
+_FACTOR = 1.3  # the factor by which a penalty changes
 _GROWTH = 10.0  # a point that is c times as long as its shrunk row leaves a gap near 1/c
 
 
@@ -53,7 +54,7 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
     unit = lagrangian.unit
     patience = _PATIENCE * (1 if lagrangian.unit == 1 else 4)
     lowest = math.inf
-    highest = -math.inf  # of these rounds' own bounds, by which they steer
+    highest = -math.inf  # with `lowest`, the best bounds of these rounds, which guide the penalties
     for count in range(_MAX_ROUNDS):
         at = lagrangian.at(Z.ravel())
         if at is None:
@@ -80,7 +81,7 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
         elif count > milestone[0] + patience:
             return Status.STALLED
 
-        # Each penalty follows its own part of the gap, against the part that neither explains.
+        # Each penalty is adapted by comparing the gap that it causes with the rest of the gap.
         above = unrepaired - at.averaged
         rest = abs(at.averaged - lower)
         if unit < 1:  # no sigma then suits both bounds, so it serves whichever is behind
@@ -100,7 +101,7 @@ def _rounds(problem: ClusteringProblem, best: Best) -> Candidates:
 
 
 def _start(R: Array) -> Array:
-    """A constant column beside the data's leading directions, and no weights."""
+    """Return the first [V; W]. V is a constant column and the data's leading directions; W is 0."""
     t = len(R)
     p = min(_FIRST_COLUMNS, len(R) + 1)
     V = 0.05 * np.random.default_rng(0).standard_normal((t, p))

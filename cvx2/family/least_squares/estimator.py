@@ -19,27 +19,39 @@ class OutputKernelRidge(
 ):
     """Ridge regression into an output kernel's feature space. On a label matrix it is LS-K.
 
-    It predicts the candidate output whose features are nearest to the regression's response.
+    It predicts the candidate output whose features are nearest to the regression's response. The
+    other parameters are as for `CVX2Classifier`.
 
     Parameters
     ----------
     alpha : float
-        The weight on |W|^2/2.
-    output_kernel : "linear", "rbf", weights (mu_1, mu_2, ...) or a function of two matrices
-        The weights give sum_d mu_d (y.z)^d, and "rbf" is exp(-|y - z|^2 / n_outputs). For
-        "rbf", outputs other than 0 and 1 are first scaled to variance 1.
+        The penalty on the weights, which multiplies |W|^2/2.
+    output_kernel : "linear", "rbf", sequence of floats or a function
+        The kernel between outputs. The weights (mu_1, mu_2, ...) give sum_d mu_d (y.z)^d, and "rbf"
+        is exp(-|y - z|^2 / n_outputs). For "rbf", outputs other than 0 and 1 are first scaled to a
+        mean variance of 1. A function takes two matrices of outputs.
     candidates : "auto", "training" or an array of outputs
-        "training" means the distinct training outputs. So does "auto", unless the output kernel
-        is linear: then every vector is a candidate, which is ordinary ridge regression.
-    kernel, kernel_gamma, degree, coef0, standardize, center, scale, constant
-        As for `CVX2Classifier`.
-    tol, time_limit
-        The solution has a closed form; a certified gap above `tol` gives a warning.
+        The outputs that `predict` chooses from. "training" means the distinct training outputs. So
+        does "auto", unless the output kernel is linear: then every vector is a candidate, which is
+        ordinary ridge regression.
+    tol : float
+        The certified relative gap to reach. The solution has a closed form, but if its gap is
+        larger than this, `fit` gives a warning.
 
     Attributes
     ----------
-    candidates_ : array with a row per candidate, or None if every vector is one
+    candidates_ : array or None
+        The candidate outputs, with a row for each, or None if every vector is a candidate.
     solution_ : Solution
+        The solution of the training problem, with its certificate.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     alpha: float = 1.0
@@ -47,7 +59,15 @@ class OutputKernelRidge(
     candidates: Any = "auto"
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train on a vector of outputs, or on a matrix with a row per point."""
+        """Solve the regression, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The outputs, as a vector or as a matrix with a row for each point.
+        """
         X, y = self._validated_for(LeastSquaresProblem, X, y, multi_output=True, y_numeric=True)
         eta = output_kernel_from(self.output_kernel)
         Y = output_rows("y", y)
@@ -80,7 +100,15 @@ class OutputKernelRidge(
         return candidates
 
     def predict(self, X: Any) -> Array:
-        """For each row, the candidate y that minimises |psi(y) - W'x|."""
+        """Return, for each row x, the candidate y that minimises |psi(y) - W'x|.
+
+        Here psi is the output kernel's feature map.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         X = self._new_rows(X)
         width = self._weights.shape[1] if self.candidates_ is None else max(self._products.shape)
         Y = np.concatenate([self._nearest(X[rows]) for rows in row_blocks(X.shape[0], width)])

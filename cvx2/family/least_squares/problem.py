@@ -1,4 +1,4 @@
-"""Ridge regression into the feature space of an output kernel, and the way back from it."""
+"""Ridge regression into the feature space of an output kernel, and its certificate."""
 
 from typing import Any
 
@@ -20,6 +20,18 @@ class LeastSquaresProblem(KernelProblem[Array, Array], model="least-squares"):
     Vectors in that space are held as combinations of psi(outputs): `outputs` are Y's distinct
     rows, or the unit vectors if the kernel is linear. `primal` holds W in that form, with a
     column for each of them, and `dual` holds the residuals.
+
+    Parameters
+    ----------
+    X : (t, n) array
+        The data, with a row for each point. It is used as given. To give a kernel in its place, use
+        `from_kernel`.
+    Y : array
+        The outputs, as a vector or as a matrix with a row for each point.
+    alpha : float
+        The penalty on the weights, which multiplies |W|^2/2.
+    output_kernel : "linear", "rbf", sequence of floats or a function
+        The kernel between outputs, as for `OutputKernelRidge`. Y is not scaled here.
     """
 
     Y: Array
@@ -51,9 +63,23 @@ class LeastSquaresProblem(KernelProblem[Array, Array], model="least-squares"):
         return self.no_weights(len(self.outputs)), np.zeros(self.targets.shape)
 
     def objective(self, A: Array) -> float:
+        """Return the objective at these weights, rounded up.
+
+        Parameters
+        ----------
+        A : array
+            The weights W, with a column for each of `outputs`.
+        """
         return float(self._value(A).upper)
 
     def objective_below(self, A: Array) -> float:
+        """Return the objective at these weights, rounded down.
+
+        Parameters
+        ----------
+        A : array
+            The weights W, with a column for each of `outputs`.
+        """
         return float(self._value(A).lower)
 
     def _value(self, A: Array) -> Ball:
@@ -64,6 +90,13 @@ class LeastSquaresProblem(KernelProblem[Array, Array], model="least-squares"):
         return (inner(residuals, residuals, Q) + size * self.alpha) / 2
 
     def bound(self, residuals: Array) -> float:
+        """Return the lower bound that these multipliers prove.
+
+        Parameters
+        ----------
+        residuals : array
+            Any estimate of psi(Y) - XW, with a column for each of `outputs`.
+        """
         Q = self.outputs_kernel
         E = Ball(residuals)
         size = self.data.dual_norm(E, Q)

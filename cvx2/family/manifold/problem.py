@@ -19,20 +19,30 @@ from cvx2.numerics.barrier import log_det
 from cvx2.numerics.definite import cholesky_room, is_exactly_psd, proves_psd, top_eigenvalue_above
 from cvx2.numerics.spectral import psd_factor, top_eigenpairs
 
-_ATTEMPTS = 6  # to raise z, each time with four times the room
+_ATTEMPTS = 6  # the most times that `bound` raises z, each time with four times the allowance
 
 
 class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
-    """Minimise L(G) - alpha tr G over PSD G with G1 = 0, where
+    """Manifold learning: minimise L(G) - alpha tr G over PSD G with G1 = 0, where
 
         L(G) = sum over edges ij of (G_ii + G_jj - 2 G_ij - d_ij)^2/2
 
-    The edges join each point to its `n_neighbors` nearest, and d holds their squared lengths
-    over `unit`, which gives them mean 1. -alpha tr G is the convex envelope of the partition
-    regulariser for every target dimension. `primal` is G, and `dual` has a weight z per edge.
+    The edges join each point to its nearest neighbours. d holds their squared lengths, divided by
+    `unit` so that their mean is 1. -alpha tr G is the convex envelope of the partition regulariser
+    for every target dimension. `primal` is G, and `dual` has a weight z for each edge.
 
-    A disconnected graph leaves the objective unbounded. It is refused, or with `join` it is
-    connected by its shortest links, with a warning.
+    Parameters
+    ----------
+    X : (t, n) array
+        The data, with a row for each point. It is used as given. To give a kernel in its place, use
+        `from_kernel`.
+    n_neighbors : int
+        The number of nearest points to which each point is joined.
+    alpha : float
+        The reward for spreading the points out.
+    join : bool
+        What to do with a disconnected graph, which would leave the objective unbounded. True
+        connects it by its shortest links, with a warning. False refuses it.
     """
 
     least = -math.inf
@@ -86,7 +96,13 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         return None
 
     def laplacian(self, z: Array) -> Array:
-        """Lap(z), for a weight z on each edge."""
+        """Return Lap(z), the Laplacian of the weighted neighbour graph.
+
+        Parameters
+        ----------
+        z : array
+            A weight for each edge.
+        """
         L = np.zeros((self.t, self.t))
         L[tuple(self.edges.T)] = -z
         L = L + L.T
@@ -94,7 +110,13 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         return L
 
     def slack(self, z: Array) -> Array:
-        """Lap(z) - alpha I on the complement of 1. The eigenvalue along 1 is set to alpha."""
+        """Return Lap(z) - alpha I, with its eigenvalue along the vector of ones set to alpha.
+
+        Parameters
+        ----------
+        z : array
+            A weight for each edge.
+        """
         S = self.laplacian(z) + 2 * self.alpha / self.t
         S.flat[:: self.t + 1] -= self.alpha
         return S
@@ -108,6 +130,13 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         return np.zeros((self.t, self.t)), np.zeros(len(self.d))
 
     def feasible(self, G: Array) -> Array:
+        """Return G made symmetric, centred and PSD.
+
+        Parameters
+        ----------
+        G : (t, t) array
+            The Gram matrix of the embedded points.
+        """
         G = (G + G.T) / 2
         # Centring twice would change only the last digits, but a saved bound would change too.
         if np.abs(G.mean(axis=0)).max() > 2 * EPS * np.abs(G).max():
@@ -118,24 +147,57 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         return (G + G.T) / 2
 
     def objective(self, G: Array) -> float:
-        """At G itself or, if that is more, after the least shift that is proved to make G PSD."""
+        """Return the objective at a result of `feasible`, rounded up.
+
+        Rounding error can leave G slightly indefinite. So this is the larger of the values at G and
+        at G + eI, for a small e that is proved to make it PSD.
+
+        Parameters
+        ----------
+        G : (t, t) array
+            The Gram matrix of the embedded points.
+        """
         e = max(0.0, top_eigenvalue_above(-G, 0.0, 0.0))
         return float(np.maximum(self._value(G).upper, self._value(G, e).upper))
 
     def objective_below(self, G: Array) -> float:
+        """Return the objective at a result of `feasible`, rounded down.
+
+        Parameters
+        ----------
+        G : (t, t) array
+            The Gram matrix of the embedded points.
+        """
         return float(self._value(G).lower)
 
     def is_feasible(self, G: Array) -> bool | None:
-        """With G1 = 0, G is PSD exactly when it is without its last row and column."""
+        """Return whether G meets the constraints exactly, or None if that takes too long to tell.
+
+        Given G1 = 0, G is PSD exactly when its block without the last row and column is PSD.
+
+        Parameters
+        ----------
+        G : (t, t) array
+            The Gram matrix of the embedded points.
+        """
         symmetric = np.array_equal(G, G.T)
         return symmetric and not any(map(math.fsum, G)) and is_exactly_psd(G[:-1, :-1])
 
     def unrepaired(self, G: Array, point: Array) -> Bracket:
+        """Return bounds on the objective's formula at G, before any repair.
+
+        Parameters
+        ----------
+        G : (t, t) array
+            The Gram matrix of the embedded points.
+        point : (t, t) array
+            The result of `feasible` for G. This model does not need it.
+        """
         value = self._value((G + G.T) / 2)
         return Bracket(float(value.lower), float(value.upper))
 
     def _value(self, G: Array, e: float = 0.0) -> Ball:
-        """At G + eI, centred."""
+        """The objective at G + eI, after that matrix is centred."""
         i, j = self.edges.T
         t = self.t
         residuals = (Ball(G[i, i]) - G[i, j]) + (Ball(G[j, j]) - G[i, j]) + 2 * e - self._exact_d
@@ -143,7 +205,13 @@ class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
         return (residuals * residuals).sum() / 2 - trace * self.alpha
 
     def bound(self, z: Array) -> float:
-        """-|z|^2/2 - z'd, once z is raised far enough for Lap(z) - alpha I to be proved PSD."""
+        """Return -|z|^2/2 - z'd, once z is raised until Lap(z) - alpha I is proved PSD.
+
+        Parameters
+        ----------
+        z : array
+            A weight for each edge.
+        """
         for attempt in range(_ATTEMPTS):
             # An entry of the slack sums at most t weights, and takes three more roundings.
             degree = -self.laplacian(-np.abs(z)).diagonal().min()

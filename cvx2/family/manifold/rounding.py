@@ -20,9 +20,10 @@ def partition_loss(problem: ManifoldProblem, G: Array, m: int) -> float:
 
 
 def refined(problem: ManifoldProblem, G: Array, m: int) -> tuple[Array, float]:
-    """Coordinates in m dimensions, and the partition loss of the Gram matrix they are cut from.
+    """Return coordinates in m dimensions, and the partition loss of their source Gram matrix.
 
-    That is G, or a local descent from G's leading eigenvectors if it ends lower.
+    That matrix is G, or the result of a local descent from G's leading eigenvectors if its loss is
+    lower.
     """
     start = embed(G, m + _SPARE_COLUMNS)
     B = incidence(problem.edges, problem.t)
@@ -46,7 +47,7 @@ def refined(problem: ManifoldProblem, G: Array, m: int) -> tuple[Array, float]:
 
 
 def interpolated(problem: ManifoldProblem, V: Array, Z: Matrix, size: int) -> Array:
-    """V at points that are given as features, or as kernel values against the training points.
+    """Interpolate V at new points Z, given as features or as kernel values.
 
     With x_0 the nearest of `size` neighbours, w minimises |x - x_0 - sum_i w_i (x_i - x_0)|^2
     plus a ridge, and the result is v_0 + sum_i w_i (v_i - v_0).

@@ -9,7 +9,7 @@ from cvx2.numerics.barrier import central_path, definite_inverse, log_det
 
 
 class _Barrier:
-    """Minus the dual: |z|^2/2 + z'd, with the slack held definite."""
+    """The negated dual objective, |z|^2/2 + z'd, with a log barrier that keeps the slack PSD."""
 
     def __init__(self, problem: ManifoldProblem) -> None:
         self.problem = problem

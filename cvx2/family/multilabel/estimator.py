@@ -32,30 +32,41 @@ _FOLD_TOL = 0.01
 class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, SolvingEstimator):
     """Multi-label classifier: CSRL with the linear output kernel, and LM-K with any other.
 
-    A label is on where its score passes a learned threshold. `fit` takes a 0/1 matrix with a
-    column per label, or else a vector of classes, in which case `predict` gives the best one.
+    A label is on where its score passes a learned threshold. The other parameters are as for
+    `CVX2Classifier`.
 
     Parameters
     ----------
     alpha : float
-        The weight on half the squared norm of the scores and the threshold.
-    output_kernel : "linear", weights (mu_1, mu_2, ...) or a function of two 0/1 matrices
-        The weights give sum_d mu_d (y.z)^d. A function must be positive semidefinite, zero on
-        disjoint label sets and positive on others, which is checked.
+        The penalty on half the squared norm of the weights, which give the scores and the
+        threshold.
+    output_kernel : "linear", sequence of floats or a function
+        The kernel between label sets. The weights (mu_1, mu_2, ...) give sum_d mu_d (y.z)^d. A
+        function takes two 0/1 matrices. It must be positive semidefinite, zero on disjoint label
+        sets and positive on others, which is checked.
     threshold : "held-out", "count" or "learned"
-        The learned one aims at getting a row's whole label set right, and turns few labels on.
-        "count" shifts it until the training rows get as many labels as they have. "held-out" does
-        so with scores from cross-validation, which are like those of new rows.
-    kernel : as for `CVX2Classifier`
-        With many labels, the loss is often least for linear scores of 0, so the default is "rbf".
-
-    The other parameters are those of `CVX2Classifier`.
+        How the threshold is set. "learned" keeps the one from training, which aims at getting a
+        row's whole label set right, and turns few labels on. "count" shifts it until the number of
+        labels predicted on the training rows equals the number of true labels. "held-out" does the
+        same with scores from cross-validation, which are like those of new rows.
+    kernel : str or function
+        The input kernel, as for `CVX2Classifier` but without "auto". The default is "rbf", because
+        with many labels the best linear scores are often all 0.
 
     Attributes
     ----------
     classes_ : array
         The classes, or the column numbers of a label matrix.
     solution_ : Solution
+        The solution of the training problem, with its certificate.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     alpha: float = 1.0
@@ -64,7 +75,15 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
     kernel: KernelName = "rbf"
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train on a label matrix, or on a vector of classes."""
+        """Train, set the threshold, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array or sparse matrix
+            A 0/1 matrix with a column for each label, or a vector of classes.
+        """
         X, y = self._validated_for(MultilabelProblem, X, y, multi_output=True)
         threshold = choice("threshold", self.threshold, ("held-out", "count", "learned"))
         if y.shape[1:] == (1,):
@@ -95,9 +114,10 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
         return self
 
     def _held_out_scores(self, problem: MultilabelProblem) -> Array:
-        """Each row's scores under the model of the other folds, standardised by that model's own.
+        """Return each row's scores under a model that was trained on the other folds.
 
-        Their size differs much from fold to fold where the loss is nearly flat.
+        They are standardised by that model's scores on its own training rows, because the size of
+        the scores differs much from fold to fold where the loss is nearly flat.
         """
         scores = np.zeros(problem.Y.shape)
         folds = np.arange(problem.t) % _FOLDS
@@ -110,12 +130,26 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
         return scores
 
     def decision_function(self, X: Any) -> Array:
-        """Each label's score less the threshold. For a vector of two classes, their difference."""
+        """Return each label's score less the threshold.
+
+        If y was a vector of two classes, return the second class's score less the first's.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         scores = self._responses(X) - self._shift
         return decisions(scores) if self._label_type is None else scores
 
     def predict(self, X: Any) -> Array:
-        """A dense 0/1 matrix of labels, or a class for each row, as `fit` was given."""
+        """Return a dense 0/1 matrix of labels or, if y was a vector, each row's best class.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         scores = self._responses(X)
         if self._label_type is None:
             return self.classes_[scores.argmax(axis=1)]

@@ -24,9 +24,21 @@ class MultilabelProblem(SignedProblem, model="multilabel"):
 
     Row i of D is >= 0 on the atoms inside its label set, <= 0 on those outside and 0 elsewhere,
     and each of the two parts has mass at most 1. The linear eta gives CSRL, for which the single
-    labels are atoms enough.
+    labels are the only atoms needed.
 
     `dual` is D. `primal` has a column of weights per atom: see `label_weights`.
+
+    Parameters
+    ----------
+    X : (t, n) array
+        The data, with a row for each point. It is used as given. To give a kernel in its place, use
+        `from_kernel`.
+    Y : array or sparse matrix
+        The labels, as a 0/1 matrix with a row for each point.
+    alpha : float
+        The penalty on half the squared norm of the weights.
+    output_kernel : "linear", sequence of floats or a function
+        The kernel eta between label sets, as for `OutputKernelClassifier`.
     """
 
     Y: Array
@@ -58,7 +70,13 @@ class MultilabelProblem(SignedProblem, model="multilabel"):
         )
 
     def label_weights(self, primal: Array) -> Array:
-        """Weights with a column per label, which is on where their response is positive."""
+        """Return weights with a column for each label. A label is on if its response is positive.
+
+        Parameters
+        ----------
+        primal : array
+            A solution's `primal`, which has a column for each atom.
+        """
         assert self.outputs_kernel is not None
         return primal @ self.outputs_kernel.matrix[:, : self.Y.shape[1]]
 

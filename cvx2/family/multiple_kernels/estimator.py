@@ -72,29 +72,48 @@ class _MultipleKernels(FeatureSpace, SolvingEstimator):
 class MultipleKernelRegressor(RegressorMixin, _MultipleKernels):
     """Kernel ridge regression on a weighted sum of kernels, with the weights learned too.
 
+    y is first scaled to a mean square of 1, so its units do not matter. `center`, `scale` and
+    `constant` act on each kernel, and `center` also centres y. The other parameters are as for
+    `CVX2Classifier`.
+
     Parameters
     ----------
     kernels : list
-        Each entry is "linear", "rbf", "poly", a function of two matrices of rows, or a dict of
-        `kernel`, `kernel_gamma`, `degree`, `coef0` and `columns` (those of X that it sees).
+        The kernels to combine. Each entry is "linear", "rbf", "laplacian", "poly", a function of
+        two matrices of rows, or a dict. A dict may set `kernel`, `kernel_gamma`, `degree`, `coef0`
+        and `columns`, the positions of the columns of X that this kernel sees.
     beta : float
-        The weight on half the function's squared norm.
+        The penalty on half the squared norm of the fitted function.
     gamma : float
-        The price of a unit of kernel weight, in the units of the loss. More gives fewer kernels.
-        The regressor first scales y to a mean square of 1, so its units do not matter.
-    standardize, center, scale, constant
-        As for `CVX2Classifier`, on each kernel. `center` also centres y.
-    tol, time_limit
-        The certified relative gap at which training stops, and the seconds allowed.
+        The price of a unit of kernel weight, in the units of the loss. A larger gamma keeps fewer
+        kernels.
 
     Attributes
     ----------
-    kernel_weights_ : array of one weight from 0 to 1 per kernel
+    kernel_weights_ : array
+        The weight of each kernel, from 0 to 1.
     solution_ : Solution
+        The solution of the training problem, with its certificate.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train under the squared loss."""
+        """Train under the squared loss, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The target of each row.
+        """
         X, y = self._validated_for(MultipleKernelProblem, X, y, y_numeric=True)
         self._mean = float(np.mean(y)) if self.center else 0.0
         y = np.zeros(len(y)) if self.center and np.ptp(y) == 0 else y - self._mean
@@ -102,18 +121,71 @@ class MultipleKernelRegressor(RegressorMixin, _MultipleKernels):
         return self._train(X, y / self._unit, "squared")
 
     def predict(self, X: Any) -> Array:
-        """The fitted function at each row."""
+        """Return the predicted target of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return self._responses(X) * self._unit + self._mean
 
 
 class MultipleKernelClassifier(BinaryClassifierMixin, _MultipleKernels):
-    """The two-class SVM on a weighted sum of kernels. See `MultipleKernelRegressor`."""
+    """The two-class SVM on a weighted sum of kernels, with the weights learned too.
+
+    `center`, `scale` and `constant` act on each kernel. The other parameters are as for
+    `CVX2Classifier`.
+
+    Parameters
+    ----------
+    kernels : list
+        The kernels to combine. Each entry is "linear", "rbf", "laplacian", "poly", a function of
+        two matrices of rows, or a dict. A dict may set `kernel`, `kernel_gamma`, `degree`, `coef0`
+        and `columns`, the positions of the columns of X that this kernel sees.
+    beta : float
+        The penalty on half the squared norm of the fitted function.
+    gamma : float
+        The price of a unit of kernel weight, in the units of the loss. A larger gamma keeps fewer
+        kernels.
+
+    Attributes
+    ----------
+    classes_ : (2,) array
+        The two class labels, in sorted order.
+    kernel_weights_ : array
+        The weight of each kernel, from 0 to 1.
+    solution_ : Solution
+        The solution of the training problem, with its certificate.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train under the hinge loss."""
+        """Train under the hinge loss, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The class of each row. There must be exactly two classes.
+        """
         X, y = self._validated_for(MultipleKernelProblem, X, y)
         return self._train(X, self._signs(y), "hinge")
 
     def decision_function(self, X: Any) -> Array:
-        """The score of each row: positive means `classes_[1]`."""
+        """Return the score of each row. A positive score means `classes_[1]`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         return self._responses(X)

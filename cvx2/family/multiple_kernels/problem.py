@@ -23,8 +23,10 @@ from cvx2.numerics.data import Kernel
 
 
 class Combination(NamedTuple):
-    mu: Array  # a weight for each kernel
-    c: Array  # the function is sum_j mu_j k_j(x)'c
+    """A primal point of `MultipleKernelProblem`."""
+
+    mu: Array  #: The weight of each kernel.
+    c: Array  #: The coefficients of the fitted function, which is sum_j mu_j k_j(x)'c.
 
 
 class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-kernels"):
@@ -35,6 +37,19 @@ class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-ker
     L is half the squared error, or the hinge loss for y of -1 and 1. The talk leaves the penalty
     on mu open; with gamma = 0, mu = 1 is always optimal. `primal` is (mu, c), for which
     v_j = mu_j F_j'c, and `dual` is a vector that equals beta c at the optimum.
+
+    Parameters
+    ----------
+    kernels : sequence of (t, t) arrays
+        The kernels K_j between the training points. Each must be PSD.
+    y : (t,) array
+        The target of each point. For the hinge loss it is -1 or 1.
+    loss : "squared" or "hinge"
+        The loss L.
+    beta : float
+        The penalty on half the squared norm of the fitted function.
+    gamma : float
+        The price of a unit of kernel weight. It may be 0.
     """
 
     kernels: Array
@@ -61,7 +76,15 @@ class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-ker
 
     @classmethod
     def require_kernels(cls, count: int, t: int) -> None:
-        """Refuse a stack that would be too large."""
+        """Raise `SizeError` if this many kernels of this size are past the limits.
+
+        Parameters
+        ----------
+        count : int
+            The number of kernels.
+        t : int
+            The number of points.
+        """
         cls.require_size(t)
         require_entries("the stack of kernels", (count, t, t), "use fewer points or kernels")
 
@@ -87,9 +110,23 @@ class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-ker
         return Combination(np.clip(primal.mu, 0, 1), primal.c)
 
     def objective(self, primal: Combination) -> float:
+        """Return the objective at a feasible point, rounded up.
+
+        Parameters
+        ----------
+        primal : Combination
+            The point (mu, c), as `feasible` returns it.
+        """
         return float(self._value(primal, up=True).upper)
 
     def objective_below(self, primal: Combination) -> float:
+        """Return the objective at a feasible point, rounded down.
+
+        Parameters
+        ----------
+        primal : Combination
+            The point (mu, c), as `feasible` returns it.
+        """
         return float(self._value(primal, up=False).lower)
 
     def unrepaired(self, primal: Combination, point: Combination) -> Bracket:
@@ -107,6 +144,13 @@ class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-ker
         return loss + (f * c).sum() * self.beta / 2 + Ball(mu).sum() * self.gamma
 
     def bound(self, c: Array) -> float:
+        """Return the lower bound that these multipliers prove.
+
+        Parameters
+        ----------
+        c : (t,) array
+            A multiplier for each point.
+        """
         if self.loss == "hinge":
             c = self.y * np.clip(self.y * c, 0, 1)
         excess = (self._responses(c) * c).sum(axis=1) / (2 * self.beta) - self.gamma

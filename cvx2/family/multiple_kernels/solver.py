@@ -10,16 +10,19 @@ from cvx2.numerics.arrays import Array
 from cvx2.numerics.barrier import central_path, smooth_hinge
 from cvx2.numerics.factors import LONGEST, shrinkage
 
-_SNAP = 0.01  # a weight this near to 0 or 1 is also tried there
+_SNAP = 0.01  # a weight this near to 0 or 1 is also tried at exactly 0 or 1
 
 
 class _Barrier:
-    """Minus the dual, with each (c'K_j c/(2 beta) - gamma)+ smoothed. Its slope is mu_j."""
+    """The negated dual objective, with each term (c'K_j c/(2 beta) - gamma)+ smoothed.
+
+    The slope of the smoothed term j is the kernel weight mu_j.
+    """
 
     def __init__(self, problem: MultipleKernelProblem) -> None:
         self.problem = problem
         self.hinge = problem.loss == "hinge"
-        # By size, so that not even rounding depends on the order in which they were given.
+        # Sort the kernels by trace, so that not even rounding depends on their given order.
         self.order = np.argsort(problem.kernels.trace(axis1=1, axis2=2), kind="stable")
         self.kernels = problem.kernels[self.order]
 

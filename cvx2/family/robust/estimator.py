@@ -34,7 +34,7 @@ def robust_scale(values: Array) -> tuple[Array, Array]:
 
 
 def _target_scale(y: Array) -> tuple[float, float]:
-    """If nearly all targets coincide, the nearest other one gives the unit."""
+    """Return y's centre and unit. If nearly all targets coincide, the next one sets the unit."""
     centre, unit = robust_scale(y)
     deviations = np.abs(y - centre)
     if deviations.any() and not np.quantile(deviations, 0.9, method="lower"):
@@ -51,44 +51,57 @@ def _standardised(values: Array, scale: tuple[Any, Any]) -> Array:
 class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
     """Regression under the bounded loss J(u) = sum_i min(1, r_i^2 + alpha |u|^2/2) (CvxBndL2).
 
-    r_i is point i's residual over `sigma`. A convex relaxation gives each point an inlier weight
-    and proves a lower bound on J; the weights are then rounded to a predictor.
+    r_i is point i's residual divided by `sigma`. A convex relaxation gives each point an inlier
+    weight, and proves a lower bound on J. The weights are then rounded to a predictor. The other
+    parameters are as for `CVX2Classifier`.
 
     Parameters
     ----------
     alpha : float
-        The weight on |u|^2/2, which every inlier pays: a useful fit has alpha |u|^2/2 well
-        below 1.
+        The penalty on |u|^2/2, which is part of every inlier's term. In a useful fit, alpha |u|^2/2
+        is well below 1.
     sigma : float or "auto"
         The largest residual of an inlier, in the units of y. If the noise level is known, take
-        three times that. "auto" is five to ten times an estimate, and at most twice y's scale.
-    rounding : "alternate" or "refit"
-        "alternate" descends on J from several roundings of the weights, and its fit is bounded
-        wherever the points lie. "refit" is the talk's single weighted fit, which one point far
-        out in x can still pull without limit.
-    kernel, kernel_gamma, degree, coef0
-        As for `CVX2Classifier`, except that "scale" means 1/n_features: no variance is taken.
+        three times that. "auto" is five to ten times an estimate of the noise level, and at most
+        twice the scale of y.
+    kernel_gamma : float, "scale" or "auto"
+        The kernel's coefficient, as for `CVX2Classifier`, except that "scale" means 1/n for n
+        features and does not use the variance of X.
     standardize : bool
-        Centre y and X's columns on their medians, and divide by their median absolute deviations
-        (scaled to a normal's deviation). A precomputed kernel is left as it is.
+        Whether to centre y and X's columns on their medians, and divide them by their median
+        absolute deviations, which are scaled to estimate a normal's standard deviation. A
+        precomputed kernel is left as it is.
     constant : bool
-        Append a constant feature 1.
-    tol, time_limit
-        The certified gap of the relaxation, and the seconds allowed for it.
+        Whether to append a feature that is always 1, which serves as an intercept.
+    rounding : "alternate" or "refit"
+        How the inlier weights become a predictor. "alternate" descends on J from several roundings
+        of the weights, and its fit is bounded wherever the points lie. "refit" is the talk's single
+        weighted fit, which one point far out in x can still pull without limit.
 
     Attributes
     ----------
     sigma_ : float
         The sigma that was used, in the units of y.
+    inlier_mask_ : (t,) array of bool
+        True for the points whose term of J is below 1 in the fitted model.
+    coef_ : (n,) array
+        The weight of each feature, in the units of X and y. It is set only for the linear kernel.
+    intercept_ : float
+        The intercept, in the units of y. It is set only for the linear kernel.
     inlier_weights_ : (t,) array
-        The relaxation's weights p, from 0 to 1.
-    inlier_mask_ : (t,) booleans
-        The points whose term of J is below 1 in the fitted model.
+        The relaxation's inlier weights p, from 0 to 1.
     loss_ : float
-        J of the fitted model. No model has a J below `solution_.lower_bound`.
-    coef_, intercept_
-        In the units of X and y. Only for the linear kernel.
+        The value of J for the fitted model. No model has a J below `solution_.lower_bound`.
     solution_ : Solution
+        The solution of the relaxation, with its certificate.
+    standardize_ : bool
+        Whether each column was given a scale of its own.
+    left_out_ : dict
+        The columns of a DataFrame that are not used, each with the reason.
+    n_features_in_ : int
+        The number of columns of X in `fit`.
+    feature_names_in_ : array of str
+        The names of those columns. It is set only if X had names.
     """
 
     _POSITIONAL: ClassVar[bool] = True
@@ -100,7 +113,15 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
     constant: bool = True
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Solve the relaxation and round it."""
+        """Find the inliers, fit the model to them, and return the estimator.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The training data, with a row for each point.
+        y : array
+            The target of each row.
+        """
         X, y = self._validated_for(RobustProblem, X, y, y_numeric=True)
         choice("rounding", self.rounding, ("alternate", "refit"))
         require_entries("X", X.shape, "use fewer columns, or a precomputed kernel")
@@ -140,7 +161,7 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         if self.kernel_gamma in ("scale", None):
             settings["kernel_gamma"] = "auto"
         self._inputs, Z = fit_inputs(X, **settings)
-        if self._inputs.shift is not None:  # by the mean, which follows an outlier
+        if self._inputs.shift is not None:  # that shift is the mean, which an outlier can move
             self._inputs = replace(self._inputs, shift=None, rows=X)
             Z = self._inputs.transform(X)
         kind = X.dtype if is_precomputed(self.kernel) and X.dtype.kind == "f" else float
@@ -168,7 +189,13 @@ class RobustRegressor(RegressorMixin, KernelChoice, SolvingEstimator):
         return best_of_starts(problem, self.inlier_weights_, 1.0 * core(problem))
 
     def predict(self, X: Any) -> Array:
-        """The fitted function at each row."""
+        """Return the predicted target of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame
+            The rows, with the same columns as in `fit`.
+        """
         X = self._new_rows(X)
         if self._inputs.explicit:
             return X @ self.coef_ + self.intercept_

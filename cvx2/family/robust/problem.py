@@ -22,8 +22,10 @@ from cvx2.numerics.spectral import psd_factor
 
 
 class RobustDual(NamedTuple):
-    v: Array  # minus twice the residuals
-    w: Array  # for p = M1
+    """The multipliers of `RobustProblem`."""
+
+    v: Array  #: A multiplier for each point. At the optimum it is minus twice the residual.
+    w: Array  #: The multipliers of p = M1.
 
 
 class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
@@ -34,6 +36,16 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
 
     X and y are used as given, so divide both by the largest residual that an inlier may have.
     `primal` is M, whose row sums are the relaxed inlier weights, and `dual` is (v, w).
+
+    Parameters
+    ----------
+    X : (t, n) array
+        The data, with a row for each point. It is used as given. To give a kernel in its place, use
+        `from_kernel`.
+    y : (t,) array
+        The target of each point.
+    alpha : float
+        The penalty on |u|^2/2, which is part of every inlier's term.
     """
 
     floor = 0.01  # an outlier costs 1, and the optimum is 0 for y = 0
@@ -45,7 +57,7 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
 
     @cached_property
     def kernel(self) -> Ball:
-        """K, entry by entry."""
+        """The input kernel K, with a bound on the rounding error of each entry."""
         return self.data.kernel()
 
     def trivial(self) -> tuple[Array, RobustDual]:
@@ -67,6 +79,13 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         return bool(within) and proves_psd(block, self._margin)
 
     def feasible(self, M: Array) -> Array:
+        """Return M if it is proved feasible, and otherwise a feasible matrix near it.
+
+        Parameters
+        ----------
+        M : (t, t) array
+            The relaxation's variable, whose row sums are the inlier weights.
+        """
         if self._is_inside(M):
             return M
         used = np.ix_(*2 * [M.diagonal() > 0])
@@ -86,18 +105,51 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         return M
 
     def objective(self, M: Array) -> float:
+        """Return the objective at M, rounded up, or infinity unless M is proved feasible.
+
+        Parameters
+        ----------
+        M : (t, t) array
+            The relaxation's variable, whose row sums are the inlier weights.
+        """
         return self._value(M, self._z(M), self._margin).upper if self._is_inside(M) else math.inf
 
     def objective_below(self, M: Array) -> float:
+        """Return the objective at a feasible M, rounded down.
+
+        Parameters
+        ----------
+        M : (t, t) array
+            The relaxation's variable, whose row sums are the inlier weights.
+        """
         return self._value(M, self._z(M), 0.0).lower
 
     def is_feasible(self, M: Array) -> bool | None:
-        """`fsum` rounds once, so its sign is exact."""
+        """Return whether M meets the constraints exactly, or None if that takes too long to tell.
+
+        The sums are taken with `math.fsum`, which rounds only once, so their signs are exact.
+
+        Parameters
+        ----------
+        M : (t, t) array
+            The relaxation's variable, whose row sums are the inlier weights.
+        """
         excess = max(math.fsum([*row, -1.0]) for row in (*M, M.diagonal()))
         return excess <= 0 <= min(map(math.fsum, M)) and is_exactly_psd(M)
 
     def unrepaired(self, M: Array, point: Array) -> Bracket:
-        """Where B is singular or indefinite, only the repaired point gives a good z."""
+        """Return bounds on the objective's formula at M, before any repair.
+
+        The bounds need an estimate of z = B^-1 (p o y), where B = D(p) + (2/alpha) K o M. If B is
+        singular or indefinite, only the repaired point gives a good estimate, so both are tried.
+
+        Parameters
+        ----------
+        M : (t, t) array
+            The relaxation's variable, whose row sums are the inlier weights.
+        point : (t, t) array
+            The result of `feasible` for M.
+        """
         one, other = (self._value(M, self._z(each), 0.0) for each in (M, point))
         return Bracket(np.fmax(one.lower, other.lower), np.fmin(one.upper, other.upper))
 
@@ -134,8 +186,16 @@ class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
         return Bracket(float(value.lower), float(upper))
 
     def bound(self, dual: RobustDual) -> float:
-        """t - rho - sum (q)+, with q = 1 + w + v o y + v o v/4, and the least rho >= 0 for which
-        rho I + sym(w1') - D(v)KD(v)/(2 alpha) is proved PSD."""
+        """Return the lower bound t - rho - sum (q)+ that these multipliers prove.
+
+        Here q = 1 + w + v o y + v o v/4, and rho >= 0 is the least number for which rho I +
+        sym(w1') - D(v)KD(v)/(2 alpha) is proved PSD.
+
+        Parameters
+        ----------
+        dual : RobustDual
+            The multipliers (v, w).
+        """
         v, w = dual
         S, error = self.data.dual_gram(sparse.diags_array(v, format="csr"))
         S /= 2 * self.alpha

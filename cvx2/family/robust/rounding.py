@@ -1,4 +1,4 @@
-"""Local fits under the bounded loss J: from relaxed inlier weights, and to find the noise level."""
+"""Local fits under the bounded loss J, which round inlier weights and find the noise level."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,8 +13,10 @@ from cvx2.numerics.arrays import Array
 _THRESHOLDS = (0.5, 0.9, 0.99)
 _MAX_ALTERNATIONS = 100
 
-_SIGMAS = 2.0 ** np.arange(1, -14, -1)  # over the scale of y
-_DEVIATIONS = 5.0  # real residuals have heavy tails, and at 3 good points are lost
+_SIGMAS = 2.0 ** np.arange(1, -14, -1)  # the sigmas to try, as multiples of the scale of y
+# sigma is at least this many times the noise level; at 3, the heavy tails of real residuals lose
+# good points
+_DEVIATIONS = 5.0
 _FOLDS = 5
 _RANDOM_STARTS = 30
 _STEPS = 8
@@ -87,10 +89,11 @@ def best_of_starts(problem: RobustProblem, p: Array, *others: Array) -> Fit:
 
 
 def inlier_scale(unit: RobustProblem, spread: float) -> float:
-    """A sigma for data that `unit` states with sigma = 1, and whose y has this scale.
+    """Choose sigma. `unit` is the problem with sigma = 1, and `spread` is the scale of its y.
 
-    It is the least that holds the residuals of its own fit, and at which the penalty, which
-    every inlier pays, leaves them half of their room.
+    The choice is the least sigma that covers the held-out residuals of its own fit. It must also be
+    large enough that the penalty, which is part of every inlier's term, is below half of an
+    outlier's cost.
     """
     best, *others = spread * _SIGMAS
     kept = core(unit, spread / 10)
@@ -109,7 +112,7 @@ def inlier_scale(unit: RobustProblem, spread: float) -> float:
 
 
 def core(unit: RobustProblem, sigma: float = 1.0) -> Array:
-    """The mask of just over half of the points, on which a fit is closest, found locally."""
+    """Return a mask of just over half of the points, which a local search finds easiest to fit."""
     problem = _penalised(unit, sigma)
     size = unit.t // 2 + 1
 
@@ -142,7 +145,10 @@ def _penalised(unit: RobustProblem, sigma: float) -> RobustProblem:
 
 
 def _held_out(problem: RobustProblem, kept: Array) -> Array:
-    """Each point's residual under a fit to other kept points, since a kernel can fit its own."""
+    """Return each point's residual under a fit to the kept points of the other folds.
+
+    A kernel can fit its own training points closely, so their residuals would be too small.
+    """
     folds = np.cumsum(kept) % _FOLDS
     residuals = np.empty(problem.t)
     for fold in range(_FOLDS):

@@ -9,7 +9,7 @@ from cvx2.family.robust.problem import RobustDual, RobustProblem
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.barrier import Centre, central_path, definite_inverse, log_det, smooth_hinge
 
-_HUGE = 1e3  # the size of a point, in units of an inlier's residual
+_HUGE = 1e3  # a point counts as huge above this size, in units of an inlier's largest residual
 
 
 class _Barrier:

@@ -29,10 +29,24 @@ class SignedProblem(KernelProblem[Array, Array]):
         return self.no_weights(self.signs.shape[1]), np.zeros(self.signs.shape)
 
     def objective(self, A: Array) -> float:
+        """Return the primal objective at these weights, rounded up.
+
+        Parameters
+        ----------
+        A : array
+            The weights, in the form of a solution's `primal`.
+        """
         shortfalls, cost = self._terms(A)
         return float((cost + total_above(self._losses(shortfalls.upper))).upper)
 
     def objective_below(self, A: Array) -> float:
+        """Return the primal objective at these weights, rounded down.
+
+        Parameters
+        ----------
+        A : array
+            The weights, in the form of a solution's `primal`.
+        """
         shortfalls, cost = self._terms(A)
         return float((cost + Ball(self._losses(shortfalls.lower)).sum()).lower)
 
@@ -47,6 +61,13 @@ class SignedProblem(KernelProblem[Array, Array]):
         return np.array([shortfalls.max(axis=1, where=sign == C, initial=0.0) for sign in (1, -1)])
 
     def bound(self, D: Array) -> float:
+        """Return the lower bound that these multipliers prove, once they are made feasible.
+
+        Parameters
+        ----------
+        D : array
+            The multipliers, in the form of a solution's `dual`.
+        """
         C = self.signs
         up, down = (margins.within_unit_mass((D * s).clip(0) * (s == C)) for s in (1, -1))
         size = self.data.dual_norm(up - down, self.outputs_kernel)
@@ -60,6 +81,16 @@ class SVMProblem(SignedProblem, model="svm"):
 
     `primal` is w and `dual` is y o b, each as a column. At the optimum w = X'(y o b)/alpha; the
     slide drops y and alpha.
+
+    Parameters
+    ----------
+    X : (t, n) array
+        The data, with a row for each point. It is used as given. To give a kernel in its place, use
+        `from_kernel`.
+    y : (t,) array
+        The label of each point, which is -1 or 1.
+    alpha : float
+        The penalty on the weights, which multiplies |w|^2/2.
     """
 
     y: Array
@@ -95,7 +126,13 @@ class ClassProblem(KernelProblem[Array, Array]):
         self.set_fields(y=y, classes=classes, Y=Y, alpha=weight("alpha", alpha))
 
     def output_form(self, dual: Array) -> Array:
-        """The stochastic t x t matrix O of the output-kernel form, for which OY = Y - dual."""
+        """Return the stochastic t x t matrix O of the output-kernel form, with OY = Y - dual.
+
+        Parameters
+        ----------
+        dual : array
+            A solution's `dual`, which has a column for each of `classes`.
+        """
         require_entries("O", (self.t, self.t), "work with OY, which is Y - dual")
         return (self.Y - dual) / self.Y.sum(axis=0) @ self.Y.T
 
@@ -103,9 +140,23 @@ class ClassProblem(KernelProblem[Array, Array]):
         return self.no_weights(len(self.classes)), np.zeros(self.Y.shape)
 
     def objective(self, W: Array) -> float:
+        """Return the objective at these weights, rounded up.
+
+        Parameters
+        ----------
+        W : array
+            The weights, with a column for each of `classes`.
+        """
         return float(self._value(W, self.loss.above).upper)
 
     def objective_below(self, W: Array) -> float:
+        """Return the objective at these weights, rounded down.
+
+        Parameters
+        ----------
+        W : array
+            The weights, with a column for each of `classes`.
+        """
         return float(self._value(W, self.loss.below).lower)
 
     def _value(self, W: Array, losses: Callable[[Ball, Array], Array]) -> Ball:
@@ -115,6 +166,13 @@ class ClassProblem(KernelProblem[Array, Array]):
         )
 
     def bound(self, D: Array) -> float:
+        """Return the lower bound that these multipliers prove, once they are made feasible.
+
+        Parameters
+        ----------
+        D : array
+            The multipliers Y - P, with a column for each of `classes`.
+        """
         wrong = margins.within_unit_mass((-D).clip(0) * (1 - self.Y))
         size = self.data.dual_norm(margins.residual_ball(wrong, self.Y))
         return float(
@@ -128,6 +186,16 @@ class MulticlassProblem(ClassProblem, model="multiclass"):
         min alpha |W|^2/2 + sum_i [max_c (1 - Y_ic + Z_ic) - Z_i.Y_i]  =  max t - <P, Y> - q(P)
 
     over stochastic P. `primal` is W and `dual` is Y - P, with a column for each of `classes`.
+
+    Parameters
+    ----------
+    X : (t, n) array
+        The data, with a row for each point. It is used as given. To give a kernel in its place, use
+        `from_kernel`.
+    y : (t,) array
+        The class of each point, as a whole number. There must be at least two classes.
+    alpha : float
+        The penalty on the weights, which multiplies |W|^2/2.
     """
 
     loss = Hinge()
@@ -139,6 +207,16 @@ class LogisticProblem(ClassProblem, model="logistic"):
         min alpha |W|^2/2 + sum_i [log sum_c exp Z_ic - Z_i.Y_i]  =  max entropy(P) - q(P)
 
     over stochastic P. `primal` is W and `dual` is Y - P, with a column for each of `classes`.
+
+    Parameters
+    ----------
+    X : (t, n) array
+        The data, with a row for each point. It is used as given. To give a kernel in its place, use
+        `from_kernel`.
+    y : (t,) array
+        The class of each point, as a whole number. There must be at least two classes.
+    alpha : float
+        The penalty on the weights, which multiplies |W|^2/2.
     """
 
     loss = Softmax()

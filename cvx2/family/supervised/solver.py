@@ -17,17 +17,17 @@ from cvx2.numerics.factors import LONGEST, factor, kernel_factor
 from cvx2.numerics.lbfgs import minimise
 from cvx2.numerics.simplex_qp import Block, Simplices
 
-_QUIET_ITERATIONS = 100  # the most that pass between two certificates
+_QUIET_ITERATIONS = 100  # the most iterations between two certificates
 # A row of very large norm has its margin widened by this share of tol, in its shrunk units: the
 # least violation would otherwise be multiplied by its length.
 _CLEARANCE = 1e-3
 
 _MAX_ROUNDS = 200
-_GROWTH = 2.0  # of a shrunk row's length in the search, from one round to the next
+_GROWTH = 2.0  # the factor by which a shrunk row is lengthened in each round
 
 
 def signed(problem: SignedProblem, best: Best) -> Candidates:
-    """A row of D has a simplex for each of its two signs."""
+    """Solve a `SignedProblem` by ADMM. A row of D has a simplex for each of its two signs."""
     C = problem.signs
     Q = problem.outputs_kernel
 
@@ -45,9 +45,10 @@ def admm(
     feasible: Callable[[Array], Simplices],
     tol: float,
 ) -> Candidates:
-    """G is a factor of the output kernel, and `feasible` gives D's set from the masses of its rows.
+    """Yield candidates from `simplex_qp.iterates`, for the linear term C.
 
-    The method's own bracket says when an iterate is worth the certificate's time.
+    G is a factor of the output kernel. `feasible` takes the masses of D's rows, and gives the set
+    that D lies in. ADMM's own bracket decides when an iterate is worth certifying.
     """
     made = factor(problem.data, problem.alpha, LONGEST)
     shrink = made.shrink[:, None]
@@ -70,7 +71,7 @@ def admm(
 
 
 def hinge(problem: MulticlassProblem, best: Best) -> Candidates:
-    """A row of D is Y's, less a point of the simplex."""
+    """Solve the multi-class SVM by ADMM. A row of D is Y's row, less a point of the simplex."""
 
     def feasible(totals: Array) -> Simplices:
         return Simplices((Block(sign=-1, total=totals),), offset=problem.Y * totals)

@@ -1,4 +1,7 @@
-"""Problems out to solvers in any language, and answers back in. The suffix picks the format."""
+"""Writing problems for solvers in any language, and reading their answers.
+
+A file's suffix chooses its format.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -31,7 +34,13 @@ KERNEL_FORMATS = ("npy", "csv", "tsv", "txt", "mat", "json", "npz", *SDP_ANSWERS
 
 
 def load(path: PathLike) -> BaseProblem[Any, Any] | Solution[Any, Any, Any]:
-    """The problem or the solution that a file holds, of any model and in any format."""
+    """Return the problem or the solution that a file holds, for any model.
+
+    Parameters
+    ----------
+    path : str or path
+        An .npz, .mat or .json file.
+    """
     archive = archives.open_fields(path)
     solved = "lower_bound" in archive and "format" in archive
     kind = "solution" if solved else "problem"
@@ -40,9 +49,18 @@ def load(path: PathLike) -> BaseProblem[Any, Any] | Solution[Any, Any, Any]:
 
 
 def write_problem(problem: Any, path: PathLike, *, form: str = "standard") -> None:
-    """Write .npz, .mat or .json with the same fields, or .dat-s: the SDP in SDPA sparse format.
+    """Write a problem to a file that a solver in any language can read.
 
-    With `form="lmi"` the SDP is a linear matrix inequality, which most solvers find much easier.
+    Parameters
+    ----------
+    problem : BaseProblem
+        The problem to write. Only problem (20) can be written as .dat-s.
+    path : str or path
+        The file, whose suffix chooses the format. The formats .npz, .mat and .json all hold the
+        same fields. A .dat-s file holds the SDP in SDPA sparse format.
+    form : "standard" or "lmi"
+        The form of the SDP in a .dat-s file. "lmi" writes it as a linear matrix inequality, which
+        most solvers find much easier.
     """
     kind = _format_of(path, PROBLEM_FORMATS, "a problem is written as")
     require_form(form, kind)
@@ -59,12 +77,26 @@ def require_form(form: str, kind: str) -> None:
 
 
 def read_problem(path: PathLike) -> Any:
-    """Read any model's problem from .mat or .json. Any other file is an .npz."""
+    """Read any model's problem from a file.
+
+    Parameters
+    ----------
+    path : str or path
+        A .mat or .json file. A file with any other suffix is read as an .npz archive.
+    """
     return BaseProblem.load(path)
 
 
 def read_kernel(path: PathLike, problem: Problem) -> Array:
-    """The N of `read_answer`."""
+    """Read a solver's latent kernel N from a file, without the file's other claims.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, in any format that `read_answer` takes.
+    problem : Problem
+        The instance of problem (20) that was solved.
+    """
     require_checkable(problem)
     return read_answer(path, problem).point
 
@@ -72,9 +104,15 @@ def read_kernel(path: PathLike, problem: Problem) -> Array:
 def read_answer(path: PathLike, problem: Any) -> Answer:
     """Read a solver's N or a sibling's primal, with whatever the file claims, for `cvx2.check`.
 
-    Text (.csv, .tsv, .txt) has a row of N on each line, with no header. A .mat, .npz or .json
-    file holds N under that name, or holds nothing else; a saved solution will do too. A .sol, .out
-    or .result file is the answer of CSDP, DSDP or SDPA to the exported SDP.
+    Parameters
+    ----------
+    path : str or path
+        The file, whose suffix gives the format. Text (.csv, .tsv, .txt) has a row of N on each
+        line, with no header. An .npy file holds N alone. A .mat, .npz or .json file holds N under
+        that name, or holds nothing else; a saved solution will do too. A .sol, .out or .result file
+        is the answer of CSDP, DSDP or SDPA to the exported SDP.
+    problem : BaseProblem
+        The problem that was solved.
     """
     name = point_name(problem)
     if name == "N":

@@ -1,4 +1,4 @@
-"""Any model by a general solver, through `reference`, with its answer certified.
+"""Solve any model's statement in `reference` with a general solver, and certify the answer.
 
 It is slow, and shares no algebra with the fast solvers, so agreement between the two is evidence.
 """

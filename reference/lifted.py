@@ -18,18 +18,23 @@ from reference.losses import SECOND_LOSSES, across, class_margins, prior, target
 class Lifted:
     """A CVXPY problem, its one PSD variable, and the constraints whose duals certify it."""
 
-    problem: cp.Problem
-    G: cp.Variable
-    first: cp.Constraint  # xi_j >= M_ji, t x t
-    second: cp.Constraint  # eta_j >= M2_jc, l x m; for another loss, the one that defines B
-    diagonal: cp.Constraint  # G_jj = 1
-    pairs: cp.Constraint | None  # G_ij >= 0 for i < j; None if t = 1
-    row_scales: np.ndarray  # [H; W; V] is a factor of G with its rows multiplied by these
-    cost_scale: float  # the value of (20) is the problem's value times this
-    gamma: float
-    f: Any = 1.0  # the weights of the first losses
-    w: Any = 1.0  # and of the second
-    offset: Any = 0.0  # what Lambda has beside `second`'s dual: 0 for the hinge, and otherwise Y
+    problem: cp.Problem  #: The SDP.
+    G: cp.Variable  #: The Gram matrix, of order t + r + m.
+    #: The t x t constraints xi_j >= M_ji, which bound the first layer's losses.
+    first: cp.Constraint
+    #: The l x m constraints eta_j >= M2_jc, which bound the hinge losses. For another loss, they
+    #: are the equations that define the scores B.
+    second: cp.Constraint
+    diagonal: cp.Constraint  #: The constraints G_jj = 1, for the t points.
+    pairs: cp.Constraint | None  #: The constraints G_ij >= 0 for points i < j, or None if t = 1.
+    row_scales: np.ndarray  #: Multiplying the rows of a factor of G by these gives [H; W; V].
+    cost_scale: float  #: The value of (20) is the problem's value times this.
+    gamma: float  #: The weight of the second layer against the first.
+    f: Any = 1.0  #: The weight of each point's first-layer loss.
+    w: Any = 1.0  #: The weight of each labelled point's second-layer loss.
+    #: What is added to `second`'s scaled dual to give Lambda. It is 0 for the hinge, and otherwise
+    #: Y.
+    offset: Any = 0.0
 
     def factors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """H (t x p), W (r x p) and V (m x p) from the solved G, less its negative eigenvalues."""
@@ -50,7 +55,7 @@ class Lifted:
         return self.cost_scale * np.reshape(constraint.dual_value, constraint.shape)
 
     def multipliers(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Those two, P (t x t) and y (t)."""
+        """Omega and Lambda as in `stochastic`, then P (t x t) and y (t), from the solved duals."""
         t = self.first.shape[0]
         P = np.zeros((t, t))
         if self.pairs is not None:
@@ -74,9 +79,37 @@ def problem_20(
     class_weight: Any = None,
     affinity: Any = None,
 ) -> Lifted:
-    """The lifted form. `units` are those in which W's rows, V and the cost are measured.
+    """State problem (20) in its lifted form, and return it as a `Lifted`.
 
-    They change no answer, but a general solver's accuracy depends on them.
+    Parameters
+    ----------
+    R : (t, r) array
+        A factor of the input kernel, with K = RR'.
+    y : array
+        The class of each point, or -1 if it is unlabelled. For the squared loss it is a t x m
+        matrix of targets, with a row of NaN for an unlabelled point.
+    m : int
+        The number of classes, or of real targets.
+    alpha : float
+        The penalty on the first layer's weights.
+    beta : float
+        The penalty on the second layer's weights.
+    gamma : float
+        The weight of the second layer against the first.
+    k : int
+        The number of hidden units that are on for each point.
+    units : tuple of three
+        The units in which the rows of W, the matrix V and the cost are measured. The first may be
+        an array, with a unit for each row. They change no answer, but a general solver's accuracy
+        depends on them.
+    loss : "hinge", "softmax" or "squared"
+        The loss of the second layer. The paper's is the hinge.
+    sample_weight : (t,) array or None
+        The weight of each point's two losses. None means all ones.
+    class_weight : (m,) array or None
+        The weight of each class in the second layer's loss. None means all ones.
+    affinity : (t, t) array or None
+        A symmetric A >= 0, which adds sum_ij A_ij (1 - N_ij/k) to the objective.
     """
     t, r = R.shape
     labelled, Y = targets(y, m)

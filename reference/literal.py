@@ -4,7 +4,7 @@ R is any t x r factor of the input kernel, K = RR'; X itself will do. y holds cl
 and -1 for a point that enters the first layer only. E stands for the paper's DR, so that
 DK = ER' and tr(D'N^+ DK) = matrix_frac(E, N). B is the paper's B transposed.
 
-The `options` go past the paper: `loss`, `sample_weight`, `class_weight` (a list) and `affinity`.
+The arguments `loss`, `sample_weight`, `class_weight` and `affinity` go beyond the paper.
 """
 
 from typing import Any, NamedTuple
@@ -18,16 +18,23 @@ from reference.losses import SECOND_LOSSES, L1_tilde, across, class_margins, pri
 class Literal(NamedTuple):
     """A CVXPY problem and its variables."""
 
-    problem: cp.Problem
-    N: cp.Variable  # t x t
-    E: cp.Variable  # t x r
-    B: cp.Variable  # t x m
+    problem: cp.Problem  #: The problem, which `solve` solves.
+    N: cp.Variable  #: The t x t latent kernel.
+    E: cp.Variable  #: The t x r matrix that stands for the paper's DR.
+    B: cp.Variable  #: The t x m class scores.
 
     def solve(self, solver: str = "CLARABEL", **options: Any) -> float:
-        """The solver's own optimal value. The variables then hold its point.
+        """Solve, and return the solver's optimal value. The variables then hold its point.
 
         `Problem.solve` is avoided: it evaluates the objective again with a plain inverse of N,
         which is singular at the optimum.
+
+        Parameters
+        ----------
+        solver : str
+            The name of a solver in CVXPY.
+        **options : dict
+            The solver's own settings.
         """
         data, chain, inverse = self.problem.get_problem_data(solver, solver_opts=options)
         raw = chain.solve_via_data(self.problem, data, solver_opts=options)
@@ -53,7 +60,34 @@ def problem_20(
     class_weight: Any = None,
     affinity: Any = None,
 ) -> Literal:
-    """Minimise over N in N2 of (19): PSD, nonnegative entrywise, and diag N = k."""
+    """State problem (20), over N in the set (19): PSD, nonnegative entrywise, and diag N = k.
+
+    Parameters
+    ----------
+    R : (t, r) array
+        A factor of the input kernel, with K = RR'.
+    y : array
+        The class of each point, or -1 if it is unlabelled. For the squared loss it is a t x m
+        matrix of targets, with a row of NaN for an unlabelled point.
+    m : int
+        The number of classes, or of real targets.
+    alpha : float
+        The penalty on the first layer's weights.
+    beta : float
+        The penalty on the second layer's weights.
+    gamma : float
+        The weight of the second layer against the first.
+    k : int
+        The number of hidden units that are on for each point.
+    loss : "hinge", "softmax" or "squared"
+        The loss of the second layer. The paper's is the hinge.
+    sample_weight : (t,) array or None
+        The weight of each point's two losses. None means all ones.
+    class_weight : (m,) array or None
+        The weight of each class in the second layer's loss. None means all ones.
+    affinity : (t, t) array or None
+        A symmetric A >= 0, which adds sum_ij A_ij (1 - N_ij/k) to the objective.
+    """
     objective, N, E, B = _objective(
         R, y, m, alpha, beta, gamma, k, loss, sample_weight, class_weight, affinity
     )
@@ -72,10 +106,32 @@ def label_cut(
     T: np.ndarray | None = None,
     triangles: bool = False,
 ) -> Literal:
-    """(20) with eta_i + eta_j >= 2 (N_ij - k + 1) for labelled i and j of different classes.
+    """State (20) with the label cut, eta_i + eta_j >= 2 (N_ij - k + 1).
 
-    Every network meets that, with eta as its hinge losses. A given T prices these constraints in
-    place of imposing them. `triangles` adds N_iu + N_ju - N_ij <= k for each unlabelled u.
+    The cut applies to labelled points i and j of different classes. Every network meets it, with
+    eta as its hinge losses.
+
+    Parameters
+    ----------
+    R : (t, r) array
+        A factor of the input kernel, with K = RR'.
+    y : (t,) array of int
+        The class of each point, from 0 to m - 1, or -1 if it is unlabelled.
+    m : int
+        The number of classes.
+    alpha : float
+        The penalty on the first layer's weights.
+    beta : float
+        The penalty on the second layer's weights.
+    gamma : float
+        The weight of the second layer against the first.
+    k : int
+        The number of hidden units that are on for each point.
+    T : (t, t) array, optional
+        A price for each pair's constraint. If it is given, the cut is added to the objective at
+        these prices, and is not imposed.
+    triangles : bool
+        Whether to add N_iu + N_ju - N_ij <= k, for each such pair and each unlabelled point u.
     """
     labelled, Y = targets(y, m)
     share = np.ones(len(labelled)) if T is None else 1 - T.sum(axis=1)[labelled] / gamma
@@ -109,7 +165,34 @@ def additional_relaxation(
     class_weight: Any = None,
     affinity: Any = None,
 ) -> Literal:
-    """The same objective without N >= 0, and with diag N <= k (the end of section 5)."""
+    """State (20) without N >= 0, and with diag N <= k, as at the end of section 5.
+
+    Parameters
+    ----------
+    R : (t, r) array
+        A factor of the input kernel, with K = RR'.
+    y : array
+        The class of each point, or -1 if it is unlabelled. For the squared loss it is a t x m
+        matrix of targets, with a row of NaN for an unlabelled point.
+    m : int
+        The number of classes, or of real targets.
+    alpha : float
+        The penalty on the first layer's weights.
+    beta : float
+        The penalty on the second layer's weights.
+    gamma : float
+        The weight of the second layer against the first.
+    k : int
+        The number of hidden units that are on for each point.
+    loss : "hinge", "softmax" or "squared"
+        The loss of the second layer. The paper's is the hinge.
+    sample_weight : (t,) array or None
+        The weight of each point's two losses. None means all ones.
+    class_weight : (m,) array or None
+        The weight of each class in the second layer's loss. None means all ones.
+    affinity : (t, t) array or None
+        A symmetric A >= 0, which adds sum_ij A_ij (1 - N_ij/k) to the objective.
+    """
     objective, N, E, B = _objective(
         R, y, m, alpha, beta, gamma, k, loss, sample_weight, class_weight, affinity
     )

@@ -29,7 +29,7 @@ _DAMAGE = (
     EOFError,
     ValueError,
     MemoryError,  # a header that claims an absurd shape
-    RuntimeError,  # zipfile's word for encryption and unknown compression
+    RuntimeError,  # what zipfile raises for encryption and unknown compression
     zipfile.BadZipFile,
     zlib.error,
     tokenize.TokenError,
@@ -37,9 +37,9 @@ _DAMAGE = (
 
 
 def write_archive(path: PathLike, kind: str, fields: Mapping[str, Any]) -> None:
-    """Save arrays, sparse arrays and scalars as an .npz under exactly this path, less any None.
+    """Save arrays, sparse arrays and scalars as an .npz under exactly this path.
 
-    The first field is the `version`.
+    The first field is the `version`. A field that is None is left out.
     """
     arrays: dict[str, Any] = {}
     for name, value in _saved(kind, fields).items():
@@ -53,7 +53,7 @@ def write_archive(path: PathLike, kind: str, fields: Mapping[str, Any]) -> None:
 
 
 def write_fields(path: PathLike, kind: str, fields: Mapping[str, Any]) -> None:
-    """The same, or .mat or .json if the path ends so."""
+    """Save the fields as .mat or .json if the path has that suffix, and otherwise as .npz."""
     writer = WRITERS.get(Path(path).suffix.lower())
     if writer is None:
         return write_archive(path, kind, fields)
@@ -105,7 +105,11 @@ class Archive:
         return value.item()
 
     def refuse_misspellings(self, names: Sequence[str]) -> None:
-        """A misspelt setting would silently take its default. Other stray settings are named."""
+        """Refuse a field that looks like a misspelling of one of `names`.
+
+        The setting would otherwise take its default silently. In a plain file, other unknown scalar
+        fields give a warning.
+        """
         absent = [name for name in names if name not in self and name.islower()]
         strays = [
             n for n in self._arrays if n.partition(".")[0] not in (*names, "format", "version")
@@ -179,7 +183,7 @@ def open_fields(path: PathLike) -> Archive:
 def checked(
     archive: Archive, path: PathLike, kind: str, version: int, *, allow_plain: bool = False
 ) -> Iterator[Archive]:
-    """`read_archive`, for fields that have been read."""
+    """Check an open archive's format and version, and name the file in errors in the block."""
     try:
         if "format" in archive or not allow_plain:
             found = archive.scalar("format")
@@ -225,7 +229,7 @@ def _read_mat(path: PathLike) -> dict[str, Any]:
 
 
 def _write_mat(stream: IO[bytes], fields: Mapping[str, Any]) -> None:
-    """Every number is a double: MATLAB rounds whatever touches an integer type."""
+    """Write every number as a double, since MATLAB rounds any arithmetic on an integer type."""
     from scipy.io import savemat
 
     arrays = {n: v if is_sparse(v) else np.asarray(v) for n, v in fields.items()}

@@ -32,7 +32,10 @@ def warn(message: str, category: type[Warning] = UserWarning, stacklevel: int = 
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
-    """Collect those warnings, in this thread alone. Python's own filters are shared by all."""
+    """Collect the messages of `warn` in a list, in this thread alone.
+
+    Python's own warning filters would affect every thread.
+    """
     messages: list[str] = []
     token = _COLLECTED.set(messages)
     try:
@@ -42,7 +45,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 class Exit(IntEnum):
-    """How a command ends."""
+    """The exit status of a command."""
 
     SUCCESS = 0
     WRONG = 1  # an answer was proved wrong

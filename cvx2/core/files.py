@@ -21,7 +21,10 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def require_writable(path: PathLike) -> None:
-    """Refuse an output path before the work whose result would be lost. Only trying can tell."""
+    """Refuse a path that cannot be written, before the work whose result would be lost.
+
+    The only reliable test is to write a file in that folder.
+    """
     folder = os.path.dirname(os.path.realpath(path))
     if not os.path.isdir(folder):
         raise InputError(f"cannot write {path}: the folder {folder} does not exist")
@@ -78,7 +81,7 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 def _replace(draft: Path, target: Path) -> None:
-    """If the target has been locked meanwhile, the finished draft is kept beside it."""
+    """Move the draft onto the target. If the target is locked, keep the draft beside it."""
     try:
         draft.replace(target)
     except PermissionError as error:
@@ -88,7 +91,7 @@ def _replace(draft: Path, target: Path) -> None:
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
-    """A whole file, atomically."""
+    """Write a whole file, atomically."""
     with atomic_write(path) as stream:
         stream.write(content)
 
@@ -106,7 +109,7 @@ def write_each(*writers: Callable[[], object]) -> None:
 
 
 def keep_record(path: PathLike, kind: str, content: Mapping[str, Any]) -> None:
-    """Save a finished run for a rerun to find. Failing to is no reason to lose the run."""
+    """Save a finished run for a rerun to find. A failure only warns, so the run is not lost."""
     try:
         write_json(path, {"format": f"cvx2.{kind}", "version": _RECORD_VERSION, **content})
     except (OSError, InputError) as error:
@@ -123,13 +126,16 @@ def kept_record(path: Path, kind: str, make: Callable[..., Record]) -> Record | 
 
 
 def write_json(path: PathLike, content: Mapping[str, Any]) -> None:
-    """A report or a record, atomically."""
+    """Write a report or a record as JSON, atomically."""
     write_bytes(path, json.dumps(content, indent=1).encode() + b"\n")
 
 
 @contextmanager
 def reading(path: PathLike, what: str, advice: str = "use a smaller one") -> Iterator[None]:
-    """Name the file in whatever goes wrong. SciPy's MAT reader alone raises a dozen types."""
+    """Turn any error in the block into an `InputError` that names the file.
+
+    It catches every type, since SciPy's MAT reader alone raises a dozen.
+    """
     try:
         size = Path(path).stat().st_size
         limits.require(size, f"bytes of {path}", limits.FILE_BYTES, advice)

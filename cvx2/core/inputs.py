@@ -1,4 +1,4 @@
-"""Input kernels for every estimator: what a model is trained on, and the same for new rows.
+"""The input map of every estimator, which turns rows into features or kernel values.
 
     inputs, Z = fit_inputs(X, kernel="rbf", center=True, scale=True, constant=True)
     inputs.explicit            # True: Z is t x n features, K = ZZ'.  False: Z is the t x t kernel
@@ -308,7 +308,7 @@ def _called(kernel: Callable[[Matrix, Matrix], Any], X: Matrix, rows: Matrix) ->
 
 
 def _entries(X: Matrix, shares: Array | None) -> tuple[Array, Array]:
-    """The stored entries, and how many times each counts."""
+    """Return the stored entries of X, and the weight of each."""
     entries = X.data if is_sparse(X) else X
     if shares is None:
         return entries, np.ones(1)
@@ -325,7 +325,7 @@ def _root_mean_square(Z: Matrix, shares: Array | None) -> float:
 
 
 def scales_each(standardize: Any, X: Matrix, numeric: Array | None) -> bool:
-    """What `standardize` comes to, for the columns in the mask `numeric`."""
+    """Resolve `standardize` to True or False. "auto" looks at the columns in `numeric`."""
     if isinstance(standardize, bool | np.bool_):
         return bool(standardize)
     if not (isinstance(standardize, str) and standardize == "auto"):
@@ -337,8 +337,9 @@ def scales_each(standardize: Any, X: Matrix, numeric: Array | None) -> bool:
 def share_a_unit(X: Matrix) -> bool:
     """Whether the columns are like pixels or word counts, which must keep their relative sizes.
 
-    They must be many; most must span one range, or seldom vary; and one with a far smaller
-    range must seldom vary, as at an image's border. Otherwise it is in another unit.
+    There must be at least 16. Most must have a similar range, or else be nearly constant. A column
+    with a far smaller range must be nearly constant, as at an image's border, since otherwise it is
+    probably in another unit.
     """
     if X.shape[1] < 16:
         return False

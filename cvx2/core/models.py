@@ -11,14 +11,18 @@ Part = TypeVar("Part")
 
 
 class Model(NamedTuple):
-    """The parts are imported on first use. A step of Clarabel's costs more than one of SCS's."""
+    """Where a model's problem, solver and oracle are, and the largest sizes that they accept.
+
+    The parts are imported on first use. Clarabel's limit may be lower than SCS's, since its steps
+    cost more.
+    """
 
     problem: str
     solver: str
     oracle: str
-    points: float = math.inf  # the most for the fast solver
-    clarabel: int = 500  # and for the oracle
-    scs: int = 500
+    points: float = math.inf  # the most points for the fast solver
+    clarabel: int = 500  # the oracle's default `max_size` with Clarabel
+    scs: int = 500  # the oracle's default `max_size` with SCS
 
 
 def _sibling(folder: str, name: str, *sizes: int, solver: str = "", oracle: str = "") -> Model:
@@ -52,12 +56,12 @@ _users_parts: dict[tuple[str, type], Any] = {}
 
 
 def sizes(name: str) -> Model:
-    """A user's model has the default sizes."""
+    """Return the entry that has this model's size limits. A user's model gets the defaults."""
     return BUILT_IN.get(name, Model("", "", ""))
 
 
 def problem_class(name: str) -> Any:
-    """For the name in a file."""
+    """Return the problem class of the model that a file names."""
     if name not in BUILT_IN and name not in USERS_PROBLEMS:
         raise InputError(
             f"its model {name!r} is unknown; import the module that defines it, which "
@@ -89,13 +93,26 @@ def _adding(role: str, kinds: tuple[type, ...]) -> Callable[[Part], Part]:
 
 
 def solver_of(*kinds: type) -> Callable[[Part], Part]:
-    """Make a generator function `(problem, best)` of candidates the solver of these problems.
+    """Return a decorator that registers a function as the solver of some problem classes.
 
-    `best` is the `Incumbent`, for a solver that steers by the bounds so far or by `best.tol`.
+    The function is a generator that takes `(problem, best)`, and yields a pair (primal, dual) after
+    each iteration. `best` is the `Incumbent`, which holds `tol` and the best bounds so far, for a
+    solver that adapts to them.
+
+    Parameters
+    ----------
+    *kinds : type
+        The subclasses of `BaseProblem` that `cvx2.solve` should give to this function.
     """
     return _adding("solver", kinds)
 
 
 def oracle_of(*kinds: type) -> Callable[[Part], Part]:
-    """Make a subclass of `Oracle` the way to a general solver for these problems."""
+    """Return a decorator that registers a subclass of `Oracle` for some problem classes.
+
+    Parameters
+    ----------
+    *kinds : type
+        The subclasses of `BaseProblem` for which `cvx2.oracle.solve` should use it.
+    """
     return _adding("oracle", kinds)

@@ -37,7 +37,17 @@ _SCS_INTERRUPTED = -5
 
 
 class Oracle(ABC, Generic[ProblemT]):
-    """A model's statement in CVXPY, and where the witnesses are in it."""
+    """States a model in CVXPY, and reads the witnesses from the solved statement.
+
+    A subclass defines `state` and `read`, and is registered with `oracle_of`.
+
+    Parameters
+    ----------
+    problem : BaseProblem
+        The problem to state.
+    best : Incumbent
+        The best witnesses so far, with their bounds and the `tol` that was asked for.
+    """
 
     def __init__(self, problem: ProblemT, best: Incumbent[Any, Any]) -> None:
         self.problem = problem
@@ -45,18 +55,36 @@ class Oracle(ABC, Generic[ProblemT]):
 
     @abstractmethod
     def state(self) -> Any:
-        """A new statement: an object whose attribute `problem` is a `cvxpy.Problem`."""
+        """Return a new statement, an object whose attribute `problem` is a `cvxpy.Problem`."""
 
     @abstractmethod
     def read(self, solved: Any) -> tuple[Any, Any]:
-        """A primal and a dual witness from that statement. Either may be None or hold NaN."""
+        """Return a primal and a dual witness. Either may be None or hold NaN.
+
+        Parameters
+        ----------
+        solved : object
+            A result of `state`, after the general solver has run on it.
+        """
 
     def size(self, limit: float) -> int:
-        """What `max_size` counts. Past `limit`, any larger number will do."""
+        """Return the size that is compared with `max_size`. By default it is the number of points.
+
+        Parameters
+        ----------
+        limit : float
+            The largest size that is accepted. If the size is past it, any number above it will do.
+        """
         return self.problem.t
 
     def runs(self, solver: str) -> Iterator[tuple[Any, SolverOptions]]:
-        """Statements with the solver's settings, in the order to try them: the cheapest first."""
+        """Yield the pairs of a statement and the solver's settings to try, the cheapest first.
+
+        Parameters
+        ----------
+        solver : str
+            The solver's name in CVXPY, such as "CLARABEL" or "SCS".
+        """
         ladder: list[SolverOptions] = [{}]
         if solver == "SCS":  # its certified gap is tens to thousands of times its eps
             ladder = [{"eps": max(share * self.best.tol, 1e-12)} for share in (1e-1, 1e-3, 1e-5)]
@@ -74,22 +102,33 @@ def solve(
     max_size: float | Literal["auto"] | None = "auto",
     solver_options: SolverOptions | None = None,
 ) -> Solution[Any, PrimalT, DualT]:
-    """Solve any model's CVXPY statement, and certify the answer.
+    """Solve any model's CVXPY statement with a general solver, and certify the answer.
 
     Until the certified gap is at most `tol`, the solver is run again with other scalings and
-    settings, and the best of each bound is kept. If it stays above, a warning says so.
+    settings, and the best of each bound is kept. If the gap stays above, a warning says so.
 
     Parameters
     ----------
+    problem : BaseProblem
+        A `Problem`, one of the problems of `cvx2.family`, or your own with an `Oracle`.
+    tol : float
+        The certified relative gap at which to stop.
     solver : str
-        "CLARABEL", "SCS", or any SDP solver that CVXPY has.
+        "CLARABEL", "SCS", or any other SDP solver that is installed for CVXPY.
     time_limit : float, optional
-        Seconds for all runs together. A solver looks at the clock only between iterations.
+        The seconds allowed for all runs together, for Clarabel and SCS. A solver looks at the clock
+        only between iterations.
     max_size : float, "auto" or None
         The most points to accept or, for problem (20), the largest order t + r + m, r being the
-        rank of the data. "auto" depends on the model and the solver. None accepts any.
+        rank of the data. "auto" depends on the model and the solver. None accepts any size.
     solver_options : dict, optional
-        The solver's own settings. With them there is one run, unscaled, and none are added.
+        The solver's own settings. If they are given, there is one run with these settings alone, on
+        the unscaled statement.
+
+    Returns
+    -------
+    Solution
+        The best point and multipliers found, with their certified bounds.
 
     Raises
     ------
@@ -175,9 +214,10 @@ def validated_solver(solver: Any, options: Any, monitor: Monitor) -> str:
 
 
 def run_solver(statement: Any, solver: str, options: Mapping[str, Any], monitor: Monitor) -> Status:
-    """Solve a CVXPY problem in the time that remains, and say what it means if the gap is open.
+    """Solve a CVXPY problem in the time that remains.
 
-    The variables may be left without values if a limit ended the run.
+    Return the status to report if the certified gap turns out to be above tol. The variables may be
+    left without values if a limit ended the run.
     """
     import cvxpy as cp
 
@@ -212,7 +252,7 @@ def run_solver(statement: Any, solver: str, options: Mapping[str, Any], monitor:
         limit = Status.TIME_LIMIT
     elif word == "MaxIterations" or "max_iters" in word:
         limit = Status.ITERATION_LIMIT
-    # `unpack_results` would warn of inaccuracy, of which the certificate is the judge.
+    # `unpack_results` would warn of inaccuracy, but the certificate measures that.
     found = chain.invert(raw, inverse)
     if found.status in cp.settings.SOLUTION_PRESENT:
         statement.unpack(found)

@@ -1,4 +1,4 @@
-"""The shape of a model: validated data, a certificate with its witnesses, and a way to files."""
+"""The base classes of every problem: validated data, a certificate, and saving and loading."""
 
 import inspect
 import math
@@ -42,18 +42,35 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
     A witness is an array, or a named tuple of arrays.
 
     `trivial`, `feasible`, `objective` and `bound` are the certificate. They use the data as given
-    and a witness, and nothing of any solver, and they pay for their own rounding.
+    and a witness, and nothing of any solver. They must allow for their own rounding error.
+
+    Attributes
+    ----------
+    t : int
+        The number of points.
+    OPTIONS : tuple of str
+        The arguments that a saved file holds only if they are set.
+    ROWS : tuple of str
+        The arguments that have a row for each point, which `subset` selects from.
+    SQUARES : tuple of str
+        The arguments that have both a row and a column for each point.
+    factored : bool
+        Whether the primal's arrays may have any number of columns, the same for each.
+    floor : float
+        The least denominator of the gap, which divides by max(|objective|, floor).
+    least : float
+        A number that no objective is below.
     """
 
     model: ClassVar[str]
     MAX_POINTS: ClassVar[float]
-    OPTIONS: ClassVar[tuple[str, ...]] = ()  # arguments that a saved file has only if they are set
-    ROWS: ClassVar[tuple[str, ...]] = ("X", "y", "Y")  # arguments with a row for each point
-    SQUARES: ClassVar[tuple[str, ...]] = ("K", "kernels")  # and those with a column for each too
-    factored: ClassVar[bool] = False  # whether the primal's parts may have any common width
-    t: int = 0  # the number of points
-    floor: float = 0.0  # the gap divides by max(|objective|, floor)
-    least: float = 0.0  # no objective is below this
+    OPTIONS: ClassVar[tuple[str, ...]] = ()
+    ROWS: ClassVar[tuple[str, ...]] = ("X", "y", "Y")
+    SQUARES: ClassVar[tuple[str, ...]] = ("K", "kernels")
+    factored: ClassVar[bool] = False
+    t: int = 0
+    floor: float = 0.0
+    least: float = 0.0
 
     def __init_subclass__(cls, model: str | None = None) -> None:
         super().__init_subclass__()
@@ -64,78 +81,167 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
 
     @abstractmethod
     def trivial(self) -> tuple[PrimalT, DualT]:
-        """A primal and a dual witness that take no solving."""
+        """Return a primal and a dual witness that are known without solving."""
 
     def feasible(self, primal: PrimalT) -> PrimalT:
-        """A feasible point near `primal`: itself if it is feasible, or else see `is_feasible`."""
+        """Return a feasible point near `primal`.
+
+        A feasible `primal` should be returned as it is. A model that may move one must also define
+        `is_feasible`.
+
+        Parameters
+        ----------
+        primal : array or named tuple of arrays
+            A primal witness, which may be infeasible.
+        """
         return primal
 
     @abstractmethod
     def objective(self, point: PrimalT, /) -> float:
-        """The objective at a result of `feasible`, rounded up."""
+        """Return the objective at a feasible point, rounded up.
+
+        Parameters
+        ----------
+        point : array or named tuple of arrays
+            A feasible point, as `feasible` returns it.
+        """
 
     @abstractmethod
     def bound(self, dual: DualT, /) -> float:
-        """A lower bound on the optimum, valid for any multipliers of the right shape."""
+        """Return a lower bound on the optimum, valid for any multipliers of the right shape.
+
+        Parameters
+        ----------
+        dual : array or named tuple of arrays
+            The multipliers, in the shape that `trivial` gives them.
+        """
 
     def upper_bound(self, primal: PrimalT) -> tuple[float, PrimalT]:
-        """The objective at the feasible point made from `primal`, and that point."""
+        """Make `primal` feasible, and return the objective there together with that point.
+
+        Parameters
+        ----------
+        primal : array or named tuple of arrays
+            A primal witness, which may be infeasible.
+        """
         with np.errstate(all="ignore"):  # whatever overflows gives no bound
             point = self.feasible(primal)
             return float(np.fmin(self.objective(point), math.inf)), point
 
     def lower_bound(self, dual: DualT) -> tuple[float, DualT]:
-        """What these multipliers prove, and the multipliers to keep for it."""
+        """Return the bound that these multipliers prove, and the multipliers to keep with it.
+
+        Parameters
+        ----------
+        dual : array or named tuple of arrays
+            The multipliers, in the shape that `trivial` gives them.
+        """
         with np.errstate(all="ignore"):
             value = self.bound(dual)
         return (value if self.least < value < math.inf else self.least), dual
 
     def objective_below(self, point: PrimalT, /) -> float:
-        """`objective`, rounded down. Without it, `check` cannot prove that a point is too high."""
+        """Return the objective at a feasible point, rounded down.
+
+        The default is minus infinity, with which `check` cannot prove that a point's objective is
+        too high.
+
+        Parameters
+        ----------
+        point : array or named tuple of arrays
+            A feasible point, as `feasible` returns it.
+        """
         return -math.inf
 
     def is_feasible(self, primal: PrimalT, /) -> bool | None:
-        """Whether a point that `feasible` moved met the constraints exactly. None is unknown."""
+        """Return whether a point that `feasible` moved had met the constraints exactly.
+
+        None means that this is unknown.
+
+        Parameters
+        ----------
+        primal : array or named tuple of arrays
+            The point before it was moved.
+        """
         return False
 
     def unrepaired(self, primal: PrimalT, point: PrimalT, /) -> Bracket | None:
-        """The objective's formula at `primal`, which `feasible` moved to `point`.
+        """Return bounds on the objective's formula at a point before its repair, or None.
 
-        The bounds must hold if `primal` is feasible. They keep the repair from deciding a verdict.
+        The bounds must hold if `primal` is feasible. `check` uses them so that the cost of the
+        repair does not count against an answer.
+
+        Parameters
+        ----------
+        primal : array or named tuple of arrays
+            A primal witness, which may be infeasible.
+        point : array or named tuple of arrays
+            The result of `feasible` for `primal`.
         """
         return None
 
     def witnesses(self, primal: PrimalT, dual: DualT) -> tuple[PrimalT, DualT]:
-        """Copies for a solution, checked to be finite and shaped like the trivial ones."""
+        """Return copies of both witnesses, checked to be finite and of the right shapes.
+
+        Parameters
+        ----------
+        primal : array or named tuple of arrays
+            A primal witness, which may be infeasible.
+        dual : array or named tuple of arrays
+            The multipliers, in the shape that `trivial` gives them.
+        """
         like_primal, like_dual = self.trivial()
         primal = shaped_like("primal", primal, like_primal, factors=self.factored)
         return primal, shaped_like("dual", dual, like_dual)
 
     def scaling_fault(self, objective: float, tol: float) -> str | None:
-        """Advice, if the scale of the data keeps `tol` from being proved."""
+        """Return advice if the scale of the data keeps `tol` from being proved, or else None.
+
+        Parameters
+        ----------
+        objective : float
+            The best objective that was found.
+        tol : float
+            The relative gap that was asked for.
+        """
         return None
 
     def relaxation(self) -> "BaseProblem[PrimalT, DualT]":
-        """The looser problem that a solution marked `relaxed` refers to."""
+        """Return the looser problem that a solution marked `relaxed` refers to.
+
+        Only problem (20) has one among the built-in models. The others raise `InputError`.
+        """
         raise InputError(f"a {type(self).__name__} has no additional relaxation")
 
     @classmethod
     def require_size(cls, t: int) -> None:
-        """Refuse more than `MAX_POINTS` points."""
+        """Raise `SizeError` if there are more than `MAX_POINTS` points.
+
+        Parameters
+        ----------
+        t : int
+            The number of points.
+        """
         limits.require(t, f"points of a {cls.__name__}", cls.MAX_POINTS, "use a sample of them")
 
     def arguments(self) -> dict[str, Any]:
-        """What would make this problem again, less the options that are left alone."""
+        """Return the arguments that would make this problem again, without the unset options."""
         names = (name for name in signature(type(self)).parameters if name not in self.OPTIONS)
         return {name: getattr(self, name) for name in names} | self.options
 
     @property
     def options(self) -> dict[str, Any]:
-        """Those of `OPTIONS` that are set."""
+        """The arguments named in `OPTIONS` that are set, as a dict."""
         return {name: value for name in self.OPTIONS if (value := vars(self).get(name)) is not None}
 
     def replace(self, **changes: Any) -> Self:
-        """This problem with some arguments changed. It shares whatever data is left alone."""
+        """Return this problem with some arguments changed. Unchanged data is shared.
+
+        Parameters
+        ----------
+        **changes : dict
+            New values for any of the constructor's arguments.
+        """
         arguments = self.arguments()
         names = dict.fromkeys([*arguments, *self.OPTIONS])
         unknown = sorted(changes.keys() - names.keys())
@@ -147,7 +253,15 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
         return type(self)(**arguments | changes)
 
     def subset(self, rows: Array, **changes: Any) -> Self:
-        """This problem on some of its points, in the order given."""
+        """Return this problem on some of its points.
+
+        Parameters
+        ----------
+        rows : array of int
+            The indices of the points to keep, in the order that they will have.
+        **changes : dict
+            New values for any other arguments, as for `replace`.
+        """
         for name, value in self.arguments().items():
             if value is not None and name in self.ROWS and name not in changes:
                 changes[name] = value[rows]
@@ -156,19 +270,33 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
         return self.replace(**changes)
 
     def file_fields(self) -> dict[str, Any]:
-        """What a file holds of it.
+        """Return the fields that a saved file holds, by name.
 
-        A .mat file that is cut between two variables is valid, so it must end in a required one.
+        A .mat file that is truncated between two variables is still valid. So the last field is a
+        required one, whose absence shows the damage.
         """
         return {"version": archives.LATEST, "model": self.model} | self.options | self.arguments()
 
     def save(self, path: PathLike) -> None:
-        """Write a versioned file, atomically: .mat or .json by that suffix, and otherwise .npz."""
+        """Write the problem to a versioned file, atomically.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. The suffixes .mat and .json choose those formats, and any other gives
+            an .npz archive.
+        """
         archives.write_fields(path, "problem", self.file_fields())
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a saved problem, or a plain file with the data and any of the settings."""
+        """Read a saved problem, or a plain file with the data and any of the settings.
+
+        Parameters
+        ----------
+        path : str or path
+            An .npz, .mat or .json file.
+        """
         with archives.checked(
             archives.open_fields(path), path, "problem", archives.LATEST, allow_plain=True
         ) as archive:
@@ -176,7 +304,15 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
 
     @classmethod
     def from_archive(cls, archive: Archive) -> Self:
-        """The inverse of `file_fields`. Only a plain file may leave settings to their defaults."""
+        """Build the problem from a file's fields. This is the inverse of `file_fields`.
+
+        Only a plain file, which names no format, may leave settings to their defaults.
+
+        Parameters
+        ----------
+        archive : Archive
+            The fields of the open file.
+        """
         kind = models.problem_class(archive.scalar("model") if "model" in archive else models.FIRST)
         if not issubclass(kind, cls):
             raise InputError(f"it holds a {kind.__name__}; read it with cvx2.load")
@@ -199,11 +335,25 @@ class BaseProblem(ABC, Generic[PrimalT, DualT]):
 
     @classmethod
     def from_arguments(cls, archive: Archive, arguments: dict[str, Any]) -> Self:
-        """The last step of `from_archive`."""
+        """Call the constructor, as the last step of `from_archive`. A subclass may add checks.
+
+        Parameters
+        ----------
+        archive : Archive
+            The fields of the open file.
+        arguments : dict
+            The constructor's arguments, as they were read from those fields.
+        """
         return cls(**arguments)
 
     def set_fields(self, **fields: Any) -> None:
-        """For `__init__`: set attributes, and make the arrays among them read-only."""
+        """Set attributes from within `__init__`, and make the arrays among them read-only.
+
+        Parameters
+        ----------
+        **fields : dict
+            The values of the attributes, by name.
+        """
         vars(self).update({name: frozen(value) for name, value in fields.items()})
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -237,16 +387,32 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
 
     Weights W are in X's own coordinates or are coefficients of K's columns, so that the
     responses on the training points are X @ W or K @ W.
+
+    Parameters
+    ----------
+    X : (t, n) array or sparse matrix
+        The data, with a row for each point. To give a kernel in its place, use `from_kernel`.
+
+    Attributes
+    ----------
+    X : array, sparse matrix or None
+        The data, or None if the problem was made from a kernel.
+    K : array or None
+        The input kernel if the problem was made from one, and otherwise None.
+    takes_sparse : bool
+        Whether a sparse X stays sparse. If not, it is made dense.
+    data : Data
+        Whichever of X and K was given, with the products that bounds need.
     """
 
-    takes_sparse: ClassVar[bool] = False  # otherwise a sparse X is made dense
-    X: Matrix | None  # None if the problem was made from a kernel
-    K: Array | None  # None unless it was
-    data: Data  # whichever of the two there is, with the products that bounds need
+    takes_sparse: ClassVar[bool] = False
+    X: Matrix | None
+    K: Array | None
+    data: Data
     alpha: float
 
     def __init__(self, X: Any) -> None:
-        """X may also be `Data`, which is not validated again."""
+        # X may also be `Data`, which is not validated again.
         if not isinstance(X, Data):
             self.require_size(row_count(X))
             if not self.takes_sparse:
@@ -260,7 +426,18 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
 
     @classmethod
     def from_kernel(cls, K: Any, *args: Any, **settings: Any) -> Self:
-        """The same problem with a t x t input kernel in place of X."""
+        """Make the problem from an input kernel in place of X.
+
+        Parameters
+        ----------
+        K : (t, t) array
+            The kernel between the training points. It must be symmetric and PSD, to within rounding
+            error.
+        *args : tuple
+            The constructor's positional arguments after X, such as y.
+        **settings : dict
+            The constructor's keyword arguments.
+        """
         return cls(cls._kernel(K), *args, **settings)
 
     @classmethod
@@ -289,13 +466,19 @@ class KernelProblem(BaseProblem[PrimalT, DualT]):
         return scaling_fault(self.data, self.alpha, tol)
 
     def no_weights(self, columns: int) -> Array:
-        """W = 0."""
+        """Return W = 0, with a row for each column of X or K.
+
+        Parameters
+        ----------
+        columns : int
+            The number of columns of W.
+        """
         limits.require_columns(self.data.width)
         return np.zeros((self.data.width, columns))
 
 
 def _option(archive: Archive, name: str, square: bool) -> Any:
-    """A word, a vector, which MATLAB makes a column, or a square matrix."""
+    """Read an option: a string, a square matrix, or a vector, which MATLAB saves as a column."""
     value = archive.array(name)
     if value.dtype.kind == "U":
         return archive.scalar(name)
@@ -303,7 +486,10 @@ def _option(archive: Archive, name: str, square: bool) -> Any:
 
 
 def _argument(archive: Archive, name: str, default: Any) -> Any:
-    """MATLAB has only matrices. A setting that can be a word can also be a list of weights."""
+    """Read a constructor's argument in its usual shape, since MATLAB saves only matrices.
+
+    A setting whose default is a string may also be a list of weights.
+    """
     value = archive.array(name)
     if default is inspect.Parameter.empty:
         is_vector = name == "y" and value.size == max(value.shape, default=1)
@@ -312,7 +498,7 @@ def _argument(archive: Archive, name: str, default: Any) -> Any:
 
 
 def named_parts(name: str, witness: Any) -> dict[str, Matrix]:
-    """Its arrays, as `name` or as `name.field`."""
+    """Return a witness's arrays, under the key `name` or under `name.field` for each field."""
     if not isinstance(witness, tuple):
         return {name: witness}
     return {f"{name}.{field}": part for field, part in cast(Any, witness)._asdict().items()}
@@ -324,13 +510,16 @@ def with_parts(like: Witness, parts: Iterable[Matrix]) -> Witness:
 
 
 def is_finite(witness: Any) -> bool:
-    """Whether it is there, with every part, and holds no NaN or infinity."""
+    """Whether a witness and all its parts are present, and hold no NaN or infinity."""
     parts = named_parts("", witness).values()
     return all(p is not None and np.isfinite(p.data if is_sparse(p) else p).all() for p in parts)
 
 
 def shaped_like(name: str, witness: Witness, like: Witness, *, factors: bool = False) -> Witness:
-    """A copy, checked to be finite and of the same shapes. `factors` may have any one width."""
+    """Return a copy of the witness, checked to be finite and to have the shapes of `like`.
+
+    With `factors`, its arrays may have any number of columns, the same for each.
+    """
     given = list(named_parts(name, witness).values())
     width = (np.shape(given[0]) or (1,))[-1]
     parts = []

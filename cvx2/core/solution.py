@@ -21,7 +21,7 @@ ProblemT = TypeVar("ProblemT", bound=BaseProblem[Any, Any], covariant=True)
 _SCALARS: dict[str, Any] = dict.fromkeys(("objective", "lower_bound", "tol", "seconds"), float)
 _SCALARS |= {"status": Status, "method": str, "relaxed": bool}
 _HISTORY = tuple(item.name for item in fields(Progress))
-_STATED = ("lower_bound", "objective", "status", "history")  # what a file only says
+_STATED = ("lower_bound", "objective", "status", "history")  # what a file claims without proof
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -31,17 +31,18 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
     Each problem's docstring says what its `primal` and `dual` hold.
     """
 
-    problem: ProblemT
-    primal: PrimalT  #: the feasible point
-    dual: DualT  #: the multipliers behind the lower bound
-    objective: float  #: the objective at `primal`
-    lower_bound: float  #: on the optimum
-    status: Status  #: why the solve ended
-    tol: float  #: the gap that was asked for
-    seconds: float
-    method: str
-    history: tuple[Progress, ...] = field(default_factory=tuple)  #: a row for each iteration
-    relaxed: bool = False  #: True if the bounds are those of `problem.relaxation()`
+    problem: ProblemT  #: The problem that was solved.
+    primal: PrimalT  #: The feasible point.
+    dual: DualT  #: The multipliers that prove the lower bound.
+    objective: float  #: The objective at `primal`, which is an upper bound on the optimum.
+    lower_bound: float  #: The proved lower bound on the optimum.
+    status: Status  #: Why the solve ended.
+    tol: float  #: The relative gap that was asked for.
+    seconds: float  #: The time that the solve took.
+    method: str  #: The name of the method or the general solver, such as "auto" or "clarabel".
+    #: The best bounds after each iteration.
+    history: tuple[Progress, ...] = field(default_factory=tuple)
+    relaxed: bool = False  #: True if the bounds are those of `problem.relaxation()`.
 
     def __post_init__(self) -> None:
         for part in (named_parts("primal", self.primal) | named_parts("dual", self.dual)).values():
@@ -60,21 +61,24 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
         return vars(self)[name]
 
     def as_stated(self) -> Self:
-        """A loaded solution with the numbers of its file, true or not. Any other is itself."""
+        """Return a loaded solution with the numbers that its file claims, proved or not.
+
+        A solution that was not loaded is returned as it is.
+        """
         return replace(self, **vars(self)["_stated"]) if "_stated" in vars(self) else self
 
     @property
     def bracket(self) -> Bracket:
-        """Both bounds."""
+        """The lower bound and the objective, as a `Bracket` with `lower`, `upper` and `gap`."""
         return Bracket(self.lower_bound, self.objective, self.problem.floor)
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / max(|objective|, problem.floor)."""
+        """The relative gap, (objective - lower_bound) / max(|objective|, problem.floor)."""
         return self.bracket.gap
 
     def recheck(self) -> Bracket:
-        """Both bounds, recomputed from the problem and the witnesses. Trusts no stored number."""
+        """Recompute both bounds from the problem and the witnesses, trusting no stored number."""
         problem = self._certified
         primal, dual = problem.witnesses(self.primal, self.dual)
         return Bracket(problem.lower_bound(dual)[0], problem.upper_bound(primal)[0], problem.floor)
@@ -128,7 +132,13 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
         return str(tabulate(rows, tablefmt="html", disable_numparse=True))
 
     def save(self, path: PathLike) -> None:
-        """Write a versioned .npz file, atomically. It holds the problem and both witnesses."""
+        """Write a versioned .npz file, atomically. It holds the problem and both witnesses.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. It is an .npz archive, whatever its suffix.
+        """
         content = self.problem.file_fields() | {name: getattr(self, name) for name in _SCALARS}
         content |= named_parts("primal", self.primal) | named_parts("dual", self.dual)
         content |= {f"history.{n}": [getattr(row, n) for row in self.history] for n in _HISTORY}
@@ -136,13 +146,25 @@ class Solution(Generic[ProblemT, PrimalT, DualT]):
 
     @classmethod
     def load(cls, path: PathLike) -> "Solution[Any, Any, Any]":
-        """Read a saved solution. It shows only the bounds and status that its witnesses prove."""
+        """Read a saved solution. It shows only the bounds and status that its witnesses prove.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that `save` wrote.
+        """
         with archives.read_archive(path, "solution", archives.LATEST) as archive:
             return cls.from_archive(archive)
 
     @staticmethod
     def from_archive(archive: Archive) -> "Solution[Any, Any, Any]":
-        """The solution that an open file holds."""
+        """Build the solution from a file's fields.
+
+        Parameters
+        ----------
+        archive : Archive
+            The fields of the open file.
+        """
         problem: BaseProblem[Any, Any] = BaseProblem.from_archive(archive)
         saved = (
             with_parts(like, map(archive.array, named_parts(name, like)))
@@ -192,12 +214,18 @@ def require_same_problem(problem: BaseProblem[Any, Any], solution: object) -> No
 
 
 def _gaps(value: Any, given: Any) -> int:
-    """The entries that are NaN in both, and so differ by no fault."""
+    """Count the entries that are NaN in both arrays. They compare unequal, but do not differ."""
     return int(np.sum(np.isnan(value) & np.isnan(given))) if isinstance(value, np.ndarray) else 0
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C ended a solve. `solution` is its best point, with its true gap."""
+    """Ctrl-C ended a solve.
+
+    Parameters
+    ----------
+    solution : Solution
+        The best point so far, with its true gap. It is kept as the attribute `solution`.
+    """
 
     def __init__(self, solution: Solution[Any, Any, Any]) -> None:
         super().__init__(solution)

@@ -25,7 +25,7 @@ class Candidate(NamedTuple):
 
     primal: Any = None
     dual: Any = None
-    phase: str = "fast"  # its name in the history
+    phase: str = "fast"  # the name of this iteration's phase in the history
 
 
 # In the middle of a long iteration, a solver yields None, so that a time limit can stop it. If it
@@ -38,7 +38,7 @@ class Incumbent(Generic[PrimalT, DualT]):
     """The best point and the best multipliers so far, with the bounds that they prove.
 
     Every bound here is the certificate's. Each is stored together with its witness, in one
-    assignment, so that Ctrl-C can never part them.
+    assignment, so that Ctrl-C can never separate them.
     """
 
     def __init__(self, problem: BaseProblem[PrimalT, DualT], monitor: Monitor) -> None:
@@ -49,7 +49,10 @@ class Incumbent(Generic[PrimalT, DualT]):
         self.shows_trivial_bounds = True  # as the first row of the history
 
     def start(self) -> None:
-        """Take the trivial bounds. That is work, so it waits until the arguments are checked."""
+        """Start from the trivial witnesses.
+
+        Certifying them takes time, so it is left until the arguments have been checked.
+        """
         primal, dual = self.problem.trivial()
         self._primal = self.problem.upper_bound(primal)
         self._dual = self.problem.lower_bound(dual)
@@ -88,7 +91,7 @@ class Incumbent(Generic[PrimalT, DualT]):
         return Bracket(lower, upper, self.problem.floor)
 
     def keep_primal(self, value: float, point: PrimalT) -> float:
-        """Half of `offer`, for a solver that has called the certificate itself."""
+        """Keep a point if its objective is the best. The caller has certified that value."""
         if value < self.upper:
             self._primal = value, point
         return value
@@ -98,7 +101,7 @@ class Incumbent(Generic[PrimalT, DualT]):
         self._primal = value, point
 
     def keep_dual(self, value: float, dual: DualT) -> float:
-        """The other half of `offer`."""
+        """Keep multipliers if their bound is the best. The caller has certified that value."""
         if value > self.lower:
             self._dual = value, dual
         return value
@@ -149,10 +152,36 @@ def solve(
 ) -> Solution[Any, PrimalT, DualT]:
     """Solve any model's problem to a certified relative gap of `tol`.
 
-    `callback(progress)` stops the solve by returning True. A solve that stops early returns its
-    best point and its true gap, with a `NotCertifiedWarning`. Ctrl-C raises `Interrupted`, which
-    holds that point. `options` go to the model's solver. Those of problem (20), and `threads`,
-    are listed under `cvx2.fast.solve`.
+    A solve that stops early returns its best point and its true gap, with a `NotCertifiedWarning`
+    and a status that says why.
+
+    Parameters
+    ----------
+    problem : BaseProblem
+        A `Problem`, one of the problems of `cvx2.family`, or your own with a registered solver.
+    tol : float
+        The relative gap between the objective and the proved lower bound at which to stop.
+    time_limit : float, optional
+        The seconds allowed. The solver looks at the clock between steps, so it can run a little
+        longer. By default there is no limit.
+    callback : function, optional
+        Called with a `Progress` after each iteration. It stops the solve by returning True.
+    threads : int, optional
+        The most threads to use. By default it is as many as BLAS is allowed: all cores, or this
+        process's share of them under joblib.
+    **options : dict
+        Further arguments for the model's solver. Problem (20) takes `method`, `warm_start`, `seed`
+        and `max_memory`, which `cvx2.fast.solve` describes. The siblings take none.
+
+    Returns
+    -------
+    Solution
+        The best feasible point, the multipliers that prove its lower bound, and the status.
+
+    Raises
+    ------
+    Interrupted
+        After Ctrl-C. Its `solution` is the best point so far.
     """
     return run(problem, Monitor(tol, time_limit, callback), threads, **options)
 
@@ -160,7 +189,7 @@ def solve(
 def run(
     problem: BaseProblem[Any, Any], monitor: Monitor, threads: int | None = None, **options: Any
 ) -> AnySolution:
-    """`solve`, under a monitor that may have another kind of warning, or none."""
+    """Do the work of `solve` under a given monitor, which chooses the kind of warning, if any."""
     threads = None if threads is None else positive_integer("threads", threads)
     best = Incumbent(problem, monitor)
     solver = models.part("solver", problem)

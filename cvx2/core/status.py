@@ -16,25 +16,31 @@ from cvx2.numerics.ball import Bracket
 class Status(StrEnum):
     """Why a solver stopped. Whatever the status, both bounds are valid."""
 
-    OPTIMAL = "optimal"  #: exactly when the certified gap is at most tol
-    INACCURATE = "inaccurate"  #: a general solver or a file claimed more than the certificate shows
-    TIME_LIMIT = "time_limit"
-    ITERATION_LIMIT = "iteration_limit"
-    STALLED = "stalled"  #: further steps no longer close the gap
-    ILL_SCALED = "ill_scaled"  #: it stalled on data so badly scaled that rounding can exceed tol
-    INTERRUPTED = "interrupted"  #: by the callback, or by Ctrl-C
+    OPTIMAL = "optimal"  #: The certified gap is at most `tol`. No other status has such a gap.
+    #: A general solver or a file claimed more than the certificate shows.
+    INACCURATE = "inaccurate"
+    TIME_LIMIT = "time_limit"  #: The time limit was reached.
+    ITERATION_LIMIT = "iteration_limit"  #: A limit on the iterations or the nodes was reached.
+    STALLED = "stalled"  #: Further steps no longer close the gap.
+    #: The solve stalled on data so badly scaled that rounding error can exceed `tol`.
+    ILL_SCALED = "ill_scaled"
+    INTERRUPTED = "interrupted"  #: The callback or Ctrl-C stopped the solve.
 
 
 @dataclass(frozen=True)
 class Progress:
-    """The best proved bounds after one iteration: a row of history, which keeps no arrays."""
+    """The best proved bounds after one iteration.
 
-    iteration: int
-    seconds: float
-    lower_bound: float
-    objective: float
-    gap: float
-    phase: str
+    A row of `Solution.history` has only these numbers. The one that a callback gets also has
+    `problem`, the witnesses `primal` and `dual`, and for problem (20) `N` and `rank`.
+    """
+
+    iteration: int  #: The position of this row in the history, from 0.
+    seconds: float  #: The time since the solve began.
+    lower_bound: float  #: The best proved lower bound so far.
+    objective: float  #: The lowest objective of a feasible point so far.
+    gap: float  #: The relative gap between those two bounds.
+    phase: str  #: The part of the solver that ran, such as "multipliers" or "interior".
 
     def __str__(self) -> str:
         bounds = f"[{self.lower_bound:.8g}, {self.objective:.8g}]"
@@ -52,12 +58,12 @@ class LiveProgress(Progress):
 
     @property
     def N(self) -> Array:
-        """That point's latent kernel, formed on demand, for a model that has one."""
+        """The latent kernel of `primal`, formed on demand, for a model that has one."""
         return self.problem.latent_kernel(self.primal)
 
     @property
     def rank(self) -> int:
-        """Its rank, as `Solution.rank` counts it."""
+        """The rank of N, as `Solution.rank` counts it."""
         return self.problem.latent_rank(self.primal)
 
 

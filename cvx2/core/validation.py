@@ -19,7 +19,7 @@ _SINGLE = float(np.finfo(np.float32).eps)
 _LEAST_DIAGONAL = 1e-280  # below this, products of entries lose digits to underflow
 
 _LARGE_RATIO = 1e4  # |x|^2/alpha below this is ordinary, and then tol is at fault
-_OUTLIER = 100  # times the usual size
+_OUTLIER = 100  # a point or a column is an outlier at this many times the usual size
 
 
 def positive_number(name: str, value: Any) -> float:
@@ -136,13 +136,15 @@ def signs(y: Any, t: int) -> Array:
 
 
 def validated_kernel(name: str, value: Any, *, lenient: bool = False) -> Array:
-    """The kernel as float64: unchanged if it is symmetric and PSD within `kernel_radius`.
+    """Return the kernel as float64, unchanged if it is symmetric and PSD within `kernel_radius`.
 
     Asymmetry and negative eigenvalues of the size of float32 rounding are repaired, whatever the
-    dtype, since a kernel is often computed in single precision and stored in double. Rounding
-    is measured against sqrt(K_ii K_jj), so that a large point hides no fault among the others.
-    Where that fails, no diagonal entry counts as less than the median: centring leaves only
-    noise of a point near the mean. With `lenient`, the largest is the last resort.
+    dtype, since a kernel is often computed in single precision and stored in double. Rounding is
+    measured against sqrt(K_ii K_jj), so that a large point hides no fault among the others.
+
+    If the kernel fails that test, it is measured again as if each diagonal entry were at least the
+    median. This is because centring leaves a point near the mean with little but rounding error.
+    With `lenient`, a last test measures every entry against the largest diagonal one.
     """
     advice = "use fewer points, or explicit features such as a Nystroem approximation"
     limits.require(row_count(value), f"rows of {name}", limits.KERNEL_POINTS, advice)
@@ -183,8 +185,11 @@ def validated_kernel(name: str, value: Any, *, lenient: bool = False) -> Array:
 
 
 def _is_psd_within_radius(K: Array) -> bool:
-    """Cholesky, with the diagonal raised by the share s, is exact for a PSD matrix within
-    (s + (t + 3) u) sqrt(K_ii K_jj) of K."""
+    """Whether K is proved to be within `kernel_radius` of a PSD matrix.
+
+    A Cholesky factorisation, with the diagonal raised by the share s, is exact for a PSD matrix
+    within (s + (t + 3) u) sqrt(K_ii K_jj) of K.
+    """
     t = len(K)
     zero = K.diagonal() < _LEAST_DIAGONAL
     if K[zero].any():

@@ -234,8 +234,8 @@ class CVX2Classifier(RelaxedClassifier):
     coef0 : float
         The constant term of the "poly" kernel.
     standardize : "auto" or bool
-        Whether to scale each numeric column to variance 1. "auto" does so unless the columns look
-        like pixels or counts, `scale` is False, or `kernel` is "precomputed" or a function.
+        Whether to give each numeric column a scale of its own. "auto" does so unless the columns
+        look like pixels or counts, `scale` is False, or `kernel` is "precomputed" or a function.
     center : bool
         Whether to subtract the mean of the training rows, in the kernel's feature space. The
         default penalties assume that `center`, `scale` and `constant` are all True.

@@ -48,23 +48,35 @@ def solve(
 
     Parameters
     ----------
+    problem : Problem
+        The instance of problem (20).
     tol : float
-        The gap (objective - lower bound)/objective at which to stop.
+        The relative gap, (objective - lower bound)/objective, at which to stop.
     method : "auto" or "admm"
-        "admm" is the paper's Algorithms 1 and 2: slower, and good for about three digits.
+        "auto" chooses between ADMM with boosting and an interior-point method, and may hand over
+        from the first to the second. "admm" is the paper's Algorithms 1 and 2 alone. It is slower,
+        and good for about three digits.
     time_limit : float, optional
-        In seconds. It is the only thing that makes the result depend on the clock.
+        The seconds allowed. It is the only thing that makes the result depend on the clock.
     warm_start : Solution, optional
-        The solution for other weights or labels, or for fewer points if those come first.
+        An earlier solution to start from. It may be for other penalties or labels, or for fewer
+        points if those are this problem's first points.
     callback : function, optional
-        Gets a `Progress` after each iteration, and stops the solve by returning True.
-    seed : int
-        The same seed gives the same result on the same machine.
+        Called with a `Progress` after each iteration. It stops the solve by returning True.
+    seed : int or None
+        The seed of the solver's random choices. The same int gives the same result on the same
+        machine, and None takes a fresh seed.
     max_memory : float
-        In bytes. A problem that needs more is refused with a `SizeError`, and a phase that
-        needs more is not started.
+        The memory allowed, in bytes. A problem that needs more is refused with a `SizeError`, and a
+        phase that needs more is not started.
     threads : int, optional
-        By default as many as BLAS is allowed: all cores, or this process's share under joblib.
+        The most threads to use. By default it is as many as BLAS is allowed: all cores, or this
+        process's share of them under joblib.
+
+    Returns
+    -------
+    Solution
+        The best feasible point, the multipliers that prove its lower bound, and the status.
     """
     options = {"method": method, "warm_start": warm_start, "seed": seed, "max_memory": max_memory}
     return solving.run(two_layer(problem), Monitor(tol, time_limit, callback), threads, **options)
@@ -84,9 +96,43 @@ def solve_relaxed(
 ) -> TwoLayerSolution:
     """Solve the paper's additional relaxation: N >= 0 is dropped, and diag N <= k.
 
-    Its value is at most that of (20), and its N may have negative entries. Raising a diagonal
-    entry of N never raises F, so some optimum has diag N = k; that is imposed exactly, in place
-    of the paper's softmax penalty. The arguments are those of `solve`.
+    Its value is at most that of (20), and its N may have negative entries. Raising a diagonal entry
+    of N never raises the objective, so some optimum has diag N = k. That is imposed exactly, in
+    place of the paper's softmax penalty. A solve that ends early is reported as in
+    `cvx2.fast.solve`.
+
+    Parameters
+    ----------
+    problem : Problem
+        The instance of problem (20).
+    tol : float
+        The relative gap, (objective - lower bound)/objective, at which to stop.
+    method : "auto" or "admm"
+        "auto" chooses between ADMM with boosting and an interior-point method, and may hand over
+        from the first to the second. "admm" is the paper's Algorithms 1 and 2 alone. It is slower,
+        and good for about three digits.
+    time_limit : float, optional
+        The seconds allowed. It is the only thing that makes the result depend on the clock.
+    warm_start : Solution, optional
+        An earlier solution to start from. It may be for other penalties or labels, or for fewer
+        points if those are this problem's first points.
+    callback : function, optional
+        Called with a `Progress` after each iteration. It stops the solve by returning True.
+    seed : int or None
+        The seed of the solver's random choices. The same int gives the same result on the same
+        machine, and None takes a fresh seed.
+    max_memory : float
+        The memory allowed, in bytes. A problem that needs more is refused with a `SizeError`, and a
+        phase that needs more is not started.
+    threads : int, optional
+        The most threads to use. By default it is as many as BLAS is allowed: all cores, or this
+        process's share of them under joblib.
+
+    Returns
+    -------
+    Solution
+        A solution whose `relaxed` is True. Its `problem` is the one given, and its bounds are on
+        the optimum of the additional relaxation.
     """
     try:
         solution = solve(

@@ -1,4 +1,7 @@
-"""Algorithm 1's own iterates, for watching it. They are not repaired, nor the best so far."""
+"""The iterates of Algorithm 1, for watching it work.
+
+They are shown as the algorithm produces them, so they need not be feasible or the best so far.
+"""
 
 import math
 from collections.abc import Iterator
@@ -27,13 +30,13 @@ from cvx2.two_layer.slack import Slack
 class AdmmIterate:
     """One iterate of Algorithm 1. Matrices are formed when they are read."""
 
-    iteration: int  #: from 1
-    mu: float  #: the step size that led here
-    primal_residual: float  #: the Frobenius norm of N - M
-    dual_residual: float  #: that of M's last change, over mu
-    lower_bound: float  #: certified, from this iterate and those before it
-    objective: float  #: the best certified upper bound so far
-    H: Array = field(repr=False)  #: t x p, with N = kHH'
+    iteration: int  #: The number of this iteration, from 1.
+    mu: float  #: The step size that this iteration used.
+    primal_residual: float  #: The Frobenius norm of N - M.
+    dual_residual: float  #: The Frobenius norm of M's last change, divided by mu.
+    lower_bound: float  #: The best certified lower bound so far.
+    objective: float  #: The best certified upper bound so far.
+    H: Array = field(repr=False)  #: The t x p factor with N = kHH'.
     _problem: Problem = field(repr=False)
     _residual: Sparse = field(repr=False)  # (M - N)/k
     _multipliers: Multipliers = field(repr=False)
@@ -71,7 +74,20 @@ def admm_iterates(
 ) -> Iterator[AdmmIterate]:
     """Yield each iterate of `method="admm"`, until the gap is `tol` or for 2,000 iterations.
 
-    A given `mu` stays fixed, as in the paper. Otherwise it follows the smoothing of the losses.
+    Parameters
+    ----------
+    problem : Problem
+        The instance of problem (20).
+    mu : float, optional
+        ADMM's step size, which then stays fixed, as in the paper. By default the solver keeps it in
+        proportion to the amount by which the losses are smoothed.
+    tol : float
+        The certified relative gap at which to stop.
+
+    Yields
+    ------
+    AdmmIterate
+        The matrices, the residuals and the bounds after one iteration.
     """
     require_memory(two_layer(problem), MAX_MEMORY)
     rho = None if mu is None else problem.k**2 / positive_number("mu", mu)

@@ -1,1 +1,1 @@
-"""Numerical building blocks, one copy of each. NumPy and SciPy only; no model is known here."""
+"""Numerical building blocks. They know nothing of any model, and rest on NumPy and SciPy."""

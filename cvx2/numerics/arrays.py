@@ -45,7 +45,10 @@ def dense(A: Matrix) -> Array:
 
 
 def without_empty_columns(X: Matrix) -> tuple[Matrix, Array]:
-    """X's columns that are not all zero, or that store an entry, and their indices."""
+    """Return X without its empty columns, and the indices of the columns that are kept.
+
+    A column of a sparse X is kept if it stores any entry, even a zero.
+    """
     if not is_sparse(X):
         return X[:, X.any(axis=0)], np.flatnonzero(X.any(axis=0))
     used, columns = np.unique(X.indices, return_inverse=True)
@@ -68,12 +71,18 @@ def row_blocks(rows: int, width: int, entries: int = BLOCK_ENTRIES) -> Iterator[
 
 
 def shares(rows: int, work: float) -> Iterator[slice]:
-    """Slices for `in_parallel`: one, unless so many simple operations repay the threads' start."""
+    """Cut the rows into slices for `in_parallel`.
+
+    `work` counts simple operations. There is one slice unless they repay the cost of threads.
+    """
     return row_blocks(rows, 1, -(-rows // (1 if work < 4e5 else 2 if work < 2e7 else 8)))
 
 
 def pair_blocks(rows: int, t: int) -> Iterator[slice]:
-    """`row_blocks` for a pass over pairs of points: in cache, but with rows enough for BLAS."""
+    """Cut the rows into blocks for a pass over pairs of points.
+
+    A block is small enough for the cache, but has enough rows for BLAS to be efficient.
+    """
     return row_blocks(rows, t, max(1 << 18, 64 * t))
 
 
@@ -83,7 +92,7 @@ def row_dots(A: Array, B: Array) -> Array:
 
 
 def squared_norms(M: Matrix, axis: int = 1) -> Array:
-    """Of M's rows, or with axis 0 of its columns."""
+    """The squared norm of each row of M or, with axis 0, of each column."""
     if is_sparse(M):
         return np.asarray(M.multiply(M).sum(axis=axis))
     return np.einsum("ij,ij->i" if axis else "ij,ij->j", M, M)
@@ -121,7 +130,10 @@ def identity_like(A: Matrix) -> Matrix:
 
 
 def columns_at(X: Sparse, indices: Array) -> Sparse:
-    """X[:, indices] for sorted indices, which may lie past X's width. Nothing as wide is made."""
+    """X[:, indices] for sorted indices, which may lie past X's width.
+
+    It makes no array as long as X is wide.
+    """
     if not len(indices):
         return sparse.csr_array((X.shape[0], 0))
     entries = X.tocoo()

@@ -16,8 +16,8 @@ UNIT = EPS / 2  # u: one operation is off by at most this share of its result
 # A radius is a sum of products of magnitudes, so its own rounding is relative. This factor covers
 # that, and the difference between nu and nu/(1 - nu), for chains of up to 1e9 operations.
 SAFETY = 1 + 2.0**-20
-# More than underflow can lose in any product, and with a square that is not yet subnormal, since
-# arithmetic on subnormal numbers is slow.
+# This is more than underflow can lose in any product. Its square is still a normal number, which
+# matters because arithmetic on subnormal numbers is slow.
 UNDERFLOW = 2.0**-500
 
 Operand: TypeAlias = "Ball | Matrix | float"
@@ -27,7 +27,7 @@ class Ball:
     """Numbers known to within `rad` of `mid`, entry by entry. A plain operand is exact."""
 
     __slots__ = ("mid", "rad")
-    __array_ufunc__ = None  # so that `array + ball` comes here
+    __array_ufunc__ = None  # so that `array + ball` calls this class's `__radd__`
 
     def __init__(self, mid: Any, rad: Any = None) -> None:
         self.mid = mid
@@ -140,9 +140,9 @@ def row_norms(A: Array) -> Array:
 class Bracket:
     """Proved bounds on an optimal value. `floor` guards the gap where that value can be 0."""
 
-    lower: float
-    upper: float
-    floor: float = 0.0
+    lower: float  #: The lower bound.
+    upper: float  #: The upper bound.
+    floor: float = 0.0  #: The least denominator of the gap.
 
     @property
     def gap(self) -> float:

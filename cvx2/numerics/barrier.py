@@ -20,7 +20,7 @@ class Barrier(Protocol):
     """A convex function of x for each mu > 0, whose minimiser tends to the solution."""
 
     def value(self, x: Array, mu: float) -> float:
-        """Infinity outside the domain."""
+        """The function's value at x, or infinity outside its domain."""
 
     def derivatives(self, x: Array, mu: float) -> tuple[Array, Array, Array]:
         """The gradient, the Hessian (which may be overwritten) and d gradient / d mu."""

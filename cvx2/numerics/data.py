@@ -25,7 +25,10 @@ from cvx2.numerics.ball import UNDERFLOW, UNIT, Ball, Operand, ball
 
 
 class Data(ABC):
-    """In the methods that take them, `outputs` is a kernel Q between columns, or None for I."""
+    """The points of a problem, as features X or as a kernel K.
+
+    In the methods that take it, `outputs` is a kernel Q between columns, or None for the identity.
+    """
 
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix  # X or K
@@ -37,7 +40,7 @@ class Data(ABC):
         """The norm of each point."""
 
     def on_rows(self, rows: Array) -> "Data":
-        """Some of the points."""
+        """Return the data of the points with these indices."""
         return Features(self.matrix[rows])
 
     def usual_length(self, alpha: float) -> float:
@@ -54,7 +57,7 @@ class Data(ABC):
 
     @abstractmethod
     def unit_responses(self, rows: Array) -> Array:
-        """A column for each of these points: the least weights to which it responds with 1."""
+        """For each of these points, a column of the least-norm weights that give it response 1."""
 
     @abstractmethod
     def responses(self, W: Operand) -> Ball:
@@ -75,11 +78,11 @@ class Data(ABC):
 
     @abstractmethod
     def kernel(self) -> Ball:
-        """K, entry by entry."""
+        """The kernel K, with a bound on the error of each entry."""
 
     @abstractmethod
     def squared_distances(self, i: Array, j: Array) -> Ball:
-        """Between the points i and the points j, pair by pair."""
+        """The squared distance from each point in i to the matching point in j."""
 
 
 class Features(Data):
@@ -113,7 +116,10 @@ class Features(Data):
         return dense(L.T @ self.matrix), _roundings(L) * UNIT * (abs(L).T @ lengths) + UNDERFLOW
 
     def dual_gram(self, L: Matrix) -> tuple[Array, float]:
-        """With A = L'X off by E, AA' is off by the sum over columns of 2|A_k||E_k| + |E_k|^2."""
+        """Compute L'KL as AA' with A = L'X.
+
+        If A is off by E, then AA' is off by the sum over columns of 2|A_k||E_k| + |E_k|^2.
+        """
         X = self.matrix
         t = self.t
         L = sparse.csr_array(L) if is_sparse(X) else L
@@ -152,7 +158,11 @@ class Kernel(Data):
         return kernel_radius(self.t)
 
     def on_rows(self, rows: Array) -> "Kernel":
-        """It keeps the radius, so that it stands for a part of each of those matrices."""
+        """Return the kernel among these points.
+
+        It keeps the radius, so that it covers that block of every matrix that this kernel stands
+        for.
+        """
         part = Kernel(self.matrix[np.ix_(rows, rows)])
         part.radius = self.radius
         return part
@@ -181,7 +191,7 @@ class Kernel(Data):
         return inner(ball(D), self.responses(D), outputs)
 
     def dual_gram(self, L: Matrix) -> tuple[Array, float]:
-        """The error is at most a multiple of gg', entry by entry, for g = |L|'d."""
+        """Compute L'KL. Its error is at most a multiple of gg', for g = |L|' `lengths`."""
         t = self.t
         left = sparse.csr_array(L.T) if is_sparse(L) else L.T
         gram = np.empty((t, t))
@@ -224,5 +234,5 @@ def _terms(M: Matrix) -> int:
 
 
 def _roundings(L: Matrix) -> int:
-    """In one entry of L'M: those of the sum, and those that an entry of L came with."""
+    """Count the roundings in one entry of L'M: those of the sum, and those already in L."""
     return _terms(L.T) + _terms(L) + 1

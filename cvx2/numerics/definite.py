@@ -16,10 +16,11 @@ from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.numerics.threads import in_parallel
 
-_TILED_FROM = 1300
+_TILED_FROM = 1300  # a matrix of a larger order is factored in tiles
 _TILE = 192
 _ATTEMPTS = 12  # the margin grows fourfold in each
-_EXACT_ORDERS = (8, 16, 32, 64, 128, 256)  # of the leading blocks that are eliminated exactly
+# the orders of the leading blocks that are eliminated exactly
+_EXACT_ORDERS = (8, 16, 32, 64, 128, 256)
 _EXACT_WORK = 1e12  # products of integers, each counted by its bits squared: a second or two
 
 
@@ -31,8 +32,10 @@ def is_positive_definite(S: Array) -> bool:
 
 
 def factor_in_place(M: Array) -> bool:
-    """As `is_positive_definite`, which leaves the lower factor in M. A large M is taken in tiles,
-    so that the products are shared among threads."""
+    """Return whether Cholesky succeeds on M, and leave the lower factor in M.
+
+    A large M is taken in tiles, so that the products are shared among threads.
+    """
     if len(M) <= _TILED_FROM:
         return is_positive_definite(M)
 

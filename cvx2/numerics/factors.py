@@ -31,17 +31,18 @@ from cvx2.numerics.data import Data, Kernel
 from cvx2.numerics.threads import in_parallel
 
 MAX_SPARSE_FACTOR = 1500
-LONGEST = 4.0  # times the usual length: a solver that can shrink points leaves none longer
+LONGEST = 4.0  # a solver that can shrink points leaves none longer than this times the usual length
 # The multipliers of a row of large norm balance those of the other t. So a weight well above t
 # leaves it no loss at the optimum, as any larger weight would, and keeps the search well scaled.
 _WEIGHT_PER_POINT = 1e3
 # An ordinary SVD is off by eps times the largest entry in every direction. Up to this multiple of
 # sqrt(alpha), that moves no optimum; past it, the slower SVD that respects scale is used.
 _LARGE_ENTRY = 1e4
-# Then X'X gives the basis several times sooner, and R'R is as near to diagonal.
+# For an X this tall and this large, X'X gives the basis several times sooner than an SVD, and R'R
+# is just as near to diagonal.
 _TALL = 1.5
 _MANY_ENTRIES = 100_000
-_WIDE_SPREAD = 1e2  # of lengths, past which a Gram matrix would square away the short ones' digits
+_WIDE_SPREAD = 1e2  # past this ratio of lengths, a Gram matrix would lose the short vectors' digits
 
 _factors: WeakKeyDictionary[Data, tuple[object, "Factor"]] = WeakKeyDictionary()
 
@@ -54,8 +55,10 @@ class Factor:
     """
 
     R: Matrix
-    to_public: Callable[[Array], Array]  # weights in R's basis, as weights on X's columns or K's
-    to_private: Callable[[Array], Array]  # its inverse, less what the training points cannot see
+    # turns weights in R's basis into weights on X's columns or K's
+    to_public: Callable[[Array], Array]
+    # the inverse, which drops any part that no training point responds to
+    to_private: Callable[[Array], Array]
     shrink: Array
 
     @cached_property
@@ -82,7 +85,7 @@ class Factor:
         return np.concatenate(parts) if parts[1:] else parts[0]
 
     def transposed_times(self, G: Array) -> Array:
-        """R'G, likewise."""
+        """R'G, in G's precision."""
         return reduce(np.add, in_parallel(lambda b: b[1].T @ G[b[0]], self._blocks[G.dtype]))
 
 
@@ -101,7 +104,7 @@ def factor(data: Data, alpha: float, longest: float = math.inf) -> Factor:
 
 
 def shrinkage(data: Data, alpha: float, longest: float) -> Array:
-    """`Factor.shrink`. Dividing by a power of 2 is exact."""
+    """Return the power of 2 by which to divide each point. Such a division is exact."""
     excess = data.lengths / (longest * data.usual_length(alpha))
     return 2.0 ** np.ceil(np.log2(np.maximum(excess, 1.0)))
 
@@ -219,7 +222,10 @@ def _sparse_factor(X: Sparse, graded: bool) -> Factor:
 
 
 def _wide_factor(X: Sparse, graded: bool) -> Factor:
-    """Through XX', but with up to t large columns kept out of it: it would hide the others."""
+    """Factor a wide X through XX'.
+
+    Up to t large columns are kept out of that product, since they would hide the others.
+    """
     t, n = X.shape
     sizes = abs(X).max(axis=0).toarray().ravel()
     count = min(t, int((sizes > _WIDE_SPREAD * np.median(sizes)).sum())) if graded else 0

@@ -8,10 +8,10 @@ from cvx2.numerics.arrays import Array
 
 
 class _InverseHessian:
-    """In the compact form of Byrd, Nocedal and Schnabel, over a multiple of the preconditioner P.
+    """L-BFGS's estimate of the inverse Hessian, built on a multiple of the preconditioner P.
 
-    It keeps the last steps S, and PY for the gradient's changes Y. So a step costs two products
-    with those, and P is applied once.
+    It is in the compact form of Byrd, Nocedal and Schnabel. It keeps the last steps S, and PY for
+    the gradient's changes Y. So a step costs two products with those, and P is applied once.
     """
 
     def __init__(self, x: Array, memory: int) -> None:

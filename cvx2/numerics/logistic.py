@@ -47,7 +47,10 @@ def preconditioner(R: Array, P: Array, alpha: float, long: Array) -> Callable[[A
 
 
 class Regression:
-    """The weighted problem, solved as `MarginQP` is: W and X are the witnesses of `bracket`."""
+    """Weighted logistic regression, with the same interface as `MarginQP`.
+
+    After `solve`, W and X are the witnesses of the bracket that it returned.
+    """
 
     def __init__(self, R: Array, Y: Array, alpha: float, w: Array) -> None:
         self._data = (R, Y, alpha, w)

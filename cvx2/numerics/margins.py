@@ -21,8 +21,8 @@ from cvx2.numerics.arrays import (
 from cvx2.numerics.ball import SAFETY, UNDERFLOW, UNIT, Ball, row_norms
 from cvx2.numerics.threads import in_parallel
 
-# A row's exponentials and logarithms, each within a few units of rounding, of arguments that are
-# off by u times at most 745, past which an exponential underflows.
+# A bound on the relative error of a row's exponentials and logarithms. Each is within a few units
+# of rounding, and its argument is off by u times at most 745, past which an exponential underflows.
 _ELEMENTARY = 1024 * UNIT
 
 
@@ -51,7 +51,7 @@ def completed(moved: Matrix, own: Matrix) -> Matrix:
 
 
 def exactly_stochastic(A: Array, own: Array) -> Array:
-    """The same for a matrix of fractions, given the column of each row's own entry."""
+    """Make a matrix of fractions exactly stochastic. `own` has each row's own column."""
     A = (A + np.abs(A)) / 2
     for row, column in zip(A, own, strict=True):
         row[column] = Fraction(0)
@@ -61,7 +61,7 @@ def exactly_stochastic(A: Array, own: Array) -> Array:
 
 
 def from_stochastic(M: Array) -> float:
-    """The depth of the least entry below 0, or the error of a row's sum."""
+    """How far M is from stochastic: its most negative entry, or its worst error in a row sum."""
     return float(max(-M.min(), np.abs(M.sum(axis=1) - 1).max()))
 
 
@@ -121,7 +121,7 @@ def log_sum_exp(Z: Array) -> Ball:
 
 
 def entropy(moved: Array) -> Ball:
-    """Of each row of the stochastic matrix that `moved` defines.
+    """The entropy of each row of the stochastic matrix that `moved` defines.
 
     The own entry 1 - s adds -(1 - s) log(1 - s), whose slope in s is at most 37 in size, since
     `within_unit_mass` keeps s a rounding away from 1. The entries may be off by a rounding.

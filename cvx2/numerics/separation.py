@@ -1,8 +1,8 @@
 """A repair for points that are far longer than the rest.
 
 Such a point must have no first-layer loss at all: at a length of 1e20, a margin that is wrong by
-a rounding error costs 1e4. So its code leans a little into a new direction, for which only it
-has weights. That makes all of its margins negative, at a cost that does not grow with its length.
+a rounding error costs 1e4. So the repair adds a coordinate that only this point's code uses, with
+weights to match. That makes all its margins negative, at a cost that does not grow with its length.
 """
 
 import math
@@ -14,7 +14,9 @@ import numpy as np
 from cvx2.numerics.arrays import Array
 from cvx2.numerics.data import Data
 
-_LONG = 4  # times the usual length: a shorter point's loss costs no more than its repair
+# a point is repaired past this multiple of the usual length; a shorter one's loss costs no more
+# than its repair
+_LONG = 4
 _MOST_POINTS = 32  # each takes a column
 _PASSES = 4  # the repair of one row can undo part of another's
 
@@ -22,7 +24,7 @@ Point = TypeVar("Point")
 
 
 def long_points(data: Data, alpha: float) -> Array:
-    """The indices of the points whose repair can pay."""
+    """The indices of the points that are long enough for a repair to be worthwhile."""
     return np.flatnonzero(data.lengths > _LONG * data.usual_length(alpha))
 
 
@@ -45,8 +47,8 @@ def best_separation(
     if not losses[long].any():
         return best
     long = long[np.argsort(-losses[long])[:_MOST_POINTS]]
-    # With h_j leaning by the share e, and a new response of sqrt(e) c_j, its margins fall by e c_j
-    # and rise by at most e (|psi_j| + 1).
+    # Put the share e of h_j's squared length in the new coordinate, with the response sqrt(e) c_j.
+    # Its margins then fall by e c_j, and rise by at most e (|psi_j| + 1).
     psi = np.linalg.norm(data.responses(W).mid[long], axis=1)
     c = 4 * psi + data.lengths[long] / math.sqrt(alpha)
     e = np.zeros(len(long))

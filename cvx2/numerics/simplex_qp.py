@@ -29,7 +29,10 @@ _LEAST_RHO = 1e-6  # for C of unit size; steps of 1/rho lose that many digits in
 
 
 class Anderson:
-    """Extrapolates from recent steps. An extrapolation that lengthens the step is undone."""
+    """Anderson acceleration, which extrapolates a fixed-point iteration from its recent steps.
+
+    An extrapolation that lengthens the step is undone.
+    """
 
     def __init__(self, size: int) -> None:
         self._memory = _MEMORY if size <= _MAX_ENTRIES else 0
@@ -139,7 +142,7 @@ def solve(
     done: Callable[[Bracket], bool] | None = None,
     **options: Any,
 ) -> Result:
-    """The first of `iterates` whose gap is at most `tol` or is `done`, or else the last."""
+    """Return the first result of `iterates` that meets `tol` or `done`, or else the last."""
     for result in iterates(*programme, **options):
         if (done is not None and done(result.bracket)) or result.bracket.gap <= tol:
             break

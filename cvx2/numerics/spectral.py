@@ -22,7 +22,7 @@ def top_eigenpairs(S: Array, count: int) -> tuple[Array, Array]:
 def psd_factor(N: Array) -> Array:
     """H with N = HH' and orthogonal columns, largest first, as many as N's numerical rank.
 
-    It is for matrices whose diagonal is about level. Data goes through `factors`.
+    It suits a matrix whose diagonal entries are of similar size. For data, use `factors`.
     """
     values, vectors = np.linalg.eigh(N)
     keep = np.flatnonzero(values > len(values) * EPS * values.max(initial=0.0))[::-1]

@@ -1,4 +1,4 @@
-"""The cores: BLAS is held to one thread, and blocked passes are shared among threads of ours."""
+"""Threading: BLAS is held to one thread, and blocks of work are shared among our own threads."""
 
 import os
 import threading
@@ -64,7 +64,10 @@ def allowed_threads() -> int:
 
 @contextmanager
 def cores(count: int | None = None) -> Iterator[None]:
-    """`one_thread`, with that many for `in_parallel`: by default, `allowed_threads`."""
+    """Hold BLAS to one thread inside the block, and give `in_parallel` `count` threads.
+
+    By default the count is `allowed_threads()`.
+    """
     count = count or allowed_threads()
     quiet = partial(np.seterr, all="ignore")
     with one_thread(), ThreadPoolExecutor(count, initializer=quiet) as pool:  # started on demand
@@ -76,16 +79,19 @@ def cores(count: int | None = None) -> Iterator[None]:
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """The results in order. They do not depend on the number of threads."""
+    """Apply the function to each item, and return the results in order.
+
+    They do not depend on the number of threads.
+    """
     items = list(items)
-    pool = _helpers.get()  # a helper has no helpers of its own to wait for
+    pool = _helpers.get()  # None in a worker thread, so a nested call never waits for the pool
     return list(
         map(function, items) if pool is None or len(items) < 2 else pool.map(function, items)
     )
 
 
 def as_finished(order: str) -> str:
-    """joblib's `return_as`: that kind of generator, if its backend can hand results over singly."""
+    """Return joblib's `return_as`: `order` if the backend supports generators, or else "list"."""
     from joblib.parallel import get_active_backend
 
     return order if get_active_backend()[0].supports_return_generator else "list"

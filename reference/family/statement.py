@@ -12,8 +12,9 @@ class Statement:
         self._parts = parts
 
     def solve(self, solver: str = "CLARABEL", **options: Any) -> float:
-        """The optimal value, on the solver's word."""
-        if solver == "CLARABEL":  # its absolute 1e-8 leaves a small optimum three digits
+        """Solve, and return the optimal value that the solver reports. It is not certified."""
+        # its default absolute gap of 1e-8 gives only three digits of a small optimum
+        if solver == "CLARABEL":
             options = {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-9, "tol_feas": 1e-10} | options
         self.problem.solve(solver=solver, **options)
         return float(self.problem.solution.opt_val)

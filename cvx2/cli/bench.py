@@ -14,18 +14,66 @@ from cvx2.two_layer.sdp import FORMS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    default = " (default: %(default)s)"
-    add("problems", nargs="*", metavar="PROBLEM", help="patterns or files (default: the library)")
-    kinds = f"{', '.join(BUILT_IN)}, cvxpy:NAME, or 'NAME=COMMAND {{problem}} {{out}}'"
-    add("--solver", action="append", help=f"{kinds}; repeat it (default: cvx2, clarabel, scs)")
+    parser.description = (
+        "Run several solvers on the same problems, and judge each answer against a certified "
+        "optimum. Write a report that compares their accuracy and their speed."
+    )
+    parser.add_argument(
+        "problems",
+        nargs="*",
+        metavar="PROBLEM",
+        help="a problem file, or a pattern of library names such as 'xor-*' (default: every "
+        "two-layer problem in the library, or none if --ladder is given)",
+    )
+    parser.add_argument(
+        "--solver",
+        action="append",
+        help=f"a solver to run: one of {', '.join(BUILT_IN)}; cvxpy:NAME for another of CVXPY's "
+        "solvers; or 'NAME=COMMAND {problem} {out}' for your own program. May be repeated "
+        "(default: cvx2, clarabel and scs)",
+    )
     add_formats(parser)
-    add("--form", choices=FORMS, help="of the SDP (default: both are run, and the better counts)")
-    add("--ladder", nargs="+", type=int, default=[], metavar="T", help="generate these sizes")
-    add("--seed", type=int, default=0, help="of the ladder")
-    add("--max-points", type=int, help="leave out larger instances")
-    add("--time-limit", type=float, default=60.0, help="seconds for each run" + default)
-    add("--out", type=Path, default="bench-output", metavar="DIR", help="resumes from" + default)
+    parser.add_argument(
+        "--form",
+        choices=FORMS,
+        help="the form of the SDP that general solvers are given: the standard form, or a linear "
+        "matrix inequality (default: run both, and report the better)",
+    )
+    parser.add_argument(
+        "--ladder",
+        nargs="+",
+        type=int,
+        default=[],
+        metavar="T",
+        help="generate a problem with T points, for each T given (default: none)",
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=0,
+        help="the random seed of the problems that --ladder generates (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--max-points",
+        type=int,
+        metavar="T",
+        help="leave out library and ladder problems of more than T points (default: no limit)",
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        default=60.0,
+        metavar="SECONDS",
+        help="the time that one solver may take on one problem (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default="bench-output",
+        metavar="DIR",
+        help="the folder for the report. Each finished run is saved there too, and is not run "
+        "again (default: %(default)s)",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

@@ -40,20 +40,74 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "       %(prog)s PROBLEM.npz N1.npy N2.npy ... [--tol TOL] [--plot FILE.png] [--json]\n"
         "       %(prog)s --exact [PROBLEM.npz] SOLUTION.npz [--tol TOL] [--json]"
     )
+    parser.description = (
+        "Decide whether a latent kernel N from any solver is optimal, and look for the mistake if "
+        "it is not. Given a sequence of iterates, report whether they converge to the optimum."
+    )
     parser.epilog = "exit status: 0 optimal, 1 wrong, 2 bad input, 3 undecided"
-    add = parser.add_argument
-    formats = ", ".join(KERNEL_FORMATS)
-    add("files", nargs="+", metavar="FILE", type=Path, help=f"the problem, then N ({formats})")
-    add("--tol", type=float, help="relative gap (default: 1e-3; with --exact, the solution's own)")
+    parser.add_argument(
+        "files",
+        nargs="+",
+        metavar="FILE",
+        type=Path,
+        help="the problem, as a file or a name that cvx2 instances lists, and then one or more "
+        f"files that each hold an N ({', '.join(KERNEL_FORMATS)})",
+    )
+    parser.add_argument(
+        "--tol",
+        type=float,
+        help="the largest relative gap that counts as optimal (default: 1e-3; with --exact, the "
+        "tolerance that the solution was solved to)",
+    )
     add_tolerances(parser)
-    add("--objective", type=float, help="a claimed value of the objective")
-    add("--lower-bound", type=float, help="a claimed lower bound")
-    add("--no-diagnose", action="store_true", help="do not look for the mistake")
-    add("--solution", metavar="SOLUTION.npz", type=Path, help="use its bounds, and do not solve")
-    add("--time-limit", type=float, metavar="SECONDS")
-    add("--plot", type=Path, metavar="FILE.png", help="draw the course of a sequence of answers")
-    add("--exact", action="store_true", help="prove a saved solution's bounds in rational numbers")
-    add("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--objective",
+        type=float,
+        metavar="VALUE",
+        help="also check the claim that this is the objective at N (default: the claim in N's "
+        "file, if there is one)",
+    )
+    parser.add_argument(
+        "--lower-bound",
+        type=float,
+        metavar="VALUE",
+        help="also check the claim that this is a lower bound on the optimum (default: the claim "
+        "in N's file, if there is one)",
+    )
+    parser.add_argument(
+        "--no-diagnose",
+        action="store_true",
+        help="do not look for the mistake behind a wrong N (default: look for it in problems of "
+        f"up to {DIAGNOSED_POINTS} points)",
+    )
+    parser.add_argument(
+        "--solution",
+        metavar="SOLUTION.npz",
+        type=Path,
+        help="take the bounds on the optimum from this saved solution of the same problem "
+        "(default: solve the problem)",
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="when checking a single N, stop after this time and judge it by the bounds reached "
+        "so far (default: no limit)",
+    )
+    parser.add_argument(
+        "--plot",
+        type=Path,
+        metavar="FILE.png",
+        help="plot the gap and the constraint violation of each iterate in this .png, .svg or "
+        ".pdf file (default: no plot)",
+    )
+    parser.add_argument(
+        "--exact",
+        action="store_true",
+        help="instead of checking an N, prove the bounds of a saved solution in exact rational "
+        "arithmetic",
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     add_import(parser)
 
 
@@ -154,20 +208,44 @@ def _rounded(value: Fraction, towards: float) -> float:
 
 
 def add_formats(parser: argparse.ArgumentParser) -> None:
-    """Of the two files in a solver's command."""
-    pairs = ", ".join(map(" gives ".join, ANSWER_FORMATS.items()))
-    add = parser.add_argument
-    add("--format", choices=PROBLEM_FORMATS, default="npz", help="of {problem} (default: npz)")
-    add("--out-format", choices=KERNEL_FORMATS, help=f"of {{out}} (default: {pairs})")
+    """Add the flags that set the formats of a solver program's input and output files."""
+    pairs = ", ".join(f"{answer} for {problem}" for problem, answer in ANSWER_FORMATS.items())
+    parser.add_argument(
+        "--format",
+        choices=PROBLEM_FORMATS,
+        default="npz",
+        help="the format of the file {problem} that your program reads. dat-s is the SDP in SDPA "
+        "sparse format, and the others hold the problem's data (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--out-format",
+        choices=KERNEL_FORMATS,
+        help="the format of the file {out} that your program writes (default: it follows "
+        f"--format, with {pairs})",
+    )
 
 
 def add_tolerances(parser: argparse.ArgumentParser) -> None:
-    """Which constraints and claims count, and how far a constraint may be broken."""
-    add = parser.add_argument
-    share = "as a share of k, or 'tier' for the same as the gap"
-    add("--feas-tol", type=_number_or_tier, default=FEAS_TOL, help=f"{share} (default: 1e-6)")
-    add("--relaxed", action="store_true", help="no N >= 0, and diag N <= k")
-    add("--no-claims", action="store_true", help="judge N alone, whatever else is given")
+    """Add the flags that say which constraints and claims are checked, and how strictly."""
+    parser.add_argument(
+        "--feas-tol",
+        type=_number_or_tier,
+        default=FEAS_TOL,
+        help="how far N may violate a constraint, as a fraction of k. The word 'tier' makes it "
+        "equal to the tolerance on the gap (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--relaxed",
+        action="store_true",
+        help="judge N against the paper's additional relaxation, which drops N >= 0 and asks "
+        "only for diag N <= k",
+    )
+    parser.add_argument(
+        "--no-claims",
+        action="store_true",
+        help="ignore any objective, lower bound, multipliers or status that the answer's file "
+        "holds beside N",
+    )
 
 
 def _number_or_tier(word: str) -> float | str:

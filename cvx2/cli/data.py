@@ -9,10 +9,32 @@ from cvx2.experiments.fetching import SHAPES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", type=Path, help="gets a NAME.npz for each set")
-    files = "files that you downloaded, of sets that OpenML lacks (default: %(default)s)"
-    parser.add_argument("--downloads", metavar="DIR", type=Path, default="downloads", help=files)
-    parser.add_argument("--datasets", nargs="+", choices=SHAPES, metavar="NAME", help="only these")
+    parser.description = (
+        "Prepare the data sets that cvx2 reproduce needs. Each is converted from files that you "
+        "have downloaded, or else fetched from OpenML."
+    )
+    parser.add_argument(
+        "folder",
+        metavar="DIR",
+        type=Path,
+        help="the folder in which to write NAME.npz for each data set. A set that is already "
+        "there is kept",
+    )
+    parser.add_argument(
+        "--downloads",
+        metavar="DIR",
+        type=Path,
+        default="downloads",
+        help="the folder of source files that you have downloaded. They are needed only for the "
+        "sets that OpenML lacks (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--datasets",
+        nargs="+",
+        choices=SHAPES,
+        metavar="NAME",
+        help="prepare only these data sets, out of %(choices)s (default: all)",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

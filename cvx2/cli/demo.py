@@ -14,21 +14,64 @@ _FOLDER = Path("demo-output")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    names = f"{', '.join(demos.DEMOS)} or all; with no argument at all, list them"
-    parser.add_argument(
-        "name", nargs="?", metavar="NAME", choices=[*demos.DEMOS, "all"], help=names
+    parser.description = (
+        "Run a short demonstration that makes one claim and checks it. Print the expected values "
+        "beside the computed ones, and save a figure."
     )
-    parser.add_argument("--out", metavar="DIR", type=Path, help=f"default: {_FOLDER}")
-    parser.add_argument("--format", choices=("png", "svg", "pdf"), default="png")
-    parser.add_argument("--wide", action="store_true", help="16:9, for slides")
-    group = parser.add_argument_group("parameters", "Each demo has its own defaults.")
-    group.add_argument("--size", type=int, help="the number of points")
-    group.add_argument("--noise", type=float, help="how far they are disturbed")
-    group.add_argument("--alpha", type=float, help="the weight of the regulariser")
-    group.add_argument("--beta", type=float, help="that of the second layer's")
-    group.add_argument("--k", type=int, help="the number of active units")
-    group.add_argument("--seed", type=int)
-    group.add_argument("--solver", help="auto, admm or oracle")
+    parser.add_argument(
+        "name",
+        nargs="?",
+        metavar="NAME",
+        choices=[*demos.DEMOS, "all"],
+        help="the demo to run, out of %(choices)s (default: list the demos, or run them all if "
+        "--out or --seed is given)",
+    )
+    parser.add_argument(
+        "--out", metavar="DIR", type=Path, help=f"the folder for the figures (default: {_FOLDER})"
+    )
+    parser.add_argument(
+        "--format",
+        choices=("png", "svg", "pdf"),
+        default="png",
+        help="the file format of the figures (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--wide", action="store_true", help="draw the figures in the shape 16:9, for slides"
+    )
+    group = parser.add_argument_group(
+        "parameters", "Each demo takes some of these, and prints the values that it used."
+    )
+    group.add_argument("--size", type=int, help="the number of points (default: set by the demo)")
+    group.add_argument(
+        "--noise",
+        type=float,
+        help="the standard deviation of the noise that is added to the data (default: set by the "
+        "demo)",
+    )
+    group.add_argument(
+        "--alpha",
+        type=float,
+        help="the regularisation weight, which in a two-layer model is the penalty on the first "
+        "layer's weights (default: set by the demo)",
+    )
+    group.add_argument(
+        "--beta",
+        type=float,
+        help="the penalty on the second layer's weights (default: set by the demo)",
+    )
+    group.add_argument(
+        "--k",
+        type=int,
+        help="the number of hidden units that are on for each point (default: set by the demo)",
+    )
+    group.add_argument(
+        "--seed", type=int, help="the random seed of the data and of the solvers (default: 0)"
+    )
+    group.add_argument(
+        "--solver",
+        help="auto for cvx2's usual method, admm for the paper's, or oracle for a general solver "
+        "(default: auto). The demo convergence takes auto, admm or both (default: both)",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

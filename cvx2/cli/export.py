@@ -11,10 +11,30 @@ from cvx2.two_layer.sdp import FORMS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("problem", metavar="PROBLEM.npz", type=Path, help="or .mat, .json or a name")
-    add("out", metavar="OUT.dat-s", type=Path, help="the SDP; or .mat, .json or .npz for the data")
-    add("--form", choices=FORMS, default=FORMS[0], help="of the SDP; lmi is mostly the quicker")
+    parser.description = (
+        "Write a problem in a form that another solver can read: either as an SDP in SDPA sparse "
+        "format, or as its data."
+    )
+    parser.add_argument(
+        "problem",
+        metavar="PROBLEM.npz",
+        type=Path,
+        help="the problem: an .npz, .mat or .json file, or a name that cvx2 instances lists",
+    )
+    parser.add_argument(
+        "out",
+        metavar="OUT.dat-s",
+        type=Path,
+        help="the file to write. A name ending in .dat-s gets the SDP, and one ending in .npz, "
+        ".mat or .json gets the problem's data",
+    )
+    parser.add_argument(
+        "--form",
+        choices=FORMS,
+        default=FORMS[0],
+        help="the form of the SDP: the standard form, or a linear matrix inequality, which most "
+        "solvers solve faster (default: %(default)s)",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

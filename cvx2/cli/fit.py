@@ -41,27 +41,95 @@ _SCALINGS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("data", metavar="DATA.csv", type=Path, help="or .xlsx, Parquet, ARFF or svmlight")
-    add("--label", metavar="COLUMN", help="the column to predict")
-    add("--regress", action="store_true", help="predict its numbers, and not classes")
-    add_table_options(parser)
-    add("--model", metavar="MODEL.npz", type=Path, help="save it for cvx2 predict")
-    cv = (
-        "measure the error on 5 folds, beside simpler models', and name the columns that matter "
-        "most; for classes with a named kernel, also choose alpha"
+    parser.description = (
+        "Train on a table in which some rows have a label, and write the table again with a "
+        "prediction for every row. Leave the label blank in the rows that have none."
     )
-    add("--cv", nargs="?", type=int, const=5, metavar="FOLDS", help=cv)
-    add = parser.add_argument_group("labels and columns").add_argument
-    add("--unlabelled", "--unlabeled", metavar="TEXT", help="marks unlabelled rows, as blanks do")
-    add("--keep-case", action="store_true", help="labels and categories that differ in case differ")
-    add("--exact-spelling", action="store_true", help="so do 1 and 1.0, or 'St' and 'St.'")
-    several: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
-    add("--ignore", **several, help="leave a column out (may be repeated, as may the next three)")
-    add("--use", **several, help="use a column that would be left out or refused")
-    add("--categorical", **several, help="a column whose numbers are codes, or whose NA is a word")
-    scale = "each column on its own scale (mixed units), or all by one factor (pixels)"
-    add("--scale", choices=("auto", "each", "together"), default="auto", help=scale)
+    parser.add_argument(
+        "data",
+        metavar="DATA.csv",
+        type=Path,
+        help="the table: delimited text such as CSV, or an .xlsx, Parquet, ARFF or svmlight file",
+    )
+    parser.add_argument(
+        "--label",
+        metavar="COLUMN",
+        help="the column to predict (required, except for an svmlight file)",
+    )
+    parser.add_argument(
+        "--regress",
+        action="store_true",
+        help="treat the label column as numbers to predict (default: treat it as classes)",
+    )
+    add_table_options(parser)
+    parser.add_argument(
+        "--model",
+        metavar="MODEL.npz",
+        type=Path,
+        help="save the model in this file, for cvx2 predict (default: it is not saved)",
+    )
+    parser.add_argument(
+        "--cv",
+        nargs="?",
+        type=int,
+        const=5,
+        metavar="FOLDS",
+        help="cross-validate on FOLDS folds, or on 5 if no number is given. This compares the "
+        "error with that of simpler models, and names the columns that matter most. For classes, "
+        "it also chooses alpha unless the kernel is auto (default: no cross-validation)",
+    )
+    group = parser.add_argument_group("labels and columns")
+    group.add_argument(
+        "--unlabelled",
+        "--unlabeled",
+        metavar="TEXT",
+        help="a label, such as '?', that marks a row as unlabelled. A blank always does. Pass '' "
+        "to treat every other label as a class (default: a label such as '?' or 'NA' is refused, "
+        "unless the file's format shows what it means)",
+    )
+    group.add_argument(
+        "--keep-case",
+        action="store_true",
+        help="treat labels or categories that differ only in case, such as 'Yes' and 'yes', as "
+        "different (default: they are usually merged)",
+    )
+    group.add_argument(
+        "--exact-spelling",
+        action="store_true",
+        help="like --keep-case, but also keep apart spellings such as '1' and '1.0', or 'St' and "
+        "'St.'",
+    )
+    group.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="do not use this column as a feature. May be repeated",
+    )
+    group.add_argument(
+        "--use",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="use this column even if it would be left out or refused, for example because it "
+        "looks like an identifier. May be repeated",
+    )
+    group.add_argument(
+        "--categorical",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="treat this column as categories. Use it if the column's numbers are codes, or if "
+        "NA is one of its words and not a missing value. May be repeated",
+    )
+    group.add_argument(
+        "--scale",
+        choices=("auto", "each", "together"),
+        default="auto",
+        help="how to scale the numeric columns. 'each' gives every column its own scale, which "
+        "suits mixed units. 'together' scales them all by one factor, which suits pixels or "
+        "counts. 'auto' chooses from the data (default: %(default)s)",
+    )
     add_model_options(parser)
 
 

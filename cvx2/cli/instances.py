@@ -18,15 +18,63 @@ INDEX_VERSION = 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("names", nargs="*", metavar="PATTERN", help="such as 'xor-*' (default: the whole library)")
-    add("--ladder", nargs="+", type=int, default=[], metavar="T", help="generate these sizes")
-    add("--seed", type=int, default=0, help="of the ladder")
-    add("--max-points", type=int)
-    add("--out", type=Path, metavar="DIR", help="write each problem, and index.json")
-    add("--format", choices=PROBLEM_FORMATS, default="npz", help="default: npz")
-    add("--form", choices=FORMS, default=FORMS[0], help="of the SDP in dat-s (default: standard)")
-    add("--json", action="store_true", help="print the index")
+    parser.description = (
+        "List the library of test problems, with certified bounds on each optimum. With --out, "
+        "also write the problems to files."
+    )
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="PATTERN",
+        help="a pattern of library names, such as 'xor-*' (default: the whole library, or none "
+        "of it if --ladder is given)",
+    )
+    parser.add_argument(
+        "--ladder",
+        nargs="+",
+        type=int,
+        default=[],
+        metavar="T",
+        help="generate a problem with T points, for each T given (default: none)",
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=0,
+        help="the random seed of the problems that --ladder generates (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--max-points",
+        type=int,
+        metavar="T",
+        help="leave out library and ladder problems of more than T points (default: no limit)",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write each problem to this folder, and list them in its index.json (default: write "
+        "nothing)",
+    )
+    parser.add_argument(
+        "--format",
+        choices=PROBLEM_FORMATS,
+        default="npz",
+        help="the format of the files in --out. dat-s is the SDP in SDPA sparse format, which "
+        "only two-layer problems have. The others hold the problem's data (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--form",
+        choices=FORMS,
+        default=FORMS[0],
+        help="the form of the SDP for --format dat-s: the standard form, or a linear matrix "
+        "inequality (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="print the list as one JSON object, the same as index.json",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

@@ -92,49 +92,124 @@ _SWITCH = {"action": "store_true", "default": None}
 FLAGS = (
     Flag(
         "--kernel",
-        "default: auto, or linear with --regress or if a weight is named",
+        "the input kernel. auto chooses one by its error on held-out rows (default: auto, or "
+        "linear if any of --regress, --alpha, --beta, --gamma and --smoothness is given)",
         {"choices": _KERNELS},
         [_NAMED_KERNEL],
     ),
-    Flag("--keep-rows", "let --model hold rows, as most kernels need", _SWITCH, [_MODEL], False),
-    Flag("--kernel-gamma", "the kernel's width (default: from the data)", _REAL, [_WIDTH]),
-    Flag("--degree", "for poly (default: 3)", _COUNT, [_POLY]),
-    Flag("--alpha", "first-layer regularisation (default: 0.1 or chosen; for numbers, 1)", _REAL),
-    Flag("--beta", "second-layer regularisation (default: 1; for numbers, 0.1)", _REAL),
     Flag(
-        "--gamma",
-        "second layer's weight (default: max(1, 3 alpha, smoothness); for numbers, 10)",
+        "--keep-rows",
+        "allow the saved model to hold training rows, which every kernel but the linear one "
+        "needs (default: it holds none, unless you name such a kernel or a smoothness)",
+        _SWITCH,
+        [_MODEL],
+        is_parameter=False,
+    ),
+    Flag(
+        "--kernel-gamma",
+        "the factor g of the rbf, laplacian or poly kernel, as in exp(-g |x - z|^2). A larger g "
+        "makes rbf and laplacian narrower (default: set from the variance of the data)",
+        _REAL,
+        [_WIDTH],
+    ),
+    Flag("--degree", "the degree of the poly kernel (default: 3)", _COUNT, [_POLY]),
+    Flag(
+        "--alpha",
+        "the penalty on the first layer's weights (default: chosen along with an automatic "
+        f"kernel, or by --cv, and otherwise {ALPHA:g}; with --regress, 1)",
         _REAL,
     ),
-    Flag("--loss", "softmax adds a confidence column", {"choices": class_losses()}, [_CLASSES]),
+    Flag(
+        "--beta",
+        "the penalty on the second layer's weights (default: 1; with --regress, 0.1)",
+        _REAL,
+    ),
+    Flag(
+        "--gamma",
+        "the weight of the second layer against the first (default: the largest of 1, 3 alpha "
+        "and the smoothness; with --regress, 10)",
+        _REAL,
+    ),
+    Flag(
+        "--loss",
+        "the second layer's loss. softmax also adds a column to the output, with the probability "
+        "of the predicted class (default: hinge)",
+        {"choices": class_losses()},
+        [_CLASSES],
+    ),
     Flag(
         "--sample-weight",
-        "the column that says how much each row counts",
+        "the column that says how much each row counts in training. It is not used as a feature "
+        "(default: every row counts the same)",
         {"metavar": "COLUMN"},
         is_parameter=False,
     ),
     Flag(
         "--class-weight",
-        "how much a class counts, as LABEL=WEIGHT (may be repeated), or balanced",
+        "how much one class counts in training, as LABEL=WEIGHT. May be repeated. The word "
+        "'balanced' makes rare classes count as much as common ones (default: 1 for each class)",
         {"action": "append", "metavar": "WEIGHT"},
         [_CLASSES],
         is_parameter=False,
     ),
-    Flag("--smoothness", "pulls near rows to one label; try 0.3 (default: 0)", _REAL, [_CLASSES]),
-    Flag("--n-neighbors", "rows that are near (default: 7)", _COUNT, [_CLASSES, _GRAPH]),
-    Flag("--tol", f"certified relative gap (default: {TOL:g})", _REAL),
-    Flag("--time-limit", "for each solve", _REAL | {"metavar": "SECONDS"}),
-    Flag("--max-labelled", "train on at most N labelled rows", _COUNT, is_parameter=False),
+    Flag(
+        "--smoothness",
+        "how strongly neighbouring rows are pulled towards the same label; try 0.3 (default: 0, "
+        "but --cv may choose another value if some rows have no label)",
+        _REAL,
+        [_CLASSES],
+    ),
+    Flag(
+        "--n-neighbors",
+        "the number of neighbours that each row has for --smoothness (default: 7)",
+        _COUNT,
+        [_CLASSES, _GRAPH],
+    ),
+    Flag(
+        "--tol",
+        f"stop training when the certified relative gap is at most this (default: {TOL:g})",
+        _REAL,
+    ),
+    Flag(
+        "--time-limit",
+        "stop each solve after this time, and use its best result. A run with --cv makes many "
+        "solves (default: no limit)",
+        _REAL | {"metavar": "SECONDS"},
+    ),
+    Flag(
+        "--max-labelled",
+        "train on a random sample of at most N labelled rows (default: use them all, and refuse "
+        f"a table that has more than {limits.LABELLED_ROWS})",
+        _COUNT,
+        is_parameter=False,
+    ),
     Flag(
         "--max-unlabelled",
-        f"use at most N other rows (default: {limits.UNLABELLED_ROWS}, or {limits.GRAPH_ROWS} "
-        "for the automatic kernel)",
+        "train on a random sample of at most N unlabelled rows. Every row still gets a "
+        f"prediction (default: {limits.UNLABELLED_ROWS}, or {limits.GRAPH_ROWS} with the "
+        "automatic kernel)",
         _COUNT,
         [_CLASSES],
     ),
-    Flag("--jobs", "folds to run at once; -1 is one for each core", _COUNT, [_FOLDS], False),
-    Flag("--seed", "of the samples and the folds", _COUNT | {"default": 0}, is_parameter=False),
-    Flag("--verbose", "print the bounds as they close", _SWITCH, is_parameter=False),
+    Flag(
+        "--jobs",
+        "the number of folds of --cv to run at once, or -1 for one on each core (default: 1)",
+        _COUNT,
+        [_FOLDS],
+        is_parameter=False,
+    ),
+    Flag(
+        "--seed",
+        "the random seed for sampling rows, making folds and training (default: %(default)s)",
+        _COUNT | {"default": 0},
+        is_parameter=False,
+    ),
+    Flag(
+        "--verbose",
+        "print the lower and upper bounds after each iteration",
+        _SWITCH,
+        is_parameter=False,
+    ),
 )
 
 

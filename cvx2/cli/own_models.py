@@ -16,7 +16,8 @@ def add_import(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="MODULE",
-        help="a Python module, or a .py file, that defines your own model; it is run first",
+        help="first import this Python module or .py file, which defines a model of your own. "
+        "May be repeated",
     )
 
 

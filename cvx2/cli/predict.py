@@ -19,15 +19,43 @@ from cvx2.tables.writing import output_encoding, write_predictions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("model", metavar="MODEL.npz", type=Path, help="from cvx2 fit --model")
-    add("data", metavar="NEW.csv", type=Path, help="columns are matched by name")
+    parser.description = (
+        "Write a table again, with a saved model's prediction for every row. If the table has "
+        "labels, also report how well the predictions match them."
+    )
+    parser.add_argument(
+        "model", metavar="MODEL.npz", type=Path, help="the model file, as cvx2 fit saves it"
+    )
+    parser.add_argument(
+        "data",
+        metavar="NEW.csv",
+        type=Path,
+        help="the table, in any format that cvx2 fit reads. Its columns are matched to the "
+        "model's by name",
+    )
     add_table_options(parser)
-    add("--label", metavar="COLUMN", help="to score against (default: as in fit)")
-    use = "accept a column that is unlike the training file's (may be repeated)"
-    add("--use", action="append", default=[], metavar="COLUMN", help=use)
-    shift = "added to an svmlight file's indices, to count as in training"
-    add("--shift-indices", type=int, choices=(-1, 0, 1), help=shift)
+    parser.add_argument(
+        "--label",
+        metavar="COLUMN",
+        help="the column of true labels to compare the predictions with (default: the label "
+        "column of the training table, if this table has it)",
+    )
+    parser.add_argument(
+        "--use",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="accept this column even if nearly all of its values are missing, unknown or far "
+        "outside the training range. May be repeated",
+    )
+    parser.add_argument(
+        "--shift-indices",
+        type=int,
+        choices=(-1, 0, 1),
+        help="add this to the feature indices of an svmlight file, so that they start where the "
+        "training file's did (default: add nothing, and refuse a file that seems to need a "
+        "shift)",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

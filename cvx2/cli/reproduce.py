@@ -17,17 +17,64 @@ from cvx2.experiments.table import Cell
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+    parser.description = (
+        "Rerun one of the published experiments. Print its tables of results, and save them as "
+        "Markdown and as JSON."
+    )
     kinds = experiments.EXPERIMENTS
-    listed = "; ".join(f"{name}: {text}" for name, text in kinds.items())
-    add("experiment", nargs="?", choices=kinds, default="paper", help=f"{listed} (default: paper)")
-    add("--data", metavar="DIR", type=Path, help="as cvx2 data makes it; --quick can do without")
-    out = "for the tables, and the cells that a rerun resumes from (default: %(default)s)"
-    add("--out", metavar="DIR", type=Path, default="reproduce-output", help=out)
-    add("--quick", action="store_true", help="a trial run on small splits")
-    add("--jobs", type=int, metavar="N", help="processes; -1 is one for each core (default: 1)")
-    for option in ("tables", "datasets", "methods"):
-        add(f"--{option}", nargs="+", metavar="NAME", help=f"only these {option}")
+    listed = "; ".join(f"'{name}' is {text}" for name, text in kinds.items())
+    parser.add_argument(
+        "experiment",
+        nargs="?",
+        choices=kinds,
+        default="paper",
+        help=f"the experiment to run: {listed} (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--data",
+        metavar="DIR",
+        type=Path,
+        help="the folder of data sets that cvx2 data has prepared (required, except that --quick "
+        "can use small sets that come with scikit-learn)",
+    )
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default="reproduce-output",
+        help="the folder for the tables. Each finished cell of a table is saved there too, and "
+        "is not run again (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--quick",
+        action="store_true",
+        help="make a short trial run on small splits. Its results cannot be compared with the "
+        "published ones",
+    )
+    parser.add_argument(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="the number of processes to run at once, or -1 for one on each core (default: 1)",
+    )
+    parser.add_argument(
+        "--tables",
+        nargs="+",
+        metavar="NAME",
+        help="run only these tables of the experiment, such as table1 (default: all)",
+    )
+    parser.add_argument(
+        "--datasets",
+        nargs="+",
+        metavar="NAME",
+        help="use only these data sets, such as usps (default: all)",
+    )
+    parser.add_argument(
+        "--methods",
+        nargs="+",
+        metavar="NAME",
+        help="run only these methods, such as CVX2 (default: all)",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

@@ -15,16 +15,61 @@ from cvx2.testing.instances import open_problem
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("problem", metavar="PROBLEM.npz", type=Path, help="or .mat, .json or an instance's name")
-    add("--method", choices=fast.METHODS, help="default: auto")
-    add("--tol", type=float, default=1e-3, help="relative gap (default: 1e-3)")
-    add("--time-limit", type=float, metavar="SECONDS")
-    add("--max-memory", type=float, metavar="GB", help="refuse more than this (default: 4)")
-    add("--threads", type=int, help="default: every core")
-    add("--seed", type=int, help="default: 0")
-    add("--out", metavar="SOLUTION.npz", type=Path, help="save the solution")
-    add("--json", action="store_true", help="print one JSON object")
+    parser.description = (
+        "Solve a saved problem of any model, and print proved lower and upper bounds on its "
+        "optimum."
+    )
+    parser.add_argument(
+        "problem",
+        metavar="PROBLEM.npz",
+        type=Path,
+        help="the problem: an .npz, .mat or .json file, or a name that cvx2 instances lists",
+    )
+    parser.add_argument(
+        "--method",
+        choices=fast.METHODS,
+        help="the method for a two-layer problem. auto chooses by the size and the tolerance. "
+        "admm is the paper's method alone, which is slower and gives about three digits "
+        "(default: auto)",
+    )
+    parser.add_argument(
+        "--tol",
+        type=float,
+        default=1e-3,
+        help="stop when the relative gap between the bounds is at most this (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="stop after this time, and report the best bounds so far (default: no limit)",
+    )
+    parser.add_argument(
+        "--max-memory",
+        type=float,
+        metavar="GB",
+        help="refuse a two-layer problem that needs more memory than this, and skip any phase "
+        f"of the solver that does (default: {fast.MAX_MEMORY / 1e9:g})",
+    )
+    parser.add_argument(
+        "--threads",
+        type=int,
+        metavar="N",
+        help="the number of threads to use (default: as many as BLAS is allowed, which is "
+        "usually one for each core)",
+    )
+    parser.add_argument(
+        "--seed",
+        type=int,
+        help="the random seed of the solver, for a two-layer problem (default: 0)",
+    )
+    parser.add_argument(
+        "--out",
+        metavar="SOLUTION.npz",
+        type=Path,
+        help="save the solution and its certificate in this file (default: it is not saved)",
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     add_import(parser)
 
 

@@ -22,19 +22,61 @@ _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
-    """--out, and the options for what a file cannot say about itself."""
-    parser.add_argument("--out", type=Path, required=True, help="a .csv, .tsv or .parquet file")
+    """Add --out, and the flags that settle what a file leaves ambiguous."""
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the .csv, .tsv or .parquet file in which to write the table with its predictions "
+        "(required)",
+    )
     group = parser.add_argument_group("reading the file")
-    group.add_argument("--decimal", choices=_MARKS, help="settles numbers such as 1,234")
-    dates = "settles dates such as 01/02/2024"
-    group.add_argument("--date-order", choices=STYLES[DATE], help=dates)
-    group.add_argument("--encoding", help="for other than UTF-8, UTF-16 and Windows-1252")
+    group.add_argument(
+        "--decimal",
+        choices=_MARKS,
+        metavar="{point,comma}",
+        help="the decimal mark in numbers that can be read in two ways, such as 1,234 (default: "
+        "inferred from the other numbers)",
+    )
+    group.add_argument(
+        "--date-order",
+        choices=STYLES[DATE],
+        help="how to read an ambiguous date, such as 01/02/2024 (default: inferred from the "
+        "other dates)",
+    )
+    group.add_argument(
+        "--encoding",
+        help="the encoding of a text file, such as cp1250 (default: UTF-8, UTF-16 and UTF-32 are "
+        "recognised. Other text is read as Windows-1252, or in the encoding that was named when "
+        "the model was trained)",
+    )
     header = group.add_mutually_exclusive_group()
-    header.add_argument("--no-header", action="store_true", help="name the columns 1, 2, ...")
-    header.add_argument("--header-row", type=int, metavar="N", help="the row that has the names")
-    group.add_argument("--sheet", help="of a workbook (default: the first with the wanted columns)")
-    words = "a further word for no value"
-    group.add_argument("--missing", action="append", default=[], metavar="TEXT", help=words)
+    header.add_argument(
+        "--no-header",
+        action="store_true",
+        help="the file has no row of column names, so call the columns 1, 2 and so on",
+    )
+    header.add_argument(
+        "--header-row",
+        type=int,
+        metavar="N",
+        help="the row that holds the column names, counting from 1 (default: it is looked for "
+        "among the first 100 rows)",
+    )
+    group.add_argument(
+        "--sheet",
+        help="the name of the sheet to read from a workbook (default: the first that has the "
+        "columns needed)",
+    )
+    group.add_argument(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="also treat this text as a missing value, in addition to blanks, NA and the like. "
+        "May be repeated",
+    )
 
 
 def open_table(

@@ -32,35 +32,151 @@ _WORDS = {Outcome.OPTIMAL: "pass", Outcome.WRONG: "FAIL", Outcome.UNDECIDED: "un
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Test a solver program, written in any language, on problems whose optimum is certified. "
+        "If it fails, look for the mistake and save a small failing problem."
+    )
     parser.epilog = "exit status, at --tol: 0 all pass, 1 some fail, 2 bad input, 3 some undecided"
-    add = parser.add_argument
-    default = " (default: %(default)s)"
-    kinds = f"reads {{problem}} and writes N to {{out}}, with no shell; or {', '.join(ADAPTERS)}"
-    add("--solver", required=True, metavar="'COMMAND {problem} {out}'", help=kinds)
+    parser.add_argument(
+        "--solver",
+        required=True,
+        metavar="'COMMAND {problem} {out}'",
+        help="the command to test. It must read the file {problem} and write N to the file "
+        "{out}, and is run without a shell. You may instead name one of the SDP solvers "
+        f"{', '.join(ADAPTERS)} (required)",
+    )
     add_formats(parser)
-    add("--form", choices=FORMS, default=FORMS[0], help="of the SDP in dat-s" + default)
-    add("--tol", type=float, default=TIERS[0], help="the tier that has to pass" + default)
+    parser.add_argument(
+        "--form",
+        choices=FORMS,
+        default=FORMS[0],
+        help="the form of the SDP, if the solver reads dat-s: the standard form, or a linear "
+        "matrix inequality (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--tol",
+        type=float,
+        default=TIERS[0],
+        help="the largest relative gap with which a case passes. The results at 1e-3 and at 1e-6 "
+        "are always shown too (default: %(default)g)",
+    )
     add_tolerances(parser)
     add_import(parser)
-    add("--timeout", type=float, default=Suite.timeout, help="seconds a case" + default)
-    add = parser.add_argument_group("cases").add_argument
-    add("--model", choices=MODELS, default=models.FIRST, metavar="NAME", help="%(choices)s")
-    add("--max-points", type=int, default=Suite.max_points, help="up to 200" + default)
-    add("--random-cases", type=int, default=Suite.random_cases, help="how many" + default)
-    add("--seed", type=int, default=0, help="of the random cases")
-    add("--kernels", action="store_true", help="include problems that have K and no X")
-    add("--options", nargs="+", default=[], choices=OPTIONS, help="add cases that have these")
-    add("--cases", nargs="+", default=[], metavar="PATTERN", help="only these, as in 'library/*'")
-    add("--replay", nargs="+", default=[], metavar="FILE", help="saved problems, and not the suite")
-    add("--known-failures", type=Path, metavar="FILE", help="patterns that may fail, one a line")
-    add = parser.add_argument_group("results").add_argument
-    add("--times", action="store_true", help="print each run's seconds")
-    add("--json", action="store_true", help="print one JSON object")
-    add("--junit", type=Path, metavar="FILE.xml", help="write a JUnit report")
-    add("--no-shrink", dest="shrink", action="store_false", help="save the worst failure as it is")
-    add("--no-diagnose", dest="diagnose", action="store_false", help="do not look for the mistake")
-    add("--diagnose-seconds", type=float, metavar="S", help="default: as long as the run took")
-    add("--save-to", default=Suite.save_to, metavar="FOLDER", help="for the failures" + default)
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=Suite.timeout,
+        metavar="SECONDS",
+        help="stop the solver and fail the case after this time (default: %(default)g)",
+    )
+    _add_case_options(parser)
+    _add_result_options(parser)
+
+
+def _add_case_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("cases")
+    group.add_argument(
+        "--model",
+        choices=MODELS,
+        default=models.FIRST,
+        metavar="NAME",
+        help="the model that the solver solves, out of %(choices)s (default: %(default)s)",
+    )
+    group.add_argument(
+        "--max-points",
+        type=int,
+        default=Suite.max_points,
+        metavar="T",
+        help="leave out problems of more than T points. The largest in the library has 200 "
+        "(default: %(default)s)",
+    )
+    group.add_argument(
+        "--random-cases",
+        type=int,
+        default=Suite.random_cases,
+        metavar="N",
+        help="the number of random problems to add to the fixed ones (default: %(default)s)",
+    )
+    group.add_argument(
+        "--seed", type=int, default=0, help="the seed of the random problems (default: %(default)s)"
+    )
+    group.add_argument(
+        "--kernels",
+        action="store_true",
+        help="also run problems that have an input kernel K and no data matrix X",
+    )
+    group.add_argument(
+        "--options",
+        nargs="+",
+        default=[],
+        choices=OPTIONS,
+        metavar="OPTION",
+        help="also run two-layer problems with these options: softmax or squared for that loss, "
+        "weights for sample and class weights, prior for an affinity, and units for very large "
+        "or very small X (default: none)",
+    )
+    group.add_argument(
+        "--cases",
+        nargs="+",
+        default=[],
+        metavar="PATTERN",
+        help="run only the cases whose names match, as in 'library/*' (default: all)",
+    )
+    group.add_argument(
+        "--replay",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="run these saved problems instead of the suite",
+    )
+    group.add_argument(
+        "--known-failures",
+        type=Path,
+        metavar="FILE",
+        help="a text file with one pattern of case names on each line. Cases that match may fail "
+        "without failing the run (default: every case must pass)",
+    )
+
+
+def _add_result_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("results")
+    group.add_argument(
+        "--times", action="store_true", help="also print the seconds that each case took"
+    )
+    group.add_argument("--json", action="store_true", help="print the results as one JSON object")
+    group.add_argument(
+        "--junit",
+        type=Path,
+        metavar="FILE.xml",
+        help="also write the results to this file, as a JUnit report",
+    )
+    group.add_argument(
+        "--no-shrink",
+        dest="shrink",
+        action="store_false",
+        help="save the worst failing problem as it is (default: first simplify it for as long as "
+        "it still fails)",
+    )
+    group.add_argument(
+        "--no-diagnose",
+        dest="diagnose",
+        action="store_false",
+        help="do not look for the mistake behind the failures",
+    )
+    group.add_argument(
+        "--diagnose-seconds",
+        type=float,
+        metavar="SECONDS",
+        help="how long to look for the mistake behind the failures (default: as long as the "
+        "cases took to run)",
+    )
+    group.add_argument(
+        "--save-to",
+        default=Suite.save_to,
+        metavar="FOLDER",
+        help="the folder for the worst failing problem and the solver's logs (default: "
+        "%(default)s)",
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

@@ -1,4 +1,4 @@
-"""Judging any solver: its answer, the reason why that is wrong, and each of its parts."""
+"""Tools that judge any solver's answer, explain why it is wrong, and check the solver's parts."""
 
 from cvx2.checking.diagnosis import Explanation, diagnose
 from cvx2.checking.exact import Proof, prove

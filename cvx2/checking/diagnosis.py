@@ -71,11 +71,16 @@ class Exhibit(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """A statement that is proved to within `gap`, for `count` of the failures."""
+    """A mistake that accounts for one or more wrong answers."""
 
-    mistake: str  #: its kind, in a few words
+    #: The kind of mistake in a few words, such as "alpha off by a factor".
+    mistake: str
+    #: The statement that was proved, such as "N is optimal for twice the alpha given".
     text: str
+    #: The relative gap, or the violation if that is larger, to within which the statement is
+    #: proved.
     gap: float
+    #: The number of wrong answers for which it is proved.
     count: int = 1
 
     def __str__(self) -> str:
@@ -90,11 +95,30 @@ def diagnose(
     feas_tol: FeasTol = FEAS_TOL,
     time_limit: float | None = None,
 ) -> list[Explanation]:
-    """The usual mistakes under which a wrong N, or a sibling's primal, would be right.
+    """Find the common mistakes that would explain a wrong answer.
 
-    Each is proved as `check` proves an answer, to the same `tol`, and allows a violation of that
-    size. There are none unless N is proved wrong, and the closest fit comes first.
-    Each mistake takes a solve, and `time_limit` ends the search.
+    A mistake explains N if N is optimal for the problem that a solver with that mistake would
+    solve. That is proved as `check` proves an answer, and takes one solve for each mistake tried.
+
+    Parameters
+    ----------
+    problem : Problem, or a sibling's problem
+        The problem that N is meant to solve.
+    N : array, primal or mapping
+        The answer, in any form that `check` takes. It may also be an array with a row and a column
+        for each labelled point only.
+    tol : float, default 1e-3
+        The relative gap to within which each explanation is proved. An explanation also allows N to
+        violate the constraints by this much.
+    feas_tol : float or "tier", default 1e-6
+        The tolerance on the constraints, as in `check`.
+    time_limit : float, optional
+        The number of seconds after which the search ends, with what it has found so far.
+
+    Returns
+    -------
+    list of Explanation
+        The explanations, with the closest fit first. There are none unless N is proved wrong.
     """
     monitor = Monitor(tol, time_limit)
     tolerances = Tolerances.of(tol, feas_tol)

@@ -23,31 +23,41 @@ _ROUNDING = 1e-9  # by which a stored number or witness may be off, relatively
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Proof(Judgement):
-    """Exact bounds on the optimum. It is true exactly when the outcome is optimal."""
+    """The result of `prove`: bounds on the optimum, derived in rational arithmetic.
 
+    It is true exactly when its outcome is optimal.
+    """
+
+    #: An exact lower bound on the optimum, from the solution's multipliers.
     lower_bound: Fraction
+    #: An exact upper bound on the optimum, from the solution's feasible point.
     objective: Fraction
-    kernel_shift: Fraction  #: the most that was added to a diagonal entry of K, to make it PSD
-    faults: tuple[str, ...]  #: where the solution says what its witnesses do not show
+    #: The most that was added to a diagonal entry of K to make it exactly PSD.
+    kernel_shift: Fraction
+    #: A message for each thing that the solution claims and its witnesses do not show.
+    faults: tuple[str, ...]
+    #: The largest relative gap that counts as optimal.
     tol: float
-    relaxed: bool  #: True if the bounds are those of the problem without N >= 0
-    floor: float = 0.0  #: the problem's
+    #: Whether the bounds are those of the problem without N >= 0.
+    relaxed: bool
+    #: The least denominator of the gap, which the problem sets.
+    floor: float = 0.0
 
     @property
     def gap(self) -> Fraction:
-        """(objective - lower_bound) / objective."""
+        """The exact relative gap, (objective - lower_bound) / objective."""
         return (self.objective - self.lower_bound) / max(self.objective, Fraction(self.floor))
 
     @property
     def outcome(self) -> Outcome:
-        """Wrong if the certificate has a fault; otherwise optimal if the gap is at most tol."""
+        """Wrong if there are `faults`, or else optimal if gap <= tol, or else undecided."""
         if self.faults:
             return Outcome.WRONG
         return Outcome.OPTIMAL if self.gap <= self.tol else Outcome.UNDECIDED
 
     @property
     def reason(self) -> str:
-        """The outcome's grounds, in a line."""
+        """One line that explains the outcome."""
         if self.faults:
             return "the certificate is rejected: " + "; ".join(self.faults)
         side = "within" if self.gap <= self.tol else "above"
@@ -58,7 +68,7 @@ class Proof(Judgement):
         )
 
     def summary(self) -> dict[str, str]:
-        """The proof as named lines of text."""
+        """Return the proof as a dict from headings to lines of text, for printing."""
         return {
             "verdict": str(self.outcome),
             "reason": self.reason,
@@ -69,9 +79,22 @@ class Proof(Judgement):
 
 
 def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
-    """Derive both bounds from the solution's witnesses and the exact values of X or K.
+    """Prove a solution's bounds again in rational arithmetic.
 
-    `tol` is the gap to prove: by default, the one that the solution was asked for.
+    Both bounds are derived from the solution's witnesses and the exact values of X or K.
+
+    Parameters
+    ----------
+    solution : Solution
+        A solution of problem (20). One of more than 200 points, or with a matrix of more than
+        500,000 entries, is refused with a `SizeError`.
+    tol : float, optional
+        The relative gap to prove. By default it is the tolerance that the solution was solved to.
+
+    Returns
+    -------
+    Proof
+        The exact bounds, and any claims of the solution that they do not support.
     """
     if not isinstance(getattr(solution, "problem", None), Problem):
         given = repr(solution) if isinstance(solution, Solution) else type(solution).__name__

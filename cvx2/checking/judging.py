@@ -49,26 +49,43 @@ def check(
     dual: Any = None,
     relaxed: bool = False,
 ) -> Verdict:
-    """Judge the t x t latent kernel N as an answer to (20), or a sibling's primal as one to it.
+    """Decide whether N is an optimal answer to the problem, with a proof either way.
 
-    N may also be a mapping that has it under "N" (or "primal"), beside any claims and a "status".
+    A claim that is disproved makes the answer wrong. Multipliers that prove a valid but weak bound
+    do not.
 
     Parameters
     ----------
-    tol : float
-        How far above the optimum F(N) may be, as a share of F(N).
-    feas_tol : float or "tier"
-        How far each constraint may be broken, as a share of k. "tier" is the same as `tol`.
+    problem : Problem, or a sibling's problem
+        The problem that N is meant to solve.
+    N : array, primal or mapping
+        The t x t latent kernel or, for a sibling, its primal point. It may also be a mapping that
+        has the point under "N" (or "primal"), beside any of the claims "objective", "lower_bound",
+        "dual" and "status".
+    tol : float, default 1e-3
+        How far F(N), the objective at N, may be above the optimum, as a fraction of F(N).
+    feas_tol : float or "tier", default 1e-6
+        How far N may violate each constraint, as a fraction of k. "tier" makes it equal to `tol`.
     solution : Solution, optional
         A solution of the same problem, whose bounds are recomputed and used. Without one, the
-        problem is solved at tol/10, and once more at tol/1000 if that decides nothing.
+        problem is solved to a gap of tol/10 or less. If that decides nothing and there are at most
+        400 points, it is solved again to tol/1000.
     time_limit : float, optional
-        Seconds, after which the verdict rests on the bounds reached so far.
-    objective, lower_bound, dual : optional
-        Claims: that this is F(N) to within `tol`, that no feasible point is below that, and that
-        these multipliers are the dual's. A disproved claim makes it wrong; a weak bound does not.
-    relaxed : bool
-        Judge it for the paper's additional relaxation: no N >= 0, and diag N <= k.
+        The number of seconds after which the verdict rests on the bounds reached so far.
+    objective : float, optional
+        A claim that this is F(N), to within `tol`.
+    lower_bound : float, optional
+        A claim that no feasible point has a lower objective than this, to within `feas_tol`.
+    dual : multipliers, optional
+        A claim that these multipliers satisfy the constraints of the dual problem.
+    relaxed : bool, default False
+        Whether to judge N for the paper's additional relaxation, which drops N >= 0 and asks only
+        for diag N <= k.
+
+    Returns
+    -------
+    Verdict
+        The outcome and its evidence. It is true exactly when the answer is proved optimal.
     """
     monitor = Monitor(tol, time_limit)
     tol = monitor.tol

@@ -29,12 +29,20 @@ _STEPS = (1.0, 0.1, 0.01, 0.001)  # tried towards G, as shares of k
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding(Judgement):
-    """What a check of one part found. It is true exactly when the part is right."""
+    """The result of checking one part of a solver.
 
+    It is true exactly when that part is right.
+    """
+
+    #: OPTIMAL if the part is right, WRONG if it is wrong, and otherwise UNDECIDED.
     outcome: Outcome
+    #: One line that explains the outcome.
     reason: str
-    error: float  #: relative, as `tol` is
-    direction: Array | None = None  #: that does better, or that disproves a subgradient
+    #: The size of the error, on the same relative scale as the check's `tol`.
+    error: float
+    #: Evidence against a wrong part. It is the correction to M, the best boosting direction, or a
+    #: step from N that disproves a subgradient.
+    direction: Array | None = None
 
 
 def matrix(name: str, value: Any, shape: tuple[int, ...]) -> Array:
@@ -48,10 +56,29 @@ def matrix(name: str, value: Any, shape: tuple[int, ...]) -> Array:
 def check_minimisers(
     problem: Problem, N: Any, *, E: Any = None, B: Any = None, tol: float = 1e-6
 ) -> Finding:
-    """Whether E, B or both minimise their layers at the PSD matrix N, to within `tol` of F(N).
+    """Check that E, B or both minimise their layer's part of the objective at N.
 
-    E is t x n with Z = XE' or, for a kernel, the paper's t x t matrix D with Z = KD'. B holds the
-    t x m class scores. Their columns must lie in the range of N, to within sqrt(tol).
+    The columns of E and of B must lie in the range of N, to within sqrt(tol).
+
+    Parameters
+    ----------
+    problem : Problem
+        The problem whose objective F is minimised.
+    N : (t, t) array
+        A PSD latent kernel.
+    E : (t, n) array, optional
+        The first layer's minimiser, with Z = XE'. If the problem has a kernel, pass the paper's
+        t x t matrix D, with Z = KD'.
+    B : (t, m) array, optional
+        The second layer's minimiser, which holds the class scores. At least one of E and B must be
+        given.
+    tol : float, default 1e-6
+        How far the objective at these minimisers may be above F(N), as a fraction of it.
+
+    Returns
+    -------
+    Finding
+        It is true if the minimisers are proved right.
     """
     if E is None and B is None:
         raise InputError("give E, B or both")
@@ -104,9 +131,30 @@ def _below(problem: Problem, point: Primal) -> float:
 def check_m_step(
     N: Any, Gamma: Any, mu: float, M: Any, *, k: int = 1, tol: float = 1e-9
 ) -> Finding:
-    """Whether M is line 4 of Algorithm 1, to within `tol` times k in each entry.
+    """Check that M is the result of the ADMM's M step, line 4 of the paper's Algorithm 1.
 
-    That is the minimiser of -<Gamma, N - M> + |N - M|^2/(2 mu) over M >= 0 with diagonal k.
+    That step minimises -<Gamma, N - M> + |N - M|^2/(2 mu) over all M >= 0 with diagonal k.
+
+    Parameters
+    ----------
+    N : (t, t) array
+        The current latent kernel.
+    Gamma : (t, t) array
+        The multipliers of the constraint N = M.
+    mu : float
+        The ADMM's step parameter, which must be positive.
+    M : (t, t) array
+        The result to check.
+    k : int, default 1
+        The value that the diagonal of M must have.
+    tol : float, default 1e-9
+        How far each entry of M may be from the right value, as a fraction of k.
+
+    Returns
+    -------
+    Finding
+        If M is wrong, its `reason` names any common mistake that gives this M, and its `direction`
+        is the right M less the given one.
     """
     N = matrix("N", N, 2 * np.shape(N)[:1])
     Gamma = matrix("Gamma", Gamma, N.shape)
@@ -139,9 +187,25 @@ def check_m_step(
 
 
 def check_boosting_direction(gradient: Any, h: Any, *, tol: float = 1e-6) -> Finding:
-    """Whether h is line 3 of Algorithm 2: h'Gh/h'h is least, to within `tol` of G's norm.
+    """Check that h is the new column of boosting, line 3 of the paper's Algorithm 2.
 
-    Its length and sign are free, and so is the choice among tied eigenvectors.
+    With G for the gradient, h must minimise h'Gh/h'h, so it is an eigenvector for G's least
+    eigenvalue. Its length and its sign do not matter, and nor does the choice among eigenvectors
+    whose eigenvalues tie.
+
+    Parameters
+    ----------
+    gradient : (t, t) array
+        The gradient G of the function that boosting minimises.
+    h : (t,) array
+        The direction to check.
+    tol : float, default 1e-6
+        How far h'Gh/h'h may be above the least eigenvalue, as a fraction of G's spectral norm.
+
+    Returns
+    -------
+    Finding
+        If h is wrong, its `direction` is a right one.
     """
     G = matrix("the gradient", gradient, 2 * np.shape(gradient)[:1])
     h = matrix("h", np.ravel(h), (len(G),))
@@ -164,11 +228,29 @@ def check_boosting_direction(gradient: Any, h: Any, *, tol: float = 1e-6) -> Fin
 
 
 def check_subgradient(problem: Problem, N: Any, G: Any, *, tol: float = 1e-6) -> Finding:
-    """Whether F(M) >= F(N) + <G, M - N> - tol F(N) for every PSD M near enough to matter.
+    """Check that G is a subgradient of the objective F at N.
 
-    If not, `direction` is a step D for which N + D is PSD and breaks that. Where F is smooth, an
-    error of e in G breaks it by about e^2. By convexity a neighbourhood of N decides, so M is held
-    to a trace of at most 2 max(tr N, kt), which keeps the minimum finite for a rounded G.
+    The test is that F(M) >= F(N) + <G, M - N> - tol F(N) for every PSD matrix M with a trace of at
+    most 2 max(tr N, kt). Since F is convex, such a neighbourhood of N decides the matter. The limit
+    on the trace keeps the minimum of F(M) - <G, M> finite when G has rounding errors.
+
+    Parameters
+    ----------
+    problem : Problem
+        The problem that defines F.
+    N : (t, t) array
+        A PSD latent kernel.
+    G : (t, t) array
+        The subgradient to check. Only its symmetric part is used.
+    tol : float, default 1e-6
+        How far the inequality may fail, as a fraction of F(N). Where F is smooth, an error of e in
+        G makes it fail by about e^2.
+
+    Returns
+    -------
+    Finding
+        If G is wrong, its `direction` is a step D for which M = N + D is PSD and breaks the
+        inequality.
     """
     tol = positive_number("tol", tol)
     at = evaluate_as_given(problem, N, tol, 1e-13)

@@ -25,20 +25,30 @@ _STILL = 1e-9  # a move that rounding explains
 
 
 class Row(NamedTuple):
-    """One iterate. `gap` is that of the nearest feasible point, and is certified."""
+    """The measurements of one iterate."""
 
+    #: The number of the iterate, counting from 1.
     iteration: int
+    #: The solver's time up to this iterate.
     seconds: float
+    #: The certified gap of the iterate, once it is repaired to be feasible.
     gap: float
+    #: The iterate's worst violation of a constraint, as a fraction of k.
     violation: float
 
 
 @dataclass(frozen=True)
 class Trend:
-    """Where the iterates are going. Each row's gap is proved, but this is read off them."""
+    """Where a solver's iterates are heading.
 
+    The gap of each iterate is proved, but the trend is only an estimate from those gaps.
+    """
+
+    #: "converging" to the optimum, "stalled", or converging "elsewhere".
     kind: Literal["converging", "stalled", "elsewhere"]
+    #: A sentence that gives the latest error and, if it can be measured, the rate of convergence.
     text: str
+    #: The mistakes that explain the limit of the iterates, if `kind` is "elsewhere".
     explanations: tuple[Explanation, ...] = ()
 
     def __str__(self) -> str:
@@ -46,10 +56,19 @@ class Trend:
 
 
 class Trace:
-    """Call it with each iterate: N, a sibling's primal, or a mapping as `cvx2.check` takes.
+    """A callback that records a solver's iterates, and shows whether they converge.
 
-    A call only copies the iterate. Those that are kept, about twenty for each tenfold growth of
-    the count and always the last, are judged when `rows`, `trend` or `plot` is first used.
+    Call it with each iterate, which may be N, a sibling's primal, or a mapping as `cvx2.check`
+    takes. A call only copies the iterate. The trace keeps about twenty iterates for each tenfold
+    growth in their number, and always keeps the last. It judges them when `rows`, `verdict`,
+    `trend` or `plot` is first used.
+
+    Parameters
+    ----------
+    problem : Problem, or a sibling's problem
+        The problem that the solver is working on.
+    tol : float, default 1e-3
+        An iterate counts as optimal if its relative gap and its violation are both at most this.
     """
 
     def __init__(self, problem: BaseProblem[Any, Any], *, tol: float = 1e-3) -> None:
@@ -76,7 +95,10 @@ class Trace:
 
     @property
     def rows(self) -> list[Row]:
-        """The kept iterates, each with its gap and its worst violation over k."""
+        """A named tuple (iteration, seconds, gap, violation) for each iterate that was kept.
+
+        The gap is certified. The violation is the worst of any constraint, as a fraction of k.
+        """
         if not self._kept:
             raise InputError("the trace is empty; call it with each iterate")
         verdicts = self._verdicts
@@ -87,15 +109,16 @@ class Trace:
 
     @property
     def verdict(self) -> Verdict:
-        """On the last iterate, whose violations may be as large as tol."""
+        """The `Verdict` on the last iterate, which may violate the constraints by up to tol."""
         return self._verdicts[self.rows[-1].iteration]
 
     @property
     def trend(self) -> Trend:
-        """Converging to the optimum, stalled, or converging to another point.
+        """Whether the iterates converge to the optimum, have stalled, or converge elsewhere.
 
-        Iterates that near the optimum slowly enough look settled over any number of steps. So they
-        go elsewhere only if they have come to rest at the optimum of a named mistake.
+        Iterates that approach the optimum slowly enough can look settled over any number of steps.
+        So they are said to converge elsewhere only if they have come to rest at a point that a
+        known mistake explains.
         """
         counts, _, *both = np.array(self.rows).T
         errors = np.maximum(*both).clip(1e-16, 1e16)
@@ -136,7 +159,19 @@ class Trace:
         return str(self.trend) if self._kept else "no iterates yet"
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw the gap and the violation against iterations and time, on two axes; return them."""
+        """Plot the gap and the violation against the iteration number and against time.
+
+        Parameters
+        ----------
+        axes : sequence of matplotlib Axes, optional
+            The first gets the plot against iterations. The second, if there is one, gets the plot
+            against seconds. By default both are made in a new figure.
+
+        Returns
+        -------
+        sequence of matplotlib Axes
+            The axes that were drawn on.
+        """
         if axes is None:
             from matplotlib import pyplot
 

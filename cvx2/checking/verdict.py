@@ -42,10 +42,13 @@ class Tolerances:
 
 
 class Outcome(StrEnum):
-    """The first two are proved."""
+    """The result of a check. OPTIMAL and WRONG are both proved."""
 
+    #: The answer is proved right, to within the tolerances.
     OPTIMAL = "optimal"
+    #: The answer is proved wrong, by more than the tolerances allow.
     WRONG = "wrong"
+    #: The bounds are not tight enough to prove either.
     UNDECIDED = "undecided"
 
 
@@ -82,38 +85,69 @@ class Claim:
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict(Judgement):
-    """Bounds on F(N) and on the optimum. It is true exactly when N is proved optimal."""
+    """The result of `cvx2.check`. It is true exactly when N is proved optimal.
 
-    #: The worst violation of each constraint, in N's units: "symmetric", "psd" (minus the least
-    #: eigenvalue), "nonnegative" and "diagonal". A sibling has only "constraints".
+    It holds bounds on the optimum and on F(N), the objective at N. Unless N is exactly feasible, it
+    is first repaired, which means that it is moved to a feasible matrix nearby.
+    """
+
+    #: The worst violation of each constraint, in N's units. The keys are "symmetric", "psd" (minus
+    #: the least eigenvalue), "nonnegative" and "diagonal". A sibling has only "constraints".
     violations: dict[str, float]
-    repair_distance: float  #: the largest change of an entry that making N feasible took
-    distance: float  #: from N to the matrix that `objective` is proved for; 0 if that is N itself
-    objective: float  #: above F there, and above F(N) if N is exactly feasible
-    objective_lower: float  #: below F, both there and at N as given
-    objective_upper: float  #: above F, likewise: what a claimed objective is held against
-    lower_bound: float  #: on the optimum
-    upper_bound: float  #: on the optimum
-    tol: float  #: relative
-    feas_tol: float  #: relative to k
+    #: The largest change to an entry of N that the repair made.
+    repair_distance: float
+    #: The largest difference between an entry of N and that of the matrix for which `objective` is
+    #: proved. It is 0 if that matrix is N itself.
+    distance: float
+    #: An upper bound on F at the repaired N. If N is exactly feasible, it also bounds F(N).
+    objective: float
+    #: A lower bound on F, both at the repaired N and at N as given.
+    objective_lower: float
+    #: An upper bound on F, both at the repaired N and at N as given. A claimed objective must lie
+    #: between `objective_lower` and this, to within `tol`.
+    objective_upper: float
+    #: A lower bound on the optimum.
+    lower_bound: float
+    #: An upper bound on the optimum.
+    upper_bound: float
+    #: The largest relative gap that counts as optimal.
+    tol: float
+    #: The largest violation that counts as feasible, as a fraction of k.
+    feas_tol: float
+    #: The problem's k, by which violations are scaled. It is 1 for a sibling.
     k: int
-    places: dict[str, tuple[int, int]] = field(default_factory=dict)  #: of those violations
-    terms: dict[str, Term] = field(default_factory=dict)  #: each as `answer` and at the `optimum`
+    #: The row and the column of N at which each of the `violations` is worst.
+    places: dict[str, tuple[int, int]] = field(default_factory=dict)
+    #: The terms of the objective, by name. Each has its value at the `answer` and at the `optimum`.
+    terms: dict[str, Term] = field(default_factory=dict)
+    #: The claims that came with the answer, by name. Each says by how much it is `off`.
     claims: dict[str, Claim] = field(default_factory=dict)
-    dimacs: tuple[float, ...] | None = None  #: of a full answer to the exported SDP
-    digits: int | None = None  #: to which SDPA printed N
-    tiered: bool = False  #: whether feas_tol follows tol
-    relaxed: bool = False  #: whether N >= 0 is dropped, and diag N <= k
-    floor: float = 0.0  #: the problem's
+    #: The six DIMACS errors, if the answer was a full solution of the exported SDP.
+    dimacs: tuple[float, ...] | None = None
+    #: The number of digits to which N was printed, if it came from SDPA.
+    digits: int | None = None
+    #: Whether `feas_tol` was given as "tier", so that it always equals `tol`.
+    tiered: bool = False
+    #: Whether N was judged without N >= 0, and with diag N <= k in place of diag N = k.
+    relaxed: bool = False
+    #: The least denominator of a relative gap, which the problem sets.
+    floor: float = 0.0
 
     def at(self, tol: float) -> "Verdict":
-        """The same evidence, judged at another tolerance."""
+        """Return the verdict that the same evidence gives at another tolerance.
+
+        Parameters
+        ----------
+        tol : float
+            The largest relative gap that counts as optimal. If `tiered` is true, it also replaces
+            `feas_tol`.
+        """
         tol = positive_number("tol", tol)
         return replace(self, tol=tol, feas_tol=tol if self.tiered else self.feas_tol)
 
     @property
     def violation(self) -> float:
-        """The worst one, as a share of k."""
+        """The worst violation of any constraint, as a fraction of k."""
         return max(self.violations.values()) / self.k
 
     @property
@@ -123,17 +157,20 @@ class Verdict(Judgement):
 
     @property
     def gap(self) -> float:
-        """(objective - lower_bound) / objective: the most that N can be off by."""
+        """The most by which N can be above the optimum, (objective - lower_bound) / objective."""
         return Bracket(self.lower_bound, self.objective, self.floor).gap
 
     @property
     def excess(self) -> float:
-        """(objective_lower - upper_bound) / objective_lower, or 0: the least that N is off by."""
+        """The least by which N is above the optimum.
+
+        It is (objective_lower - upper_bound) / objective_lower, or 0 if that is negative.
+        """
         return Bracket(self.upper_bound, self.objective_lower, self.floor).gap
 
     @property
     def false_claims(self) -> dict[str, Claim]:
-        """Those that the certificate disproves."""
+        """The claims that the certificate disproves."""
         return {
             name: claim
             for name, claim in self.claims.items()
@@ -143,18 +180,22 @@ class Verdict(Judgement):
 
     @property
     def weak_claims(self) -> dict[str, Claim]:
-        """Valid multipliers whose bound is more than tol below the optimum."""
+        """The claims whose multipliers are valid, but prove a bound over tol below the optimum."""
         return {name: c for name, c in self.claims.items() if c.weak and c.off > self.tol}
 
     @property
     def optimal(self) -> bool:
-        """Proved: `gap` is at most tol within feas_tol of a feasible N, and no claim is false."""
+        """Whether N is proved optimal.
+
+        That requires that N is `feasible`, that `distance` is at most feas_tol times k, that `gap`
+        is at most tol, and that no claim is false.
+        """
         near = self.feasible and self.distance <= self.feas_tol * self.k
         return near and self.gap <= self.tol and not self.false_claims
 
     @property
     def fault(self) -> str | None:
-        """The kind of thing that is proved wrong, if any is."""
+        """What is proved wrong, which is "infeasible", "not optimal", "false claim" or None."""
         if not self.feasible:
             return "infeasible"
         if self.excess > self.tol:
@@ -163,18 +204,19 @@ class Verdict(Judgement):
 
     @property
     def wrong(self) -> bool:
-        """Proved: N is infeasible, `excess` is above tol, or a claim is false."""
+        """Whether it is proved that N is infeasible, `excess` is above tol or a claim is false."""
         return self.fault is not None
 
     @property
     def outcome(self) -> Outcome:
+        """Whether the answer is proved optimal, proved wrong, or neither."""
         if self.optimal:
             return Outcome.OPTIMAL
         return Outcome.WRONG if self.wrong else Outcome.UNDECIDED
 
     @property
     def reason(self) -> str:
-        """The outcome's grounds, in a line."""
+        """One line that explains the outcome."""
         point, value = ("N", "F(N)") if self.places else ("the point", "its objective")
         where = f", once {point} is moved by {self.distance:.1e}" if self.distance else ""
         if self.fault is None and self.gap <= self.tol:
@@ -235,7 +277,7 @@ class Verdict(Judgement):
         ]
 
     def summary(self) -> dict[str, str]:
-        """The verdict as named lines of text."""
+        """Return the verdict as a dict from headings to lines of text, for printing."""
         lines = {
             "verdict": str(self.outcome),
             "reason": self.reason,

@@ -11,6 +11,7 @@ from cvx2.core.validation import choice, positive_number
 from cvx2.demos.base import Check, Demonstration, Settings
 from cvx2.numerics.threads import one_thread
 
+#: The name of each demo, with a line that says what it shows.
 DEMOS = {
     "boxes": "a chequerboard of nine boxes, on which local search fails",
     "xor": "four squares in two classes (exclusive or), which no line separates",
@@ -52,13 +53,39 @@ _PARTS: dict[str, tuple[str, tuple[int, int, int], dict[str, Any]]] = {
 
 
 def parameters(name: str) -> dict[str, Any]:
-    """What a demo takes, with the defaults."""
+    """Return the parameters that a demo takes, with their defaults.
+
+    Parameters
+    ----------
+    name : str
+        The demo's name, which is a key of `DEMOS`.
+
+    Returns
+    -------
+    dict
+        The default of each keyword that `run` takes for this demo.
+    """
     _, sizes, others = _PARTS[choice("the demo", name, tuple(DEMOS))]
     return {"size": sizes[1], **others, "seed": 0}
 
 
 def run(name: str, **changes: Any) -> Demonstration:
-    """Run one demo, with any of its `parameters` changed."""
+    """Run one demo.
+
+    Parameters
+    ----------
+    name : str
+        The demo's name, which is a key of `DEMOS`.
+    **changes
+        New values for any of the demo's parameters, which `parameters` lists. Every demo takes
+        `size` (the number of points), `noise` (its standard deviation), `alpha` and `seed`. Some
+        also take `beta`, `k` and `solver`.
+
+    Returns
+    -------
+    Demonstration
+        The demo's claim, its checks and its figure.
+    """
     known = parameters(name)
     unknown = sorted(changes.keys() - known.keys())
     if unknown:

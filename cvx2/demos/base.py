@@ -54,23 +54,35 @@ class Settings(NamedTuple):
 
 
 class Check(NamedTuple):
-    """An expected value beside the computed one."""
+    """One test of a demo's claim: an expected value beside the computed one."""
 
+    #: The quantity that is tested.
     name: str
+    #: The value or the range that the claim predicts, as text.
     expected: str
+    #: The value that the demo computed, as text.
     computed: str
+    #: Whether the computed value is as expected.
     holds: bool
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Demonstration:
-    """One claim, its evidence and its figure. It prints as text, and displays in a notebook."""
+    """The result of a demo: one claim, its evidence and its figure.
 
+    It prints as text, and a notebook displays it with its figure.
+    """
+
+    #: What the demo shows, in a sentence or two.
     claim: str
+    #: The tests of that claim.
     checks: Sequence[Check]
+    #: The matplotlib figure.
     figure: Figure
-    facts: Mapping[str, str] = field(default_factory=dict)  #: shown, but not part of the claim
-    frames: Sequence[Callable[[], Figure]] = ()  #: of an animation, each drawn on demand
+    #: Further results, by name. They are printed, but are not part of the claim.
+    facts: Mapping[str, str] = field(default_factory=dict)
+    #: A function to draw each frame of the demo's animation. It is empty if there is no animation.
+    frames: Sequence[Callable[[], Figure]] = ()
 
     @property
     def holds(self) -> bool:
@@ -78,9 +90,17 @@ class Demonstration:
         return all(check.holds for check in self.checks)
 
     def save(self, path: PathLike, *, dpi: int = 150, wide: bool = False) -> None:
-        """Write the figure, atomically, in the format that the suffix names, or 16:9 if `wide`.
+        """Save the figure or the animation. The file is written completely or not at all.
 
-        A `.gif` is the animation, for a demo that has one.
+        Parameters
+        ----------
+        path : path
+            The file to write. Its suffix sets the format, such as .png, .svg or .pdf. A .gif gets
+            the animation, and is refused for a demo that has none.
+        dpi : int, default 150
+            The resolution in dots per inch. An animation is drawn at half of this.
+        wide : bool, default False
+            Whether to draw it in the shape 16:9, for slides.
         """
         kind = Path(path).suffix[1:].lower() or "png"
         if kind == "gif" and not self.frames:

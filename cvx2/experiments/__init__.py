@@ -20,6 +20,20 @@ EXPERIMENTS = {
 
 
 def tables(name: str = "paper", *, quick: bool = False) -> list[ResultTable]:
-    """The tables of one experiment. `quick` makes them small enough for a trial run."""
+    """Describe the tables of one experiment, without running anything.
+
+    Parameters
+    ----------
+    name : "paper", "robust" or "multilabel", default "paper"
+        The experiment: the paper's classification tables, the talk's regression with outliers, or
+        the talk's multi-label classification.
+    quick : bool, default False
+        Whether to use small splits and few settings, for a trial run.
+
+    Returns
+    -------
+    list of ResultTable
+        Each table's methods, data sets and published figures, to pass to `run_tables`.
+    """
     choice("the experiment", name, tuple(EXPERIMENTS))
     return import_module(f"cvx2.experiments.{name}").tables(quick)

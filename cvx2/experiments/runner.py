@@ -70,10 +70,30 @@ def run_tables(
     n_jobs: int | None = None,
     on_cell: Callable[[Cell, int, int], object] | None = None,
 ) -> dict[CellKey, Cell]:
-    """Measure every cell that the folder `cache` does not hold for the same data and settings.
+    """Run each method of the tables on each of their data sets.
 
-    `on_cell(cell, done, total)` is called as each is found or finished. Workers are sent their
-    arrays and only this process writes, so a joblib backend needs no shared disk.
+    One method on one data set is a cell. Each finished cell is saved, and is not run again for the
+    same data and settings. Workers are sent their arrays and only this process writes files, so a
+    joblib backend needs no shared disk.
+
+    Parameters
+    ----------
+    tables : sequence of ResultTable
+        The tables to fill, as `tables` returns them.
+    data : path
+        The folder that has NAME.npz for each data set, as `cvx2 data` writes it.
+    cache : path
+        The folder in which finished cells are saved and looked for. It is made if need be.
+    n_jobs : int, optional
+        The number of cells to run at once, as in joblib. -1 runs one on each core.
+    on_cell : function, optional
+        It is called as `on_cell(cell, done, total)` whenever a cell is finished or is found in the
+        cache. `done` and `total` are numbers of cells.
+
+    Returns
+    -------
+    dict
+        Each cell's result, under the names (table, method, data set).
     """
     jobs = _jobs(tables, data, Path(cache))
     Path(cache).mkdir(parents=True, exist_ok=True)

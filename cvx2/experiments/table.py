@@ -86,7 +86,22 @@ def mean_and_error(measurement: Measurement, digits: int) -> str:
 
 
 def markdown(tables: Sequence[ResultTable], cells: Mapping[CellKey, Cell]) -> str:
-    """Aligned, so that it also reads well in a terminal."""
+    """Format the results as Markdown tables, aligned so that they also read well in a terminal.
+
+    Parameters
+    ----------
+    tables : sequence of ResultTable
+        The tables to show, as `tables` returns them.
+    cells : mapping
+        The results, as `run_tables` returns them. A cell that is missing shows only its published
+        figure, if it has one.
+
+    Returns
+    -------
+    str
+        A section for each table. Each entry is a mean with its standard error, followed by any
+        published figure in brackets.
+    """
     return "\n".join(_section(table, cells) for table in tables)
 
 

@@ -19,15 +19,15 @@ _LISTED = 8  # failures named in a message
 
 
 class SolverFailure(AssertionError):
-    """A solver failed the suite.
+    """The AssertionError that `check_solver` raises when a solver fails the suite."""
 
-    `problem` is the shrunk problem, `path` the file that holds it (None if it could not be
-    saved), `trials` every case's result, and `explanations` the mistakes that account for them.
-    """
-
+    #: The problem of the worst failure, after any shrinking.
     problem: Any
+    #: The file that holds that problem, or None if it could not be saved.
     path: Path | None
+    #: The result of every case.
     trials: tuple[Trial, ...]
+    #: The mistakes that account for the failures, if any were found.
     explanations: tuple[Explanation, ...]
 
 
@@ -67,41 +67,65 @@ def check_solver(
     diagnose: bool = True,
     diagnose_seconds: float | None = None,
 ) -> Report:
-    """Run `solve(problem)` on closed forms, known optima, invariances and random problems.
+    """Test a solver on closed forms, known optima, invariances and random problems.
 
-    It returns N, a sibling's primal, a mapping of that and its claims as `cvx2.check` takes them,
-    or a `Solution`. Every case is run, whatever happens on the others. If any answer is proved
-    wrong, or is missing, the worst is shrunk, saved, and raised in a `SolverFailure`, which is an
-    AssertionError. Cases that are proved neither way give a warning. Otherwise the result is a
-    tuple with a trial for each case; print it to see which groups of cases were not run.
+    Every case is run, whatever happens on the others. A case that is proved neither right nor wrong
+    gives a `NotCertifiedWarning`.
 
     Parameters
     ----------
-    tol, feas_tol, relaxed
-        As in `cvx2.check`, with the same defaults.
+    solve : function
+        The solver, which is called as `solve(problem)`. It returns N, a sibling's primal, a mapping
+        of the point and its claims as `cvx2.check` takes, or a `Solution`.
+    tol : float, default 1e-3
+        The largest relative gap with which a case passes.
+    feas_tol : float or "tier", default 1e-6
+        How far an answer may violate each constraint, as in `cvx2.check`.
+    relaxed : bool, default False
+        Whether to judge the answers for the paper's additional relaxation, as in `cvx2.check`.
     max_points : int, default 20
-        Leave out larger problems. The library goes up to 200.
-    random_cases, seed : int, default 20 and 0
-        How many random problems to add, and which.
-    kernels : bool
-        Include problems that have `K` and no `X`.
+        Problems with more points than this are left out. The largest in the library has 200.
+    random_cases : int, default 20
+        The number of random problems to add to the fixed ones.
+    seed : int, default 0
+        The seed of the random problems.
+    kernels : bool, default False
+        Whether to include problems that have an input kernel `K` and no `X`.
     timeout : float or None, default 60
-        Seconds for each call. It is kept on the main thread of a Unix process, and a call into
-        compiled code has to return first; `cvx2 verify` can stop anything.
+        The number of seconds that each call may take. The limit is enforced only on the main thread
+        of a Unix process, and only once any call into compiled code has returned. `cvx2 verify` can
+        stop any solver.
     save_to : path, default "cvx2-failures"
-        The folder for the shrunk problem. It is made only if there is one.
-    model : str
-        "two-layer", or the name of a sibling such as "svm".
-    options : any of "softmax", "weights", "prior", "squared" and "units"
-        Add cases on which each of these matters. "units" has X from 1e-12 to 1e12 in size.
-    cases, known : patterns such as "library/*"
-        The only cases to run, and those that are expected to fail.
-    replay : paths
+        The folder in which the worst failing problem is saved. It is made only if a case fails.
+    model : str, default "two-layer"
+        The model that the solver solves: "two-layer", or the name of a sibling such as "svm".
+    options : str or iterable of str, optional
+        Any of "softmax", "weights", "prior", "squared" and "units". Each adds two-layer cases on
+        which that option matters. "units" scales X by factors from 1e-12 to 1e12.
+    cases : str or iterable of str, optional
+        Patterns such as "library/*". Only the cases whose names match are run.
+    known : str or iterable of str, optional
+        Patterns for the cases that are expected to fail. Their failures raise nothing, and a
+        warning names any of them that pass.
+    replay : path or iterable of paths, optional
         Saved problems to run in place of the suite.
-    shrink, diagnose : bool, default True
-        Whether to shrink the worst failure, and to look for the mistakes behind them all.
+    shrink : bool, default True
+        Whether to simplify the worst failing problem for as long as it still fails.
+    diagnose : bool, default True
+        Whether to look for the mistakes behind the failures.
     diagnose_seconds : float, optional
         How long to look for those mistakes. By default it is as long as the cases took to run.
+
+    Returns
+    -------
+    tuple
+        The result of each case. Print it to see how many passed, and which groups of cases were not
+        run.
+
+    Raises
+    ------
+    SolverFailure
+        If any answer is missing or is proved wrong. It describes the worst failure.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     suite = _suite(locals())
@@ -129,10 +153,53 @@ def solver_tests(
     diagnose: bool = False,
     diagnose_seconds: float | None = None,
 ) -> Callable[..., None]:
-    """A pytest test with a case for each of the suite's: `test_mine = solver_tests(solve)`.
+    """Make a pytest test that has one parametrised case for each case of the suite.
 
-    The options are those of `check_solver`, but `shrink` and `diagnose` are off unless asked for.
-    A known failure is a strict xfail.
+    Assign it to a name that pytest collects, as in `test_mine = solver_tests(solve)`.
+
+    Parameters
+    ----------
+    solve : function
+        The solver, as in `check_solver`.
+    tol : float, default 1e-3
+        The largest relative gap with which a case passes.
+    feas_tol : float or "tier", default 1e-6
+        How far an answer may violate each constraint, as in `cvx2.check`.
+    relaxed : bool, default False
+        Whether to judge the answers for the paper's additional relaxation, as in `cvx2.check`.
+    max_points : int, default 20
+        Problems with more points than this are left out.
+    random_cases : int, default 20
+        The number of random problems to add to the fixed ones.
+    seed : int, default 0
+        The seed of the random problems.
+    kernels : bool, default False
+        Whether to include problems that have an input kernel `K` and no `X`.
+    timeout : float or None, default 60
+        The number of seconds that each call may take, as in `check_solver`.
+    save_to : path, default "cvx2-failures"
+        The folder in which each failing problem is saved.
+    model : str, default "two-layer"
+        The model that the solver solves, as in `check_solver`.
+    options : str or iterable of str, optional
+        Further groups of cases to add, as in `check_solver`.
+    cases : str or iterable of str, optional
+        Patterns for the only cases to run, as in `check_solver`.
+    known : str or iterable of str, optional
+        Patterns for the cases that are expected to fail. Each is marked as a strict xfail.
+    replay : path or iterable of paths, optional
+        Saved problems to run in place of the suite.
+    shrink : bool, default False
+        Whether to simplify each failing problem for as long as it still fails.
+    diagnose : bool, default False
+        Whether to look for the mistake behind each failure.
+    diagnose_seconds : float, optional
+        How long to look for each mistake. By default it is as long as that case took to run.
+
+    Returns
+    -------
+    function
+        The test.
     """
     import pytest
 

@@ -35,32 +35,40 @@ def problems(
     squared: bool = False,
     degenerate: bool | None = None,
 ) -> Any:
-    """Small problems, most of which no guess solves.
+    """A Hypothesis strategy for small problems, most of which cannot be solved by guessing.
 
     About four in five are informative: two classes have labels, and the weights are drawn relative
-    to the data, so that the optimum depends on it. The others are degenerate. Each draw reports
-    its kind as an event, which `pytest --hypothesis-show-statistics` counts.
+    to the data, so that the optimum depends on it. The others are degenerate. Each draw reports its
+    kind as an event, which `pytest --hypothesis-show-statistics` counts.
 
     Parameters
     ----------
-    min_points, max_points : int
-        The range of t. An informative problem has at least four points, if that is allowed.
-    max_features, max_classes, max_k : int
-        The largest number of features, of classes and of active units.
-    kernels : bool
+    min_points : int, default 1
+        The least number of points. An informative problem has at least four, if `max_points` allows
+        that.
+    max_points : int, default 12
+        The largest number of points.
+    max_features : int, default 5
+        The largest number of features.
+    max_classes : int, default 4
+        The largest number of classes, which must be at least 2.
+    max_k : int, default 3
+        The largest k, the number of hidden units that are on for each point.
+    kernels : bool, default True
         Whether some problems have a kernel K, which is often singular, and no X.
-    model : str
-        "two-layer", or the name of a sibling such as "svm". A sibling has at least two points.
-    options : bool or collection of str
-        Those of "loss", "sample_weight", "class_weight" and "affinity" that a problem may have.
-        True stands for all four.
-    squared : bool
-        Whether the problems have real targets and the squared loss.
+    model : str, default "two-layer"
+        "two-layer", or the name of a sibling such as "svm". A sibling's problem has at least two
+        points.
+    options : bool or collection of str, default False
+        Which of "loss", "sample_weight", "class_weight" and "affinity" a two-layer problem may
+        have. True stands for all four.
+    squared : bool, default False
+        Whether the two-layer problems have real targets and the squared loss.
     degenerate : bool, optional
-        False draws only informative problems, and True only degenerate ones. Those have one or
-        two flaws: repeated or collinear points, a point at the origin, X = 0, columns in mixed
-        units, under four points, an absent class, one class, one label, or weights from 1e-2 to
-        1e2 that are unrelated to the data.
+        False draws only informative problems, and True only degenerate ones. A degenerate problem
+        has one or two of these flaws: repeated or collinear points, a point at the origin, X = 0,
+        columns in mixed units, under four points, an absent class, one class, one label, or weights
+        from 1e-2 to 1e2 that are unrelated to the data.
     """
     sampler = Sampler(
         min_points=min_points,
@@ -89,10 +97,19 @@ def problems(
 def codes(
     draw: st.DrawFn, t: int | None = None, *, h: int | None = None, k: int | None = None
 ) -> Array:
-    """A t x h matrix Phi of zeros and ones, with k ones in each row.
+    """A Hypothesis strategy for a t x h matrix Phi of zeros and ones, with k ones in each row.
 
-    Sizes left out are drawn: t up to 8, k up to 3, and h from max(2, k) to k + 3. Repeated rows
-    and unused units are common, so Phi Phi' is often singular.
+    Repeated rows and unused units are common, so Phi Phi' is often singular.
+
+    Parameters
+    ----------
+    t : int, optional
+        The number of points. By default it is drawn from 1 to 8.
+    h : int, optional
+        The number of hidden units. By default it is drawn from max(2, k) to k + 3.
+    k : int, optional
+        The number of units that are on for each point, which cannot exceed h. By default it is
+        drawn from 1 to 3, or to h if that is less.
     """
     t = draw(st.integers(1, 8)) if t is None else positive_integer("t", t)
     h = None if h is None else positive_integer("h", h)
@@ -108,7 +125,17 @@ def codes(
 
 @st.composite
 def feasible_kernels(draw: st.DrawFn, t: int, *, k: int = 1) -> Array:
-    """A t x t matrix N that is PSD and nonnegative, with diagonal k, of any rank from 1 to t."""
+    """A Hypothesis strategy for a latent kernel N that is feasible for problem (20).
+
+    N is PSD and nonnegative, has diagonal k, and may have any rank from 1 to t.
+
+    Parameters
+    ----------
+    t : int
+        The number of points, so that N is t x t.
+    k : int, default 1
+        The value of each diagonal entry.
+    """
     t = positive_integer("t", t)
     k = positive_integer("k", k)
     kind = draw(st.sampled_from(("boolean", "nonnegative factor", "boundary", "identity")))

@@ -33,15 +33,37 @@ _LADDER = re.compile(r"ladder-(\d+)-(\d+)")  # the seed, then the size
 
 
 class Instance(NamedTuple):
+    """A test problem with a certified solution, as `load` returns it."""
+
+    #: The instance's name, which ends in its number of points.
     name: str
-    note: str  #: what makes it hard
+    #: A few words on what makes it hard.
+    note: str
+    #: The problem, which is a `Problem` or a sibling's problem.
     problem: Any
+    #: A solution with its certificate.
     solution: AnySolution
-    optimum: Bracket  #: recomputed from the solution's witnesses
+    #: The `lower` and `upper` bounds on the optimum, recomputed from the solution's witnesses.
+    optimum: Bracket
 
 
 def names(*, max_points: int | None = None, model: str | None = models.FIRST) -> list[str]:
-    """One model's instances, smallest first, or with None all. Each name ends in its size."""
+    """List the names of the stored instances, with each model's smallest first.
+
+    Each name ends in the instance's number of points.
+
+    Parameters
+    ----------
+    max_points : int, optional
+        Instances with more points than this are left out.
+    model : str or None, default "two-layer"
+        The model whose instances are listed, or None for those of every model.
+
+    Returns
+    -------
+    list of str
+        Names that `load` takes.
+    """
     return [
         name
         for name, entry in INDEX.items()
@@ -50,7 +72,19 @@ def names(*, max_points: int | None = None, model: str | None = models.FIRST) ->
 
 
 def load(name: str) -> Instance:
-    """One instance, with its certificate rechecked. A ladder-SEED-T is made and solved now."""
+    """Load one instance, and check its certificate again.
+
+    Parameters
+    ----------
+    name : str
+        One of `names`, or "ladder-SEED-T" for the problem `ladder(T, seed=SEED)`. A ladder problem
+        is not stored, so this call generates and solves it.
+
+    Returns
+    -------
+    Instance
+        The problem, its solution and the bounds on its optimum.
+    """
     rung = _LADDER.fullmatch(name)
     if rung:
         note = "generated"
@@ -64,9 +98,23 @@ def load(name: str) -> Instance:
 
 
 def ladder(t: int, *, seed: int = 0) -> Problem:
-    """t points of eight features in three overlapping classes, half of them labelled.
+    """Generate a problem of any size, for timing solvers on a series of growing sizes.
 
-    Entries are multiples of 1/256, which survive any text format.
+    Its points have eight features, of which the last is constant. They fall into three overlapping
+    classes, and about half of them are labelled. The entries of X are multiples of 1/256, so a text
+    file can hold them exactly.
+
+    Parameters
+    ----------
+    t : int
+        The number of points, from 3 to 3000.
+    seed : int, default 0
+        The random seed. The same seed and size always give the same problem.
+
+    Returns
+    -------
+    Problem
+        The problem, with the default alpha, beta, gamma and k.
     """
     limits.require(positive_integer("t", t), "points", limits.LADDER_POINTS, "use fewer")
     if t < 3:

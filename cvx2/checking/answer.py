@@ -1,4 +1,4 @@
-"""What a solver hands over: its point, and whatever it claims about it."""
+"""A solver's answer: its point, and whatever it claims about that point."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -16,20 +16,21 @@ from cvx2.two_layer.problem import Problem
 
 @dataclass(frozen=True)
 class Answer:
-    """A claim that is None was not made."""
+    """A solver's point, with its claims and its timings. A field that was not given is None."""
 
     point: Any  # N, or a sibling's primal
     objective: float | None = None
     lower_bound: float | None = None
     dual: Any = None
     status: str | None = None
-    dimacs: tuple[float, ...] | None = None  # of a full answer to the exported SDP
-    digits: int | None = None  # to which SDPA printed it
+    # The DIMACS errors, for a full solution of the exported SDP.
+    dimacs: tuple[float, ...] | None = None
+    digits: int | None = None  # the number of digits to which SDPA printed the point
     seconds: float | None = None  # by the solver's own clock
-    cpu_seconds: float | None = None  # likewise, summed over its threads
+    cpu_seconds: float | None = None  # by the solver's own clock, summed over its threads
 
     def without_claims(self) -> "Answer":
-        """Its point, and what is only reported."""
+        """Return a copy without the objective, the lower bound, the dual and the status."""
         return replace(self, objective=None, lower_bound=None, dual=None, status=None)
 
 
@@ -64,13 +65,20 @@ def as_answer(problem: BaseProblem[Any, Any], given: Any, **claims: Any) -> Answ
 
 
 def of_solution(solution: Solution[Any, Any, Any]) -> dict[str, Any]:
-    """A solution's objective and multipliers are only as good as its own gap, so are no claims."""
+    """Turn a solution into an answer, which has its point and its lower bound.
+
+    Its objective and its multipliers are not made claims, since they are only as accurate as the
+    solution's own gap.
+    """
     name = point_name(solution.problem)
     return {name: getattr(solution, name), "lower_bound": solution.as_stated().lower_bound}
 
 
 def _from_mapping(problem: BaseProblem[Any, Any], given: Mapping[str, Any]) -> Answer:
-    """A witness may come whole, or in parts named like `dual.Omega` or `dual_Omega`."""
+    """Read an answer from a mapping.
+
+    A witness may come whole, or in parts that are named like `dual.Omega` or `dual_Omega`.
+    """
     known = {field.name: given.get(field.name) for field in fields(Answer)}
     names = point_name(problem), "dual"
     for key, name, like in zip(("point", "dual"), names, problem.trivial(), strict=True):

@@ -1,8 +1,9 @@
-"""Why answers are wrong: the mistakes under which they are proved optimal.
+"""Explaining wrong answers, by finding a mistake under which they are proved optimal.
 
-An answer that has merely not converged can be optimal for some other problem by chance, the more
-so as stopping early acts like a regulariser. So a mistake has to do much better than no mistake,
-and where there are many answers, it has to do so on several and be contradicted by none.
+An answer that has merely not converged can be optimal for some other problem by chance, especially
+since stopping early acts like a regulariser. So an answer must fit the mistaken problem much better
+than it fits the true one. Where there are many answers, several must do so, and the solver's right
+answers must seldom contradict the mistake.
 """
 
 import math
@@ -25,22 +26,32 @@ from cvx2.core.status import Monitor
 from cvx2.two_layer.evaluation import validated_kernel_of
 from cvx2.two_layer.problem import Problem
 
-DIAGNOSED_POINTS = 40  # past that, its hundred solves take minutes, and have to be asked for
+# A diagnosis makes about a hundred solves. On larger problems they take minutes, so it runs only on
+# request.
+DIAGNOSED_POINTS = 40
 
 _PROBES = 10  # failures on which the whole catalogue is tried
 _CONTROLS = 10  # passed cases on which a suspected mistake is tried
-_TRIAL_FACTORS = (0.01, 0.1, 0.4, 0.8, 1.25, 2.5, 10.0, 100.0)  # the best brackets a fitted one
-# Evidence is counted in digits by which a mistake shrinks the error, summed over the answers.
-_SOME = 0.5
-_ALONE = 1.0
-_SEVERAL = 3.5
-_FEW_FAILURES = 4  # with more, a mistake has to show on two of them
-_FITTED = 1.5  # the most that one answer gives a fitted factor, which can suit it by chance
-_EXACT = 1e-8  # a violation that rounding explains
-_BROKEN = 0.1  # a violation that seldom fades with more iterations
-_TELLING = 0.05  # how far N/k must be from one value off its diagonal
-_NEAR_MISS = 30  # times tol: a gap that a few more iterations would close
-_WIDESPREAD = 0.2  # of the cases. A loose stopping rule fails many, and a bug may fail just one.
+# To fit a factor on a weight, these are tried first, and the search continues between the
+# neighbours of the best.
+_TRIAL_FACTORS = (0.01, 0.1, 0.4, 0.8, 1.25, 2.5, 10.0, 100.0)
+# The evidence for a mistake is the number of digits by which it shrinks an answer's error, summed
+# over the answers.
+_SOME = 0.5  # the digits that an answer needs in order to count at all
+_ALONE = 1.0  # the evidence that is needed if there is only one answer
+_SEVERAL = 3.5  # the evidence that is needed if there are several
+_FEW_FAILURES = 4  # with more failures than this, a mistake must explain at least two
+# The most evidence that one answer gives for a fitted factor, which may suit it by chance.
+_FITTED = 1.5
+_EXACT = 1e-8  # a violation this small is only rounding error
+_BROKEN = 0.1  # a violation this large seldom fades with more iterations
+# An answer is informative if its off-diagonal entries span more than this fraction of its largest
+# entry.
+_TELLING = 0.05
+_NEAR_MISS = 30  # a few more iterations would close a gap of up to this many times tol
+# Stopping early is suspected only if this fraction of the cases fail. A loose stopping rule fails
+# many, whereas a bug may fail just one.
+_WIDESPREAD = 0.2
 
 
 class Exhibit(NamedTuple):
@@ -50,7 +61,7 @@ class Exhibit(NamedTuple):
     point: Any
     gap: float = 1.0
     violation: float = 1.0
-    kind: object = None  # those of one kind are the same problem in disguise, and count once
+    kind: object = None  # answers of one kind solve equivalent problems, and count only once
 
     @classmethod
     def of(cls, problem: Any, point: Any, verdict: Verdict, kind: object = None) -> "Exhibit":
@@ -62,7 +73,10 @@ class Exhibit(NamedTuple):
 
     @property
     def telling(self) -> bool:
-        """A start such as I or 11' is optimal for many problems, and so tells nothing."""
+        """Whether the point is informative enough to be evidence for a mistake.
+
+        A starting point such as I or 11' is not, since it is optimal for many problems.
+        """
         if not isinstance(self.problem, Problem):
             return True
         others = self.point[np.eye(*self.point.shape) == 0]
@@ -131,15 +145,16 @@ def diagnose(
 
 
 def advice(failures: Sequence[Exhibit], cases: int, tolerances: Tolerances) -> str:
-    """What to say of wrong answers that no mistake explains, out of so many cases."""
+    """Advice on wrong answers that no mistake explains. `cases` is the number that were run."""
 
     def unfinished(exhibit: Exhibit) -> bool:
-        # On two points every N has one value off its diagonal, so that is no sign of a start.
+        # With two points, every N has just one value off its diagonal, so that does not show that
+        # the solver is still at its starting point.
         at_start = not exhibit.telling and len(exhibit.point) > 2
         if exhibit.violation <= tolerances.feas_tol:
             near_an_end = exhibit.gap <= _NEAR_MISS * tolerances.tol or at_start
             return near_an_end and len(failures) >= _WIDESPREAD * cases
-        # A mistake breaks a constraint by much, and treats each entry of the diagonal alike.
+        # A real mistake causes a large violation, and affects every diagonal entry alike.
         is_kernel = isinstance(exhibit.problem, Problem)
         uneven = is_kernel and np.ptp(exhibit.point.diagonal()) > tolerances.feas_tol
         return bool(uneven) or exhibit.violation < _BROKEN or at_start
@@ -153,7 +168,7 @@ def advice(failures: Sequence[Exhibit], cases: int, tolerances: Tolerances) -> s
 def explain(
     exhibits: Sequence[Exhibit], tolerances: Tolerances, monitor: Monitor, *, fit: bool = True
 ) -> list[Explanation]:
-    """The mistakes that these answers of one solver show. Those that explain the most go first.
+    """Find the mistakes behind one solver's answers, starting with those that explain the most.
 
     With `fit`, a weight may be off by any factor, and not only by those of the catalogue.
     """
@@ -164,7 +179,8 @@ def explain(
         probes = [n for n in probes if n not in explained]
         if not probes or monitor.remaining <= 0:
             break
-        # Every third is a small infeasible one, as after a dropped constraint or a wrong scale.
+        # Every third turn tries a small problem with an infeasible answer, such as a dropped
+        # constraint or a wrong scale would give.
         failures = inquiry.failures
         small = min(probes, key=lambda n: (failures[n].violation < _BROKEN, failures[n].problem.t))
         n = small if turn % 3 == 2 else probes[0]
@@ -178,6 +194,8 @@ def explain(
 
 
 class _Inquiry:
+    """The state of a search for mistakes: the wrong answers, the right ones, and the findings."""
+
     def __init__(
         self, exhibits: Sequence[Exhibit], tolerances: Tolerances, monitor: Monitor
     ) -> None:
@@ -196,7 +214,7 @@ class _Inquiry:
         self._tested: set[str] = set()
 
     def probe(self, n: int, *, fit: bool) -> None:
-        """Try every mistake on that failure."""
+        """Try every mistake on failure n."""
         problem = self.failures[n].problem
         before = len(self.found)
         weights = [name for name in WEIGHTS if problem.arguments().get(name)]
@@ -210,7 +228,10 @@ class _Inquiry:
                 self._test(_times(weight, factor), n, _FITTED)
 
     def _test(self, mistake: Mistake, probe: int, most: float) -> None:
-        """If it holds on one failure, try it on the other answers."""
+        """Try a mistake on failure `probe` and, if it fits, on the other answers.
+
+        It is recorded in `found` if the evidence is enough. One answer gives at most `most` digits.
+        """
         tol = self.tolerances.tol
         failures = self.failures
 
@@ -226,7 +247,8 @@ class _Inquiry:
         if mistake.text in self._tested or digits(probe) < _SOME:
             return
         self._tested.add(mistake.text)
-        # The passes go first: if time runs out, that can only lose evidence for the mistake.
+        # The right answers are tried first, so that running out of time can only lose evidence for
+        # the mistake, and never evidence against it.
         against = sum(10 * tol < self.error(mistake, x) for x in self._controls[:_CONTROLS])
         explained = set()
         evidence = {}
@@ -253,7 +275,7 @@ class _Inquiry:
         self.found[Explanation(mistake.name, text, worst, len(explained))] = explained
 
     def _shows(self, mistake: Mistake, exhibit: Exhibit) -> bool:
-        """Whether that answer tells the mistake from none: a right one would not fit it too."""
+        """Whether this answer is evidence for the mistake, because a right one would not fit."""
         problem = exhibit.problem
         if not isinstance(problem, Problem) or len(exhibit.point) != problem.t:
             return True
@@ -264,7 +286,10 @@ class _Inquiry:
         return not fits_too and self.monitor.remaining > 0
 
     def error(self, mistake: Mistake, exhibit: Exhibit) -> float:
-        """The larger of its proved gap and its violation under that mistake. NaN is no answer."""
+        """The larger of the answer's proved gap and its violation, under that mistake.
+
+        It is NaN if time has run out, or if the mistake does not apply to this answer.
+        """
         tolerances = self.tolerances
         problem, point = exhibit[:2]
         if self.monitor.remaining <= 0:
@@ -290,10 +315,10 @@ class _Inquiry:
         return max(verdict.gap, verdict.violation * tolerances.tol / self._near)
 
     def _fit(self, weight: str, failures: Sequence[Exhibit]) -> float | None:
-        """The factor of that weight that suits these failures best, to few digits."""
+        """Find the factor on that weight that best explains these failures, to a few digits."""
 
         def misfit(factor: float) -> float:
-            """The gap grows about as the square of the factor's error."""
+            """Sum the gaps' square roots, since a gap is quadratic in the factor's error."""
             return sum(math.sqrt(self.error(_times(weight, factor), each)) for each in failures)
 
         if any(each.violation > self._near for each in failures[:1]):

@@ -1,4 +1,8 @@
-"""A solver's multipliers: tight, valid but weak, off their sets, or right but for one slip."""
+"""Judging a solver's multipliers.
+
+They may be tight, valid but weak, in violation of their constraints, or right except for one slip,
+such as a wrong sign, scale or transpose.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,11 +18,15 @@ from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.terms import Dual
 
 _DIAGNOSED_POINTS = 400
-_CLEARLY = 10  # times by which undoing a slip must shrink the error
+_CLEARLY = 10  # the factor by which undoing a slip must shrink the error
 
 
 def dual_claim(problem: BaseProblem[Any, Any], dual: Any, verdict: Verdict) -> Claim:
-    """It is false if the multipliers are off their sets, or if a slip is proved."""
+    """Judge the multipliers as a claim.
+
+    The claim is false if they violate their constraints, or if they prove the optimum only once a
+    slip is undone.
+    """
     # On badly scaled data it may be our own allowance for rounding that lowers the bound.
     blurred = problem.scaling_fault(verdict.upper_bound, verdict.tol)
 
@@ -27,7 +35,8 @@ def dual_claim(problem: BaseProblem[Any, Any], dual: Any, verdict: Verdict) -> C
         text = f"the dual proves {value:.8g}, but the optimum is at least {verdict.lower_bound:.8g}"
         short = Bracket(value, verdict.lower_bound, problem.floor).gap
         short = 0.0 if blurred else float(np.fmin(1.0, short))
-        # The certificate would move them onto their sets, and pass over a wrong scale or sign.
+        # Violations are measured separately, because the certificate repairs the multipliers and
+        # would so hide a wrong scale or sign.
         sizes = violations_of(problem, dual) if isinstance(problem, Problem) else {}
         faults = (Claim(f"the dual's {x} (by {y:.3g})", min(1.0, y)) for x, y in sizes.items())
         return [*faults, Claim(f"{text}, so it is valid but weak", short, weak=True)]
@@ -45,7 +54,7 @@ def dual_claim(problem: BaseProblem[Any, Any], dual: Any, verdict: Verdict) -> C
 
 
 def violations_of(problem: Problem, dual: Dual) -> dict[str, float]:
-    """How far multipliers of (20) are from their sets."""
+    """How far multipliers of problem (20) violate each of their constraints."""
     Omega, Lambda, P = map(dense, dual[:3])
     return {
         "Omega is not stochastic": from_stochastic(Omega),
@@ -55,7 +64,7 @@ def violations_of(problem: Problem, dual: Dual) -> dict[str, float]:
 
 
 def _slips(problem: BaseProblem[Any, Any], dual: Any) -> Iterator[tuple[str, Any]]:
-    """Each usual slip, and the multipliers with it undone."""
+    """Yield each common slip in words, with the multipliers after it is undone."""
     parts = {name.removeprefix("dual."): dense(M) for name, M in named_parts("dual", dual).items()}
     factors = {"the sign of {} changed": -1.0}
     usual = {name: getattr(problem, name, 1) for name in ("gamma", "k")} | {"2": 2}

@@ -18,7 +18,7 @@ from cvx2.two_layer.bounds import sparse_dual
 from cvx2.two_layer.problem import Problem, TwoLayerSolution
 from cvx2.two_layer.slack import Slack
 
-_ROUNDING = 1e-9  # by which a stored number or witness may be off, relatively
+_ROUNDING = 1e-9  # the relative error that a stored number or witness may have
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -124,7 +124,10 @@ def prove(solution: TwoLayerSolution, *, tol: float | None = None) -> Proof:
 
 
 def _infeasibilities(solution: TwoLayerSolution) -> list[str]:
-    """The exact bounds hold for any witnesses, but a solution claims that its own are feasible."""
+    """List the constraints that the solution's witnesses violate.
+
+    The exact bounds hold for any witnesses, but a solution claims that its own are feasible.
+    """
     H = solution.primal.H
     P = solution.dual.P
     errors = {
@@ -136,7 +139,7 @@ def _infeasibilities(solution: TwoLayerSolution) -> list[str]:
 
 
 def _false_claims(solution: TwoLayerSolution, lower: Fraction, upper: Fraction) -> list[str]:
-    """A stored bound is false if it claims more than its witness shows, beyond rounding."""
+    """List the stored bounds that claim more than their witnesses show, beyond rounding error."""
     problem = solution.problem
     dual = sparse_dual(solution.dual)
     room = _ROUNDING * _double(upper) + 100 * float(problem.level.mid.sum()) * EPS

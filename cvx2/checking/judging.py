@@ -19,14 +19,14 @@ from cvx2.core.status import Monitor, Status
 from cvx2.numerics.ball import Bracket
 from cvx2.two_layer.problem import Problem
 
-TIGHTEST = 1e-9  # no solve is asked for more
-_CHEAP_POINTS = 400  # up to here, digits beyond those that tol needs cost little
+TIGHTEST = 1e-9  # no solve is asked for a smaller gap than this
+_CHEAP_POINTS = 400  # up to this size, it costs little to solve to more digits than tol needs
 
 _NO_OPTIMUM = re.compile("infeasible|unbounded", re.IGNORECASE)
 
 
 class Optimum(NamedTuple):
-    """Proved bounds, and a point near the upper one."""
+    """Proved bounds on the optimum, and a point whose objective is near the upper bound."""
 
     bracket: Bracket
     point: Any
@@ -101,7 +101,8 @@ def check(
         require_same_problem(problem, solution)
         bracket = replace(solution.as_stated(), problem=target, relaxed=False).recheck()
         return verdict_from(Optimum(bracket, solution.primal))
-    # A lower bound is held to feas_tol, and only as tight an optimum can disprove it.
+    # A claimed lower bound may be off by only feas_tol, so disproving it needs the optimum to that
+    # accuracy.
     aim = tol if answer.lower_bound is None or not cheap else min(tol, tolerances.feas_tol)
     first = solve_quietly(target, aim / 10, max(0.0, monitor.remaining / 2))
     verdict = verdict_from(Optimum.of(first))
@@ -123,7 +124,7 @@ def judge(
     upper = optimum.bracket.upper
     with np.errstate(all="ignore"):  # whatever overflows gives no bound
         if isinstance(problem, Problem):
-            # Further digits of an F far above the optimum are slow, and change no verdict.
+            # If F(N) is far above the optimum, more digits of it are slow and change no verdict.
             rough = problem.t > _CHEAP_POINTS and answer.objective is None
             fields, point = measuring.measure_kernel(
                 problem, answer.point, tolerances, out_of_time, upper if rough else math.inf
@@ -146,7 +147,7 @@ def judge(
 
 
 def solve_quietly(problem: Any, tol: float, time_limit: float | None = None) -> AnySolution:
-    """A solve whose bracket speaks for itself, with no warning."""
+    """Solve with no warning if `tol` is missed, for callers that use the bounds as they are."""
     return run(problem, Monitor(max(tol, TIGHTEST), time_limit, warning=None))
 
 
@@ -156,7 +157,7 @@ def _claims(
     """The claims that the answer makes, given the verdict on its point."""
 
     def above(high: float, low: float) -> float:
-        """By what share `high` passes `low`: at most 1, which is also what NaN gets."""
+        """The fraction by which `high` exceeds `low`. It is at most 1, and is 1 for NaN."""
         return 1.0 if np.isnan(high - low) else min(1.0, Bracket(low, high, problem.floor).gap)
 
     value = answer.objective

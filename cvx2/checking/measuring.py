@@ -1,8 +1,10 @@
-"""A solver's point, measured: how far it is from feasible, and bounds on its objective.
+"""Measuring a solver's point: how far it is from feasible, and bounds on its objective.
 
-An exactly feasible point is measured as it is: on large data, F can change by any amount within
-the rounding of N, so a factor of N only proposes witnesses. Any other is measured once repaired,
-but its lower bound holds for the point as given too, so that the repair is never held against it.
+An exactly feasible point is measured as it is. On large data, a change in N as small as its
+rounding error can change F by any amount, so a factor of N is used only to propose witnesses.
+
+Any other point is repaired first. The lower bound on its objective also holds for the point as
+given, so that the cost of the repair never counts against it.
 """
 
 import math
@@ -27,10 +29,10 @@ from cvx2.two_layer.terms import Primal
 
 # The most by which separating the rows of large norm may move an entry of N/k.
 _SEPARATION_REPAIR = 1e-7
-_FINEST = 1e-10  # no evaluation of F is asked for more
-_QUICKLY_EXACT = 32  # points up to which exact feasibility is always settled
+_FINEST = 1e-10  # no evaluation of F is asked for a smaller relative error than this
+_QUICKLY_EXACT = 32  # up to this many points, exact feasibility is always decided
 
-_NULL = 1e-10  # of H's largest singular value: a smaller one is rounding
+_NULL = 1e-10  # a singular value of H below this fraction of the largest is rounding error
 
 
 def violations(problem: Problem, N: Array) -> tuple[dict[str, float], dict[str, tuple[int, int]]]:
@@ -44,20 +46,21 @@ def violations(problem: Problem, N: Array) -> tuple[dict[str, float], dict[str, 
     }
     sizes = {name: max(0.0, float(fault.max())) for name, fault in faults.items()}
     places = {name: divmod(int(fault.argmax()), len(N)) for name, fault in faults.items()}
-    i, j = np.sort(np.argsort(-np.abs(least))[:2])[[0, -1]]  # the heaviest in the eigenvector
-    depth = -float((Ball(least) @ N @ least).upper)  # what rounding cannot explain
+    i, j = np.sort(np.argsort(-np.abs(least))[:2])[[0, -1]]  # the eigenvector's two largest entries
+    depth = -float((Ball(least) @ N @ least).upper)  # the part that rounding error cannot explain
     sizes["psd"] = max(0.0, depth)
     places["psd"] = (int(i), int(j))
     return {name: sizes[name] for name in ("symmetric", "psd", "nonnegative", "diagonal")}, places
 
 
 def repaired(problem: Problem, N: Array, tol: float) -> Array:
-    """H for a feasible k HH' near N."""
+    """Return a factor H for which k HH' is feasible and near N."""
     H = psd_factor((N + N.T) / 2)
     if scaling_fault(problem.data, problem.a, tol):
-        # Large data can use an eigenvalue that doubles cannot show in N, so N is given them all.
+        # With large data, F can depend on an eigenvalue of N that is too small for doubles to show.
+        # So every eigenvalue is raised to the level of rounding error.
         H = np.hstack([H, math.sqrt(problem.k * problem.t * EPS) * np.eye(problem.t)])
-    if problem.relaxed:  # a diagonal entry below k is allowed, and has its price in F
+    if problem.relaxed:  # a diagonal entry below k is allowed, and F charges for it
         return H / np.sqrt(np.maximum(row_dots(H, H), problem.k))[:, None]
     return feasible_point(Primal(H, H[:0], H[:0])).H
 
@@ -115,7 +118,10 @@ def measure_kernel(
 
 
 def measure_primal(problem: BaseProblem[Any, Any], primal: Any) -> dict[str, Any]:
-    """The same for any other model, through its certificate. Its repair measures the violation."""
+    """The fields of a verdict on a sibling's primal point, from that model's certificate.
+
+    The violation is measured as the distance by which the certificate's repair moves the point.
+    """
     upper, point = problem.upper_bound(primal)
     near = Bracket(problem.objective_below(point), upper)
     pairs = list(zip(*(named_parts("", each).values() for each in (primal, point)), strict=True))
@@ -141,7 +147,10 @@ def _common(one: Bracket, other: Bracket) -> Bracket:
 def _bounds(
     given: Bracket, near: Bracket, feasible: bool | None, moved: float, distance: float
 ) -> dict[str, float]:
-    """From the bounds at the point as given and at its repair. NaN, from overflow, is no bound."""
+    """Combine the bounds at the point as given and at its repair into the verdict's fields.
+
+    A NaN, which comes from overflow, is treated as an infinite bound.
+    """
     if feasible:
         near = given
         moved = 0.0
@@ -183,7 +192,7 @@ def meets_entrywise_rules(problem: Problem, N: Array) -> bool:
 
 
 def is_feasible(problem: Problem, N: Array) -> bool | None:
-    """Whether N is exactly feasible. None is unknown."""
+    """Whether N is exactly feasible, or None if that could not be decided."""
     return meets_entrywise_rules(problem, N) and is_exactly_psd(N)
 
 
@@ -195,7 +204,10 @@ def bounds_as_given(problem: Problem, N: Array, near: Evaluation) -> Bracket:
 
 
 def exact_lower(problem: Problem, N: Array, slack: Slack) -> float:
-    """The same lower bound in rational arithmetic, where its rounding would swamp it."""
+    """The lower bound of `bounds_as_given`, in rational arithmetic.
+
+    It is for cases in which rounding error would swamp the floating-point bound.
+    """
     if not fits(problem):
         return -math.inf
     constant, S = ExactProblem(problem).lagrangian(*slack.dual(np.zeros(problem.t))[:2])
@@ -203,9 +215,10 @@ def exact_lower(problem: Problem, N: Array, slack: Slack) -> float:
 
 
 def _upper(problem: Problem, N: Array, point: Primal) -> float:
-    """(20) at E = UTW' and B = UTV', where U = N/k and T is any matrix: here, H's pseudo-inverse.
+    """An upper bound on F(N): the objective of (20) at E = UTW' and B = UTV', where U = N/k.
 
-    Both lie in the range of N, and the `matrix_frac` of E is <W'W, T'UT>, with no inverse in it.
+    T may be any matrix, and here comes from H's pseudo-inverse. Both E and B lie in the range of N,
+    and the `matrix_frac` of E is <W'W, T'UT>, with no inverse in it.
     """
     H, W, V = point
     U = Ball(N) / problem.k

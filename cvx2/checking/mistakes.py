@@ -1,4 +1,4 @@
-"""The usual mistakes in a solver of (20). Each names the problem that such a solver does solve."""
+"""The common mistakes in a solver of (20), each with the problem that it solves instead."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
@@ -22,18 +22,22 @@ _FACTORS: dict[str, Callable[[Problem], float]] = {
 
 
 class Mistake(NamedTuple):
-    """`kernel(problem, N)` is optimal for `problem(problem)`, with a max along `axis` if any."""
+    """A mistake, described by the changes that make a solver's answer N optimal.
+
+    The claim is that `kernel(problem, N)` is optimal for `problem(problem)`. If `axis` is given,
+    that problem also has one layer's max taken over the wrong axis.
+    """
 
     name: str
-    text: str  # which says just that
+    text: str  # that claim, in words
     problem: Callable[[Problem], Problem] = lambda problem: problem
     kernel: Callable[[Problem, Array], Array] = lambda _, N: N
     axis: Axis | None = None
-    weight: str | None = None  # the one that it changes, if only one
+    weight: str | None = None  # the weight that the mistake changes, if it changes only one
 
 
 def scaled(weight: str, words: str, factor: Callable[[Problem], float]) -> Mistake:
-    """One weight off by a factor."""
+    """The mistake in which one weight is multiplied by a factor, which `words` describes."""
     return Mistake(
         f"{weight} off by a factor",
         f"N is optimal for {words} the {weight} given",
@@ -154,7 +158,7 @@ def _options() -> Iterator[Mistake]:
 
 
 def of_sibling(weights: Iterable[str]) -> list[Mistake]:
-    """All that is tried for another model, beside a fitted factor."""
+    """The mistakes to try for a sibling: each weight doubled, and each weight halved."""
     return [scaled(w, words, _FACTORS[words]) for w in weights for words in ("twice", "half")]
 
 

@@ -24,7 +24,8 @@ from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.slack import Slack, shortfall
 from cvx2.two_layer.terms import Primal
 
-_STEPS = (1.0, 0.1, 0.01, 0.001)  # tried towards G, as shares of k
+# The step lengths tried in search of a counterexample to G, as fractions of k.
+_STEPS = (1.0, 0.1, 0.01, 0.001)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +47,7 @@ class Finding(Judgement):
 
 
 def matrix(name: str, value: Any, shape: tuple[int, ...]) -> Array:
-    """A finite array of that shape."""
+    """Return `value` as a dense array, or refuse it if it is not finite or has another shape."""
     array = real_array(name, dense(value))
     if array.shape != shape:
         raise InputError(f"{name} must have shape {shape}, got {array.shape}")
@@ -105,7 +106,7 @@ def check_minimisers(
 
 
 def _weights(at: Evaluation, value: Array, layer: int) -> tuple[Array, float]:
-    """W with value = HW', and the share of its responses that no W can give."""
+    """Solve value = HW' for W, and also return the fraction of the responses that W misses."""
     H = at.point.H
     data = at.slack.problem.data
     W = np.linalg.lstsq(H, value)[0].T
@@ -300,7 +301,10 @@ def check_subgradient(problem: Problem, N: Any, G: Any, *, tol: float = 1e-6) ->
 def _evidence(
     problem: Problem, ours: Slack, N: Array, G: Array, trace: float
 ) -> Iterator[tuple[Slack | None, Array | None]]:
-    """Multipliers that may prove it, and matrices that may disprove it, the cheapest first."""
+    """Yield multipliers that may prove G a subgradient, and matrices that may disprove it.
+
+    The cheapest come first.
+    """
     yield ours, None
     t = problem.t
     k = problem.k
@@ -312,7 +316,7 @@ def _evidence(
 
 
 def _minimum(problem: Problem, G: Array, trace: float) -> tuple[Slack | None, Array | None]:
-    """Of F(M) - <G, M>, by Clarabel."""
+    """Minimise F(M) - <G, M> with Clarabel, and return the multipliers and the minimiser."""
     import cvxpy as cp
 
     t = problem.t

@@ -16,7 +16,9 @@ from cvx2.numerics.margins import exactly_stochastic
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.terms import Dual, Primal
 
-_BITS = 400  # a witness is cut this far below its largest entry, to keep the integers short
+# Entries of a witness that are this many bits below its largest are set to 0, to keep the integers
+# short.
+_BITS = 400
 _PLACES = 120  # binary places in the test of definiteness
 
 
@@ -39,11 +41,13 @@ def product(A: Array, B: Array) -> Array:
 
 
 def is_clearly_psd(Z: Array) -> bool:
-    """A proof that the symmetric Z is PSD, by elimination in fixed point. It fails if Z, less its
-    rows of zeros, is singular to about 100 bits.
+    """Try to prove that the symmetric Z is PSD, by elimination in fixed point.
 
-    Z is scaled to a diagonal near 2^`_PLACES` and cut to integers. That, and each step, moves an
-    entry by less than 1. So positive pivots show that a matrix within t^2 of it is definite.
+    The proof fails if Z, without its rows of zeros, is singular to about 100 bits.
+
+    Z is scaled to a diagonal near 2^`_PLACES` and truncated to integers. That truncation, and each
+    step of the elimination, moves an entry by less than 1. So positive pivots show that a matrix
+    within t^2 of the scaled Z is definite, and t^2 is taken off the diagonal beforehand.
     """
     used = np.flatnonzero((Z != 0).any(axis=1))
     Z = Z[np.ix_(used, used)]
@@ -82,8 +86,9 @@ class ExactProblem:
     """A problem's data as rationals.
 
     A stored kernel that is singular is seldom exactly PSD, and (20) has no meaning for an
-    indefinite one. So K's diagonal is raised by the share of itself that is first seen to make it
-    PSD, among 0, u, 2u, 4u, ... `shift` is the largest addition. For features, K = XX' exactly.
+    indefinite one. So K's diagonal is multiplied by 1 + s, where s is the first of 0, u, 2u, 4u,
+    ... that provably makes K PSD, and u is the unit roundoff. `shift` is the largest amount that
+    this adds to an entry. For features, K = XX' exactly.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -119,11 +124,14 @@ class ExactProblem:
         return self.f @ (UH.max(axis=1) - UH.diagonal()) + self.gamma * (self.w @ second) + weights
 
     def scores(self, primal: Primal, *, relaxed: bool) -> tuple[Array, Array, Fraction]:
-        """That point's u_j . h_i, its labelled rows of B, and what its weights and N cost.
+        """Evaluate an exactly feasible point within rounding error of `primal`.
 
-        With d the depth of HH' below 0 and c = d + max |h_j|^2, it has N/k =
-        (HH' + d 11')/c with its diagonal raised to 1, which adds a PSD matrix. Its factors are
-        H/sqrt(c), W/sqrt(c) and V sqrt(c), with further columns in H alone.
+        Return the first layer's scores u_j . h_i, the labelled rows of B, and the cost of the
+        weights and the prior.
+
+        Let d be the depth of HH' below 0, and c = d + max |h_j|^2. The point has N/k = (HH' + d
+        11')/c with its diagonal raised to 1, which adds a PSD matrix. Its factors are H/sqrt(c),
+        W/sqrt(c) and V sqrt(c), with further columns in H alone.
         """
         H, W, V = map(_witness, primal)
         gram = product(H, H.T)
@@ -145,7 +153,7 @@ class ExactProblem:
         return Z - N, product(H[self.labelled], V.T), weights
 
     def lagrangian(self, Omega: Matrix, Lambda: Array) -> tuple[Fraction, Array]:
-        """1'f + 1'A1 + gamma w'g and S: F(N) is at least the first less <N/k, S>."""
+        """Return c = 1'f + 1'A1 + gamma w'g, and a matrix S for which F(N) >= c - <N/k, S>."""
         Omega = exactly_stochastic(_witness(Omega), np.arange(self.t))
         Lambda = self.loss.exact_multipliers(_witness(Lambda), self.Y)
         Omega = self.f[:, None] * Omega
@@ -159,7 +167,7 @@ class ExactProblem:
         return (constant, S) if self.A is None else (constant + self.A.sum(), S + self.A)
 
     def lower_bound(self, dual: Dual, *, relaxed: bool) -> Fraction:
-        """That constant less 1'y, for a y that makes Diag y - S - P exactly PSD."""
+        """The constant of `lagrangian` less 1'y, for a y that makes Diag y - S - P exactly PSD."""
         constant, S = self.lagrangian(dual.Omega, dual.Lambda)
         if not relaxed:
             P = _witness(np.maximum(dense(dual.P), 0))

@@ -1,4 +1,4 @@
-"""A solver's iterates, judged: where they are going, and how fast."""
+"""Judging a solver's iterates: where they are going, and how fast."""
 
 import math
 import time
@@ -20,8 +20,9 @@ from cvx2.numerics.arrays import Array
 
 _SPACING = 1.12  # each kept iteration is at least this many times the one before
 _FALLING = 0.9  # an error that keeps more than this share of itself has stopped falling
-_SLOWING = 0.8  # of their earlier speed: iterates that keep more are only passing through
-_STILL = 1e-9  # a move that rounding explains
+# Iterates that keep more than this fraction of their earlier speed are not coming to rest.
+_SLOWING = 0.8
+_STILL = 1e-9  # a move this small is only rounding error
 
 
 class Row(NamedTuple):
@@ -87,7 +88,7 @@ class Trace:
             kept.pop()
         seconds = called - self._start if given.seconds is None else given.seconds
         kept.append((iteration, seconds, deepcopy(given.point)))
-        self._start += time.perf_counter() - called  # the solver's clock stands still meanwhile
+        self._start += time.perf_counter() - called  # this call is not the solver's time
 
     @cached_property
     def _optimum(self) -> Optimum:
@@ -192,8 +193,13 @@ def _distance(one: Any, other: Any) -> float:
 
 
 def _rate(counts: Array, errors: Array) -> str:
-    """By whichever fits better: a geometric fall, or a power of the count."""
-    live = errors > 3 * errors.min() if errors.min() < 1e-5 else errors > 0  # above our own floor
+    """Describe how fast the errors fall: geometrically, or as a power of the iteration number.
+
+    Whichever fits better is reported. The text is empty if the errors are too few or do not fall.
+    """
+    # Errors near the smallest are left out, since they may only show the accuracy of our own
+    # bounds.
+    live = errors > 3 * errors.min() if errors.min() < 1e-5 else errors > 0
     if live.sum() < 4:
         return ""
     logs = np.log10(errors[live])

@@ -20,21 +20,21 @@ _BROKEN = {
     "constraints": "its constraints",
 }
 _FEW_DIGITS = 6
-_NEAR_MISS = 1e-2  # a larger violation is a mistake, and no matter of tolerances
+_NEAR_MISS = 1e-2  # a larger violation is a mistake, so no looser tolerance is suggested
 
 
 @dataclass(frozen=True)
 class Tolerances:
-    """What an answer is held to."""
+    """The tolerances by which an answer is judged."""
 
     tol: float
     feas_tol: float
-    tiered: bool
-    accuracy: float  # of our own bounds
+    tiered: bool  # whether feas_tol was given as "tier", and so equals tol
+    accuracy: float  # the relative gap to which our own bounds are computed
 
     @classmethod
     def of(cls, tol: float, feas_tol: FeasTol, accuracy: float | None = None) -> Self:
-        """From a user's options."""
+        """Validate a user's tolerances. The accuracy is tol/1000 unless it is given."""
         tol = positive_number("tol", tol)
         tiered = isinstance(feas_tol, str) and feas_tol == "tier"
         feas_tol = tol if tiered else positive_number('feas_tol, unless it is "tier",', feas_tol)
@@ -53,7 +53,7 @@ class Outcome(StrEnum):
 
 
 class Judgement:
-    """Something with an `outcome` and a `reason`. It is true exactly when that is optimal."""
+    """The base of results that have an `outcome` and a `reason`, and are true if optimal."""
 
     def __bool__(self: Any) -> bool:
         return self.outcome is Outcome.OPTIMAL
@@ -67,7 +67,7 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Term:
-    """One term of the objective."""
+    """The value of one term of the objective, at the answer and at the optimum."""
 
     answer: float
     optimum: float
@@ -75,12 +75,13 @@ class Term:
 
 @dataclass(frozen=True)
 class Claim:
-    """Something that a solver said, and the least share, up to 1, by which it is off."""
+    """Something that a solver claims about its answer, and how far that is from the truth."""
 
-    fault: str  # what to say if that is too much
-    off: float
-    strict: bool = False  # a bound may be off by feas_tol only, and any other claim by tol
-    weak: bool = False  # it is a valid bound, so falling short is no fault
+    fault: str  # the message to show if the claim is too far off
+    off: float  # a lower bound on its relative error, capped at 1
+    # Whether it may be off by only feas_tol, as a bound may, rather than by tol.
+    strict: bool = False
+    weak: bool = False  # whether it is a valid bound, which is not wrong however loose it is
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +117,8 @@ class Verdict(Judgement):
     feas_tol: float
     #: The problem's k, by which violations are scaled. It is 1 for a sibling.
     k: int
-    #: The row and the column of N at which each of the `violations` is worst.
+    #: The row and the column of N at which each of the `violations` is worst. For "psd", these are
+    #: the two rows that contribute most to the least eigenvalue's eigenvector.
     places: dict[str, tuple[int, int]] = field(default_factory=dict)
     #: The terms of the objective, by name. Each has its value at the `answer` and at the `optimum`.
     terms: dict[str, Term] = field(default_factory=dict)
@@ -180,7 +182,7 @@ class Verdict(Judgement):
 
     @property
     def weak_claims(self) -> dict[str, Claim]:
-        """The claims whose multipliers are valid, but prove a bound over tol below the optimum."""
+        """The claims whose multipliers are valid, but whose bound is more than tol too low."""
         return {name: c for name, c in self.claims.items() if c.weak and c.off > self.tol}
 
     @property
@@ -232,7 +234,8 @@ class Verdict(Judgement):
             )
         grounds = [claim.fault for claim in self.false_claims.values()]
         if self.fault == "infeasible":
-            status = self.false_claims.get("status")  # the others may be false only in its wake
+            # Other claims may be false only because N is infeasible.
+            status = self.false_claims.get("status")
             grounds = [self._infeasibility(), *([status.fault] if status else [])]
         elif self.fault == "not optimal":
             first = f"{value} >= {self.objective_lower:.8g}, but the optimum is at most "
@@ -266,7 +269,7 @@ class Verdict(Judgement):
         return f" around rows {i} and {j}" if name == "psd" else f" at N[{i}, {j}]"
 
     def _printing(self) -> list[str]:
-        """A note, if N was printed to so few digits that rounding it can do this much."""
+        """A note for the reason, if printing N to too few digits could have caused the error."""
         if self.digits is None or self.digits >= _FEW_DIGITS:
             return []
         if max(self.violation, self.excess) > 100 * 10.0**-self.digits:

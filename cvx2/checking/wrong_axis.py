@@ -1,4 +1,4 @@
-"""Problem (20) with one max over the wrong axis, which is no instance of (20).
+"""Problem (20) with one max taken over the wrong axis, which a `Problem` cannot express.
 
 Its multipliers have stochastic columns in place of rows, and are otherwise those of (20). A general
 solver proposes both witnesses, and the bounds are derived from them in rational arithmetic.
@@ -27,7 +27,10 @@ class Axis(NamedTuple):
 
 
 def gap(problem: Problem, H: Array, axis: Axis) -> float:
-    """A proved bound on how far k HH', if feasible, is from that problem's optimum, or NaN."""
+    """A proved bound on the gap of a feasible k HH', for the problem with the wrong axis.
+
+    It is NaN if the problem is too large, or is not the plain problem (20).
+    """
     if problem.t > _MOST_POINTS or problem.departures:
         return math.nan
     import cvxpy as cp
@@ -65,7 +68,7 @@ def gap(problem: Problem, H: Array, axis: Axis) -> float:
 
 
 def _epigraph(scores: Any, own: Array, axis: Axis, layer: str) -> tuple[Any, Any]:
-    """The constraint under one layer's maxima, and its loss."""
+    """Return the constraint that bounds one layer's maxima from above, and that layer's loss."""
     import cvxpy as cp
 
     rows, columns = own.shape
@@ -93,7 +96,10 @@ def _upper(data: ExactProblem, point: Primal, axis: Axis) -> Fraction:
 def _lower(
     data: ExactProblem, Omega: Array, Lambda: Array, P: Array, z: Array, axis: Axis
 ) -> Fraction:
-    """gamma <Lambda, 1 - Y> - 1'z, with Diag z above L'KL/(2a) + gamma CC'/(2b) - sym(L) + P."""
+    """The lower bound gamma <Lambda, 1 - Y> - 1'z.
+
+    z is first shifted so that Diag z - L'KL/(2a) - gamma CC'/(2b) + sym(L) - P is PSD.
+    """
 
     def residual(M: Array, own: Array, layer: str) -> tuple[Array, Array]:
         M = exact(np.maximum(M, 1e-30))

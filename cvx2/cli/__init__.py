@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with lasting_streams():
         try:
             status = _run(list(sys.argv[1:] if argv is None else argv))
-            sys.stdout.flush()  # a full disk may lie behind it
+            sys.stdout.flush()  # a full disk may only show up now, and must be reported
             return status
         except (InputError, OSError, ShadowedError) as error:
             _one_line("error", error)

@@ -1,4 +1,4 @@
-"""What `cvx2 predict` says of how often a model is right, if the new table has labels."""
+"""How often a model is right, as `cvx2 predict` reports it if the new table has labels."""
 
 from collections.abc import Sequence
 
@@ -60,6 +60,6 @@ def against_labels(table: Table, model: ModelFile, predicted: Array) -> dict[str
 
 
 def recall(names: Sequence[str], hits: Array, sizes: Array) -> str:
-    """How many rows of each class were given that class."""
+    """For each class, the number of its rows that were predicted correctly, and its size."""
     shown = [(name, hit, size) for name, hit, size in zip(names, hits, sizes, strict=True) if size]
     return ", ".join(f"{listed([name])} {hit}/{size}" for name, hit, size in shown)

@@ -129,7 +129,7 @@ def run(args: argparse.Namespace) -> Exit:
 
 
 def _check(args: argparse.Namespace) -> tuple[Verdict, list[Explanation], str | None]:
-    """The verdict, the mistakes that explain a wrong answer, and advice if none does."""
+    """Return the verdict, the mistakes that explain a wrong answer, and advice if none does."""
     if len(args.files) != 2:
         raise InputError("check takes two files, the problem and N; or --exact and a solution")
     problem = open_problem(args.files[0])
@@ -202,7 +202,7 @@ def _fields(proof: Proof) -> dict[str, Any]:
 
 
 def _rounded(value: Fraction, towards: float) -> float:
-    """A double on the given side of `value`, so that a bound stays a bound."""
+    """Round `value` to a double in the direction `towards`, so that a bound stays a bound."""
     nearest = float(min(value, Fraction(10**308)))
     return nearest if nearest == value else math.nextafter(nearest, towards)
 

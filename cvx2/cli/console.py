@@ -1,4 +1,4 @@
-"""A command's surroundings: what it prints, where it may write, and the signals that end it."""
+"""What every command needs: printing, checks of its output paths, and handling of signals."""
 
 import os
 import signal
@@ -21,17 +21,22 @@ from cvx2.core.status import Callback, Progress
 _READER_GONE = (EPIPE, EIO, EINVAL)  # a closed pipe, a closed terminal, and either on Windows
 
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP")
-_PATIENCE = 3.0  # seconds. A closing terminal, or `timeout`, sends its signal twice at once.
+# A second Ctrl-C within this many seconds is ignored, because a closing terminal, or `timeout`,
+# sends its signal twice at once.
+_PATIENCE = 3.0
 
 
 def progress(items: Iterable[Any] | None = None, total: int | None = None) -> Any:
-    """The one progress bar: on standard error, only if that is a terminal, and gone at the end."""
+    """Make a progress bar on standard error.
+
+    It shows only on a terminal, and is erased at the end.
+    """
     form = "{desc}" if items is None and total is None else None
     return tqdm(items, total=total, bar_format=form, disable=None, leave=False, ncols=80, nrows=2)
 
 
 def advance(bar: Any, done: int, total: int) -> None:
-    """For work that calls back with its count."""
+    """Move the bar to `done` out of `total`, for work that reports its count by a callback."""
     bar.total = total
     bar.bar_format = None if done < total else "{desc}"
     bar.update(done - bar.n)
@@ -51,7 +56,7 @@ def print_fields(fields: Mapping[str, str]) -> None:
 
 
 def report(fields: dict[str, str]) -> None:
-    """Print users' words on any terminal, with no control character among them."""
+    """Print fields that hold text from a user's file, with control characters escaped."""
     width = len("cross-validated")
 
     def shown(text: str) -> str:
@@ -74,6 +79,8 @@ def require_outputs(outputs: dict[str, Path | None], inputs: Sequence[Path]) -> 
 
 
 class _Lasting:
+    """An output stream that survives a closed pipe, and characters that it cannot encode."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
@@ -81,7 +88,7 @@ class _Lasting:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        encoding = self._stream.encoding or "utf-8"  # such as a code page, which lacks Greek
+        encoding = self._stream.encoding or "utf-8"  # it may be a code page that lacks some letters
         with self._surviving():
             self._stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
         return len(text)
@@ -103,7 +110,7 @@ class _Lasting:
 
 @contextmanager
 def lasting_streams() -> Iterator[None]:
-    """Inside, a command goes on to write its files though nobody reads what it prints."""
+    """Let a command go on to write its files even if the reader of its output has gone."""
     with open(os.devnull, "w") as nowhere:
         out, err = (cast(TextIO, _Lasting(s or nowhere)) for s in (sys.stdout, sys.stderr))
         with redirect_stdout(out), redirect_stderr(err):
@@ -112,10 +119,14 @@ def lasting_streams() -> Iterator[None]:
 
 @dataclass
 class Signals:
-    """The first signal is a KeyboardInterrupt, unless there is a result to save."""
+    """A signal handler that lets a command save its result before it stops.
+
+    The first signal raises KeyboardInterrupt, unless `saving` says that a result is about to be
+    saved. After that, only a Ctrl-C that comes over `_PATIENCE` seconds later raises it.
+    """
 
     saving: bool = False
-    first: float | None = None
+    first: float | None = None  # the time of the first signal, if one has come
 
     def __call__(self, number: int, _: object) -> None:
         now = time.monotonic()
@@ -127,7 +138,7 @@ class Signals:
             raise KeyboardInterrupt
 
     def watching(self, tol: float, limit: float | None, bar: Any, verbose: int = 0) -> Callback:
-        """A callback that shows a solve's bounds, and shields it from its last iteration on."""
+        """Make a callback that shows a solve's bounds, and sets `saving` at its last iteration."""
 
         def callback(progress: Progress) -> None:
             self.saving = progress.gap <= tol or (limit is not None and progress.seconds >= limit)
@@ -138,7 +149,10 @@ class Signals:
 
 @contextmanager
 def handled() -> Iterator[Signals]:
-    """A signal that the caller ignores, as `nohup` does SIGHUP, stays ignored."""
+    """Handle SIGINT, SIGTERM and SIGHUP with a `Signals` for the length of the block.
+
+    A signal that the caller ignores, as `nohup` ignores SIGHUP, stays ignored.
+    """
     signals = Signals()
     main = threading.current_thread() is threading.main_thread()
     numbers = [getattr(signal, name) for name in _NAMES if main and hasattr(signal, name)]

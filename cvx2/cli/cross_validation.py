@@ -1,4 +1,4 @@
-"""What `cvx2 fit --cv` says: the error on held-out rows, and the columns that matter most."""
+"""The report of `cvx2 fit --cv`: the error on held-out rows, and the columns that matter most."""
 
 import warnings
 from typing import NamedTuple
@@ -27,14 +27,15 @@ from cvx2.tables.design import Design
 from cvx2.tables.table import listed
 from cvx2.two_layer.prediction import Predictor
 
-_SHOWN = 5  # columns
-_SHUFFLED_COLUMNS = 30  # of a wider table, those that go most with the label by themselves
+_SHOWN = 5  # the number of columns that the report names
+# In a wider table, only the columns that best predict the label on their own are shuffled.
+_SHUFFLED_COLUMNS = 30
 _SHUFFLED_ROWS = 300
 _SHUFFLES = 3
 
 
 class Fold(NamedTuple):
-    """A model that was fitted without the labels of the rows `test`, and what it says of them."""
+    """A model that was fitted without the labels of the rows `test`, and its predictions there."""
 
     test: Array
     predicted: Array  # class numbers, or real targets
@@ -42,7 +43,7 @@ class Fold(NamedTuple):
     classes: Array | None  # the class number of each of its scores
 
     def predict(self, X: Matrix) -> Array:
-        """What it says of other rows."""
+        """Predict other rows with this fold's model."""
         if self.predictor is None:
             return np.full(X.shape[0], self.predicted[0])
         return _answers(self.predictor.scores(X), self.classes)
@@ -56,7 +57,9 @@ def fitted_scores(estimator: Model, X: Matrix, rows: Array) -> Array:
     """The scores that `cvx2 fit` reports for these rows of the X that it was given."""
     predictor = estimator.model_file().predictor
     scores = predictor.scores(X if len(rows) == X.shape[0] else X[rows])
-    if predictor.neighbours is not None:  # the prior has joined its own rows to their neighbours
+    # With a smoothness, the training rows take their codes from the solution, in which the prior
+    # has already joined them to their neighbours.
+    if predictor.neighbours is not None:
         _, places, points = np.intersect1d(rows, estimator.train_indices_, return_indices=True)
         scores[places] = predictor.scores_of(predictor.primal.H[points])
     return scores
@@ -70,7 +73,10 @@ def cross_validated(
     tests: list[Array],
     jobs: int | None,
 ) -> dict[str, str]:
-    """The lines of the report. Each fold has a new fit, with all of its automatic choices."""
+    """Cross-validate the estimator, and return the lines of the report.
+
+    Each fold is fitted afresh, and makes all of the estimator's automatic choices again.
+    """
     tasks = (delayed(_fold)(estimator, features, target, weights, test) for test in tests)
     folds = list(progress(Parallel(jobs, return_as=as_finished("generator"))(tasks), len(tests)))
     predicted = target.y.copy()
@@ -106,7 +112,10 @@ def _fold(
 def _class_errors(
     estimator: Model, features: Design, target: Target, predicted: Array, tests: list[Array]
 ) -> dict[str, str]:
-    """The error beside three simpler models' on the same folds, and each class's recall."""
+    """Report the error beside that of three simpler models, and each class's recall.
+
+    All of the models are measured on the same folds.
+    """
     y = target.y[target.known]
     sizes = np.bincount(y, minlength=len(target.classes))
     errors = {"cvx2": float(np.mean(predicted != y))}
@@ -130,7 +139,7 @@ def _class_errors(
 
 
 def _number_errors(X: Matrix, y: Array, predicted: Array, tests: list[Array]) -> dict[str, str]:
-    """The error beside those of ridge regression and of the mean, on the same folds."""
+    """Report the error beside those of ridge regression and of the mean, on the same folds."""
     folds = [(np.setdiff1d(np.arange(len(y)), test), test) for test in tests]
     scaler = StandardScaler(with_mean=not is_sparse(X))
     ridge = make_pipeline(scaler, RidgeCV(np.logspace(-3, 4, 15)))
@@ -142,17 +151,18 @@ def _number_errors(X: Matrix, y: Array, predicted: Array, tests: list[Array]) ->
 
 
 def _error(predicted: Array, y: Array, classes: list[str] | None) -> float:
-    """In percent for classes, and otherwise the root mean square."""
+    """The percentage of wrong labels or, for numbers, the root mean square error."""
     if classes:
         return 100 * float(np.mean(predicted != y))
     return float(np.sqrt(np.mean((predicted - y) ** 2)))
 
 
 def _importances(estimator: Model, features: Design, target: Target, folds: list[Fold]) -> str:
-    """By how much the held-out error rises when a column is shuffled among the rows.
+    """Report by how much the held-out error rises when each column is shuffled.
 
-    A column may be many features. So scikit-learn shuffles row numbers, which say for each column
-    from which row it is to be taken. Each row is predicted by the fold that held it out.
+    One column may give many features, which have to be shuffled together. So scikit-learn is given
+    a matrix of row numbers to shuffle, in which entry (i, j) is the row that supplies column j of
+    row i. Each row is predicted by the fold that held it out.
     """
     X = features.X
     seed = estimator.random_state
@@ -192,7 +202,7 @@ def _shuffled_columns(features: Design, target: Target) -> dict[str, Array]:
     else:
         owners = np.array([f"index {index}" for index in schema.indices])
     known = np.flatnonzero(target.known)
-    # It warns of constant features, and of those that part the classes exactly.
+    # f_classif warns of constant features, and of those that separate the classes exactly.
     with warnings.catch_warnings(action="ignore"):
         strengths = np.nan_to_num(f_classif(features.X[known], target.codes[known])[0])
     names = list(dict.fromkeys(owners[np.argsort(-strengths, kind="stable")].tolist()))

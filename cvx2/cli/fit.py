@@ -144,7 +144,8 @@ def run(args: argparse.Namespace) -> Exit:
     whole = read_target(table, label, args, choices)
     target = within_limit(whole, args.max_labelled, args.seed)
     features = design(table, whole.codes, choices, label)
-    features = features._replace(doubtful=())  # any that are in doubt would have stopped --model
+    # With --model, `design` has already refused or dropped any doubtful column.
+    features = features._replace(doubtful=())
     encoding = output_encoding(args.out, table, target.classes, table.assumed)
     report(describe(table) | whole.describe(table.names[label]) | describe_columns(features))
 
@@ -189,13 +190,14 @@ def _choices(args: argparse.Namespace) -> Choices:
 
 
 def _model_file(estimator: Model, table: Table, target: Target, label: Label) -> ModelFile:
-    """The estimator's, with the table's own labels and the way in which the table was read."""
+    """The estimator's model file, with the table's own labels and encoding added."""
     model = replace(estimator.model_file(), label=label, assumed=table.assumed)
     if table.encoding and not table.assumed and not table.encoding.startswith("utf"):
         model = replace(model, encoding=table.encoding)
     if target.classes:
         model = replace(model, classes=[target.classes[code] for code in model.classes])
-        model.parameters["unlabelled"] = None  # -1 stood among class numbers
+        # The marker -1 belongs with class numbers, and means nothing among the table's own labels.
+        model.parameters["unlabelled"] = None
     return model
 
 
@@ -209,7 +211,7 @@ def _row_weights(table: Table, args: argparse.Namespace) -> Array:
 
 
 def _training(estimator: Model, model: ModelFile, target: Target) -> dict[str, str]:
-    """What was trained, and on which rows."""
+    """The report's lines on which model was trained, and on which rows."""
 
     def part(used: int, total: int, kind: str) -> str:
         return f"{used} {kind}" if used == total else f"a sample of {used} of the {total} {kind}"
@@ -249,7 +251,7 @@ def _trained(
     signals: Signals,
     verbose: bool,
 ) -> Model:
-    """The fitted estimator or, after a signal, the best that can be had at once."""
+    """Fit the estimator. If a signal stops it before it has a model, fit a quick substitute."""
     options: dict[str, Any] = {}
     try:
         with progress() as bar:

@@ -22,7 +22,9 @@ Model: TypeAlias = CVX2Classifier | CVX2ClassifierCV | CVX2Regressor
 
 _KERNELS = ("auto", "linear", "rbf", "laplacian", "poly")
 _SMOOTHNESS = (0.0, 0.3, 3.0)  # what --cv chooses from, if some rows have no label
-_LAST_SECONDS = 2.0  # a supervisor that sends SIGTERM commonly waits ten
+# The time for the last solve after a signal. A supervisor that sends SIGTERM commonly waits ten
+# seconds before it kills the process.
+_LAST_SECONDS = 2.0
 _STANDARDIZE = {"auto": "auto", "each": True, "together": False}  # for each --scale
 
 
@@ -34,13 +36,16 @@ def _kernel(args: argparse.Namespace) -> str:
 
 
 def _may_hold_rows(args: argparse.Namespace) -> bool:
-    """Whether no model is saved, or the user has asked for one that holds rows."""
+    """Whether the model may hold training rows.
+
+    It may if it is not saved, or if the user has asked for one that needs them.
+    """
     needed = _kernel(args) not in ("auto", "linear") or bool(args.smoothness)
     return args.model is None or bool(args.keep_rows) or needed
 
 
 def _searches(args: argparse.Namespace) -> bool:
-    """Whether the folds choose the weights, and do not only measure."""
+    """Whether --cv also chooses alpha and the smoothness, as well as measuring the error."""
     return args.cv is not None and _kernel(args) != "auto" and not args.regress
 
 
@@ -51,7 +56,7 @@ def _may_smooth(args: argparse.Namespace) -> bool:
 
 
 class Need(NamedTuple):
-    """What has to hold for a flag to change anything, and the end of the message if it does not."""
+    """A condition without which a flag has no effect, and the error's text if it fails."""
 
     holds: Callable[[argparse.Namespace], bool]
     otherwise: str
@@ -72,7 +77,7 @@ _GRAPH = Need(_may_smooth, "needs a --smoothness above 0")
 
 
 class Flag(NamedTuple):
-    """One flag. It is None unless it is given, so that the estimator's own default holds."""
+    """One flag. Its value is None unless it is given, so that the estimator's default applies."""
 
     name: str
     help: str
@@ -232,7 +237,10 @@ def require_effect(args: argparse.Namespace) -> None:
 def estimator_for(
     args: argparse.Namespace, classes: list[str], y: Array, tests: list[Array]
 ) -> Model:
-    """For real targets, or for labels that are positions in `classes`. `tests` are the folds."""
+    """Build the estimator that the flags ask for.
+
+    `y` holds real targets, or positions in `classes`. `tests` has the held-out rows of each fold.
+    """
     given = {flag.attribute: getattr(args, flag.attribute) for flag in FLAGS if flag.is_parameter}
     options = {name: value for name, value in given.items() if value is not None}
     options |= {
@@ -261,7 +269,11 @@ def estimator_for(
 
 
 def without_search(estimator: Model) -> CVX2Classifier | CVX2Regressor:
-    """A new estimator like this one. A search gives way to what its finished folds chose."""
+    """Make an unfitted copy of the estimator that does not search for its weights.
+
+    If the estimator searches, the copy has the weights that its finished folds chose. If none has
+    finished, it has the usual alpha and the least smoothness among the candidates.
+    """
     if not isinstance(estimator, CVX2ClassifierCV):
         return clone(estimator)  # type: ignore[no-any-return]
     given = estimator.get_params()
@@ -273,7 +285,10 @@ def without_search(estimator: Model) -> CVX2Classifier | CVX2Regressor:
 
 
 def stand_in(estimator: Model) -> CVX2Classifier | CVX2Regressor:
-    """For a fit that ended with no point: a short solve, at the best setting that is known."""
+    """Make a substitute for an estimator whose fit was stopped before it had any model.
+
+    The substitute makes one short solve, with the best weights that are known so far.
+    """
     model = without_search(estimator)
     model.time_limit = min(_LAST_SECONDS, estimator.time_limit or _LAST_SECONDS)
     return model

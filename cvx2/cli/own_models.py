@@ -22,7 +22,7 @@ def add_import(parser: argparse.ArgumentParser) -> None:
 
 
 def import_modules(modules: Iterable[str]) -> None:
-    """A name is looked for in the working folder first, as by `python -m`."""
+    """Import each module or .py file. Like `python -m`, look in the working folder first."""
     for module in modules:
         path = Path(module)
         is_file = path.suffix == ".py"

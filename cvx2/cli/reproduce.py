@@ -127,7 +127,8 @@ def _on_bundled_data(tables: list[ResultTable], args: argparse.Namespace) -> lis
     sets = bundled(args.experiment)
     for name, (X, y) in sets.items():
         save_data(args.data, name, X, y)
-    kept = tables[:1] if args.experiment == "paper" else tables  # its others differ only in data
+    # The paper's other tables run the same methods on other data or sizes.
+    kept = tables[:1] if args.experiment == "paper" else tables
     return [replace(table, datasets=list(sets)) for table in kept]
 
 

@@ -82,7 +82,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 def open_table(
     args: argparse.Namespace, wanted: Sequence[str], model: ModelFile | None = None
 ) -> Table:
-    """The table that the arguments name. For a `model`, it is read as its training file was."""
+    """Read the table that the arguments name. With a `model`, read it like its training file."""
     require_format(args.out)
     args.decimal = _MARKS.get(args.decimal)
     header: bool | int = not args.no_header
@@ -100,7 +100,7 @@ def open_table(
 
 
 def describe(table: Table) -> dict[str, str]:
-    """How the file was read."""
+    """The report's lines on how the file was read."""
     header = None if table.header_row is None else f"header in row {table.header_row}"
     how = [table.form, f"{table.encoding} assumed" if table.assumed else table.encoding, header]
     fields = {"read": f"{len(table.row_numbers)} rows ({', '.join(filter(None, how))})"}
@@ -108,7 +108,7 @@ def describe(table: Table) -> dict[str, str]:
 
 
 def prediction_columns(model: ModelFile, scores: Array) -> dict[str, Array]:
-    """Each row's number or best class and, under the softmax, that class's probability."""
+    """The columns to add: each row's prediction and, with the softmax loss, its probability."""
     if model.predicts_numbers:
         return {PREDICTION: scores[:, 0]}
     columns = {PREDICTION: np.array([*map(str, model.classes)], TEXT)[scores.argmax(axis=1)]}
@@ -118,25 +118,28 @@ def prediction_columns(model: ModelFile, scores: Array) -> dict[str, Array]:
 
 
 def describe_predictions(model: ModelFile, scores: Array) -> dict[str, str]:
-    """Their line of the report."""
+    """The report's line on the predictions: their range, or the count of each class."""
     if model.predicts_numbers:
         return {"predicted": number_range(scores[:, 0])}
     return {"predicted": tally(model.classes, scores.argmax(axis=1))}
 
 
 def number_range(values: Array) -> str:
-    """How many they are, and where they lie."""
+    """Say how many values there are, and give the least and the greatest."""
     return f"{len(values)} numbers from {values.min():.6g} to {values.max():.6g}"
 
 
 def tally(classes: list[str], codes: Array) -> str:
-    """Each class with its number of rows."""
+    """List each class with its number of rows."""
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
     return listed([f"{name} ({count})" for name, count in zip(classes, counts, strict=True)])
 
 
 def describe_columns(features: Design) -> dict[str, str]:
-    """What became of each. A long list is cut at its end, so the dull reasons go last."""
+    """The report's lines on how each column was used, or why it was left out.
+
+    A long list is cut short, so the constant and empty columns, which matter least, come last.
+    """
     columns = features.schema.columns
     unused = sorted(features.left_out.items(), key=lambda pair: pair[1] in (CONSTANT, EMPTY))
     lines = {
@@ -155,7 +158,7 @@ def describe_columns(features: Design) -> dict[str, str]:
 
 
 def _titled(column: Column) -> str:
-    """A quantity's name, and what its cells were taken to be where that is not plain."""
+    """A numeric column's name, with its unit or its style if it has one."""
     if column.is_tick:
         return f"{column.name} (filled or blank)"
     how = column.symbol if column.kind == NUMBER else column.style

@@ -20,11 +20,15 @@ from cvx2.tables.targets import quartiles, read_targets, require_title
 
 
 class Target(NamedTuple):
-    """With no `classes`, y holds numbers and NaN. Otherwise it holds their positions and -1."""
+    """The values of the column to predict.
+
+    For classes, `y` holds positions in `classes`, with -1 for an unlabelled row. For numbers,
+    `classes` is empty and `y` holds the numbers, with NaN for an unlabelled row.
+    """
 
     y: Array
     classes: list[str]
-    marker: str | None  # of the rows that have none
+    marker: str | None  # the text that marks an unlabelled row, besides a blank
 
     @property
     def known(self) -> Array:
@@ -33,29 +37,29 @@ class Target(NamedTuple):
 
     @property
     def strata(self) -> Array:
-        """The groups that a sample or a fold keeps in proportion, with -1 for the other rows."""
+        """The groups that a sample or a fold keeps in proportion, with -1 for unlabelled rows."""
         return self.y if self.classes else np.where(self.known, 0, -1)
 
     @property
     def codes(self) -> Array:
-        """The classes by which the other columns are judged."""
+        """The classes, or the quartiles of numbers, against which the other columns are tested."""
         return self.y if self.classes else quartiles(self.y)
 
     def hiding(self, rows: Array) -> Self:
-        """The same, but with no label on these rows."""
+        """Return a copy in which these rows have no label."""
         y = self.y.copy()
         y[rows] = -1 if self.classes else np.nan
         return self._replace(y=y)
 
     def describe(self, name: str) -> dict[str, str]:
-        """Its line of the report."""
+        """The report's line on this column: the count of each class, or the numbers' range."""
         if self.classes:
             return {"labels": f"{name}: {tally(self.classes, self.y)}"}
         return {"targets": f"{name}: {number_range(self.y[self.known])}"}
 
 
 def read_target(table: Table, j: int, args: argparse.Namespace, choices: Choices) -> Target:
-    """Column j, as --regress and --unlabelled say."""
+    """Read column j as the target, following --regress and --unlabelled."""
     if args.regress:
         require_title(table, j)
         y = numbers_in(table, j, [*args.missing, *filter(None, [args.unlabelled])], args.decimal)
@@ -73,7 +77,7 @@ def read_target(table: Table, j: int, args: argparse.Namespace, choices: Choices
 
 
 def within_limit(target: Target, limit: int | None, seed: int) -> Target:
-    """The target, with the labels hidden that --max-labelled has no room for."""
+    """Keep a random sample of `limit` labels for --max-labelled, and hide the rest."""
     count = int(target.known.sum())
     if limit is None and count > limits.LABELLED_ROWS:
         raise SizeError(

@@ -32,7 +32,8 @@ DEMOS = {
 }
 _TWO_LAYERS = {"noise": 0.04, "alpha": 0.1, "beta": 1.0, "k": 1}
 _SOLVED = _TWO_LAYERS | {"solver": "auto"}
-# Each demo's function; its least, usual and greatest size; and its other parameters' defaults.
+# For each demo: its function, its least, default and greatest size, and the defaults of its other
+# parameters.
 _PARTS: dict[str, tuple[str, tuple[int, int, int], dict[str, Any]]] = {
     **dict.fromkeys(
         ("xor", "boxes", "interval", "rings"), ("regions:run", (8, 144, 2000), _SOLVED)
@@ -76,7 +77,7 @@ def run(name: str, **changes: Any) -> Demonstration:
     ----------
     name : str
         The demo's name, which is a key of `DEMOS`.
-    **changes
+    changes : keyword arguments
         New values for any of the demo's parameters, which `parameters` lists. Every demo takes
         `size` (the number of points), `noise` (its standard deviation), `alpha` and `seed`. Some
         also take `beta`, `k` and `solver`.

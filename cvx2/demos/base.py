@@ -144,7 +144,10 @@ def _write(figure: Figure, stream: IO[bytes], kind: str, dpi: int, wide: bool) -
 
 
 def slide(title: str, widths: Sequence[float], *, height: float = 4.2) -> tuple[Figure, list[Any]]:
-    """A titled figure with a row of axes, of these widths in inches. pyplot knows nothing of it."""
+    """Make a titled figure with a row of axes, whose widths are in inches.
+
+    The figure is not registered with pyplot, so it opens no window and needs no closing.
+    """
     figure = Figure(figsize=(sum(widths), height), layout="constrained")
     figure.get_layout_engine().set(w_pad=0.08, h_pad=0.08)  # type: ignore[union-attr, call-arg]
     figure.suptitle(title, fontsize=15, fontweight="bold")
@@ -162,11 +165,15 @@ def certificate(solution: Solution) -> str:
 
 @dataclass(frozen=True)
 class Shape:
-    """Parts of the square [-1, 1]^2, each of one class. They are ours, not the paper's."""
+    """A data set made of regions of the square [-1, 1]^2, each of one class.
+
+    The shapes are this project's own, and not the paper's.
+    """
 
     title: str
     parts: int
-    draw: Callable[[Array, Array], Array]  # part numbers, and uniform pairs in [-1, 1]^2 -> points
+    # Maps part numbers and uniform pairs in [-1, 1]^2 to points in those parts.
+    draw: Callable[[Array, Array], Array]
     rule: Callable[[Array], Array]  # the true class of any point
 
     def sample(self, size: int, noise: float, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ from cvx2.numerics.arrays import Array
 from cvx2.two_layer.prediction import Predictor
 from cvx2.two_layer.problem import Problem
 
-_DIGITS = (1, 9, 4, 8)  # class 0, then class 1
+_DIGITS = (1, 9, 4, 8)  # the first two digits form class 0, and the others class 1
 _SHOWN = 8  # new images of each class
 _LEAST_MATCHED = 0.85
 
@@ -77,7 +77,10 @@ def run(given: Settings, rng: np.random.Generator) -> Demonstration:
 
 
 def _images(noise: float, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The four digits in turn, so that any leading part has all of them, each in random order."""
+    """The images and their digits, in random order within each digit.
+
+    The four digits alternate, so that the first rows always include all of them.
+    """
     pixels, digit = load_digits(return_X_y=True)
     groups = [rng.permutation(np.flatnonzero(digit == value)) for value in _DIGITS]
     rows = np.ravel(list(zip(*groups, strict=False)))

@@ -64,7 +64,7 @@ def boosting(given: Settings, rng: np.random.Generator) -> Demonstration:
     shape = SHAPES["boxes"]
     problem = shape.problem(given, rng)
     problem = problem.subset(np.lexsort((np.arange(given.size) % shape.parts, problem.y)))
-    with collected_warnings():  # only its shape is wanted
+    with collected_warnings():  # this solve only supplies a Solution to hold the starting point
         primal, dual = problem.trivial()
         start = replace(fast.solve(problem, time_limit=0), primal=primal, dual=dual)
     seen: list[LiveProgress] = []
@@ -101,7 +101,7 @@ def boosting(given: Settings, rng: np.random.Generator) -> Demonstration:
 
 
 def _spread(seen: list[LiveProgress], count: int) -> list[LiveProgress]:
-    """Most of the change is early, so the iterations are spaced geometrically."""
+    """Pick up to `count` iterates, spaced geometrically because most of the change is early."""
     return [seen[n - 1] for n in np.unique(np.geomspace(1, len(seen), count).round().astype(int))]
 
 

@@ -141,7 +141,7 @@ def local_minima(given: Settings, rng: np.random.Generator) -> Demonstration:
     best = min(ends)
     median = float(np.median(ends))
     bound = solution.lower_bound
-    with collected_warnings():  # its bracket is shown
+    with collected_warnings():  # the demo prints the bounds, so a warning would add nothing
         exact = solve_exact(problem, n_units=_SEARCHED_UNITS, max_nodes=_NODES, seed=given.seed)
     optimum = exact.objective if exact.status == "optimal" else None
 
@@ -184,7 +184,10 @@ def local_minima(given: Settings, rng: np.random.Generator) -> Demonstration:
 
 
 def cut(given: Settings, rng: np.random.Generator) -> Demonstration:
-    """One kind of wine against two, from scikit-learn's copy of the UCI table."""
+    """Compare the bounds of (20) and of the label cut with networks of several widths.
+
+    The task is one kind of wine against two, from scikit-learn's copy of the UCI table.
+    """
     X, kinds = load_wine(return_X_y=True)
     rows = rng.permutation(len(X))[: given.size]
     X = X[rows] + given.noise * X.std(axis=0) * rng.standard_normal(X[rows].shape)

@@ -12,8 +12,9 @@ from cvx2.two_layer.prediction import Predictor
 from cvx2.two_layer.problem import Problem
 
 _NEW_POINTS = 1800
-_ALLOWANCE = 0.05  # over the true rule's error, for having seen only a sample
-_LEVEL = 0.03  # two errors nearer than this count as level
+# How far the model's error may exceed the true rule's, since it has seen only a sample.
+_ALLOWANCE = 0.05
+_LEVEL = 0.03  # two errors that differ by less than this count as equal
 _TOL = 0.03
 
 
@@ -78,9 +79,9 @@ def run(given: Settings, rng: np.random.Generator) -> Demonstration:
 
 
 def best_line_error(X: Array, y: Array) -> float:
-    """The least error on these very points of a line at a whole number of degrees."""
+    """The least error that any line makes on these points, trying each whole degree of angle."""
     angles = np.radians(np.arange(360))
     ranked = y[np.argsort(X @ [np.cos(angles), np.sin(angles)], axis=0)]
-    # Start with every point called 1, and call them 0 one by one along the direction.
+    # Start by predicting 1 for every point, and switch them to 0 one by one along the direction.
     changes = np.cumsum(2 * ranked - 1, axis=0)
     return float(((y == 0).sum() + min(0, changes.min())) / len(y))

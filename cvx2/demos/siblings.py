@@ -94,7 +94,7 @@ def _labels(X: Array) -> Array:
 
 
 def _mixed(Y: Array, strength: float) -> Array:
-    """The colour of each label set: its labels' inks, printed over one another."""
+    """The colour of each label set, made by mixing its labels' colours as inks would mix."""
     return np.prod(1 - strength * Y[:, :, None] * (1 - _INKS), axis=1)
 
 

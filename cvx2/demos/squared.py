@@ -34,7 +34,7 @@ def two_means(X: Array) -> Array:
 
 
 def cigars(given: Settings, rng: np.random.Generator) -> Demonstration:
-    """Cluster the points, and then their codes."""
+    """Compare k-means on the points with k-means on the auto-encoder's codes for them."""
     X, groups = cigar_points(given.size, given.noise, rng)
     model = CVX2AutoEncoder(alpha=given.alpha, random_state=given.seed)
     found = {
@@ -65,13 +65,16 @@ def cigars(given: Settings, rng: np.random.Generator) -> Demonstration:
 
 
 def tuned_kernel_ridge() -> Any:
-    """With an RBF kernel, whose width and weight are chosen on five folds."""
+    """Kernel ridge regression with an RBF kernel, whose width and alpha are chosen on 5 folds."""
     grid = {"alpha": np.logspace(-4, 1, 6), "gamma": np.logspace(-3, 0, 7)}
     return GridSearchCV(KernelRidge(kernel="rbf"), grid, scoring="neg_mean_squared_error")
 
 
 def direction(given: Settings, rng: np.random.Generator) -> Demonstration:
-    """One target saturates along a hidden direction u. Another is the product uv of two."""
+    """Compare the regressor with kernel ridge on two targets.
+
+    One saturates along a hidden direction u. The other is the product uv of two hidden directions.
+    """
     X = rng.standard_normal((given.size + _NEW_POINTS, _DIMENSIONS))
     u, v = (X @ np.linalg.qr(rng.standard_normal((_DIMENSIONS, 2)))[0]).T
     train = slice(given.size)

@@ -35,7 +35,7 @@ SHAPES = {
 
 _SILENCE = 60.0  # seconds with no byte, after which a download is given up
 _CIFAR_NUMBERS = {"8": "bicycle", "41": "lawn_mower", "48": "motorcycle", "85": "tank"}
-_HOUSING_ORDER = [7, 6, 1, 2, 3, 4, 5, 0]  # from StatLib's to longitude first
+_HOUSING_ORDER = [7, 6, 1, 2, 3, 4, 5, 0]  # reorders StatLib's columns to put longitude first
 
 
 def _two_classes(X: Array, names: Array, plus: list[Any], minus: list[Any]) -> Pair:
@@ -53,7 +53,10 @@ def letter(X: Array, letters: Array) -> Pair:
 
 
 def cifar(red: Array, names: Array) -> Pair:
-    """The red channel, averaged over 2 x 2 blocks."""
+    """Bicycles and motorcycles against lawn mowers and tanks.
+
+    The features are the red channel, averaged over 2 x 2 blocks.
+    """
     red, y = _two_classes(red, names, ["bicycle", "motorcycle"], ["lawn_mower", "tank"])
     return red.reshape(-1, 16, 2, 16, 2).mean(axis=(2, 4)).reshape(-1, 256), y
 
@@ -75,7 +78,8 @@ def _labels(X: Array, Y: Array) -> Pair:
     return X, (Y.astype(str) == "TRUE").astype(np.uint8)
 
 
-# The arguments of `fetch_openml`, and the way from its X and y to the task.
+# For each set: the arguments of `fetch_openml`, and a function that makes the task from its X and
+# y.
 OPENML: dict[str, tuple[dict[str, Any], Callable[[Array, Array], Pair]]] = {
     "mnist": ({"name": "mnist_784", "version": 1}, lambda X, y: mnist(X, y.astype(int))),
     "letter": ({"name": "letter", "version": 1}, letter),
@@ -116,7 +120,7 @@ def bundled(experiment: str) -> dict[str, Pair]:
     if experiment == "robust":
         return {"diabetes": load_diabetes(return_X_y=True)}
     X, digit = load_digits(return_X_y=True)
-    if experiment == "multilabel":  # even, large and prime
+    if experiment == "multilabel":  # the labels say whether a digit is even, large or prime
         Y = np.column_stack([digit % 2 == 0, digit >= 5, np.isin(digit, [2, 3, 5, 7])])
         return {"digits": (X, Y.astype(np.uint8))}
     cancer = load_breast_cancer(return_X_y=True)

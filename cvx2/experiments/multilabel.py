@@ -27,11 +27,14 @@ class Protocol:
 
     size: int = 200
     n_splits: int = 5
-    # A tie goes to the first.
+    # Among alphas that score the same, the first in this order is chosen.
     alphas: tuple[float, ...] = (0.3, 0.1, 1.0, 0.03, 3.0, 0.01, 10.0, 0.003)
 
     def measure(self, model: Any, average: str, data: Data) -> Measurement:
-        """F1 in percent on each split. The same kind of F1 chooses alpha and `standardize`."""
+        """Measure F1, in percent, on each split.
+
+        alpha and `standardize` are chosen by the same kind of F1 on the held-out rows.
+        """
         X = data["X"].astype(float)
         Y = data["Y"]
         cuts = [self.size, 3 * self.size // 2]

@@ -20,7 +20,7 @@ from cvx2.two_layer.problem import Problem
 
 _Search = tuple[dict[str, Any], list[Any]]  # the usual parameters, and the grids
 
-# All for rows of mean squared norm 1.
+# These grids all assume that the rows have a mean squared norm of 1.
 _ALPHA = {"alpha": (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)}
 _COST = {"C": (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 1000.0)}
 _WIDTH = {"kernel_gamma": (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)}
@@ -62,9 +62,10 @@ _TRIAL = "A trial run on small splits, not comparable with any published figure.
 
 
 class _Relaxation:
-    """`CVX2Classifier`'s transduction, with each solve started from the last on the same data.
+    """`CVX2Classifier`'s transduction, with each solve warm-started from the one before.
 
-    The multipliers of another kernel are a worse start than none.
+    The warm start is used only if the data are the same, because the multipliers for another kernel
+    are a worse start than none.
     """
 
     def __init__(self) -> None:
@@ -95,7 +96,7 @@ class _Relaxation:
 
 
 def _local(X: Array, y: Array, *, alpha: float, codes: int, k: int, **parameters: Any) -> Array:
-    """`codes` is the number of disjoint codes that each class can have."""
+    """Label the rows with LOC2. `codes` is the number of disjoint codes for each class."""
     parameters |= {"alpha": alpha, "gamma": suitable_gamma(alpha), "k": k, "standardize": False}
     units = codes * k * int(y.max() + 1)
     return _transduce(LOC2Classifier, X, y, n_units=units, **parameters)
@@ -115,7 +116,7 @@ def _afresh(kind: type) -> Callable[[], Labeller]:
 
 
 def learners(quick: bool) -> list[Learner]:
-    """In the order of the tables' rows. With `quick`, each tries its usual parameters only."""
+    """The methods, in the order of the tables' rows. With `quick`, no grid is searched."""
     linear = {"alpha": 0.1, "tol": TOL}
     prior = {"smoothness": 0.3, "n_neighbors": 7}
     rbf = linear | _RBF | {"alpha": 0.3}

@@ -21,7 +21,7 @@ Labeller = Callable[..., Array]
 
 
 class Split(NamedTuple):
-    """Row numbers. A method gets the features of all parts and the labels of the first."""
+    """The row numbers of one split. A method sees every row, but only the labels of `labelled`."""
 
     labelled: Array
     held_out: Array
@@ -31,12 +31,14 @@ class Split(NamedTuple):
 def plan_splits(
     X: Array, size: int, n_folds: int, n_splits: int, whole: bool = False
 ) -> tuple[list[Split], list[Split]]:
-    """The folds that choose parameters, and the splits that are reported.
+    """Return the folds that choose parameters, and the splits whose errors are reported.
 
-    Repeated rows count once. The pool is `n_folds * size` rows, or half of all if that is less.
-    A fold holds out its share of the pool and labels `size` of the pool's other rows. A split
-    labels `size` rows of the pool and holds out `size` rows from outside it. With `whole`, it
-    holds out all of those, and every other row is there too, unlabelled and unscored.
+    Repeated rows count once. A pool of `n_folds * size` rows is set aside, or half of all rows if
+    that is less. Each fold holds out its share of the pool, and labels `size` of the pool's other
+    rows. Each split labels `size` rows of the pool, and holds out `size` rows from outside it.
+
+    With `whole`, a split holds out all of the rows outside the pool. Every remaining row then also
+    takes part in each fold and split, unlabelled and unscored.
     """
     first_seen: dict[bytes, int] = {}
     for number, row in enumerate(X):
@@ -67,12 +69,13 @@ def plan_splits(
 
 @dataclass(frozen=True)
 class Learner:
-    """A method and its candidates."""
+    """A method, and the parameter values that cross-validation chooses from."""
 
     name: str
     start: Callable[[], Labeller]  # called once for each fold or split, so it may keep warm starts
     usual: Mapping[str, Any]  # the parameters under which preprocessing is chosen
-    grids: Sequence[Mapping[str, Sequence[Any]]]  # each is then searched around the best so far
+    # Searched one after another, with the other parameters at their best values so far.
+    grids: Sequence[Mapping[str, Sequence[Any]]]
     priority: int = 0
 
 
@@ -80,8 +83,8 @@ class Learner:
 class Protocol:
     """Cross-validate once on a pool, then measure on splits whose test rows lie outside it."""
 
-    size: int  # labelled rows, and as many unlabelled
-    whole: bool = False  # or else every other row is unlabelled
+    size: int  # the number of labelled rows, and also of unlabelled rows
+    whole: bool = False  # whether to use all the remaining rows as unlabelled ones instead
     n_folds: int = 5
     n_splits: int = 10
     preprocessing: Sequence[str] = PREPROCESSING
@@ -110,7 +113,10 @@ class Protocol:
     def _search(
         self, learner: Learner, X: Array, y: Array, folds: list[Split]
     ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        """The best settings, and every trial. A tie goes to the fewest steps from the last best."""
+        """Return the best settings, and every trial.
+
+        A tie goes to the settings that are the fewest grid steps from the previous best.
+        """
         labellers = [learner.start() for _ in folds]
         trials = list[dict[str, Any]]()
 
@@ -132,7 +138,7 @@ class Protocol:
 
 
 def preprocess(X: Array, name: str) -> Array:
-    """Rows with mean 0 and mean squared norm 1, after the named first step."""
+    """Apply the named preprocessing, then centre the rows and scale to a mean squared norm of 1."""
     X = normalize(X.astype(float)) if name == "unit rows" else X
     return fit_inputs(X, standardize=name == "standardised", center=True, scale=True)[1]
 
@@ -140,7 +146,10 @@ def preprocess(X: Array, name: str) -> Array:
 def _error(
     label: Labeller, X: Array, y: Array, split: Split, *, preprocessing: str, **parameters: Any
 ) -> float:
-    """The one place where held-out labels are read, after the method has answered."""
+    """Run the method on one split, and return its error in percent.
+
+    This is the only place that reads held-out labels, and it does so after the method has answered.
+    """
     classes, codes = np.unique(y[split.labelled], return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"a sample of {len(codes)} rows has one class only; check y")

@@ -117,7 +117,10 @@ def run_tables(
 
 
 def _jobs(tables: Sequence[ResultTable], folder: PathLike, cache: Path) -> dict[CellKey, _Job]:
-    """Every file is read here, so that a bad one is refused before any work is done."""
+    """Make a job for each cell.
+
+    Every file is read here, so a bad one is refused before any work.
+    """
     jobs = []
     for table in tables:
         for name in table.datasets:
@@ -143,7 +146,10 @@ def _digest(data: Data) -> str:
 
 @contextmanager
 def _recorded_warnings() -> Iterator[list[str]]:
-    """cvx2's own warnings and, in the main thread, all others: threads share Python's filters."""
+    """Collect cvx2's own warnings and, in the main thread, all others too.
+
+    Other threads leave Python's warning filters alone, because all threads share them.
+    """
     with collected_warnings() as messages:
         if threading.current_thread() is not threading.main_thread():
             yield messages

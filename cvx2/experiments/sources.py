@@ -32,7 +32,10 @@ def _book(path: Path) -> Pair:
 
 
 def _idx(path: Path, dimensions: int) -> Array:
-    """Two zero bytes, 8 for unsigned bytes, the number of dimensions, their sizes, the data."""
+    """Read an IDX file of unsigned bytes.
+
+    It has two zero bytes, the type code 8, the number of dimensions, their sizes, and the data.
+    """
     raw = path.read_bytes()
     raw = gzip.decompress(raw) if raw[:2] == b"\x1f\x8b" else raw  # a browser may have unpacked it
     if raw[:4] != bytes([0, 0, 8, dimensions]):
@@ -108,7 +111,7 @@ SOURCES: dict[str, tuple[Callable[..., Pair], list[str]]] = {
     "bank_8fh": (_bank, ["bank-8fh.data"]),
     "mirflickr7": (_mirflickr, ["mirflickr.mat"]),
 }
-# Where the sets are that OpenML lacks.
+# Where to download the sets that OpenML lacks.
 PLACES = dict.fromkeys(
     ("usps", "coil", "g241n"), "http://olivier.chapelle.cc/ssl-book/benchmarks.html"
 ) | {
@@ -138,7 +141,10 @@ def convert(name: str, downloads: Path) -> Pair:
 
 
 def prepare(names: Iterable[str], downloads: Path, folder: Path, *, fetch: bool) -> Exit:
-    """Make each set's file from `downloads` or, with `fetch`, from OpenML unless it is there."""
+    """Write each set's file to `folder`, from its files in `downloads` or else from OpenML.
+
+    With `fetch`, a set that is already in `folder` is skipped.
+    """
     status = Exit.SUCCESS
     for name in names:
         try:
@@ -161,8 +167,15 @@ def prepare(names: Iterable[str], downloads: Path, folder: Path, *, fetch: bool)
 def main(argv: Sequence[str] | None = None) -> int:
     """Convert every set whose files are there."""
     parser = argparse.ArgumentParser("python -m cvx2.experiments.sources", description=main.__doc__)
-    parser.add_argument("downloads", metavar="DOWNLOADS", type=Path, help="the sources' files")
-    parser.add_argument("folder", metavar="DIR", type=Path, help="gets a NAME.npz for each set")
+    parser.add_argument(
+        "downloads", metavar="DOWNLOADS", type=Path, help="the folder of downloaded source files"
+    )
+    parser.add_argument(
+        "folder",
+        metavar="DIR",
+        type=Path,
+        help="the folder in which to write NAME.npz for each set",
+    )
     args = parser.parse_args(argv)
     names = [name for name in SOURCES if not lacking(name, args.downloads)]
     for name in sorted(SOURCES.keys() - set(names)):

@@ -21,7 +21,7 @@ REPORT_VERSION = 1
 
 @dataclass(frozen=True)
 class Measurement:
-    """One cell: the metric on each split, and what was chosen or seen on the way, as JSON."""
+    """The result of one cell: the metric on each split, and any details that JSON can hold."""
 
     values: Sequence[float]
     details: Mapping[str, Any] = field(default_factory=dict)
@@ -32,7 +32,7 @@ class Measurement:
 
     @property
     def standard_error(self) -> float | None:
-        """Of the mean over the splits; None if there is only one."""
+        """The standard error of the mean over the splits, or None if there is only one split."""
         count = len(self.values)
         return float(np.std(self.values, ddof=1) / np.sqrt(count)) if count > 1 else None
 
@@ -43,8 +43,10 @@ class Method:
 
     name: str
     measure: Callable[[Data], Measurement]  # seeded; it may be sent to another process
-    settings: Any  # as JSON, all that decides the result: a saved cell with others is run again
-    priority: int = 0  # lower runs sooner, in all tables
+    # Everything that decides the result, in a form that JSON can hold. A saved cell is run again if
+    # its settings differ.
+    settings: Any
+    priority: int = 0  # methods with a lower number run first, across all tables
 
     @classmethod
     def of(cls, name: str, model: Any, protocol: Any, revision: int, *args: Any) -> "Method":
@@ -56,27 +58,40 @@ class Method:
 
 @dataclass(frozen=True, kw_only=True)
 class ResultTable:
-    """Methods down the side, data sets along the top."""
+    """The description of a table that has a row for each method and a column for each data set."""
 
-    name: str  # a word, used in file names and by --tables
-    title: str  # names the metric
-    datasets: Sequence[str]  # each is DIR/NAME.npz
+    #: One word, which file names and --tables use.
+    name: str
+    #: The heading, which names the metric.
+    title: str
+    #: The names of the data sets. Each is read from NAME.npz in the data folder.
+    datasets: Sequence[str]
+    #: The methods to run.
     methods: Sequence[Method]
-    fields: Sequence[str] = ("X", "y")  # the arrays that `measure` gets
-    # Method, then data set. A method that is not in `methods` is quoted and not run.
+    #: The arrays of a data file that each method's `measure` is given.
+    fields: Sequence[str] = ("X", "y")
+    #: The published figures, by method and then by data set. A method that is here but not in
+    #: `methods` is quoted and not run.
     published: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    digits: int = 1  # after the decimal point
+    #: The number of digits to show after the decimal point.
+    digits: int = 1
+    #: A remark to print under the table.
     note: str = ""
 
 
 @dataclass(frozen=True)
 class Cell:
-    """A finished cell."""
+    """The result of running one method on one data set."""
 
+    #: The names of the table, the method and the data set.
     key: CellKey
+    #: The metric on each split.
     measurement: Measurement
-    seconds: float  # of CPU
-    warnings: Sequence[str] = ()  # kept, since a worker's would be lost, and so would a past run's
+    #: The CPU time that it took.
+    seconds: float
+    #: The warnings that it gave, which would otherwise be lost in a worker or an earlier run.
+    warnings: Sequence[str] = ()
+    #: Whether it was read from the cache.
     resumed: bool = False
 
 

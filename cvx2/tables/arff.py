@@ -26,12 +26,12 @@ def _word(token: str) -> str:
 
 
 def is_arff(lines: list[str]) -> bool:
-    """Whether the first line that is no comment names a relation."""
+    """Whether the first line that is not a comment names a relation."""
     return next(_statements(lines), (0, [""]))[1][0].lower() == "@relation"
 
 
 def read_arff(path: Path, lines: list[str]) -> Table:
-    """A missing value becomes a blank, and a nominal attribute is a category."""
+    """Read an ARFF file. A missing value becomes a blank, and a nominal attribute a category."""
     statements = _statements(lines)
     header = list[str]()
     nominal = dict[int, list[str]]()

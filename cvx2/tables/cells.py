@@ -28,7 +28,7 @@ _DIGITS = {
 
 
 def spelt(value: Any) -> str:
-    """A typed value as a cell."""
+    """Write a Python or NumPy value as the text of a cell."""
     if isinstance(value, str):
         return value
     if isinstance(value, float | np.floating):
@@ -41,7 +41,7 @@ def spelt(value: Any) -> str:
 
 
 def is_null(value: Any) -> bool:
-    """Whether it is None, or one of the values by which pandas says that there is none."""
+    """Whether the value is None, or pandas' NA or NaT."""
     pandas = sys.modules.get("pandas")
     return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
 
@@ -56,7 +56,11 @@ def tidy(cell: str) -> str:
 
 
 def key(cell: str, keep: str | None = None) -> str:
-    """The form in which two spellings are equal: 'Yes.' is 'yes', and 1.0 is 1. See KEPT."""
+    """Normalise a cell so that equivalent spellings are equal: 'Yes.' is 'yes', and 1.0 is 1.
+
+    `keep` is None or one of KEPT. "case" keeps differences of case. "spelling" keeps every
+    difference that `tidy` does not remove.
+    """
     if keep == "spelling":
         return tidy(cell)
     text = unicodedata.normalize("NFKC", tidy(cell)).translate(_TYPESET)
@@ -73,14 +77,17 @@ def other_boolean(cell_key: str) -> str | None:
 
 
 def name_key(name: str) -> str:
-    """`key` for a column name, where a leading # only comments out the header."""
+    """`key` for a column name. A leading # is dropped, since it only comments out the header."""
     return key(name).lstrip("# ") or key(name)
 
 
 def readings(cell: str) -> tuple[float | None, float | None]:
-    """The cell's value if the decimal mark is a point, and if it is a comma. None is no number."""
+    """The cell's value if the decimal mark is a point, and its value if that is a comma.
+
+    Either is None if the cell is not a number when read in that way.
+    """
     text = tidy(cell).translate(_TYPESET).removeprefix("'")
-    if text[:1] == "(" and text[-1:] == ")":  # an accountant's minus
+    if text[:1] == "(" and text[-1:] == ")":  # accountants write a negative number in brackets
         text = "-" + text[1:-1]
     match = _DRESSED.fullmatch(text)
     if match is None or (match[1] and match[2]) or not match[3].strip(".,' "):

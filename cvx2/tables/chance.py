@@ -1,4 +1,4 @@
-"""Tests of whether a column goes with the labels by more than chance."""
+"""Statistical tests of whether a column is related to the labels."""
 
 import numpy as np
 from scipy.special import fdtrc
@@ -8,15 +8,16 @@ from cvx2.numerics.arrays import Array
 
 CHANCE = 1e-3  # a pattern that is less likely than this by chance is taken as real
 
-# To leave out a column that matters is worse than to ask about one that does not.
+# This level is looser, because leaving out a column that matters is worse than asking the user
+# about one that does not.
 _CHANCE_TO_ASK = 5e-3
 _MOST_BINS = 20
 
 
 def predicts(values: Array, labels: Array) -> bool:
-    """Whether the labels rise or fall with these numbers, or differ between stretches of them.
+    """Whether the labels rise or fall with these numbers, or differ between ranges of them.
 
-    `labels` are class numbers, and -1 for none. Missing values are NaN.
+    `labels` are class numbers, with -1 for an unlabelled row. Missing values are NaN.
     """
     known = (labels >= 0) & ~np.isnan(values)
     if known.sum() < 4:
@@ -40,7 +41,7 @@ def is_erratic(values: Array, labels: Array) -> bool:
 
 
 def _f_test(labels: Array, simple: Array, rich: Array) -> float:
-    """How likely it is that the `rich` regressors fit the classes so much better by chance."""
+    """The p-value of an F test of whether `rich` fits the classes better than `simple` does."""
     Y = 1.0 * (labels[:, None] == np.unique(labels))
     errors = []
     ranks = []

@@ -22,11 +22,11 @@ from cvx2.tables.spellings import merges, values_of
 from cvx2.tables.svmlight import COST
 from cvx2.tables.table import CONFIDENCE, PREDICTION, TEXT, Table, as_cells, listed
 
-MAX_CATEGORIES = 200  # of one column; the rarer ones count as missing
+MAX_CATEGORIES = 200  # the most that one column may have. Rarer values count as missing
 
 
 class Choices(NamedTuple):
-    """What a user says of a table's columns, as the flags of `cvx2 fit` do."""
+    """The user's choices about a table's columns, which mirror the flags of `cvx2 fit`."""
 
     ignore: Sequence[str] = ()
     use: Sequence[str] = ()
@@ -35,7 +35,7 @@ class Choices(NamedTuple):
     decimal: str | None = None
     keep: str | None = None
     date_order: str | None = None
-    saving: bool = False  # the model is meant for rows that the table does not show
+    saving: bool = False  # whether the model will be saved, and so used on rows of other tables
 
 
 class Design(NamedTuple):
@@ -44,7 +44,9 @@ class Design(NamedTuple):
     schema: Schema
     X: Matrix
     left_out: dict[str, str]
-    doubtful: Sequence[str] = ()  # columns that are right for this table, and perhaps for no other
+    # Columns that are used, but may only record the order of the rows and so mislead on another
+    # table.
+    doubtful: Sequence[str] = ()
 
     @property
     def numeric(self) -> Array | None:
@@ -53,7 +55,10 @@ class Design(NamedTuple):
 
 
 def design(table: Table, labels: Array, choices: Choices, label: int | None = None) -> Design:
-    """Choose a role for each column but `label`. `labels` are class numbers, or -1 for none."""
+    """Choose a role for each column but `label`, and build the features.
+
+    `labels` are class numbers, with -1 for an unlabelled row.
+    """
     if table.features is not None:
         return _sparse_design(table, table.features, choices)
     forced = {table.column(name, "to be used") for name in choices.use}
@@ -149,10 +154,11 @@ def _read_columns(
 def _only_where_labelled(
     table: Table, judged: list[int], numbers: dict[int, Array], labels: Array, saving: bool
 ) -> set[int]:
-    """Those of the `judged` columns that say nothing of the rows to be labelled."""
+    """The `judged` columns that vary on the labelled rows but are constant on the others."""
     values = {j: numbers.get(j, table.columns[j]) for j in judged}
     found = [j for j in judged if roles.only_where_labelled(values[j], labels)]
-    if len(found) > max(2, len(judged) / 2):  # then it is those rows that are empty
+    # Then the unlabelled rows are nearly empty, and the columns are not at fault.
+    if len(found) > max(2, len(judged) / 2):
         return set()
     if saving and (asked := [table.names[j] for j in found if _goes_with(values[j], labels)]):
         raise InputError(
@@ -164,14 +170,17 @@ def _only_where_labelled(
 
 
 def _role(table: Table, j: int, quantity: Settled | None, labels: Array) -> str:
-    """The role among the labels of a quantity or, if that is None, of a category."""
+    """Decide a column's role with the labels' help.
+
+    `quantity` is None for a column of categories.
+    """
     if quantity is None:
         return CATEGORY
     cells = table.columns[j]
     values = quantity.values
     present = values[~np.isnan(values)]
     if present.min() == present.max():
-        # A blank beside a single value is a second value, unless that value is one row's own.
+        # With one value and blanks, the blank is a second value, unless only one row is filled.
         return QUANTITY if 1 < len(present) < len(values) else roles.CONSTANT
     if quantity.notation != Notation():
         return QUANTITY
@@ -188,7 +197,11 @@ def _goes_with(values: Array, labels: Array) -> bool:
 def _judge_order(
     table: Table, found: dict[int, str], quantities: dict[int, Settled], labels: Array, saving: bool
 ) -> list[str]:
-    """Change the roles in `found` of those that are left out, and name those still in doubt."""
+    """Deal with the columns that may only record the order of the rows.
+
+    Those that are left out get the reason as their role in `found`. Return the names of those that
+    are used although they are doubtful.
+    """
     verdicts = {}
     for j, (values, notation, _) in quantities.items():
         dated = notation.kind == DATE
@@ -229,7 +242,7 @@ def _quantity(name: str, quantity: Settled) -> Column:
     high = float(present.max())
     fill = float(present.mean())
     gaps: float | None = 1 - len(present) / len(values)
-    if low == high and gaps:  # a tick
+    if low == high and gaps:  # one value and blanks, as in a column of tick marks
         fill = 0.0 if low else -1.0
         low, high = sorted([low, fill])
         gaps = None
@@ -240,9 +253,10 @@ def _quantity(name: str, quantity: Settled) -> Column:
 def _category(
     table: Table, j: int, cells: Array, choices: Choices, named: bool, evidence: Callable[[], Array]
 ) -> Column | str:
-    """The column, or the reason to leave it out. `named` says that the user called it a category.
+    """Build a categorical column, or return the reason to leave it out.
 
-    A word such as NA means no value only if it is the column's one way to say so.
+    `named` says that the user called it categorical. A word such as NA counts as missing only if
+    the column has no other spelling of a missing value, such as a blank.
     """
     name = table.names[j]
     values = values_of(cells, choices.keep, evidence)
@@ -265,7 +279,9 @@ def _category(
         )
     if len(values) == 1 or not kept:
         return roles.CONSTANT
-    if not named:  # a value that one row has says nothing of any other, and would give it away
+    # A value that occurs once says nothing about other rows, and would reveal its row in the model
+    # file.
+    if not named:
         kept = [value for value in kept[:MAX_CATEGORIES] if counts[value] > 1]
     if not kept:
         return roles.FREE_TEXT

@@ -15,7 +15,7 @@ from cvx2.tables.table import TEXT, Table, as_cells
 
 
 def as_frame(X: Any) -> nw.DataFrame[Any] | None:
-    """X, if it is a pandas, polars or Arrow frame."""
+    """Wrap X for narwhals if it is a pandas, polars or Arrow frame, and otherwise return None."""
     try:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
     except DuplicateError as error:
@@ -24,17 +24,17 @@ def as_frame(X: Any) -> nw.DataFrame[Any] | None:
 
 
 def is_named(frame: nw.DataFrame[Any]) -> bool:
-    """pandas numbers the columns of a frame that was made from an array."""
+    """Whether the columns have real names. pandas only numbers those of a frame from an array."""
     return all(isinstance(name, str) for name in frame.columns)
 
 
 def is_numeric(table: Table) -> bool:
-    """Whether an array could hold it."""
+    """Whether every column holds numbers, with none missing."""
     return all(x.dtype != TEXT and not np.isnan(x).any() for x in table.columns)
 
 
 def table_of(X: Any, names: list[str]) -> Table:
-    """A frame or a validated array, with these names for its columns."""
+    """Make a table from a frame or a validated array, with these names for its columns."""
     frame = as_frame(X)
     if frame is not None:
         table = frame_table(frame)
@@ -46,7 +46,10 @@ def table_of(X: Any, names: list[str]) -> Table:
 
 
 def frame_table(frame: nw.DataFrame[Any], name: Path | str = "X") -> Table:
-    """A pandas, polars or Arrow frame. What no float holds becomes the text that a file has."""
+    """Make a table from a pandas, polars or Arrow frame.
+
+    A column that floats cannot hold becomes text, written as it would be in a file.
+    """
     columns = []
     nominal = set()
     typed = set()
@@ -74,7 +77,8 @@ def _cells(series: Any, dtype: Any) -> Array:
         values = np.asarray(series.to_numpy(), dtype=float)
         if not (np.abs(values) >= EXACT_WHOLE).any():
             return values
-    # Python's own types for times have no nanoseconds, so these three do not go through them.
+    # Python's own types for times have no nanoseconds, so datetimes, durations and times of day are
+    # converted to text without them.
     if isinstance(dtype, nw.Datetime):
         return _moments(series, zoned=dtype.time_zone is not None)
     if isinstance(dtype, nw.Duration):
@@ -85,7 +89,7 @@ def _cells(series: Any, dtype: Any) -> Array:
 
 
 def _moments(series: nw.Series[Any], zoned: bool) -> Array:
-    """In ISO 8601, with no more digits than they need. Those with a time zone are in UTC."""
+    """Write datetimes in ISO 8601, with no needless digits, and in UTC if they have a time zone."""
     if zoned:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     moments = np.asarray(series.to_numpy())
@@ -98,7 +102,7 @@ def _moments(series: nw.Series[Any], zoned: bool) -> Array:
 
 
 def _durations(spans: Array) -> Array:
-    """As hours, minutes and seconds."""
+    """Write durations as hours:minutes:seconds."""
     per_second = int(np.timedelta64(1, "s").astype(spans.dtype).astype(np.int64))
     digits = len(str(per_second)) - 1
 

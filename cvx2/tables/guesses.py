@@ -1,4 +1,4 @@
-"""Every guess about a file's layout: its separator, its header, and the rows that are no data.
+"""Every guess about a file's layout: its separator, its header, and the rows that are not data.
 
 docs/data/csv.md lists them. Each skipped row is named in the table's notes.
 """
@@ -24,7 +24,7 @@ _HEAD = 100  # the header is among this many rows
 _BELOW = 20  # rows under a header that are compared with it
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?")
 
-# Whether a model has a cell among the categories of a column, given that column's title first.
+# knows(title, cell) says whether a model has that cell among the categories of that column.
 Knows: TypeAlias = Callable[[str, str], bool]
 
 
@@ -33,8 +33,8 @@ class Top(NamedTuple):
 
     number: int
     cells: list[str]
-    names: int  # how many of the wanted ones it holds
-    regular: bool  # most rows below are as wide
+    names: int  # how many of the wanted column names it holds
+    regular: bool  # whether most rows below have the same number of cells
     short: bool  # every row below has one more cell, as R writes row names
 
 
@@ -46,7 +46,11 @@ def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
 
 
 def first_row(rows: Iterable[Row], wanted: Sequence[str], at: int | None) -> Top | None:
-    """Row `at`, or the first with the most wanted names that is well filled and regular."""
+    """Find the table's first row, which is row `at` if that is given.
+
+    Otherwise it is the row with the most `wanted` names. Ties go to a row that is as wide as those
+    below it, then to a well-filled one, and then to the earliest.
+    """
     keys = set(map(name_key, wanted))
     found = []
     head = list(islice((row for row in rows if row[0] >= (at or 0)), _HEAD + _BELOW))
@@ -67,10 +71,10 @@ def first_row(rows: Iterable[Row], wanted: Sequence[str], at: int | None) -> Top
 
 
 def separator(lines: Sequence[str], wanted: Sequence[str] = (), at: int | None = None) -> str:
-    """The one that shows the most wanted names, and then the one that gives a regular table.
+    """Choose the separator that reveals the most wanted names, and then gives a regular table.
 
-    A dialect detector knows no names, and is misled by titles and by decimal commas. Between
-    equals, a separator that can be part of a number or a sentence loses.
+    A library's dialect detector cannot use the names, and is misled by titles and by decimal
+    commas. In a tie, a separator that can be part of a number or a sentence loses.
     """
 
     def merit(mark: str) -> tuple[int, ...]:
@@ -84,9 +88,11 @@ def separator(lines: Sequence[str], wanted: Sequence[str] = (), at: int | None =
 def assemble(
     path: Path, rows: Iterator[Row], top: Top, titled: bool, mark: str | None, knows: Knows | None
 ) -> Table:
-    """The table from `top` down, which is its header if `titled`. A sheet has no separator.
+    """Build the table from row `top` down. That row is the header if `titled`.
 
-    `knows` is given if a model is to predict the rows. None that it can read is then skipped.
+    `mark` is the separator, or None for a workbook's sheet. `knows` is given if a model is to
+    predict the rows. A row that starts with one of its categories is then never taken for a
+    comment, a note or a total.
     """
     header = top.cells if titled else [str(j + 1) for j in range(len(top.cells))]
     start = top.number
@@ -157,7 +163,10 @@ def _has_row_names(header: list[str], below: list[list[str]]) -> bool:
 
 
 def _below_table(header: list[str], cells: Array, knows: Knows | None) -> str | None:
-    """Why the last row is no data: it has totals, or is one text at the table's left edge."""
+    """The reason to skip the last row, or None if it is data.
+
+    It is skipped if it holds totals, or is a single text at the table's left edge.
+    """
     row = cells[-1].tolist()
     j = next((j for j, cell in enumerate(row) if cell.strip()), 0)
     word = key(row[j])
@@ -168,7 +177,8 @@ def _below_table(header: list[str], cells: Array, knows: Knows | None) -> str | 
         return None
     if _TOTAL.fullmatch(word) and all(map(is_quantity, rest)):
         recurs = word in map(key, set(cells[:-1, j].tolist()))
-        # To train on totals does harm, and to predict them does none, so there they must add up.
+        # Training on a row of totals does harm, but predicting one does none. So for prediction,
+        # the row is skipped only if its numbers really add up.
         if recurs or (knows and rest and not _adds_up(cells, j)):
             return None
         return "skipped, a row of totals"
@@ -204,9 +214,11 @@ def _are_units(head: list[list[str]]) -> bool:
 
 
 def _is_like_data(header: list[str], cells: Array) -> bool:
-    """Whether each column of numbers has one for a title or, if there are none, each title recurs.
+    """Whether the header looks like a row of data.
 
-    Titles that rise or fall in turn, as positions, years and wavelengths do, are names.
+    It does if every numeric column has a number for its title. If there is no numeric column, it
+    does if every title also occurs in its own column. But numeric titles that steadily rise or
+    fall, as positions, years and wavelengths do, are taken as names.
     """
     columns = [pair for pair in zip(header, cells.T, strict=True) if key(pair[0]) not in MISSING]
     numeric = [(top, below) for top, below in columns if _mostly_numbers(below[:_BELOW].tolist())]

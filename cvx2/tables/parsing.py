@@ -1,4 +1,4 @@
-"""From a column's cells to its numbers, with their style settled from the whole file."""
+"""Reading a column's cells as numbers, using the whole file to settle ambiguous ones."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -21,11 +21,14 @@ from cvx2.tables.quantities import (
 )
 from cvx2.tables.table import TEXT, Table, as_cells
 
-_SAMPLE = 40  # different cells, by which a column's notation is chosen
+_SAMPLE = 40  # the number of distinct cells from which a column's notation is chosen
 
 
 class Parsed(NamedTuple):
-    """One column in each style of its notation. NaN stands for a cell that is not valid in it."""
+    """One column, read in both styles of its notation, such as with either decimal mark.
+
+    NaN stands for a cell that is not valid in that style.
+    """
 
     first: Array
     second: Array
@@ -40,7 +43,7 @@ class Parsed(NamedTuple):
 
     @property
     def styles(self) -> set[str]:
-        """The styles that some cell cannot be read without."""
+        """The styles for which the column has evidence: a cell that is valid only in that style."""
         no_first = np.isnan(self.first)
         no_second = np.isnan(self.second)
         needs = (no_second > no_first, no_first > no_second)
@@ -53,15 +56,15 @@ class Settled(NamedTuple):
 
     values: Array
     notation: Notation
-    style: str | None  # None if nothing showed it and no cell needed it
+    style: str | None  # None if the file did not show the style, and no cell was ambiguous
 
 
 def parse_column(
     cells: Array, missing: Sequence[str] = (), notation: Notation | None = None
 ) -> Parsed:
-    """Both readings of every cell, in that notation or else in the one that the cells show.
+    """Read every cell in both styles of `notation`, which by default is inferred from the cells.
 
-    `missing` has the user's own words for no value.
+    `missing` has the user's own markers of a missing value.
     """
     if notation is not None and notation.kind != NUMBER:
         return _parse_each(as_cells(cells), missing, notation)
@@ -84,7 +87,7 @@ def parse_column(
 
 
 def _parse_each(cells: Array, missing: Sequence[str], notation: Notation | None) -> Parsed:
-    """Each different cell is read once."""
+    """Parse the cells one by one, reading each distinct cell only once."""
     places: dict[str, int] = {}
     inverse = np.array([places.setdefault(cell, len(places)) for cell in cells.tolist()])
     words = MISSING | set(map(key, missing))
@@ -100,7 +103,7 @@ def _parse_each(cells: Array, missing: Sequence[str], notation: Notation | None)
 
 
 def _markers(missing: Sequence[str]) -> Array:
-    """Those of the user's words for no value that are numbers."""
+    """The values of those of the user's missing-value markers that are numbers."""
     pairs = np.array([*map(readings, missing)], dtype=float).reshape(-1, 2)
     return np.where(np.isnan(pairs[:, 0]), pairs[:, 1], pairs[:, 0])
 
@@ -111,10 +114,10 @@ def settled(
     given: Collection[str | None],
     remembered: Mapping[int, set[str]] | None = None,
 ) -> dict[int, Settled]:
-    """The numbers of each column. `parsed` is emptied on the way, to save memory.
+    """Choose each column's style, and return its numbers. `parsed` is emptied, to save memory.
 
-    A cell with two readings takes the style that the user has `given`, or else the one that its
-    column needs, or else the one that the file's other columns need, or else the `remembered` one.
+    An ambiguous cell takes the style that the user has `given`, or else the one that its column
+    needs, or else the one that the file's other columns need, or else the `remembered` one.
     """
     own = {j: column.styles for j, column in parsed.items() if not _is_typed(table, j, column)}
     shared = set[str]().union(*own.values())
@@ -150,7 +153,7 @@ def numbers_in(
 
 
 def _is_typed(table: Table, j: int, column: Parsed) -> bool:
-    """Whether the file stores the column's numbers as numbers, so that no mark is in doubt."""
+    """Whether the file stores the column as numbers, so that its decimal mark is not in doubt."""
     return column.notation == Notation() and j in table.typed
 
 

@@ -96,7 +96,8 @@ def notation_of(cells: Sequence[str]) -> Notation:
     symbols = Counter(map(symbol_of, cells))
     for symbol, count in symbols.most_common(1):
         if symbol and 2 * count > len(cells):
-            # The first of equals wins, and an m by itself is more often metres than minutes.
+            # A tie goes to the earlier candidate. A bare m is more often metres than minutes, so
+            # that unit goes before durations.
             candidates.insert(1 if symbol == "m" else 3, Notation(NUMBER, symbol))
     counts = {each: sum(each.read(cell) != NEITHER for cell in cells) for each in candidates}
     best = max(counts, key=counts.__getitem__)
@@ -109,7 +110,7 @@ def is_quantity(cell: str) -> bool:
 
 
 def symbol_of(cell: str) -> str:
-    """The unit beside the cell's number, or "" if it is no number with a unit."""
+    """The unit beside the cell's number, or "" if the cell is not a number with a unit."""
     return _split_measure(_without_limit(tidy(cell)))[1]
 
 
@@ -178,7 +179,10 @@ def _day_readings(text: str) -> Readings:
 
 
 def _days(year: str, month: str, day: str) -> float | None:
-    """None if there is no such day. The month is a number, or the start of its English name."""
+    """The date in days since 1970 began, or None if there is no such date.
+
+    The month is a number, or the start of its English name.
+    """
     full_year = int(year)
     if len(year) == 2:
         full_year += 2000 if full_year <= _LAST_SHORT_YEAR else 1900
@@ -217,6 +221,6 @@ def _clock_readings(match: re.Match[str]) -> Readings:
         seconds = sign * (60 * minutes + float(match["third"] or 0) + fraction)
         seconds += float(match["days"] or 0) * _DAY_SECONDS
         return seconds, seconds
-    if match["fraction"]:  # only seconds have one
+    if match["fraction"]:  # only seconds have a fraction, so this is m:ss
         return None, sign * (minutes + fraction)
     return sign * 60 * minutes, sign * minutes

@@ -27,7 +27,7 @@ from cvx2.tables.svmlight import is_svmlight, read_svmlight
 from cvx2.tables.table import Table, require_cells
 from cvx2.tables.workbook import read_workbook
 
-ASSUMED_ENCODING = "windows-1252"  # of text that is no Unicode
+ASSUMED_ENCODING = "windows-1252"  # for text that is not valid Unicode
 
 _ADVICE = "fit on a part of it with --model, and run cvx2 predict on each other part"
 _BLOCK = 1 << 20
@@ -47,10 +47,13 @@ def read_table(
     remembered: str | None = None,
     knows: Knows | None = None,
 ) -> Table:
-    """Read a file of any format. The header is the row with the `wanted` names, or that number.
+    """Read a file of any format.
 
-    The last two arguments come from a model that is to predict the rows: the encoding that was
-    named for its training file, and what `guesses.assemble` takes.
+    `header` is the number of the header's row, True to find the row that has the `wanted` names, or
+    False if there is no header.
+
+    `remembered` and `knows` come from a model that is to predict the rows. `remembered` is the
+    encoding that was named for its training file, and `knows` goes to `guesses.assemble`.
     """
     data = _unpacked(path)
     wanted = wanted if header else ()
@@ -89,7 +92,10 @@ def read_table(
 
 
 def _unpacked(path: Path) -> bytes:
-    """With threads=0, xopen starts no other program, whose failures it would only print."""
+    """Read the file's bytes, and decompress them if need be.
+
+    threads=0 keeps xopen from starting another program, whose failures it would only print.
+    """
     with (
         reading(path, "a table", _ADVICE),
         xopen(io.BytesIO(path.read_bytes()), "rb", threads=0) as stream,
@@ -126,7 +132,7 @@ def _read_parquet(path: Path, data: bytes) -> Table:
 
 
 def _decoded(path: Path, data: bytes, named: str | None, usual: str) -> tuple[str, str]:
-    """The text, and the name of its encoding. The `usual` one is for text that is no Unicode."""
+    """Return the text and the name of its encoding. `usual` is tried if the text is not Unicode."""
     if data in (b"", *_MARKS):
         raise InputError(f"{path} is empty")
     advice = "set --encoding, to utf-8 or cp1250, say"
@@ -139,7 +145,8 @@ def _decoded(path: Path, data: bytes, named: str | None, usual: str) -> tuple[st
     else:
         tried = [json.detect_encoding(data), usual]
         found = UnicodeDammit(data, user_encodings=tried)
-        # Past those it would ask whichever detector is installed, so nothing else is accepted.
+        # After these encodings, UnicodeDammit asks whichever detector happens to be installed. Such
+        # a guess is not accepted.
         if found.contains_replacement_characters or len(found.tried_encodings) > len(tried):
             raise InputError(f"{path} is not UTF-8, UTF-16 or {usual} text; {advice}")
         text = found.unicode_markup or ""
@@ -164,7 +171,8 @@ def _read_delimited(
         raise InputError(f"{path} is empty from row {at} on" if at else f"{path} is empty")
     if any('"' in line for line in lines):
         _require_closed_quotes(path, lines, mark, top.cells)
-    # Among commas, a cell too many in every row is as likely to be a decimal comma.
+    # In a comma-separated file, one extra cell in every row may just be a decimal comma. So there,
+    # the first column is taken as row names only if the header is quoted, as R writes it.
     named = titled and top.short and (quoted or mark != ",")
     if named:
         top = top._replace(cells=["", *top.cells])
@@ -179,7 +187,10 @@ def _read_delimited(
 
 
 def _require_closed_quotes(path: Path, lines: list[str], mark: str, header: list[str]) -> None:
-    """A stray quote makes one cell of many rows, so a row of several lines is read strictly."""
+    """Refuse a stray quote, which would merge many rows into one cell.
+
+    To find one, each row that spans several lines is parsed again strictly.
+    """
     reader = csv.reader(lines, delimiter=mark, skipinitialspace=True)
     start = 0
     for number, row in enumerate(reader, 1):

@@ -29,7 +29,7 @@ ONLY_LABELLED = "constant on the unlabelled rows"
 EXACT_WHOLE = 2**53  # a double holds every whole number up to this
 _FEW_VALUES = 10
 _FEW_CODES = 50
-_FEW_WORDS = 8  # that a column of measurements may hold, counting each unit as one
+_FEW_WORDS = 8  # the most distinct words and units that a column of measurements may hold
 
 # What pandas, readr and the exports of R call an index that had no name.
 _NAMELESS = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1|__index_level_\d+__|row[._]?names")
@@ -56,7 +56,11 @@ def is_index(table: Table, j: int) -> bool:
 
 
 def of_cells(cells: Array, column: Parsed, *, nominal: bool, forced: bool) -> str:
-    """QUANTITY, CATEGORY or a reason to leave it out. `nominal` is the source's own opinion."""
+    """Decide from its cells whether a column is a QUANTITY or a CATEGORY, or why it is left out.
+
+    `nominal` says that the file or the frame calls it categorical, and `forced` that the user has
+    asked to use it.
+    """
     if column.missing.all():
         return EMPTY
     text = column.text
@@ -72,7 +76,8 @@ def of_cells(cells: Array, column: Parsed, *, nominal: bool, forced: bool) -> st
         return CATEGORY if repeats else QUANTITY if forced else IDENTIFIER
     if not text.any():  # "<30" and ">=30" are categories, and limits among measurements are not
         return CATEGORY if distinct <= _FEW_VALUES and repeats else QUANTITY
-    # What is returned as a QUANTITY from here on is refused, with the cell that is none.
+    # From here on the column has some text. If it is returned as a QUANTITY, it is later refused
+    # with a message that names the cell which is not a number.
     words = Counter(map(key, cells[text][:1000].tolist()))
     plain = column.notation == Notation()
     # "0", "1", "2", "3+" are categories; a rare word among numbers is a mistake to point out.
@@ -105,7 +110,10 @@ def _is_mostly_measured(words: Counter[str], share: float) -> bool:
 
 
 def of_numbers(name: str, padded: bool, values: Array, labels: Array) -> str:
-    """QUANTITY, CATEGORY, BOTH or IDENTIFIER. `padded` says that some cell has a leading zero."""
+    """Decide whether a column of numbers is a QUANTITY, a CATEGORY, BOTH or an IDENTIFIER.
+
+    `padded` says that some cell has a leading zero.
+    """
     x = values[~np.isnan(values)]
     if (x % 1).any():
         return QUANTITY
@@ -124,7 +132,10 @@ def of_numbers(name: str, padded: bool, values: Array, labels: Array) -> str:
 
 
 def is_year_or_age(name: str) -> bool:
-    """Whether the name says so. Tables are often sorted by these, and seldom numbered by them."""
+    """Whether the name is that of a year or an age.
+
+    Tables are often sorted by such a column, but it is seldom a mere row number.
+    """
     return bool(_YEAR_OR_AGE.search(_words(name)))
 
 
@@ -133,7 +144,10 @@ def _words(name: str) -> str:
 
 
 def only_where_labelled(values: Array, labels: Array) -> bool:
-    """Whether it is constant on the rows to be labelled, and too seldom so elsewhere for chance."""
+    """Whether the column is constant on the unlabelled rows, by more than chance.
+
+    Chance is judged by how often the labelled rows have that same value.
+    """
     rest = values[labels < 0]
     if len(rest) < FEW_ROWS or len(rest) == len(values) or not _equal(rest, rest[0]).all():
         return False

@@ -1,7 +1,7 @@
 """Columns that may only record the order of the rows, as serial numbers and time stamps do.
 
-No look tells such a column from a measurement that the table is sorted by. So it is judged by
-what would follow from using it, and from leaving it out.
+The values alone cannot tell such a column from a measurement that the table is sorted by. So it is
+judged by what would follow from using it, and from leaving it out.
 """
 
 from enum import Enum
@@ -11,9 +11,13 @@ import numpy as np
 from cvx2.numerics.arrays import Array
 from cvx2.tables.chance import predicts
 
-FEW_ROWS = 8  # fewer show no order
-_STEADY = 0.99  # the correlation with the row number. A sorted normal sample has about 0.98
-_OUTSIDE = 0.8  # of the rows to be labelled
+FEW_ROWS = 8  # fewer rows than this cannot show an order
+# A column grows steadily if its correlation with the row number is above this. A sorted normal
+# sample has about 0.98.
+_STEADY = 0.99
+# A column is "outside" if more than this fraction of the unlabelled rows lie beyond the labelled
+# rows' range.
+_OUTSIDE = 0.8
 
 
 class Verdict(Enum):
@@ -27,10 +31,11 @@ class Verdict(Enum):
 
 
 def judge(values: Array, labels: Array, *, dated: bool, measured: bool, saving: bool) -> Verdict:
-    """`labels` are class numbers, and -1 for a row to be labelled. Missing values are NaN.
+    """Decide whether to use a numeric column that may only record the order of the rows.
 
-    `dated` says that the values are dates, `measured` that the column's name is a measurement's,
-    and `saving` that the model is meant for other rows.
+    `labels` are class numbers, with -1 for an unlabelled row. Missing values are NaN. `dated` says
+    that the values are dates, `measured` that the column is named like a measurement, and `saving`
+    that the model will be used on other rows.
     """
     present = ~np.isnan(values)
     x = values[present]
@@ -67,7 +72,7 @@ def is_run(x: Array) -> bool:
 
 
 def _share_outside(x: Array, y: Array) -> float:
-    """The share of the rows to be labelled that lie beyond the others. NaN if either is none."""
+    """The fraction of unlabelled rows outside the labelled rows' range, or NaN without both."""
     known = x[y >= 0]
     rest = x[y < 0]
     if not len(known) or not len(rest):
@@ -76,7 +81,7 @@ def _share_outside(x: Array, y: Array) -> float:
 
 
 def _is_sorted(x: Array) -> bool:
-    """Whether it only rises or only falls, and does so in about every other row at least."""
+    """Whether the values never fall or never rise, and change in at least about half the rows."""
     rises = np.count_nonzero(x[1:] > x[:-1])
     falls = np.count_nonzero(x[1:] < x[:-1])
     return bool(min(rises, falls) == 0 and 2 * (1 + rises + falls) >= len(x))
@@ -88,6 +93,6 @@ def _is_steady(x: Array) -> bool:
 
 
 def _parts_classes(x: Array, y: Array) -> bool:
-    """Whether each class has one stretch of it, as when rows were entered class by class."""
+    """Whether each class fills one interval of x, as when rows were entered class by class."""
     ordered = y[y >= 0][np.argsort(x[y >= 0], kind="stable")]
     return 0 < int(np.count_nonzero(np.diff(ordered))) < len(np.unique(ordered))

@@ -19,25 +19,33 @@ from cvx2.tables.table import TEXT, Table, as_cells, listed, require_cells
 ABSENT = -1  # in place of a category's position: the cell has no value
 UNKNOWN = -2  # its value is none of the categories
 
-_NEARLY_ALL = 0.9  # of a new table's rows
-_LEAST_GAPS = 0.1  # any column may have this share of odd cells, so three odd rows prove nothing
+_NEARLY_ALL = 0.9  # a column is refused only if this fraction of a new table's rows do not fit
+# Any column may have this fraction of cells that do not fit, so three such rows alone prove
+# nothing.
+_LEAST_GAPS = 0.1
 _USUAL_MARKS = {",": ".", ";": ","}  # the decimal mark that goes with each separator
 
 
 class Column(NamedTuple):
-    """A quantity is one feature, which is `fill` if it is missing. A category is 0/1 features."""
+    """How one column of a table becomes features.
+
+    A quantity gives one feature, which is `fill` where the cell is missing. A categorical column
+    gives one 0/1 feature for each of its `categories`.
+    """
 
     name: str
-    mean: float = 0.0  # these two are for old files, whose numbers were scaled here
+    mean: float = 0.0  # `mean` and `unit` serve only old model files, which scaled numbers here
     unit: float = 1.0
     categories: list[str] | None = None
     fill: float = 0.0
-    keep: str | None = None  # what more sets two of its categories apart: see `cells.key`
+    keep: str | None = None  # which differences of spelling count: see `cells.key`
     kind: str = NUMBER  # with `symbol`, its `Notation`
     symbol: str = ""
-    style: str | None = None  # in which training read it: see `quantities.STYLES`
+    style: str | None = None  # the style that training read it in: see `quantities.STYLES`
     span: tuple[float, float] | None = None  # its training range, rounded outwards
-    gaps: float | None = None  # the share of training rows with no value. None if any share will do
+    # The fraction of training rows with no value, or None if a new table may have any number of
+    # gaps.
+    gaps: float | None = None
 
     @property
     def features(self) -> list[str]:
@@ -47,7 +55,7 @@ class Column(NamedTuple):
 
     @property
     def is_tick(self) -> bool:
-        """Whether it had one value and blanks, so that a blank is its second value."""
+        """Whether the column had one value and blanks, so that a blank is its second value."""
         return self.span is not None and self.gaps is None
 
     def codes(self, values: Array, missing: Sequence[str]) -> Array:
@@ -80,8 +88,8 @@ class Column(NamedTuple):
     def far(self, values: Array) -> Array:
         """The mask of the values that lie far outside the training range.
 
-        They are beyond it by more than its width, or are four times nearer to 0 than any of it,
-        as after a change of unit.
+        Such a value is beyond the range by more than its width, or is under a quarter of the
+        range's least magnitude, as it might be after a change of unit.
         """
         if self.span is None:
             return np.zeros(len(values), bool)
@@ -108,16 +116,16 @@ def rounded_outwards(low: float, high: float) -> tuple[float, float]:
 
 
 class Schema(NamedTuple):
-    """The way from a table to a feature matrix."""
+    """The description of how a table becomes a feature matrix."""
 
     columns: list[Column]
-    missing: list[str]  # the user's own words for no value
+    missing: list[str]  # the user's own markers of a missing value
     indices: Array | None = None  # for svmlight files: the indices that training saw
-    delimiter: str | None = None  # the training file's
+    delimiter: str | None = None  # the training file's separator
 
     @property
     def numeric(self) -> Array:
-        """For each feature, whether it is a number and no category."""
+        """For each feature, whether it is a number rather than a category's 0/1 indicator."""
         return np.array([c.categories is None for c in self.columns for _ in c.features], bool)
 
     def knows(self, title: str, cell: str) -> bool:
@@ -167,7 +175,11 @@ class Schema(NamedTuple):
         return set[str]().union(*(self._remembered(column, table) for column in numbers))
 
     def _remembered(self, column: Column, table: Table) -> set[str]:
-        """Training's style. Another separator brings its own mark, and the two must then agree."""
+        """The styles that training suggests for this column of a new table.
+
+        If the table has another separator than the training file, that separator's usual decimal
+        mark is included too. An ambiguous number is then refused unless the two marks agree.
+        """
         if column.style is None:
             return set()
         if table.delimiter != self.delimiter and table.delimiter in _USUAL_MARKS:
@@ -177,7 +189,10 @@ class Schema(NamedTuple):
     def features(
         self, table: Table, numbers: dict[int, Array], checked: Collection[int] = ()
     ) -> Array:
-        """The same, from the numbers of its quantities. The `checked` columns must fit."""
+        """Build a table's features, given the `numbers` already read from its quantities.
+
+        A column in `checked` is refused if it is unlike the training table's in nearly every row.
+        """
         shape = (len(table.row_numbers), len(self.numeric))
         require_cells(f"the features of {table.path}", shape[0] * shape[1])
         X = np.zeros(shape)
@@ -195,7 +210,8 @@ class Schema(NamedTuple):
             else:
                 codes = column.codes(numbers.get(j, table.columns[j]), self.missing)
                 X[codes >= 0, start + codes[codes >= 0]] = 1.0
-                if j in checked and j not in numbers:  # or else its number stands for a new value
+                # A column that is also used as a number may have new values.
+                if j in checked and j not in numbers:
                     _check_categories(table, j, column, codes)
             start += len(column.features)
         if filled:
@@ -237,7 +253,7 @@ def _require_some_values(table: Table, j: int, column: Column, odd: Array, fault
 
 
 def _nearly_all(odd: Array, usual_share: float) -> bool:
-    """Whether nearly all rows are odd, and too many of them for chance."""
+    """Whether nearly all rows are `odd`, and that is too many to be chance."""
     count = int(odd.sum())
     if count < _NEARLY_ALL * len(odd):
         return False

@@ -15,10 +15,11 @@ _COMMON = 3  # rows that a spelling needs before it can be told from another
 
 
 def values_of(cells: Array, keep: str | None, others: Callable[[], Array]) -> dict[str, list[str]]:
-    """Each value's name, and its spellings with the commonest first.
+    """Group a column's spellings into values, and list each value's commonest spelling first.
 
-    Spellings with one `key` are merged under it, unless they go with different rows of `others()`,
-    in which NaN is unknown. 1,000 is never merged with 1.
+    Spellings with the same `key` are merged under that key, unless their rows differ significantly
+    in some column of the matrix `others()`. NaN in that matrix is an unknown value. 1,000 is never
+    merged with 1.
     """
     groups: dict[str, Counter[str]] = {}
     raw: dict[str, list[str]] = {}
@@ -57,6 +58,7 @@ def _differ(A: Array, B: Array) -> bool:
         a = np.nansum(A, axis=0) / m
         b = np.nansum(B, axis=0) / n
         squares = np.nansum((A - a) ** 2, axis=0) + np.nansum((B - b) ** 2, axis=0)
-        # Half a row of the other kind keeps a few rows that agree from counting as certain.
+        # The term (a - b)^2 / 2 acts as half a row from the other group. Without it, a few rows
+        # that happen to agree would have no variance, and would count as certain.
         error = np.sqrt((squares + (a - b) ** 2 / 2) / (m + n - 2) * (1 / m + 1 / n))
         return bool((2 * stdtr(m + n - 2, -np.abs(a - b) / error) * A.shape[1] < CHANCE).any())

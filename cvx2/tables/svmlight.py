@@ -32,14 +32,17 @@ def _content(lines: list[str]) -> Iterator[tuple[int, str, str]]:
 
 
 def is_svmlight(lines: list[str]) -> bool:
-    """Whether most of the first lines that hold more than a label have that form."""
+    """Whether most of the first lines look like svmlight, not counting those with only a label."""
     head = [_SPECIAL.sub("", data).strip() for _, data, _ in islice(_content(lines), 20)]
     matches = [bool(_LINE.fullmatch(data)) for data in head if not re.fullmatch(r"[-+\d.]+", data)]
     return bool(matches) and matches[0] + sum(matches) > len(matches) / 2
 
 
 def read_svmlight(path: Path, lines: list[str]) -> Table:
-    """The columns label, features and, if any line has one, cost. A label may be left out."""
+    """Read a table with the columns label, features and, if any line has one, cost.
+
+    A line may have no label.
+    """
     from sklearn.datasets import load_svmlight_file  # slow to import, and seldom needed
 
     cells = []
@@ -75,7 +78,7 @@ def read_svmlight(path: Path, lines: list[str]) -> Table:
 
 
 def _faults(pairs: dict[int, str]) -> Iterator[str]:
-    """Where the rules are broken, which the library does not say."""
+    """Yield the places where the format is broken, which scikit-learn's error does not give."""
     for number, line in pairs.items():
         last = -1
         for word in line.split():

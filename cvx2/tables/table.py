@@ -23,7 +23,10 @@ Row: TypeAlias = tuple[int, list[str]]  # its number, as a spreadsheet shows it,
 
 @dataclass(eq=False)
 class Table:
-    """A column is text as it was written or, from a DataFrame, may be numbers."""
+    """The columns of a file or a DataFrame, and how they were read.
+
+    A column holds text as it was written. One from a DataFrame may hold numbers instead.
+    """
 
     path: Path | str
     header: list[str]  # as written
@@ -31,14 +34,15 @@ class Table:
     row_numbers: Array
     form: str = ""  # the format, for the report
     encoding: str | None = None
-    assumed: bool = False  # the encoding is only an assumption, so its letters may be others
-    delimiter: str | None = None  # None if the format has numbers of its own
+    # Whether the encoding was only assumed, so non-ASCII letters may be wrong.
+    assumed: bool = False
+    delimiter: str | None = None  # None unless the file is delimited text
     header_row: int | None = None
-    doubtful_header: bool = False  # it looks like the rows below it
+    doubtful_header: bool = False  # whether the header looks like a row of data
     index: frozenset[int] = frozenset()  # the columns that the source calls the rows' names
     typed: frozenset[int] = frozenset()  # the columns of text that the source stores as numbers
     nominal: frozenset[int] = frozenset()  # the columns that the source calls categories
-    absent: str | None = None  # the format's own word for no value
+    absent: str | None = None  # the format's own marker of a missing value, such as R's NA
     features: Sparse | None = None  # an svmlight file's matrix, with columns numbered as written
     arrow: Any = None  # a Parquet file's own table
     notes: list[str] = field(default_factory=list)  # what reading left out or filled in
@@ -79,7 +83,7 @@ class Table:
         return found[0] if found else None
 
     def column(self, name: str, purpose: str) -> int:
-        """`find`, for a column that has to be there."""
+        """Like `find`, but refuse a missing column. The message gives the column's `purpose`."""
         j = self.find(name)
         if j is None:
             has = listed(self.names)
@@ -92,7 +96,7 @@ class Table:
 
     @property
     def cells(self) -> Array:
-        """All of it as text, rows by columns."""
+        """The whole table as text, rows by columns."""
         return np.column_stack([*map(as_cells, self.columns)])
 
     def at(self, i: int, j: int) -> str:
@@ -115,12 +119,13 @@ def require_cells(path: Path | str, count: int) -> None:
 
 
 def cell_array(path: Path, rows: Iterator[Row], width: int) -> tuple[Array, Array]:
-    """The rows' numbers and cells. Few are held as Python strings at a time."""
+    """Collect the rows' numbers and cells in arrays, a block at a time to save memory."""
     numbers = list[int]()
     blocks = list[Array]()
     size = 0
     while block := list(islice(rows, 1 + (1 << 16) // width)):
-        # A workbook stores a repeated text once, so its own size is no limit on the table's.
+        # The characters are counted here because a workbook stores a repeated text only once, so a
+        # small file can hold a huge table.
         numbers += [number for number, _ in block]
         size += sum(sum(map(len, row)) for _, row in block)
         require_cells(path, len(numbers) * width)

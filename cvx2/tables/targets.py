@@ -21,7 +21,7 @@ class Targets(NamedTuple):
 
 
 def possible_marker(labels: Collection[str], blanks: bool) -> str | None:
-    """A label that could as well mark an unlabelled row.
+    """Find a label, such as "?", that might mark unlabelled rows rather than be a class.
 
     "-" is a class beside "+", and so is a plain "none" where blanks mark the unlabelled rows.
     """
@@ -37,7 +37,7 @@ def possible_marker(labels: Collection[str], blanks: bool) -> str | None:
 def read_targets(
     table: Table, j: int, marker: str | None, keep: str | None, features: Callable[[], Array]
 ) -> Targets:
-    """Blank cells are unlabelled, and so are those that equal `marker`."""
+    """Read column j as classes. Blank cells are unlabelled, and so are those equal to `marker`."""
     cells = table.text(j)
     values = values_of(cells, keep, features)
     require_title(table, j, key(table.header[j], keep) in values)
@@ -99,7 +99,10 @@ def _require_classes(table: Table, j: int, codes: Array) -> None:
 
 
 def rough_classes(y: Array) -> Array:
-    """Class numbers for any kind of target, or for the first of several, to judge columns by."""
+    """Turn any kind of target into class numbers, against which columns can be tested.
+
+    If there are several targets, the first is used.
+    """
     first = y.reshape(len(y), -1)[:, 0]
     numbers: dict[object, int] = {}
     codes = np.array([numbers.setdefault(value, len(numbers)) for value in first.tolist()])
@@ -109,9 +112,13 @@ def rough_classes(y: Array) -> Array:
 
 
 def quartiles(y: Array) -> Array:
-    """Real targets as up to four classes, by which a table's columns are judged. NaN is -1."""
+    """Bin real targets into up to four classes, against which columns can be tested.
+
+    A NaN gets the class -1.
+    """
     known = ~np.isnan(y)
     cuts = np.quantile(y[known], [0.25, 0.5, 0.75])
-    # If most targets equal the largest, then so does every cut, and they must lie above it.
+    # If most targets equal the largest, then so does every cut. Those targets must then go above
+    # the cuts, or there would be only one class.
     places = np.searchsorted(cuts, y, "right" if cuts[0] == y[known].max() else "left")
     return np.where(known, places, -1)

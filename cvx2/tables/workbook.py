@@ -77,7 +77,10 @@ def read_workbook(
 def _unsaved_formulas(
     path: Path, archive: zipfile.ZipFile
 ) -> dict[str, list[re.Match[bytes] | None]]:
-    """Their places, where the XML gives one, by sheet. A sheet that is too large is refused."""
+    """Find each sheet's formulas that have no saved result, and refuse a sheet that is too large.
+
+    Each formula is given by its cell reference, or by None if the XML has none.
+    """
     size = sum(member.file_size for member in archive.infolist())
     limits.require(size, f"bytes that {path} unpacks to", limits.FILE_BYTES, "save it as CSV")
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -99,12 +102,15 @@ def _unsaved_formulas(
 
 
 def _cells(path: Path, book: CalamineWorkbook, title: str) -> list[list[Any]]:
-    """Each merged cell has its range's value, unless that is a title or a note alone in its row."""
+    """Read a sheet's cells, and copy each merged range's value into all of its cells.
+
+    A value that is alone in its row is not copied, since it is a title or a note.
+    """
     sheet = book.get_sheet_by_name(title, load_merged_cells=True)
     try:
         rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except BaseException as error:
-        # A panic of calamine's is no Exception, and its class cannot be imported.
+        # A panic in calamine is not an Exception, and its class cannot be imported.
         if not isinstance(error, OverflowError) and type(error).__name__ != "PanicException":
             raise
         raise InputError(

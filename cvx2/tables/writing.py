@@ -34,10 +34,11 @@ def require_format(path: Path) -> None:
 
 
 def output_encoding(path: Path, table: Table, labels: Sequence[str], assumed: bool) -> str:
-    """The encoding in which both the table's text and these labels come out as they went in.
+    """Choose an encoding that preserves both the table's text and these labels.
 
-    Text whose encoding was only assumed, as that of the labels is if `assumed`, is right only as
-    the bytes that it was. So it is written in that encoding again, or else refused.
+    `assumed` says that the labels' encoding was only assumed. Text that was read in an assumed
+    encoding is sure to be right only as its original bytes. So it is written in that same encoding,
+    or else refused.
     """
     foreign = [label for label in labels if not label.isascii()]
     if table.assumed:
@@ -66,7 +67,7 @@ def output_encoding(path: Path, table: Table, labels: Sequence[str], assumed: bo
 
 
 def write_predictions(path: Path, table: Table, added: dict[str, Array], encoding: str) -> None:
-    """Every row, and then the `added` columns. Earlier columns of those names get a suffix."""
+    """Write every row with the `added` columns. An existing column of such a name gets a suffix."""
     header = list(table.names if _is_parquet(path) else table.header)
     for j, name in enumerate(header):
         if key(name) in added:
@@ -123,7 +124,7 @@ def _write_parquet(
 
 
 def _typed(cells: Array, points: bool) -> Any:
-    """Numbers if they can be written back as the same cells, and otherwise the text.
+    """Make an Arrow column of numbers if no cell would lose anything, and otherwise one of text.
 
     `points` says that 4.250 is a decimal in this file, and cannot be 4250.
     """
@@ -142,7 +143,7 @@ def _typed(cells: Array, points: bool) -> Any:
 
 
 def _is_same_number(word: str, number: float) -> bool:
-    """Whether no digit, leading zero or plus sign is lost."""
+    """Whether storing `word` as `number` loses no digit, leading zero or plus sign."""
     if not _PLAIN_NUMBER.fullmatch(word):
         return False
     in_full = (f"{number:.17g}", f"{number:.18e}")  # as C and NumPy print a double

@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# The names of __init__.pyi load on first use, so an instance's name costs no import of Hypothesis.
+# The names in __init__.pyi load on first use, so loading an instance does not import Hypothesis.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,7 @@
-"""`cvx2 bench`: each solver on each problem, judged by the certificate.
+"""The runs of `cvx2 bench`: each solver on each problem, judged by the certificate.
 
-Each runs as a program, so that any can be stopped. A finished run is saved, and is not made again.
+Each solver runs as a separate program, so that it can be stopped at the time limit. A finished run
+is saved, and is not repeated.
 """
 
 import hashlib
@@ -31,30 +32,34 @@ from cvx2.two_layer.sdp import FORMS
 
 OURS = {"cvx2": "auto", "cvx2-admm": "admm"}
 BUILT_IN = (*OURS, "clarabel", "scs", "qics", *ADAPTERS)
-_START_UP = 30.0  # seconds for Python, and for CVXPY or Numba to compile, which are not counted
+# Extra seconds, which are not counted, for Python to start and for CVXPY or Numba to compile.
+_START_UP = 30.0
 
 VERSION = 1
 _TOLERANCES = Tolerances.of(min(TIERS), "tier")
 
 
 class Peer(NamedTuple):
+    """One of the solvers that are compared."""
+
     name: str
-    programs: dict[str | None, Program]  # for each form of the SDP, or None if it takes the data
+    # One for each form of the SDP, or one under None if the solver reads the problem's data.
+    programs: dict[str | None, Program]
     limit: float
-    identity: str  # a saved run with another is made again
+    identity: str  # its version or contents. A saved run is repeated if this has changed
 
 
 def named_peer(
     words: str, limit: float, takes: str, gives: str | None, forms: Sequence[str] = FORMS
 ) -> Peer:
-    """From a built-in name, one of CVXPY's, a command, or NAME=COMMAND."""
+    """Make a solver from a built-in name, a CVXPY solver's name, a command, or NAME=COMMAND."""
     if "{" in words or words.lower() in ADAPTERS:
         named = re.fullmatch(r"([\w.+-]+)=(.*)", words, re.DOTALL)
         program = Program.of(named[2] if named else words, takes, gives, limit)
         name = named[1] if named else re.split(r"[/\\]", program.words[0])[-1].lower()
         name = words.lower() if words.lower() in ADAPTERS else name
-        contents = " ".join(map(_digest, program.files))  # a program has no other version
-        # A program that takes N out of its own answer knows where N is in one form only.
+        contents = " ".join(map(_digest, program.files))  # the files' hashes serve as its version
+        # A program that extracts N from the SDP's solution itself can do so for one form only.
         either = program.gives in SDP_ANSWERS or len(forms) == 1
         tried = [None] if program.takes != "dat-s" else forms if either else forms[:1]
         programs = {form: replace(program, form=form or FORMS[0]) for form in tried}
@@ -99,8 +104,9 @@ class Result:
     problem: str
     t: int
     seconds: float
-    error: float | None  # the larger of N's proved gap and its violation; None with no N in time
-    mishap: str | None = None
+    # The larger of N's proved gap and its violation, or None if no N came in time.
+    error: float | None
+    mishap: str | None = None  # why there is no N
     form: str | None = None  # of the SDP
     cpu_seconds: float | None = None
 
@@ -109,13 +115,20 @@ class Result:
 
     @property
     def rank(self) -> tuple[int, float]:
-        """Less is better: more tiers first, and then less time, or less error if it has none."""
+        """A sort key that puts the best run first.
+
+        The run that reaches more accuracy tiers is better. Ties go to the faster run or, if neither
+        reaches any tier, to the one with the smaller error.
+        """
         tiers = sum(map(self.passes, TIERS))
         return -tiers, self.seconds if tiers else self.error or math.inf
 
 
 def results(peers: Sequence[Peer], names: Sequence[str], folder: Path) -> Iterator[Result]:
-    """Problem by problem, each solver on its better form. Every file is read first."""
+    """Yield each solver's result on each problem in turn, for its better form of the SDP.
+
+    Every problem is read first, so that a bad file is refused before any solver runs.
+    """
     problems = {name: instances.open_problem(name) for name in names}
     for problem in problems.values():
         require_checkable(problem)

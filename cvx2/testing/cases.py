@@ -1,4 +1,4 @@
-"""The cases of the conformance suite: problems whose optimum is known by four different routes."""
+"""The conformance suite's cases: closed forms, stored instances, invariances, random problems."""
 
 import math
 import os
@@ -23,23 +23,24 @@ from cvx2.testing.sampling import MODELS, seeded_problems
 from cvx2.two_layer.losses import SOFTMAX, SQUARED
 from cvx2.two_layer.problem import Problem
 
-DISGUISED = "three-classes-k2-12"  # the instance of which the invariances are forms
+DISGUISED = "three-classes-k2-12"  # the instance that the invariance cases transform
 OPTIONS = (SOFTMAX, "weights", "prior", SQUARED, "units")
 _WITH_OPTIONS = ("alpha-low-6", "gamma-high-6", "unlabelled-first-8", DISGUISED)
 _RANDOM_POINTS = 10
-_ROUNDING = 1e-12  # of a closed form, or of the optimum when X is rotated
+# The relative rounding error of a closed form, or of the optimum when X is rotated.
+_ROUNDING = 1e-12
 
 
 class Case(NamedTuple):
     name: str  # group/case
     problem: Any
     optimum: Bracket | None = None  # None if it has to be solved for
-    point: Any = None  # an optimal one, if it is stored
+    point: Any = None  # an optimal point, if one is stored
     known: bool = False  # whether it is expected to fail
 
 
 class LeftOut(NamedTuple):
-    """Cases that a run does not have, and what would add them."""
+    """A group of cases that a run leaves out, and the option that would add them."""
 
     what: str
     argument: str  # of `check_solver`
@@ -93,7 +94,7 @@ class Suite:
         return [c._replace(known=_matches(c, expected)) for c in chosen if _matches(c, wanted)]
 
     def left_out(self) -> list[LeftOut]:
-        """The groups of cases that these options leave out. Whoever names cases knows the rest."""
+        """The groups of cases that these options leave out, unless the user named the cases."""
         if _several(self.replay) or _several(self.cases):
             return []
         groups = []
@@ -131,7 +132,7 @@ def _several(given: Any) -> list[Any]:
 
 
 def _matches(case: Case, patterns: list[str]) -> bool:
-    """By its whole name, its group, or its name within the group."""
+    """Whether a pattern matches the case's whole name, its group, or its name within the group."""
     names = case.name, *case.name.split("/", 1)
     return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
@@ -181,7 +182,7 @@ def invariances() -> Iterator[Case]:
 
 
 def extreme_units() -> Iterator[Case]:
-    """One instance in units that show any absolute threshold on X, K or alpha.
+    """One instance, rescaled so as to expose any absolute threshold on X, K or alpha.
 
     A general solver fails these unless it is given rescaled data, so they are not run by default.
     """
@@ -193,7 +194,7 @@ def extreme_units() -> Iterator[Case]:
 
 
 def with_option(option: str) -> Iterator[Case]:
-    """Library problems with that option set so strongly that it moves N."""
+    """Library problems with that option set strongly enough to change the optimal N."""
     rng = np.random.default_rng(0)
     for name in _WITH_OPTIONS:
         problem = instances.load(name).problem

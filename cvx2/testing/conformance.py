@@ -256,7 +256,7 @@ def _not_run(left_out: Sequence[LeftOut]) -> list[str]:
 
 
 def _listed(trials: list[Trial]) -> str:
-    """The worst few, among them one of each kind."""
+    """List the worst few failures, including one of each kind of fault."""
     trials = sorted(trials, key=lambda trial: -round(trial.severity, 3))
     kinds = {trial.fault: trial.name for trial in reversed(trials)}
     first = sorted(trials, key=lambda trial: trial.name not in kinds.values())[:_LISTED]

@@ -25,18 +25,18 @@ from cvx2.testing.traits import shared_traits
 from cvx2.two_layer.problem import Problem
 
 _EXPLAINED = 3  # explanations that are printed
-_IN_TIME = 0.9  # of the diagnosis's seconds, after which no solve starts
-_LAST_LINES = 5  # of a program's output
+_IN_TIME = 0.9  # no solve starts after this fraction of the time allowed for the diagnosis
+_LAST_LINES = 5  # the number of lines of a program's output that are shown
 
 MAX_RUNS = 150
-_KEPT = 0.1  # share of the first error that a simpler problem must still show
-_TIMEOUTS = 3  # each costs the whole time-out
+_KEPT = 0.1  # a simpler problem must still show this fraction of the original error
+_TIMEOUTS = 3  # shrinking stops after this many time-outs, since each takes the whole time limit
 
 
 class Investigation(NamedTuple):
     failures: list[Trial]
     trial: Trial  # the worst failure, shrunk
-    path: Path | None  # of its problem
+    path: Path | None  # the file that holds that trial's problem
     shared: list[str]  # what the failing cases have and the passing ones mostly lack
     explanations: tuple[Explanation, ...]
     text: str
@@ -45,9 +45,10 @@ class Investigation(NamedTuple):
 def investigate(
     runner: Runner, trials: Sequence[Trial], suite: Suite, seconds: float, suffix: str = "npz"
 ) -> Investigation | None:
-    """None if no case failed that should pass. `seconds` is how long the trials took.
+    """Diagnose, shrink and save the failures. Return None if no case failed unexpectedly.
 
-    The worst failure's problem is saved as .npz, and as `suffix`.
+    `seconds` is how long the trials took. The worst failure's problem is saved as .npz, and also in
+    the format `suffix`.
     """
     failures = [t for t in trials if t.fault and not t.known]
     folder = Path(suite.save_to)
@@ -114,7 +115,10 @@ def _diagnosis(
 
 
 def _exhibit(runner: Runner, trial: Trial) -> Exhibit | None:
-    """Any answer is evidence, right or wrong, even an N of the wrong order."""
+    """Turn a trial's answer into evidence for the diagnosis, if it gave one.
+
+    Any answer counts, right or wrong, even an N of the wrong size.
+    """
     problem = trial.problem.relaxation() if runner.relaxed else trial.problem
     disguised = (
         trial.name.startswith(("invariance/", "units/")) or trial.name == f"library/{DISGUISED}"
@@ -137,9 +141,10 @@ def _logs(failures: list[Trial], folder: Path) -> list[str]:
 
 
 def shrunk(runner: Runner, failure: Trial) -> Trial:
-    """Take any simplification that keeps the fault, until none does or the runs are spent.
+    """Simplify the failing problem for as long as it keeps its fault, within a budget of runs.
 
-    Hypothesis shrinks only what it drew itself, and most failures come from fixed cases.
+    Hypothesis cannot do this, since it shrinks only what it drew itself, and most failures come
+    from fixed cases.
     """
     seen = {as_code(failure.problem)}
     least = _KEPT * failure.severity
@@ -163,7 +168,7 @@ def shrunk(runner: Runner, failure: Trial) -> Trial:
 
 
 def _kind(trial: Trial) -> str | None:
-    """Its fault, unless that is a violation which is small beside the error of its objective."""
+    """The trial's fault, but "not optimal" if its objective's error outweighs its violation."""
     verdict = trial.verdict
     if verdict is not None and verdict.excess > max(verdict.tol, verdict.violation):
         return "not optimal"
@@ -187,7 +192,7 @@ def as_code(problem: BaseProblem[Any, Any]) -> str:
 
 
 def _simpler(problem: Any) -> Iterator[Any]:
-    """Neighbours that are simpler in one respect, the boldest first."""
+    """Yield problems that are simpler in one respect, with the largest simplifications first."""
     makers = [partial(problem.subset, kept) for kept in _subsets(problem.t)]
     for make in makers + [partial(problem.replace, **change) for change in _changes(problem)]:
         with suppress(InputError):  # such as a subset with no labelled point
@@ -218,13 +223,14 @@ def _changes(problem: Any) -> Iterator[dict[str, Any]]:
         if np.array_equal(plainer, X):
             break
         yield {"X": plainer + 0.0}  # adding 0 clears negative zeros
-    # Last, a point goes to the origin. That can break a symmetry which hides the fault without it.
+    # Last, move one point to the origin. That can break a symmetry which would hide the fault if
+    # the point were removed.
     for row in np.flatnonzero(X.any(axis=1)):
         yield {"X": np.where(np.arange(len(X))[:, None] == row, 0.0, X)}
 
 
 def _subsets(size: int) -> Iterator[Any]:
-    """Indices with a run left out: halves, then quarters, down to single ones."""
+    """Yield index sets that each leave out one block: halves, then quarters, down to one index."""
     run = size // 2
     while run:
         for start in range(0, size, run):

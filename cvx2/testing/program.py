@@ -21,11 +21,13 @@ from cvx2.core.problem import BaseProblem
 from cvx2.exchange import read_answer, write_problem
 from cvx2.testing.running import BAD_ANSWER, CRASHED, NO_ANSWER, TIMED_OUT, SolverError, printable
 
-ANSWER_FORMATS = {"npz": "npy", "mat": "mat", "json": "json", "dat-s": "sol"}  # by default
+# The default format of the answer, for each format of the problem.
+ANSWER_FORMATS = {"npz": "npy", "mat": "mat", "json": "json", "dat-s": "sol"}
 _HAS_PROCESS_GROUPS = os.name == "posix"
-_LOG_BYTES = 1_000_000  # the end of a program's output that is kept
-# SDPA 7's default parameters, in its order. But it prints every digit and not four, and starts ten
-# times further inside, with no limit on the objective. Otherwise large weights stop it at once.
+_LOG_BYTES = 1_000_000  # only this much of the end of a program's output is kept
+# SDPA 7's default parameters, in its order, with three changes. It prints every digit instead of
+# four. It starts ten times further inside the cone, and has no limit on the objective, since large
+# weights would otherwise stop it at once.
 _SDPA = "100 1e-7 1e3 2 -1e30 1e30 0.1 0.2 0.9 1e-7 %+.16e %+.16e %+.16e %+.16e"
 ADAPTERS: dict[str, tuple[str, dict[str, str]]] = {
     "csdp": ("csdp {problem} {out}", {}),
@@ -36,7 +38,8 @@ ADAPTERS: dict[str, tuple[str, dict[str, str]]] = {
     ),
 }
 _PLACES = re.compile(r"\{(problem|out)\}")
-# Before a letter, an escape would do nothing. On Windows, a backslash never escapes.
+# Matches the backslashes that separate the parts of a path. On Windows that is all of them.
+# Elsewhere it includes one before a letter, where an escape would do nothing.
 _SEPARATOR = re.compile(r"\\+" if os.name == "nt" else r"(?<!\\)\\(?=[\w.])|(?<!\S)\\\\(?=\w)")
 _SHELL_WORDS = {"|", "||", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
 
@@ -47,16 +50,17 @@ class Program:
 
     words: Sequence[str]
     takes: str  # the format of {problem}
-    gives: str  # and of {out}
+    gives: str  # the format of {out}
     timeout: float
-    # An adapter runs in the temporary folder, beside these files. Its exit status, which an SDP
-    # solver uses to grade its own answer, counts only if there is no answer.
+    # For one of ADAPTERS, the names and contents of the extra files that it needs. It runs beside
+    # them in the temporary folder. Its exit status, which an SDP solver uses to grade its own
+    # answer, counts only if there is no answer.
     adapter: Mapping[str, str] | None = None
     form: str = "standard"  # of the SDP, if it takes dat-s
 
     @classmethod
     def of(cls, command: str, takes: str, gives: str | None, timeout: float) -> Self:
-        """From a user's command, or the name of one of ADAPTERS."""
+        """Make a program from a user's command, or from the name of one of ADAPTERS."""
         adapter = None
         if command.lower() in ADAPTERS:
             command, adapter = ADAPTERS[command.lower()]
@@ -129,7 +133,10 @@ class Program:
         )
 
     def _run(self, words: list[str], folder: str | None, log: IO[bytes]) -> tuple[int, float]:
-        """Output goes to a file: a pipe would stay open as long as any grandchild lived."""
+        """Run the command, and return its exit status and its seconds.
+
+        Its output goes to a file, because a pipe would stay open as long as any grandchild lived.
+        """
         with _process_group() as group:
             start = time.perf_counter()
             empty = subprocess.DEVNULL
@@ -164,7 +171,7 @@ class Program:
 
 
 def _stop(child: subprocess.Popen[bytes]) -> None:
-    """Kill it. Windows has no process group to take its children too, so they are named there."""
+    """Kill the child. Windows has no process groups, so there `taskkill` also ends its children."""
     if not _HAS_PROCESS_GROUPS and child.poll() is None:
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
     child.kill()
@@ -194,7 +201,7 @@ def _children_seconds() -> float:
 
 
 def _words(command: str) -> list[str]:
-    """As a shell would split it, but a backslash that separates the parts of a path stays."""
+    """Split a command as a shell would, but keep backslashes that separate the parts of a path."""
     shielded = _SEPARATOR.sub(lambda run: "\0" * len(run[0]), command)
     return [word.replace("\0", "\\") for word in shlex.split(shielded)]
 

@@ -15,7 +15,7 @@ VERSION = 1
 
 
 def verdict_fields(verdict: Verdict) -> dict[str, Any]:
-    """Its fields and what follows from them. JSON has no infinity, so that becomes null."""
+    """A verdict's fields and properties, for JSON. An infinite value becomes null."""
     names = ("outcome", "reason", "optimal", "feasible", "gap", "excess")
     fields = {name: getattr(verdict, name) for name in names} | asdict(verdict)
     return {
@@ -51,7 +51,11 @@ def as_json(
 
 
 def as_junit(trials: Sequence[Trial], found: Investigation | None) -> bytes:
-    """A wrong answer is a failure, and none an error. A known or undecided case is skipped."""
+    """Format the trials as JUnit XML.
+
+    A wrong answer is a failure, and a missing answer is an error. An undecided case or a known
+    failure is skipped.
+    """
     suite = ElementTree.Element("testsuite", name="cvx2 verify", tests=str(len(trials)))
     counts = {"failure": 0, "error": 0, "skipped": 0}
     for trial in trials:

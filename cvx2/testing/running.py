@@ -1,4 +1,4 @@
-"""One run of someone's solver on one case, whatever it does."""
+"""Running someone's solver on one case, even if it crashes, hangs or returns nonsense."""
 
 import signal
 import threading
@@ -27,7 +27,10 @@ Solver: TypeAlias = Callable[[Any], Any]
 
 
 class SolverError(BaseException):
-    """The solver gave no N. Not an Exception, so that a solver's own handlers let it through."""
+    """The solver gave no N.
+
+    This is not an Exception, so that the solver's own `except Exception` cannot catch it.
+    """
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(f"{kind}: {message}")
@@ -37,7 +40,7 @@ class SolverError(BaseException):
 
 @contextmanager
 def alarm(seconds: float | None) -> Iterator[None]:
-    """Break into the block once its time is up. Only a Unix main thread can be broken into."""
+    """Interrupt the block once its time is up. This works only on the main thread under Unix."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     if seconds is None or not on_main_thread or not hasattr(signal, "setitimer"):
         yield
@@ -60,7 +63,7 @@ def alarm(seconds: float | None) -> Iterator[None]:
 
 
 def printable(text: str) -> str:
-    """Without the control characters that XML forbids and that terminals obey."""
+    """Remove the control characters, which XML forbids and terminals would act on."""
     return "".join(c for c in text if c.isprintable() or c in "\n\t")
 
 
@@ -70,12 +73,12 @@ class Trial:
 
     name: str
     problem: Any
-    seconds: float  # the solver's own
+    seconds: float  # the time that the solver took, without the time to judge it
     verdict: Verdict | None = None
     error: SolverError | None = None
     point: Any = None  # N or a primal, or whatever was given in its place
     known: bool = False  # whether the case is listed as a known failure
-    cpu_seconds: float | None = None  # of a program
+    cpu_seconds: float | None = None  # known only if the solver is a program, or reports it
 
     def at(self, tol: float) -> "Trial":
         """The same evidence, judged at another tolerance."""
@@ -92,7 +95,10 @@ class Trial:
 
     @property
     def severity(self) -> float:
-        """The largest relative error, up to 1. A time-out counts least: it is slow to repeat."""
+        """The largest relative error, up to 1.
+
+        A missing answer counts as 1. A time-out counts as 0, because it is slow to reproduce.
+        """
         verdict = self.verdict
         if verdict is None:
             return float(self.fault != TIMED_OUT)

@@ -29,7 +29,8 @@ Option = TypeVar("Option")
 
 MODELS = tuple(models.BUILT_IN)  # the first is problem (20)
 
-# Repeats set the odds. A guess solves most problems with a flaw that is listed only once.
+# A flaw that is repeated here is drawn more often. Those that are listed only once are kept rare,
+# because a guess solves most problems that have them.
 _FLAWS_OF_ANY_MODEL = (
     *["repeated points", "collinear points", "a point at the origin"] * 3,
     "X = 0",
@@ -39,8 +40,9 @@ _FLAWS_OF_ANY_MODEL = (
 _FLAWS_OF_20 = (*["mixed units", "an absent class"] * 3, "one class", "one label")
 _INPUTS = ("features", "features", "features", "linear kernel", "rbf kernel")
 _UNITS = (1.0, 1.0, 1.0, 10.0, 0.1, 100.0, 0.01)
-_BETAS = (0.5, 1.0, 2.0, 0.3, 3.0, 0.2, 5.0, 0.1)  # over k. From about 2, margins go unmet.
-_FEWEST_INFORMATIVE = 4  # points. With fewer, blocks by label are often optimal.
+# Values of beta/k. From about 2 upwards, the optimum leaves some margins unmet.
+_BETAS = (0.5, 1.0, 2.0, 0.3, 3.0, 0.2, 5.0, 0.1)
+_FEWEST_INFORMATIVE = 4  # with fewer points, an N with one block for each label is often optimal
 _LARGEST_SEED = 2**32 - 1
 
 
@@ -86,7 +88,7 @@ class Sampler:
         return self.options or ()
 
     def flaws(self, pick: Pick) -> list[str]:
-        """What makes the next problem degenerate. An informative one has no flaw."""
+        """Draw the flaws of the next problem. An informative problem has none."""
         degenerate = self.degenerate
         if degenerate is None:
             degenerate = pick(0, 4) == 3  # not 4, since Hypothesis favours the ends of a range
@@ -163,7 +165,7 @@ class Sampler:
 
 
 def seeded_problems(seed: int, **limits: Any) -> Iterator[Any]:
-    """An endless stream of problems, the same for the same seed. `limits` are a `Sampler`'s."""
+    """Yield problems without end, the same for the same seed. `limits` go to `Sampler`."""
     sampler = Sampler(**limits)
     pick = picker(np.random.default_rng(seed))
     while True:
@@ -176,10 +178,10 @@ def picker(rng: np.random.Generator) -> Pick:
 
 
 def informative_weights(pick: Pick, size: float, k: int) -> dict[str, float]:
-    """alpha, beta and gamma for points whose mean squared length is `size`.
+    """Draw alpha, beta and gamma for points whose mean squared length is `size`.
 
-    N = k 11' is optimal if alpha is large beside that size, or gamma beta is small. Blocks by
-    label are optimal if gamma beta is large. These ranges lie between the two.
+    N = k 11' is optimal if alpha is large beside that size, or if gamma beta is small. An N with
+    one block for each label is optimal if gamma beta is large. These ranges lie between the two.
     """
     return {
         "alpha": _one_digit(k * size * 10.0 ** (-pick(1, 6) / 4)),
@@ -193,7 +195,7 @@ def with_real_targets(pick: Pick, problem: Problem, flaws: Flaws = ()) -> Proble
     Y = _points(pick, problem.t, pick(1, problem.n_classes))
     if flaws:
         Y = _flawed(pick, Y, set(flaws) - {"mixed units"}) * 10 ** (pick(-2, 2) / 2)
-    else:  # targets that differ by about as much as two classes' do
+    else:  # targets about as far apart as those of two classes
         Y = Y / 2
         Y[:, 0] = np.where(problem.y % 2, 1, -1) * (0.5 + np.abs(Y[:, 0]) / 2)
     Y[problem.y < 0] = np.nan
@@ -203,9 +205,10 @@ def with_real_targets(pick: Pick, problem: Problem, flaws: Flaws = ()) -> Proble
 def with_options(
     pick: Pick, problem: Problem, options: Collection[str], *, extreme: bool = False
 ) -> Problem:
-    """The problem with each of these options set, or now and then left alone.
+    """Set each of these options on the problem, about three times in four.
 
-    With `extreme`, weights span four orders or are 0, and the prior can outweigh the data.
+    With `extreme`, weights span four orders of magnitude or are 0, and the prior can outweigh the
+    data.
     """
     wanted = [name for name in Problem.OPTIONS if name in options and pick(0, 3)]
     if not problem.second_loss.takes_classes:
@@ -269,9 +272,10 @@ def _rbf(X: Array) -> Array:
 
 
 def _points(pick: Pick, t: int, n: int) -> Array:
-    """Standard normal entries, or those rounded away from 0 to halves.
+    """Draw a t x n matrix of standard normal entries, sometimes rounded away from 0 to halves.
 
-    Each column has a stream of its own, so that fewer rows or columns leave the rest as they were.
+    Each column has its own random stream, so that shrinking t or n leaves the other entries as they
+    were.
     """
     is_round = pick(0, 2) == 0
     seed = pick(0, _LARGEST_SEED)
@@ -297,9 +301,10 @@ def _flawed(pick: Pick, X: Array, flaws: Flaws) -> Array:
 
 
 def _labels(pick: Pick, t: int, m: int, flaws: Flaws) -> Array:
-    """Two classes surely have a label, and about 30% of the rows have none.
+    """Draw labels, leaving about 30% of the rows unlabelled.
 
-    The third row mostly has none: blocks by label often solve a small problem with every label.
+    At least two classes occur, unless a flaw says otherwise. The third row is usually unlabelled,
+    because a small problem with every label is often solved by an N with one block for each label.
     """
     present = max(2, m - 1) if "an absent class" in flaws else m
     y = np.arange(t) % present
@@ -315,7 +320,10 @@ def _labels(pick: Pick, t: int, m: int, flaws: Flaws) -> Array:
 
 
 def _row_weights(pick: Pick, count: int, kept: int, extreme: bool) -> Array:
-    """Whole numbers or not. The one at `kept` is never 0, so that some label counts."""
+    """Draw `count` weights, which are whole numbers half of the time.
+
+    The weight at `kept` is never 0, so that some label counts.
+    """
     whole = pick(0, 1) == 0
     if whole:
         weights = np.array([pick(0 if extreme else 1, 3) for _ in range(count)])

@@ -105,7 +105,10 @@ def _cell(run: Result) -> str:
 
 
 def _profiles(ax: Axes, solvers: dict[str, list[Result]], tier: float) -> None:
-    """Dolan and More's: the share of problems solved within a factor of the quickest solver."""
+    """Draw Dolan and More's performance profiles.
+
+    Each shows the fraction of problems solved within a given factor of the quickest solver's time.
+    """
     seconds = np.array([times(runs, tier, np.inf) for runs in solvers.values()]).clip(1e-4)
     ratios = seconds / seconds.min(axis=0).clip(max=1e9)
     end = 2 * ratios.max(where=np.isfinite(ratios), initial=1.0)
@@ -119,7 +122,7 @@ def _profiles(ax: Axes, solvers: dict[str, list[Result]], tier: float) -> None:
 
 
 def _ladder(ax: Axes, solvers: dict[str, list[Result]], tier: float) -> None:
-    """The median time at each size. A line has no point where half of the runs miss."""
+    """Plot the median time at each size, except where half of a solver's runs miss the tier."""
     for name, runs in solvers.items():
         sizes = sorted({run.t for run in runs})
         seconds = [np.median(times([r for r in runs if r.t == t], tier, np.inf)) for t in sizes]

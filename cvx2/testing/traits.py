@@ -1,4 +1,4 @@
-"""What the failing cases share and the passing ones lack. It takes no solve to find."""
+"""Finding the traits that the failing cases share and the passing ones lack, without any solve."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,12 +9,14 @@ from scipy.spatial.distance import pdist
 from cvx2.numerics.arrays import Array, dense
 from cvx2.two_layer.problem import Problem
 
-_MOST_FAILURES = 0.9  # must have a trait; a second bug may account for the others
-_FEW_PASSES = 1 / 3  # may have it: a case can have the trait, and an optimum that ignores it
-_LEAST_PASSES = 3  # to compare with
+# This fraction of the failures must have a trait. A second bug may account for the others.
+_MOST_FAILURES = 0.9
+# This fraction of the passes may have it too, since a trait does not always affect the optimum.
+_FEW_PASSES = 1 / 3
+_LEAST_PASSES = 3  # with fewer passes than this, there is too little to compare with
 _REPORTED = 3
-_CLOSE = 1e-2  # of the largest distance between rows
-_RANK_CUT = 1e-12  # of the largest singular value: less is rounding
+_CLOSE = 1e-2  # rows are close if their distance is under this fraction of the largest
+_RANK_CUT = 1e-12  # a singular value below this fraction of the largest is rounding error
 
 
 def shared_traits(failures: Sequence[Any], passes: Sequence[Any]) -> list[str]:
@@ -51,7 +53,7 @@ def _traits(problems: Sequence[Any], failed: int) -> Iterator[tuple[str, Array]]
 
 
 def _features(problem: Any) -> set[str]:
-    """The traits that a problem has or lacks."""
+    """The names of the yes-or-no traits that the problem has."""
     has = {f"{name} set": True for name in problem.options}
     has["a kernel and no X"] = getattr(problem, "K", None) is not None
     X = dense(getattr(problem, "X", None))
@@ -78,7 +80,7 @@ def _features(problem: Any) -> set[str]:
 
 
 def _measures(problem: Any) -> dict[str, float]:
-    """The traits that have a size."""
+    """The problem's numerical traits, by name."""
     given = problem.arguments()
     measures = {"a number of points": problem.t}
     measures |= {name: given[name] for name in ("k", "alpha", "beta", "gamma") if name in given}

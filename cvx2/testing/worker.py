@@ -16,9 +16,12 @@ from cvx2.testing.benchmark import OURS
 from cvx2.two_layer.problem import Problem
 
 TOL = 1e-7  # a tenth of the tightest tier
-_SHARE = 0.9  # of the limit is given to a solver that can then hand back its last iterate
+# The solver is given this fraction of the time limit, which leaves it time to return its last
+# iterate.
+_SHARE = 0.9
 
-Run = Callable[[], Array]  # gives G, or at least its leading part. Only this is timed.
+# Returns the SDP's matrix, or at least its leading block N/k. Only this call is timed.
+Run = Callable[[], Array]
 
 
 def _by_qics(problem: Problem, form: str, limit: float, folder: Path) -> Run:
@@ -36,7 +39,10 @@ def _by_qics(problem: Problem, form: str, limit: float, folder: Path) -> Run:
 
 
 def _by_cvxpy(problem: Problem, form: str, limit: float, solver: str) -> Run:
-    """CVXPY's solvers take free variables: the LMI's, or the standard form's multipliers."""
+    """Set up the SDP for one of CVXPY's solvers.
+
+    They take free variables, which are the LMI's own variables or the standard form's multipliers.
+    """
     import cvxpy as cp
 
     if form == "lmi":
@@ -66,7 +72,7 @@ def _by_cvxpy(problem: Problem, form: str, limit: float, solver: str) -> Run:
 
 
 def prepared(problem: Problem, name: str, form: str, limit: float, folder: Path) -> Run:
-    """With the problem stated and the solver's code compiled."""
+    """Return a function that runs the solver, once all untimed set-up and compiling is done."""
     if name in OURS:
         return lambda: (
             fast.solve(problem, tol=TOL, method=OURS[name], time_limit=limit).N / problem.k

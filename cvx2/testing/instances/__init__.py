@@ -132,7 +132,7 @@ def ladder(t: int, *, seed: int = 0) -> Problem:
 
 
 def certified(problem: Any) -> AnySolution:
-    """A solution as tight as the stored ones, if that can be had."""
+    """Solve the problem as tightly as the stored instances are solved, if that is possible."""
     return solve_quietly(problem, TOL / 10)
 
 
@@ -152,7 +152,10 @@ def open_problem(word: PathLike) -> Any:
 def select(
     patterns: Sequence[str], sizes: Sequence[int], seed: int, most: int | None, model: str | None
 ) -> list[str]:
-    """The instances that match, and the ladder's of these sizes. With neither, the library."""
+    """Name the instances that match the patterns, and the ladder's problems of these sizes.
+
+    With no patterns and no sizes, name the whole library. Any of over `most` points are left out.
+    """
     chosen = [] if patterns or sizes else names(model=model)
     for pattern in patterns:
         found = [name for name in names(model=model) if fnmatchcase(name, pattern)]

@@ -21,8 +21,15 @@ _GRID = 2.0**36
 def main(argv: Sequence[str] | None = None) -> int:
     """Solve each instance as tightly as possible, and store it if that is tight enough."""
     parser = argparse.ArgumentParser(prog="python -m cvx2.testing.instances")
-    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all of them")
-    parser.add_argument("--out", type=Path, default=FOLDER, help="default: the package's own")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="an instance to certify again (default: all)"
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=FOLDER,
+        help="the folder in which to store them (default: the package's own)",
+    )
     args = parser.parse_args(argv)
     unknown = [name for name in args.names if name not in INDEX]
     if unknown:
@@ -43,7 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _compact(solution: Solution) -> Solution:
-    """Larger factors turned triangular and cut to 36 binary places, which compress to a third."""
+    """Make the solution of a large problem compress to about a third of its size.
+
+    Its factors are rotated so that H is triangular, and are rounded to 36 binary places.
+    """
     if solution.problem.t <= 40:
         return solution
     rotation = np.linalg.qr(solution.primal.H.T)[0]

@@ -19,14 +19,14 @@ from cvx2.core.status import Monitor, Status
 from cvx2.numerics.ball import Bracket
 from cvx2.two_layer.problem import Problem
 
-TIGHTEST = 1e-9  # no solve is asked for more
-_CHEAP_POINTS = 400  # up to here, digits beyond those that tol needs cost little
+TIGHTEST = 1e-9  # no solve is asked for a smaller gap than this
+_CHEAP_POINTS = 400  # up to this size, it costs little to solve to more digits than tol needs
 
 _NO_OPTIMUM = re.compile("infeasible|unbounded", re.IGNORECASE)
 
 
 class Optimum(NamedTuple):
-    """Proved bounds, and a point near the upper one."""
+    """Proved bounds on the optimum, and a point whose objective is near the upper bound."""
 
     bracket: Bracket
     point: Any
@@ -49,26 +49,43 @@ def check(
     dual: Any = None,
     relaxed: bool = False,
 ) -> Verdict:
-    """Judge the t x t latent kernel N as an answer to (20), or a sibling's primal as one to it.
+    """Decide whether N is an optimal answer to the problem, with a proof either way.
 
-    N may also be a mapping that has it under "N" (or "primal"), beside any claims and a "status".
+    A claim that is disproved makes the answer wrong. Multipliers that prove a valid but weak bound
+    do not.
 
     Parameters
     ----------
-    tol : float
-        How far above the optimum F(N) may be, as a share of F(N).
-    feas_tol : float or "tier"
-        How far each constraint may be broken, as a share of k. "tier" is the same as `tol`.
+    problem : Problem, or a sibling's problem
+        The problem that N is meant to solve.
+    N : array, primal or mapping
+        The t x t latent kernel or, for a sibling, its primal point. It may also be a mapping that
+        has the point under "N" (or "primal"), beside any of the claims "objective", "lower_bound",
+        "dual" and "status".
+    tol : float, default 1e-3
+        How far F(N), the objective at N, may be above the optimum, as a fraction of F(N).
+    feas_tol : float or "tier", default 1e-6
+        How far N may violate each constraint, as a fraction of k. "tier" makes it equal to `tol`.
     solution : Solution, optional
         A solution of the same problem, whose bounds are recomputed and used. Without one, the
-        problem is solved at tol/10, and once more at tol/1000 if that decides nothing.
+        problem is solved to a gap of tol/10 or less. If that decides nothing and there are at most
+        400 points, it is solved again to tol/1000.
     time_limit : float, optional
-        Seconds, after which the verdict rests on the bounds reached so far.
-    objective, lower_bound, dual : optional
-        Claims: that this is F(N) to within `tol`, that no feasible point is below that, and that
-        these multipliers are the dual's. A disproved claim makes it wrong; a weak bound does not.
-    relaxed : bool
-        Judge it for the paper's additional relaxation: no N >= 0, and diag N <= k.
+        The number of seconds after which the verdict rests on the bounds reached so far.
+    objective : float, optional
+        A claim that this is F(N), to within `tol`.
+    lower_bound : float, optional
+        A claim that no feasible point has a lower objective than this, to within `feas_tol`.
+    dual : multipliers, optional
+        A claim that these multipliers satisfy the constraints of the dual problem.
+    relaxed : bool, default False
+        Whether to judge N for the paper's additional relaxation, which drops N >= 0 and asks only
+        for diag N <= k.
+
+    Returns
+    -------
+    Verdict
+        The outcome and its evidence. It is true exactly when the answer is proved optimal.
     """
     monitor = Monitor(tol, time_limit)
     tol = monitor.tol
@@ -84,7 +101,8 @@ def check(
         require_same_problem(problem, solution)
         bracket = replace(solution.as_stated(), problem=target, relaxed=False).recheck()
         return verdict_from(Optimum(bracket, solution.primal))
-    # A lower bound is held to feas_tol, and only as tight an optimum can disprove it.
+    # A claimed lower bound may be off by only feas_tol, so disproving it needs the optimum to that
+    # accuracy.
     aim = tol if answer.lower_bound is None or not cheap else min(tol, tolerances.feas_tol)
     first = solve_quietly(target, aim / 10, max(0.0, monitor.remaining / 2))
     verdict = verdict_from(Optimum.of(first))
@@ -106,7 +124,7 @@ def judge(
     upper = optimum.bracket.upper
     with np.errstate(all="ignore"):  # whatever overflows gives no bound
         if isinstance(problem, Problem):
-            # Further digits of an F far above the optimum are slow, and change no verdict.
+            # If F(N) is far above the optimum, more digits of it are slow and change no verdict.
             rough = problem.t > _CHEAP_POINTS and answer.objective is None
             fields, point = measuring.measure_kernel(
                 problem, answer.point, tolerances, out_of_time, upper if rough else math.inf
@@ -129,7 +147,7 @@ def judge(
 
 
 def solve_quietly(problem: Any, tol: float, time_limit: float | None = None) -> AnySolution:
-    """A solve whose bracket speaks for itself, with no warning."""
+    """Solve with no warning if `tol` is missed, for callers that use the bounds as they are."""
     return run(problem, Monitor(max(tol, TIGHTEST), time_limit, warning=None))
 
 
@@ -139,7 +157,7 @@ def _claims(
     """The claims that the answer makes, given the verdict on its point."""
 
     def above(high: float, low: float) -> float:
-        """By what share `high` passes `low`: at most 1, which is also what NaN gets."""
+        """The fraction by which `high` exceeds `low`. It is at most 1, and is 1 for NaN."""
         return 1.0 if np.isnan(high - low) else min(1.0, Bracket(low, high, problem.floor).gap)
 
     value = answer.objective

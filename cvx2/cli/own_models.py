@@ -16,12 +16,13 @@ def add_import(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="MODULE",
-        help="a Python module, or a .py file, that defines your own model; it is run first",
+        help="first import this Python module or .py file, which defines a model of your own. "
+        "May be repeated",
     )
 
 
 def import_modules(modules: Iterable[str]) -> None:
-    """A name is looked for in the working folder first, as by `python -m`."""
+    """Import each module or .py file. Like `python -m`, look in the working folder first."""
     for module in modules:
         path = Path(module)
         is_file = path.suffix == ".py"

@@ -22,25 +22,67 @@ _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
-    """--out, and the options for what a file cannot say about itself."""
-    parser.add_argument("--out", type=Path, required=True, help="a .csv, .tsv or .parquet file")
+    """Add --out, and the flags that settle what a file leaves ambiguous."""
+    parser.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the .csv, .tsv or .parquet file in which to write the table with its predictions "
+        "(required)",
+    )
     group = parser.add_argument_group("reading the file")
-    group.add_argument("--decimal", choices=_MARKS, help="settles numbers such as 1,234")
-    dates = "settles dates such as 01/02/2024"
-    group.add_argument("--date-order", choices=STYLES[DATE], help=dates)
-    group.add_argument("--encoding", help="for other than UTF-8, UTF-16 and Windows-1252")
+    group.add_argument(
+        "--decimal",
+        choices=_MARKS,
+        metavar="{point,comma}",
+        help="the decimal mark in numbers that can be read in two ways, such as 1,234 (default: "
+        "inferred from the other numbers)",
+    )
+    group.add_argument(
+        "--date-order",
+        choices=STYLES[DATE],
+        help="how to read an ambiguous date, such as 01/02/2024 (default: inferred from the "
+        "other dates)",
+    )
+    group.add_argument(
+        "--encoding",
+        help="the encoding of a text file, such as cp1250 (default: UTF-8, UTF-16 and UTF-32 are "
+        "recognised. Other text is read as Windows-1252, or in the encoding that was named when "
+        "the model was trained)",
+    )
     header = group.add_mutually_exclusive_group()
-    header.add_argument("--no-header", action="store_true", help="name the columns 1, 2, ...")
-    header.add_argument("--header-row", type=int, metavar="N", help="the row that has the names")
-    group.add_argument("--sheet", help="of a workbook (default: the first with the wanted columns)")
-    words = "a further word for no value"
-    group.add_argument("--missing", action="append", default=[], metavar="TEXT", help=words)
+    header.add_argument(
+        "--no-header",
+        action="store_true",
+        help="the file has no row of column names, so call the columns 1, 2 and so on",
+    )
+    header.add_argument(
+        "--header-row",
+        type=int,
+        metavar="N",
+        help="the row that holds the column names, counting from 1 (default: it is looked for "
+        "among the first 100 rows)",
+    )
+    group.add_argument(
+        "--sheet",
+        help="the name of the sheet to read from a workbook (default: the first that has the "
+        "columns needed)",
+    )
+    group.add_argument(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="also treat this text as a missing value, in addition to blanks, NA and the like. "
+        "May be repeated",
+    )
 
 
 def open_table(
     args: argparse.Namespace, wanted: Sequence[str], model: ModelFile | None = None
 ) -> Table:
-    """The table that the arguments name. For a `model`, it is read as its training file was."""
+    """Read the table that the arguments name. With a `model`, read it like its training file."""
     require_format(args.out)
     args.decimal = _MARKS.get(args.decimal)
     header: bool | int = not args.no_header
@@ -58,7 +100,7 @@ def open_table(
 
 
 def describe(table: Table) -> dict[str, str]:
-    """How the file was read."""
+    """The report's lines on how the file was read."""
     header = None if table.header_row is None else f"header in row {table.header_row}"
     how = [table.form, f"{table.encoding} assumed" if table.assumed else table.encoding, header]
     fields = {"read": f"{len(table.row_numbers)} rows ({', '.join(filter(None, how))})"}
@@ -66,7 +108,7 @@ def describe(table: Table) -> dict[str, str]:
 
 
 def prediction_columns(model: ModelFile, scores: Array) -> dict[str, Array]:
-    """Each row's number or best class and, under the softmax, that class's probability."""
+    """The columns to add: each row's prediction and, with the softmax loss, its probability."""
     if model.predicts_numbers:
         return {PREDICTION: scores[:, 0]}
     columns = {PREDICTION: np.array([*map(str, model.classes)], TEXT)[scores.argmax(axis=1)]}
@@ -76,25 +118,28 @@ def prediction_columns(model: ModelFile, scores: Array) -> dict[str, Array]:
 
 
 def describe_predictions(model: ModelFile, scores: Array) -> dict[str, str]:
-    """Their line of the report."""
+    """The report's line on the predictions: their range, or the count of each class."""
     if model.predicts_numbers:
         return {"predicted": number_range(scores[:, 0])}
     return {"predicted": tally(model.classes, scores.argmax(axis=1))}
 
 
 def number_range(values: Array) -> str:
-    """How many they are, and where they lie."""
+    """Say how many values there are, and give the least and the greatest."""
     return f"{len(values)} numbers from {values.min():.6g} to {values.max():.6g}"
 
 
 def tally(classes: list[str], codes: Array) -> str:
-    """Each class with its number of rows."""
+    """List each class with its number of rows."""
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
     return listed([f"{name} ({count})" for name, count in zip(classes, counts, strict=True)])
 
 
 def describe_columns(features: Design) -> dict[str, str]:
-    """What became of each. A long list is cut at its end, so the dull reasons go last."""
+    """The report's lines on how each column was used, or why it was left out.
+
+    A long list is cut short, so the constant and empty columns, which matter least, come last.
+    """
     columns = features.schema.columns
     unused = sorted(features.left_out.items(), key=lambda pair: pair[1] in (CONSTANT, EMPTY))
     lines = {
@@ -113,7 +158,7 @@ def describe_columns(features: Design) -> dict[str, str]:
 
 
 def _titled(column: Column) -> str:
-    """A quantity's name, and what its cells were taken to be where that is not plain."""
+    """A numeric column's name, with its unit or its style if it has one."""
     if column.is_tick:
         return f"{column.name} (filled or blank)"
     how = column.symbol if column.kind == NUMBER else column.style

@@ -54,23 +54,35 @@ class Settings(NamedTuple):
 
 
 class Check(NamedTuple):
-    """An expected value beside the computed one."""
+    """One test of a demo's claim: an expected value beside the computed one."""
 
+    #: The quantity that is tested.
     name: str
+    #: The value or the range that the claim predicts, as text.
     expected: str
+    #: The value that the demo computed, as text.
     computed: str
+    #: Whether the computed value is as expected.
     holds: bool
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Demonstration:
-    """One claim, its evidence and its figure. It prints as text, and displays in a notebook."""
+    """The result of a demo: one claim, its evidence and its figure.
 
+    It prints as text, and a notebook displays it with its figure.
+    """
+
+    #: What the demo shows, in a sentence or two.
     claim: str
+    #: The tests of that claim.
     checks: Sequence[Check]
+    #: The matplotlib figure.
     figure: Figure
-    facts: Mapping[str, str] = field(default_factory=dict)  #: shown, but not part of the claim
-    frames: Sequence[Callable[[], Figure]] = ()  #: of an animation, each drawn on demand
+    #: Further results, by name. They are printed, but are not part of the claim.
+    facts: Mapping[str, str] = field(default_factory=dict)
+    #: A function to draw each frame of the demo's animation. It is empty if there is no animation.
+    frames: Sequence[Callable[[], Figure]] = ()
 
     @property
     def holds(self) -> bool:
@@ -78,9 +90,17 @@ class Demonstration:
         return all(check.holds for check in self.checks)
 
     def save(self, path: PathLike, *, dpi: int = 150, wide: bool = False) -> None:
-        """Write the figure, atomically, in the format that the suffix names, or 16:9 if `wide`.
+        """Save the figure or the animation. The file is written completely or not at all.
 
-        A `.gif` is the animation, for a demo that has one.
+        Parameters
+        ----------
+        path : path
+            The file to write. Its suffix sets the format, such as .png, .svg or .pdf. A .gif gets
+            the animation, and is refused for a demo that has none.
+        dpi : int, default 150
+            The resolution in dots per inch. An animation is drawn at half of this.
+        wide : bool, default False
+            Whether to draw it in the shape 16:9, for slides.
         """
         kind = Path(path).suffix[1:].lower() or "png"
         if kind == "gif" and not self.frames:
@@ -124,7 +144,10 @@ def _write(figure: Figure, stream: IO[bytes], kind: str, dpi: int, wide: bool) -
 
 
 def slide(title: str, widths: Sequence[float], *, height: float = 4.2) -> tuple[Figure, list[Any]]:
-    """A titled figure with a row of axes, of these widths in inches. pyplot knows nothing of it."""
+    """Make a titled figure with a row of axes, whose widths are in inches.
+
+    The figure is not registered with pyplot, so it opens no window and needs no closing.
+    """
     figure = Figure(figsize=(sum(widths), height), layout="constrained")
     figure.get_layout_engine().set(w_pad=0.08, h_pad=0.08)  # type: ignore[union-attr, call-arg]
     figure.suptitle(title, fontsize=15, fontweight="bold")
@@ -142,11 +165,15 @@ def certificate(solution: Solution) -> str:
 
 @dataclass(frozen=True)
 class Shape:
-    """Parts of the square [-1, 1]^2, each of one class. They are ours, not the paper's."""
+    """A data set made of regions of the square [-1, 1]^2, each of one class.
+
+    The shapes are this project's own, and not the paper's.
+    """
 
     title: str
     parts: int
-    draw: Callable[[Array, Array], Array]  # part numbers, and uniform pairs in [-1, 1]^2 -> points
+    # Maps part numbers and uniform pairs in [-1, 1]^2 to points in those parts.
+    draw: Callable[[Array, Array], Array]
     rule: Callable[[Array], Array]  # the true class of any point
 
     def sample(self, size: int, noise: float, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -70,10 +70,30 @@ def run_tables(
     n_jobs: int | None = None,
     on_cell: Callable[[Cell, int, int], object] | None = None,
 ) -> dict[CellKey, Cell]:
-    """Measure every cell that the folder `cache` does not hold for the same data and settings.
+    """Run each method of the tables on each of their data sets.
 
-    `on_cell(cell, done, total)` is called as each is found or finished. Workers are sent their
-    arrays and only this process writes, so a joblib backend needs no shared disk.
+    One method on one data set is a cell. Each finished cell is saved, and is not run again for the
+    same data and settings. Workers are sent their arrays and only this process writes files, so a
+    joblib backend needs no shared disk.
+
+    Parameters
+    ----------
+    tables : sequence of ResultTable
+        The tables to fill, as `tables` returns them.
+    data : path
+        The folder that has NAME.npz for each data set, as `cvx2 data` writes it.
+    cache : path
+        The folder in which finished cells are saved and looked for. It is made if need be.
+    n_jobs : int, optional
+        The number of cells to run at once, as in joblib. -1 runs one on each core.
+    on_cell : function, optional
+        It is called as `on_cell(cell, done, total)` whenever a cell is finished or is found in the
+        cache. `done` and `total` are numbers of cells.
+
+    Returns
+    -------
+    dict
+        Each cell's result, under the names (table, method, data set).
     """
     jobs = _jobs(tables, data, Path(cache))
     Path(cache).mkdir(parents=True, exist_ok=True)
@@ -97,7 +117,10 @@ def run_tables(
 
 
 def _jobs(tables: Sequence[ResultTable], folder: PathLike, cache: Path) -> dict[CellKey, _Job]:
-    """Every file is read here, so that a bad one is refused before any work is done."""
+    """Make a job for each cell.
+
+    Every file is read here, so a bad one is refused before any work.
+    """
     jobs = []
     for table in tables:
         for name in table.datasets:
@@ -123,7 +146,10 @@ def _digest(data: Data) -> str:
 
 @contextmanager
 def _recorded_warnings() -> Iterator[list[str]]:
-    """cvx2's own warnings and, in the main thread, all others: threads share Python's filters."""
+    """Collect cvx2's own warnings and, in the main thread, all others too.
+
+    Other threads leave Python's warning filters alone, because all threads share them.
+    """
     with collected_warnings() as messages:
         if threading.current_thread() is not threading.main_thread():
             yield messages

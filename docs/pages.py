@@ -10,7 +10,9 @@ from cvx2 import course
 
 ROOT = Path(__file__).parents[1]
 LESSONS = sorted((ROOT / "docs" / "lessons").glob("[0-9]*.md"))
+SOLUTIONS = ROOT / "docs" / "lessons" / "solutions.md"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLANK = re.compile(r"^def (\w+)\(.*\):\n    pass\n", re.MULTILINE)
 
 
 def blocks(page):
@@ -18,32 +20,28 @@ def blocks(page):
     return BLOCK.findall(page.read_text("utf-8"))
 
 
-def run(page, names, after=lambda language, text: None):
-    """Run the Python blocks in order, as one script."""
+def run(page, names, after=lambda language, text: None, edit=lambda text: text):
+    """Run the Python blocks in order, as one script, each as `edit` rewrites it."""
     names.setdefault("__name__", page.stem)
     for language, text in blocks(page):
         if language == "python":
-            exec(compile(text, f"<{page.name}>", "exec"), names)
+            exec(compile(edit(text), f"<{page.name}>", "exec"), names)
         after(language, text)
     pyplot.close("all")
     return names
 
 
 def solutions():
-    """What the page of solutions defines."""
-    return run(ROOT / "docs" / "lessons" / "solutions.md", {})
+    """The text of each published solution, by the name of its exercise."""
+    return {re.findall(r"def (\w+)", text)[0]: text for _, text in blocks(SOLUTIONS)}
+
+
+def solved(code):
+    """The code, with the published solution pasted in place of each blank."""
+    return BLANK.sub(lambda blank: solutions()[blank[1]], code)
 
 
 def run_solved(lesson, after=lambda language, text: None):
-    """Run a lesson with each blank filled in once it is marked. Returns those blanks."""
-    names, blanks, right = {}, [], solutions()
-
-    def fill_in(answer):
-        if answer is not right[answer.__name__]:
-            blanks.append(answer)
-            names[answer.__name__] = right[answer.__name__]
-        return True
-
-    with patch.object(course, "mark", fill_in):
-        run(lesson, names, after)
-    return blanks
+    """Run a solved lesson for the site. It shows the blanks, so the marker must not say "right"."""
+    with patch.object(course, "mark", lambda answer: True):
+        return run(lesson, {}, after, solved)

@@ -5,14 +5,23 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-project = html_title = "cvx2"
-html_theme, html_show_copyright = "furo", False
+project = "cvx2"
 exclude_patterns = ["_build", "**.ipynb"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "docs.extension"]
-myst_enable_extensions, myst_heading_anchors = ["dollarmath"], 3
-html_math_renderer, html_static_path, html_css_files = "mathml", ["static"], ["site.css"]
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+smartquotes = False  # it would turn a flag's two hyphens into a dash, and curl the quotes of "auto"
+
+html_title = project
+html_theme = "furo"
+html_show_copyright = False
+html_math_renderer = "mathml"
+html_static_path = ["static"]
+html_css_files = ["site.css"]
 
 default_role = "code"
-autodoc_typehints, autodoc_member_order = "none", "bysource"
-napoleon_use_ivar = strip_signature_backslash = True  # the second keeps the _ of `classes_`
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+napoleon_use_ivar = True
+strip_signature_backslash = True  # keeps the _ of `classes_`
 toc_object_entries_show_parents = "hide"

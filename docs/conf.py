@@ -10,7 +10,7 @@ exclude_patterns = ["_build", "**.ipynb"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "docs.extension"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
-smartquotes = False  # it would turn a flag's two hyphens into a dash, and curl the quotes of "auto"
+smartquotes_action = "D"  # dashes only: the quotes of a value such as "auto" must stay straight
 
 html_title = project
 html_theme = "furo"

@@ -4,7 +4,9 @@
 # ruff: noqa: SLF001
 
 import argparse
+import inspect
 import re
+import textwrap
 from importlib import import_module
 
 from cvx2.cli import COMMANDS
@@ -29,7 +31,7 @@ def text(command: str) -> str:
         f"{parser.prog}\n{'=' * len(parser.prog)}",
         f".. program:: {parser.prog}",
         _sentence(parser.description),
-        f".. code-block:: text\n\n   {_usage(parser)}",
+        f".. code-block:: text\n\n{textwrap.indent(_usage(parser), '   ')}",
     ]
     for group in parser._action_groups:
         if group._group_actions:
@@ -42,7 +44,9 @@ def text(command: str) -> str:
 
 
 def _usage(parser: argparse.ArgumentParser) -> str:
-    """The command with only its positional arguments and the flags that it requires."""
+    """The parser's own usage text, or else its positional arguments and required flags."""
+    if parser.usage:
+        return inspect.cleandoc(parser.usage % {"prog": parser.prog})
     shown = [action for action in parser._actions if action.required or not action.option_strings]
     return " ".join([parser.prog, *(_spellings(action)[0] for action in shown), "[options]"])
 

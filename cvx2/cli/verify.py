@@ -112,8 +112,8 @@ def _add_case_options(parser: argparse.ArgumentParser) -> None:
         choices=OPTIONS,
         metavar="OPTION",
         help="also run two-layer problems with these options: softmax or squared for that loss, "
-        "weights for sample and class weights, prior for an affinity, and units for very large "
-        "or very small X (default: none)",
+        "weights for sample and class weights, prior for an affinity, signed for one with negative "
+        "entries, and units for very large or very small X (default: none)",
     )
     group.add_argument(
         "--cases",

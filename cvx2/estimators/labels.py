@@ -5,8 +5,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from cvx2.core.errors import InputError
 from cvx2.numerics.arrays import Array
@@ -84,6 +85,17 @@ def is_labelled(y: Array, marker: Any) -> Array:
     if not _is_blank(marker):
         known[known] = ~_equal(y[known], marker)
     return known
+
+
+def labelled_accuracy(predicted: Array, y: Any, marker: Any, sample_weight: Any) -> float:
+    """The share of right predictions among the rows that have a label."""
+    y = label_vector(y)
+    check_consistent_length(predicted, y, sample_weight)
+    known = is_labelled(y, marker)
+    if not known.any():
+        raise InputError("y has no labelled row to score; use cv=LabelledKFold() in a search")
+    weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+    return float(accuracy_score(plain_labels(y[known]), predicted[known], sample_weight=weights))
 
 
 def plain_labels(values: Array) -> Array:

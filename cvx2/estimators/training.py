@@ -59,14 +59,7 @@ class TwoLayerEstimator(KernelChoice, FeatureSpace, RowKeeping):
 
     def _points(self, X: Matrix, sample: Sample) -> tuple[Inputs, Matrix]:
         """Fit the input map on the sample, and return it with the sample's features or kernel."""
-        rows = sample.rows
-        settings: dict[str, Any] = self._input_settings() | {"weights": sample.weights}
-        if not is_precomputed(self.kernel):
-            return fit_inputs(X if len(rows) == X.shape[0] else X[rows], **settings)
-        if X.shape[0] == X.shape[1] > len(rows):
-            inputs, K = fit_inputs(X[np.ix_(rows, rows)], **settings)
-            return replace(inputs, columns=rows), K
-        return fit_inputs(X, **settings)
+        return inputs_on_rows(X, sample.rows, self._input_settings() | {"weights": sample.weights})
 
     def _training(
         self, X: Matrix, sample: Sample, points: tuple[Any, Matrix], y: Array, **settings: Any
@@ -79,6 +72,16 @@ class TwoLayerEstimator(KernelChoice, FeatureSpace, RowKeeping):
         make = Problem if inputs.explicit else Problem.from_kernel
         problem = make(Z, y, sample_weight=sample.weights, **settings)
         return Training(X, sample.rows, inputs, problem, sample.seed)
+
+
+def inputs_on_rows(X: Matrix, rows: Array, settings: dict[str, Any]) -> tuple[Inputs, Matrix]:
+    """Call `fit_inputs` on these rows of X, which may be a precomputed kernel."""
+    if not is_precomputed(settings["kernel"]):
+        return fit_inputs(X if len(rows) == X.shape[0] else X[rows], **settings)
+    if X.shape[0] == X.shape[1] > len(rows):
+        inputs, K = fit_inputs(X[np.ix_(rows, rows)], **settings)
+        return replace(inputs, columns=rows), K
+    return fit_inputs(X, **settings)
 
 
 def training_rows(known: Array, max_labelled: Any, max_unlabelled: Any, seed: int) -> Array:

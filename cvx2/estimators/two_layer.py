@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import accuracy_score
 from sklearn.neighbors import NearestNeighbors
-from sklearn.utils.validation import check_consistent_length
 
 from cvx2.core import limits
 from cvx2.core.errors import InputError
@@ -22,7 +20,10 @@ from cvx2.estimators.base import (
     parameters,
 )
 from cvx2.estimators.kernel_choice import Candidate, candidates
-from cvx2.estimators.labels import Labels, is_labelled, label_vector, plain_labels
+from cvx2.estimators.labels import (
+    Labels,
+    labelled_accuracy,
+)
 from cvx2.estimators.training import Sample, Training, TwoLayerEstimator
 from cvx2.numerics.arrays import Array, Matrix, Sparse
 from cvx2.two_layer.prediction import neighbour_weights
@@ -184,15 +185,7 @@ class TwoLayerClassifier(PartlyLabelledClassifier, TwoLayerEstimator):
         sample_weight : array, optional
             The weight of each row in the score.
         """
-        predicted = self.predict(X)
-        y = label_vector(y)
-        check_consistent_length(predicted, y, sample_weight)
-        known = is_labelled(y, self.unlabelled_)
-        if not known.any():
-            raise InputError("y has no labelled row to score; use cv=LabelledKFold() in a search")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        truth = plain_labels(y[known])
-        return float(accuracy_score(truth, predicted[known], sample_weight=weights))
+        return labelled_accuracy(self.predict(X), y, self.unlabelled_, sample_weight)
 
 
 def _part(sample: Sample, kept: Array) -> Sample:

@@ -15,6 +15,7 @@ from .multiple_kernels.estimator import MultipleKernelRegressor as MultipleKerne
 from .multiple_kernels.problem import MultipleKernelProblem as MultipleKernelProblem
 from .robust.estimator import RobustRegressor as RobustRegressor
 from .robust.problem import RobustProblem as RobustProblem
+from .softmax_network.estimator import SoftmaxNetworkClassifier as SoftmaxNetworkClassifier
 from .softmax_network.problem import SoftmaxNetworkProblem as SoftmaxNetworkProblem
 from .supervised.estimator import InputKernelSVC as InputKernelSVC
 from .supervised.estimator import KernelLogisticRegression as KernelLogisticRegression

@@ -100,8 +100,9 @@ def check_solver(
     model : str, default "two-layer"
         The model that the solver solves: "two-layer", or the name of a sibling such as "svm".
     options : str or iterable of str, optional
-        Any of "softmax", "weights", "prior", "squared" and "units". Each adds two-layer cases on
-        which that option matters. "units" scales X by factors from 1e-12 to 1e12.
+        Any of "softmax", "weights", "prior", "signed", "squared" and "units". Each adds two-layer
+        cases on which that option matters. "signed" is a prior with negative entries, and "units"
+        scales X by factors from 1e-12 to 1e12.
     cases : str or iterable of str, optional
         Patterns such as "library/*". Only the cases whose names match are run.
     known : str or iterable of str, optional

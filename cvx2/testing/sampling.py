@@ -160,6 +160,10 @@ class Sampler:
         y = np.array([0, 1] + [(j + pick(0, m - 1)) % m for j in range(t - 2)])
         X = _flawed(pick, X, flaws)
         problem = sibling(self.model, X, y, weight)
+        if self.model == "softmax-network":  # it also has a second layer, and unlabelled points
+            second = {name: _choose(pick, _BETAS) for name in ("beta", "gamma")}
+            is_hidden = [j > 1 and pick(0, 3) == 0 for j in range(t)]
+            problem = problem.replace(y=np.where(is_hidden, -1, y), alpha=weight / 10, **second)
         if self.kernels and hasattr(problem, "X") and _choose(pick, _INPUTS) != "features":
             return problem.replace(K=X @ X.T)
         return problem
@@ -250,6 +254,7 @@ def sibling(model: str, X: Array, y: Array, weight: float) -> Any:
         "multiclass": (family.MulticlassProblem, y),
         "logistic": (family.LogisticProblem, y),
         "clustering": (family.ClusteringProblem,),
+        "softmax-network": (family.SoftmaxNetworkProblem, y),
     }[model]
     return kind(X, *targets, alpha=weight)  # type: ignore[operator]
 

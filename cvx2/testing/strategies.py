@@ -61,7 +61,8 @@ def problems(
         points.
     options : bool or collection of str, default False
         Which of "loss", "sample_weight", "class_weight" and "affinity" a two-layer problem may
-        have. True stands for all four.
+        have. True stands for all four. "signed_affinity" must be named, and gives every problem an
+        affinity whose entries have either sign.
     squared : bool, default False
         Whether the two-layer problems have real targets and the squared loss.
     degenerate : bool, optional

@@ -26,8 +26,8 @@ def test_a_demo_bears_out_its_claim_and_draws_it(name, tmp_path, capsys, monkeyp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["cigars", "direction", "cut"])
-def test_the_demos_of_the_squared_loss_and_the_cut_hold_too(name, tmp_path, capsys):
+@pytest.mark.parametrize("name", ["cigars", "direction", "cut", "softmax", "pairs"])
+def test_the_demos_that_go_past_the_paper_hold_too(name, tmp_path, capsys):
     assert main(["demo", name, "--out", str(tmp_path)]) == 0
     assert " ok" in capsys.readouterr().out
     assert imread(tmp_path / f"{name}.png")[..., :3].std() > 0.05

@@ -31,6 +31,7 @@ TARGETS = {
     family.MultipleKernelProblem: (REAL,),
     family.ManifoldProblem: (),
     family.ClusteringProblem: (),
+    family.SoftmaxNetworkProblem: (np.arange(8) % 3 - 1,),
 }
 ESTIMATORS = [kind for name in family.__all__ if hasattr(kind := getattr(family, name), "fit")]
 every_kind = pytest.mark.parametrize("kind", TARGETS)

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from cvx2.family.softmax_network.network import local_search
+
 GRID = 2.0**22  # products of entries on this grid, and their sums, are exact
 
 
@@ -84,7 +86,20 @@ def clustering(solution, rng):
     yield from ((V, np.pad(W * s, ((0, 0), (0, V.shape[1] - W.shape[1])))) for s in (1, 0.9))
 
 
+def softmax_network(solution, rng):
+    """Actual networks, whose codes are exactly feasible, and codes of four halves."""
+    t = solution.problem.t
+    for width in (1, 2, 3):
+        network = local_search(solution.problem, rng.integers(width, size=t))
+        H = np.eye(network.V.shape[1])[network.units]
+        yield from ((H, network.W * factor, network.V) for factor in (1, 0.9, 0))
+    _, W, V = solution.primal
+    H = np.full((t, 4), 0.5)
+    H[:, 0] *= rng.choice([-1, 1], t)
+    yield H, rng.standard_normal((len(W), 4)) * np.abs(W).mean(), rng.standard_normal((len(V), 4))
+
+
 def answers(solution, rng):
-    special = (two_layer, multiple_kernels, robust, manifold, clustering)
+    special = (two_layer, multiple_kernels, robust, manifold, clustering, softmax_network)
     makers = {maker.__name__.replace("_", "-"): maker for maker in special}
     return makers.get(solution.problem.model, unconstrained)(solution, rng)

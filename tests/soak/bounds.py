@@ -83,7 +83,7 @@ def main() -> int:
     parser.add_argument("--squared", type=int, default=0, help="and with the squared loss")
     parser.add_argument("--routes", type=int, default=0, help="and with each route forced on")
     parser.add_argument("--signed", type=int, default=0, help="those with a signed affinity")
-    parser.add_argument("--softmax-network", type=int, default=0, help="trials, of three each")
+    parser.add_argument("--softmax-network", type=int, default=0, help="trials, of two each")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
     done = read(args.log)

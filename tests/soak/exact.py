@@ -292,6 +292,65 @@ class Clustering(Model):
         return self.lower(solution.dual), self.at(mixed, self.M @ W @ V.T, squares)
 
 
+class SoftmaxNetwork(Model):
+    def __init__(self, problem):
+        super().__init__(problem)
+        self.beta = Fraction(problem.beta)
+        self.gamma = Fraction(problem.gamma)
+        self.labelled = np.flatnonzero(problem.y >= 0)
+        self.Y = exact(np.eye(problem.n_classes)[problem.y[self.labelled]])
+
+    def at(self, N, Z, B, W_squares, V_squares):
+        """Z_ji is point j's response times code i."""
+
+        def margin(d, n):
+            return n * log_sum_exp([np.array([ZERO, d / n])]) if n else max(d, ZERO)
+
+        pairs = zip(Z - Z.diagonal()[:, None], 1 - N, strict=True)
+        first = sum(max(map(margin, d, n)) for d, n in pairs)
+        second = log_sum_exp(B) - (B * self.Y).sum() + self.beta / 2 * V_squares
+        return first + self.alpha / 2 * W_squares + self.gamma * second
+
+    def objective(self, H, W, V):
+        N = H @ H.T
+        if set(N.diagonal()) != {1} or N.min() < 0:
+            return None
+        B = H[self.labelled] @ V.T
+        return self.at(N, self.M @ W @ H.T, B, self.gram(W).trace(), (V * V).sum())
+
+    def upper(self, primal):
+        """HH' is mixed with 11', divided, and has its diagonal raised to 1."""
+        H, W, V = map(exact, primal)
+        gram = H @ H.T
+        depth = max(ZERO, -gram.min())
+        c = depth + gram.diagonal().max()
+        N = (gram + depth) / c
+        N[np.diag_indices(self.t)] = Fraction(1)
+        B = H[self.labelled] @ V.T
+        return self.at(N, self.M @ W @ H.T / c, B, self.gram(W).trace() / c, (V * V).sum() * c)
+
+    def lower(self, dual):
+        identity = np.eye(self.t)
+        moved = exact(margins.elsewhere(dual.Omega, identity))
+        assert moved.min() >= 0 and moved.sum(axis=1).max() <= 1
+        p = exact(dual.p.clip(0, 1))
+        Q = moved * p
+        L = np.diag(Q.sum(axis=1)) - Q
+        E = moved * np.frompyfunc(lambda x: entropy(np.array([x, 1 - x])), 1, 1)(p * (moved > 0))
+        E = (E + E.T) / 2
+        Lambda = stochastic(exact(margins.elsewhere(dual.Lambda, self.Y.astype(float))), self.Y)
+        C = exact(np.zeros((self.t, self.Y.shape[1])))
+        C[self.labelled] = self.Y - Lambda
+        P = exact(dual.P)
+        S = L.T @ self.K @ L / (2 * self.alpha) + C @ C.T * self.gamma / (2 * self.beta)
+        S += E - np.diag(E.sum(axis=1)) + positive(P + P.T) / 2
+        z = exact(dual.z)
+        return self.gamma * entropy(Lambda) - z.sum() - self.t * psd_shift(np.diag(z) - S)
+
+    def optimum(self, solution):
+        return self.lower(solution.dual), self.upper(solution.primal)
+
+
 MODELS = {
     "two-layer": TwoLayer,
     "svm": Signed,
@@ -303,4 +362,5 @@ MODELS = {
     "robust": Robust,
     "manifold": Manifold,
     "clustering": Clustering,
+    "softmax-network": SoftmaxNetwork,
 }

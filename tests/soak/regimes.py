@@ -121,4 +121,5 @@ SIBLINGS = {
     "manifold": Sibling(family.ManifoldProblem, None, {"n_neighbors": 100}),
     "clustering, hinge": Sibling(family.ClusteringProblem, None, {}),
     "clustering, logistic": Sibling(family.ClusteringProblem, None, {"loss": "logistic"}),
+    "softmax network": Sibling(family.SoftmaxNetworkProblem, _classes, {}),
 }

@@ -11,12 +11,13 @@ import numpy as np
 
 from cvx2 import NotCertifiedWarning, Problem, Solution, check, family, fast
 from cvx2.checking import prove
+from cvx2.family.softmax_network.network import local_search
 from cvx2.fast.settings import Routes
 from cvx2.numerics.ball import Bracket
 from cvx2.testing.sampling import SIGNED, Sampler, picker, with_options
 from cvx2.two_layer.slack import Slack
 from tests.fast.routes import ROUTES
-from tests.soak import regimes
+from tests.soak import exact, regimes
 
 TOL = 1e-6
 _MOST_ITERATIONS = 300  # and no time limit, so that a seed fixes the result
@@ -203,6 +204,37 @@ def sibling(seed: int, regime: str, name: str) -> list[Result]:
         verdicts = {"optimal is rechecked": solution.status != "optimal" or again.gap <= 2 * TOL}
         false_bounds = _failed(bounds) + _against_relatives(form, found)
         results.append(Result(name, regime, form, solution.gap, false_bounds, _failed(verdicts)))
+    return results
+
+
+def softmax_network(seed: int, regime: str) -> list[Result]:
+    """Both bounds against rational arithmetic, and the lower one against actual networks."""
+    rng = np.random.default_rng(seed)
+    t = int(rng.integers(2, 9))
+    plain = regimes.two_layer(rng, regime, t)["dense"]
+    settings = {"alpha": plain.a / 10, "beta": plain.b, "gamma": plain.gamma}
+    problem = family.SoftmaxNetworkProblem(plain.X, plain.y, n_classes=plain.n_classes, **settings)
+    # On a grid, the kernel is exactly that of its points, so rational arithmetic can take it.
+    unit = 2.0 ** np.ceil(np.log2(np.abs(plain.X).max(axis=1, keepdims=True) + 1e-30))
+    X = np.round(plain.X / unit * 2**20) / 2**20 * unit
+    results = []
+    for form, each in {"dense": problem, "kernel": problem.replace(K=X @ X.T)}.items():
+        solution = _solved(family.solve, each)
+        truth = exact.SoftmaxNetwork(each)
+        lower, upper = truth.optimum(solution)
+        with np.errstate(all="ignore"):
+            network = local_search(each, solution.labels)
+        codes = np.eye(network.V.shape[1])[network.units]
+        bounds = {
+            "lower bound <= its exact value": solution.lower_bound <= max(lower, 0),
+            "objective >= its exact value": solution.objective >= upper,
+            "lower bound <= a network": lower <= truth.upper((codes, network.W, network.V)),
+        }
+        verdicts = {
+            "optimal is exactly so": solution.status != "optimal" or upper - lower <= TOL * upper
+        }
+        name = "softmax network"
+        results.append(Result(name, regime, form, solution.gap, _failed(bounds), _failed(verdicts)))
     return results
 
 

@@ -12,8 +12,12 @@ _LOOPBACK = "127.0.0.1"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=int, default=0, help="default: any that is free")
-    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    parser.add_argument(
+        "--port", type=int, default=0, help="the port to serve on (default: any free port)"
+    )
+    parser.add_argument(
+        "--no-browser", action="store_true", help="print the address, and do not open a browser"
+    )
 
 
 def run(args: argparse.Namespace) -> Exit:

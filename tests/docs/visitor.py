@@ -10,6 +10,13 @@ import numpy as np
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.ui import WebDriverWait
 
+# The solves get no time limit, so that no result depends on the speed of the machine.
+SERVER = """
+from cvx2.cli import main
+from cvx2.playground import scene
+scene._SECONDS = None
+main(["playground", "--no-browser"])
+"""
 MODEL = "const model = Bokeh.documents[0].get_model_by_name(arguments[0]);"
 LOADED = "if (!window.Bokeh?.documents.length) return '';"
 PHONE = (390, 844)
@@ -46,7 +53,7 @@ return parts
 @contextmanager
 def serving():
     """Run `cvx2 playground`, and yield its address."""
-    words = [sys.executable, "-m", "cvx2", "playground", "--no-browser"]
+    words = [sys.executable, "-c", SERVER]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import load_digits
 
-from cvx2 import NotCertifiedWarning, Problem, Solution, fast
+from cvx2 import NotCertifiedWarning, Problem, Solution, solve
+from cvx2.core import BaseProblem
 from cvx2.core.inputs import fit_inputs
 
 
@@ -32,12 +33,13 @@ def sample(t: int, data: Path | None = None, seed: int = 0, labelled: int = 0) -
     return Problem(fit_inputs(X, center=True, scale=True, constant=True)[1], labels)
 
 
-def timed(problem: Problem, **options: Any) -> tuple[float, Solution]:
-    """Wall-clock seconds for `fast.solve` on a fresh copy, so that the factorisation counts."""
-    start, copy = time.perf_counter(), problem.replace()
+def timed(problem: BaseProblem[Any, Any], **options: Any) -> tuple[float, Solution]:
+    """Wall-clock seconds for `solve` on a fresh copy, so that the factorisation counts."""
+    start = time.perf_counter()
+    copy = problem.replace()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NotCertifiedWarning)  # the gap is reported
-        solution = fast.solve(copy, **options)
+        solution = solve(copy, **options)
     return time.perf_counter() - start, solution
 
 

@@ -77,6 +77,7 @@ PATIENCE = 40  # for ADMM in the default method
 LONG_PATIENCE = 100  # the same, if the interior point does not fit in memory
 SHORT_PATIENCE = 15  # the same after the interior point has stalled, as rounding is then to blame
 INTERIOR_PATIENCE = 8
+STILL_GROWING = 1.05  # a working set this much larger than any before is still finding its rows
 INTERIOR_STEPS = 150  # at most. A cold start needs about 15
 SETTLED_GAP = 1e-6  # ADMM would not narrow a smaller gap, so it is not resumed
 

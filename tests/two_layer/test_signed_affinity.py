@@ -6,6 +6,7 @@ from hypothesis import given
 from scipy import sparse
 
 import cvx2
+from benchmarks.common import sample
 from cvx2 import InputError, Problem, check, checking, exchange, fast, oracle
 from cvx2.fast.settings import Routes
 from cvx2.testing import problems
@@ -112,3 +113,10 @@ def test_a_large_problem_is_confirmed_densely(monkeypatch):
 def test_dropping_n_at_least_0_is_refused():
     with pytest.raises(InputError, match="negative affinity"):
         fast.solve_relaxed(Problem(np.eye(2), [0, 1], affinity=np.eye(2) - 1))
+
+
+@pytest.mark.slow
+def test_the_interior_point_waits_for_thousands_of_pairs_to_join():
+    """Over half of N is 0 at this optimum. Its first steps are tiny, as those pairs are missing."""
+    problem = sample(100, seed=100).replace(affinity=(np.eye(100) - 1) / 200)
+    assert_certified(fast.solve(problem, tol=1e-6))

@@ -29,6 +29,7 @@ class Steering:
         self._points: deque[Point] = deque(maxlen=settings.INTERIOR_PATIENCE)  # the last few
         self._steps = 0
         self._retreats = 0
+        self._most_rows = 0  # in any working set so far
         self._next_shown = settings.FIRST_SHOWN
         self._is_shown = False
         self._least: list[float] = []  # the least complementarity so far, after each step
@@ -45,9 +46,12 @@ class Steering:
         self._gap = complementarity / value if value > 0 else math.inf
         self._length = min(step.primal, step.dual)
         self._points.append(step.point)
+        rows = len(step.point.working)
+        if rows > settings.STILL_GROWING * self._most_rows:
+            self._least.clear()  # steps are short while rows are missing, and that is no stall
+        self._most_rows = max(self._most_rows, rows)
         self._least.append(min([complementarity, *self._least[-1:]]))
         self._steps += 1
-        rows = len(step.point.working)
         is_due = self._gap < self._next_shown and rows > settings.NEVER_SHOWN_UP_TO
         may_be_last = step.system.struggled and not step.system.is_single
         self._is_shown = is_due or may_be_last or rows >= settings.ALWAYS_SHOWN_FROM

@@ -9,10 +9,17 @@ import numpy as np
 from benchmarks.common import print_header, print_row, sample, timed
 from benchmarks.datasets import split
 from cvx2 import CVX2Classifier, NotCertifiedWarning, oracle
+from cvx2.core.oracle import CLARABEL_UNSCALED
 from cvx2.experiments.paper import PAPER_SETS
 from cvx2.family import SoftmaxNetworkClassifier, SoftmaxNetworkProblem
 
 SETS = ("letter", "usps", "coil", "mnist")
+# For each general solver, its settings and the names of its tolerances. With its own scaling,
+# Clarabel stalls on this problem.
+PEERS = {
+    "CLARABEL": (CLARABEL_UNSCALED, ("tol_gap_abs", "tol_gap_rel", "tol_feas")),
+    "SCS": ({}, ("eps",)),
+}
 SEEDS = range(100, 105)  # the solver and the classifier were tuned on other draws
 
 
@@ -50,15 +57,22 @@ def large(folder: Path) -> None:
 
 
 def peers(folder: Path) -> None:
-    """40 points, to a certified gap of 1e-3."""
-    print_header("Set", "Solver", "Seconds", "Gap")
-    for name in SETS:
-        problem = drawn(folder, name, 40, SEEDS[0])
-        seconds, solution = timed(problem, tol=1e-3)
-        print_row(name, "cvx2", f"{seconds:.2f}", f"{solution.gap:.0e}")
-        for solver in ("CLARABEL", "SCS"):
-            solution = oracle.solve(problem, tol=1e-3, solver=solver)
-            print_row(name, solver, f"{solution.seconds:.1f}", f"{solution.gap:.0e}")
+    """40 points, to a certified gap of 1e-3. Letter has few features, which suits the peers best.
+
+    A peer is timed at the loosest of its own tolerances whose answer the certificate accepts.
+    """
+    print_header("Solver", "Its tolerance", "Seconds", "Gap")
+    problem = drawn(folder, "letter", 40, SEEDS[0])
+    timed(drawn(folder, "letter", 20, 0))  # the first call pays for imports
+    seconds, solution = timed(problem, tol=1e-3)
+    print_row("cvx2", "", f"{seconds:.2f}", f"{solution.gap:.0e}")
+    for solver, (settings, names) in PEERS.items():
+        for tolerance in (1e-3, 1e-4, 1e-5, 1e-6, 1e-7):
+            options = settings | dict.fromkeys(names, tolerance)
+            solution = oracle.solve(problem, tol=1e-3, solver=solver, solver_options=options)
+            if solution.gap <= 1e-3:
+                break
+        print_row(solver, tolerance, f"{solution.seconds:.1f}", f"{solution.gap:.0e}")
 
 
 def accuracy(folder: Path) -> None:

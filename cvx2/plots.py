@@ -332,7 +332,7 @@ def restarts(
     ax.set(xlabel="runs, best first", ylabel="training objective")
     ax.set_ylim(bottom=0)
     ax.locator_params(axis="x", integer=True)
-    ax.legend(frameon=False, loc="upper left")
+    ax.legend(loc="upper left")  # without its frame, the legend's dot would look like a run
     return ax
 
 

@@ -1,7 +1,7 @@
 """TJB2: a latent-class model, started from a convex relaxation and finished by EM.
 
 This is our reading of Joulin, Bach and Ponce (2010) and Joulin and Bach (2012): see
-docs/reference/experiments.md.
+docs/reference/baselines.md.
 """
 
 import numpy as np

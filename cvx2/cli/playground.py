@@ -12,6 +12,10 @@ _LOOPBACK = "127.0.0.1"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Open a web page on which you place points and watch the model learn them. It is served "
+        "from this machine alone, until you press Ctrl-C."
+    )
     parser.add_argument(
         "--port", type=int, default=0, help="the port to serve on (default: any free port)"
     )

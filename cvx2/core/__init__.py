@@ -1,4 +1,4 @@
-"""What every model shares. A new model needs the names here: see docs/reference/architecture.md."""
+"""What every model shares. A new model needs the names here: see docs/solvers/own-model.md."""
 
 from cvx2.core.models import oracle_of, solver_of
 from cvx2.core.oracle import Oracle

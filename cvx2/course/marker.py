@@ -20,6 +20,11 @@ def mark(answer: Answer) -> bool:
     The function's name says which exercise it answers, and the result says whether it is right.
     An error in the answer is printed and not raised, so that a notebook runs on. An answer that
     runs for over three seconds is stopped.
+
+    Parameters
+    ----------
+    answer : function
+        Your answer, under the name that the lesson gives it.
     """
     name = choice("the function's name", getattr(answer, "__name__", None), tuple(EXERCISES))
     rng = np.random.default_rng(0)

@@ -83,7 +83,7 @@ def pairs(given: Settings, rng: np.random.Generator) -> Demonstration:
         units = _units(solution.N)
         ax.scatter(*X.T, c=np.take(plots.COLOURS, units, mode="wrap"), s=30)
         for label in (0, 1):
-            offset = {"xytext": (0, 16 * np.sign(X[label, 1])), "textcoords": "offset points"}
+            offset = {"xytext": (0, 26 * np.sign(X[label, 1])), "textcoords": "offset points"}
             ax.annotate(f"label {label}", X[label], ha="center", va="center", **offset)
         ax.set(title=name, xticks=[], yticks=[], xlim=(-1.5, 1.5), ylim=(-1.1, 1.1), aspect=1)
         ax.set_xlabel(f"{units.max() + 1} units, one colour each")

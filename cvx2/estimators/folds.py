@@ -45,9 +45,9 @@ class LabelledKFold(BaseCrossValidator):
         X : object, optional
             Ignored. scikit-learn passes it to every splitter.
         y : object, optional
-            Ignored.
+            Ignored, since the labels do not change the number of folds.
         groups : object, optional
-            Ignored.
+            Ignored, since the groups do not change it either.
         """
         return self.n_splits
 

@@ -1,4 +1,4 @@
-"""A trained model as a versioned .npz with no pickle: see docs/solvers/formats.md."""
+"""A trained model as a versioned .npz with no pickle: see docs/data/model-file.md."""
 
 import json
 from collections.abc import Callable

@@ -1,6 +1,6 @@
 """Every guess about a file's layout: its separator, its header, and the rows that are not data.
 
-docs/data/csv.md lists them. Each skipped row is named in the table's notes.
+docs/data/files.md lists them. Each skipped row is named in the table's notes.
 """
 
 import csv

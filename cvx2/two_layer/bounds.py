@@ -34,10 +34,18 @@ def best_upper_bound(problem: Terms, primal: Primal, most: float = 0.5) -> tuple
 
 
 def lower_bound(problem: Terms, dual: Dual) -> tuple[float, Dual]:
-    """t + gamma (l - <Lambda, Y>) - 1'y - t lambda_max(S + P - Diag y), or 0 if that is more.
+    """Return the lower bound that any multipliers prove, and those multipliers made feasible.
 
-    `slack` defines these. With options, the constant is as docs/data/beyond.md gives it.
-    The returned multipliers have the eigenvalue folded into y: Diag y - S - P is PSD.
+    The bound is t + gamma (l - <Lambda, Y>) - 1'y - t lambda_max(S + P - Diag y), or 0 if that is
+    more. In the multipliers that are returned, y includes the eigenvalue, so that Diag y - S - P is
+    PSD. docs/data/beyond.md gives the formula for a problem with options.
+
+    Parameters
+    ----------
+    problem : Problem
+        The instance of problem (20).
+    dual : Dual
+        The multipliers (Omega, Lambda, P, y). Any of the right shapes give a valid bound.
     """
     zero = problem.trivial()[1]
     Omega, Lambda, P, y = sparse_dual(shaped_like("dual", dual, zero))

@@ -45,19 +45,35 @@ class Evaluation(NamedTuple):
 
 
 def objective(problem: Problem, N: Any, *, tol: float = 1e-8) -> float:
-    """F(N), at most `tol` (relative) above the true value; a warning says if that was missed.
+    """Return F(N), the least objective that the weights can reach for this latent kernel.
 
-    N may be any PSD matrix, singular or outside the other constraints, so that finite
-    differences can be taken. It is not repaired, and only its symmetric part counts. The value
-    is that at the product of N's computed factor, which is PSD and within rounding of N.
+    The value is proved for the product of N's computed factor, which is within rounding error of N.
+
+    Parameters
+    ----------
+    problem : Problem
+        The instance of problem (20).
+    N : (t, t) array
+        Any PSD matrix. It may be singular or break the other constraints, so that finite
+        differences can be taken. It is not repaired, and only its symmetric part counts.
+    tol : float
+        How far the result may be above F(N), as a fraction of it. If that cannot be reached, there
+        is a `NotCertifiedWarning`.
     """
     return evaluate_as_given(problem, N, tol, tol).bracket.upper
 
 
 def subgradient(problem: Problem, N: Any, *, tol: float = 1e-8) -> Array:
-    """A symmetric G with F(M) >= (1 - tol) F(N) + <G, M - N> for every PSD M.
+    """Return a symmetric subgradient G of F at N. Wherever F has a gradient, G is that.
 
-    It is the gradient wherever F has one. N is taken as in `objective`.
+    Parameters
+    ----------
+    problem : Problem
+        The instance of problem (20).
+    N : (t, t) array
+        Any PSD matrix, as for `objective`.
+    tol : float
+        The accuracy, in the sense that F(M) >= (1 - tol) F(N) + <G, M - N> for every PSD M.
     """
     # An error of e in the value can be one of sqrt(e) in the maximiser, so go all the way.
     M = evaluate_as_given(problem, N, tol, 1e-13).slack.matrix

@@ -30,32 +30,35 @@ _ASYMMETRY = 1e-6  # of the largest entry: as much as single precision can leave
 
 
 class Problem(Terms, model=models.FIRST):
-    """The data and weights of problem (20). Immutable: the arrays are read-only copies.
+    """The data and the weights of problem (20). It cannot be changed, but `replace` makes a copy.
 
     Parameters
     ----------
     X : (t, n) array or sparse matrix
-        One point per row, used as given: nothing is centred or scaled.
+        The data, with a row for each point. It is used as given, with no centring or scaling.
     y : (t,) integers
-        A class in 0..m-1 for each point, or -1 if it is unlabelled. For the squared loss it is
-        (t,) or (t, m) real numbers, with NaN for an unlabelled point, and is kept as a matrix.
-    alpha, beta : float
-        The weights on |W|^2/2 and |V|^2/2.
+        A class from 0 to m - 1 for each point, or -1 if it is unlabelled. For the squared loss it
+        holds real targets, as a vector or a t x m matrix, with NaN for an unlabelled point.
+    alpha : float
+        The penalty on the first layer's weights, which multiplies |W|^2/2.
+    beta : float
+        The penalty on the second layer's weights, which multiplies |V|^2/2.
     gamma : float
         The weight of the second layer against the first.
     k : int
-        The number of active latent units: diag N = k.
+        The number of hidden units that are on for each point, which is the diagonal of N.
     n_classes : int, optional
-        m. By default max(y) + 1, and at least 2.
+        The number m of classes. By default it is max(y) + 1, and at least 2.
     loss : "hinge", "softmax" or "squared"
-        The second layer's. With this and the next three left alone, the problem is (20).
+        The loss of the second layer. If this and the next three options keep their defaults, the
+        problem is the paper's.
     sample_weight : (t,) array, optional
-        Multiplies both of a point's losses. A whole number is as many copies of the point.
+        A factor on both losses of each point. A weight of 2 acts as two copies of the point.
     class_weight : (m,) array, dict or "balanced", optional
-        Multiplies the second layer's loss of that class's points.
+        A factor for each class, on the second layer's loss of that class's points.
     affinity : (t, t) array or sparse matrix, optional
-        A symmetric A. A positive entry pulls two codes together, at the cost A_ij (1 - N_ij/k).
-        A negative one pushes them apart, at the cost |A_ij| N_ij/k. The diagonal is ignored.
+        A symmetric matrix A, whose diagonal is ignored. A positive entry pulls two codes together,
+        at the cost A_ij (1 - N_ij/k). A negative one pushes them apart, at the cost |A_ij| N_ij/k.
     """
 
     takes_sparse = factored = True
@@ -115,7 +118,34 @@ class Problem(Terms, model=models.FIRST):
         class_weight: Any = None,
         affinity: Any = None,
     ) -> Self:
-        """The problem with a t x t input kernel. One that is indefinite by rounding is repaired."""
+        """Make the problem from an input kernel in place of X.
+
+        Parameters
+        ----------
+        K : (t, t) array
+            The kernel between the points. It must be symmetric and PSD. If it misses that by no
+            more than the rounding error of single precision, it is repaired.
+        y : (t,) integers
+            A class for each point, or -1 if it is unlabelled, as for `Problem`.
+        alpha : float
+            The penalty on the first layer's weights.
+        beta : float
+            The penalty on the second layer's weights.
+        gamma : float
+            The weight of the second layer against the first.
+        k : int
+            The number of hidden units that are on for each point.
+        n_classes : int, optional
+            The number of classes.
+        loss : "hinge", "softmax" or "squared"
+            The loss of the second layer.
+        sample_weight : (t,) array, optional
+            A factor on both losses of each point.
+        class_weight : (m,) array, dict or "balanced", optional
+            A factor on the second layer's loss for each class.
+        affinity : (t, t) array or sparse matrix, optional
+            A symmetric matrix that pulls codes together or pushes them apart, as for `Problem`.
+        """
         return super().from_kernel(
             K,
             y,
@@ -151,17 +181,23 @@ class Problem(Terms, model=models.FIRST):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Every argument but the data, the labels, and the options that are left alone."""
+        """The arguments of the constructor, except the data, the labels and any unset option."""
         return {name: getattr(self, name) for name in _SETTINGS} | self.options
 
     @property
     def departures(self) -> list[str]:
-        """The options by which it differs from problem (20) as the paper states it."""
+        """The names of the options by which this differs from the paper's problem (20)."""
         has_hinge = type(self.second_loss) is Hinge  # a subclass is another loss
         return [name for name in self.options if not (name == "loss" and has_hinge)]
 
     def require_plain(self, what: str) -> None:
-        """Refuse the options on behalf of something that cannot take them."""
+        """Raise `InputError` if the problem has any of the four options.
+
+        Parameters
+        ----------
+        what : str
+            The name of the function that cannot take them, for the message.
+        """
         names = ", ".join(self.departures)
         if names:
             raise InputError(f"{what} is for problem (20) as it stands, and cannot take {names}")
@@ -194,23 +230,40 @@ class Problem(Terms, model=models.FIRST):
         return primal, bounds.sparse_dual(dual)
 
     def latent_kernel(self, primal: Primal) -> Array:
-        """N = k HH'."""
+        """Return the latent kernel N = k HH'.
+
+        Parameters
+        ----------
+        primal : Primal
+            The factors (H, W, V) of a feasible point.
+        """
         N = primal.H @ primal.H.T
         N *= self.k
         np.fill_diagonal(N, self.k)
         return N if self.relaxed else np.maximum(N, 0, out=N)  # only rounding is clipped
 
     def latent_rank(self, primal: Primal) -> int:
-        """The number of eigenvalues of N above 1e-6 of the largest."""
+        """Return the number of eigenvalues of N that are above 1e-6 of the largest.
+
+        Parameters
+        ----------
+        primal : Primal
+            The factors (H, W, V) of a feasible point.
+        """
         values = np.linalg.svd(primal.H, compute_uv=False) ** 2
         return int((values > RANK_CUT * values[0]).sum())
 
     def class_scores(self, primal: Primal) -> Array:
-        """B = HV'."""
+        """Return the scores B = HV', with a row for each point and a column for each class.
+
+        Parameters
+        ----------
+        primal : Primal
+            The factors (H, W, V) of a feasible point.
+        """
         return primal.H @ primal.V.T
 
     def scaling_fault(self, objective: float, tol: float) -> str | None:
-        """Advice, if the scale of the data or of the weights keeps `tol` from being proved."""
         # Each point's margins and multipliers are of size 1, and are known to some hundred eps.
         unit = float(self.f.mean())
         size = max(self.first_cost, self.gamma * self.w.max() * self.target_size**2)

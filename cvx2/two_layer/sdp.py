@@ -66,20 +66,32 @@ class ConicForm(NamedTuple):
     leading t x t part of that matrix.
     """
 
-    A: Sparse
-    b: Array
-    c: Array
-    order: int
-    nonnegative: int
+    A: Sparse  #: The matrix of the equality constraints.
+    b: Array  #: Their right sides.
+    c: Array  #: The cost of each entry of x.
+    order: int  #: The number of rows of the PSD matrix.
+    nonnegative: int  #: How many nonnegative numbers follow that matrix in x.
 
     def blocks(self, x: Array) -> tuple[Array, Array]:
-        """The matrix and the numbers."""
+        """Split x into its matrix and its nonnegative numbers.
+
+        Parameters
+        ----------
+        x : array
+            A value of the SDP's variable, such as a solver's answer.
+        """
         n = self.order
         return x[: n * n].reshape(n, n), x[n * n :]
 
 
 def conic_form(problem: Problem) -> ConicForm:
-    """The SDP that `write_problem` exports, as arrays. Its cost has the other sign."""
+    """Return the SDP that `write_problem` exports, as arrays, and as a minimisation.
+
+    Parameters
+    ----------
+    problem : Problem
+        An instance of problem (20) with the hinge loss.
+    """
     order, nonnegative, b, matrices = _sdp(problem)
     flat = (x for number, entries in enumerate(matrices) for e in entries for x in (number, *e))
     *places, values = np.fromiter(flat, float).reshape(-1, 5).T
@@ -98,16 +110,22 @@ class LmiForm(NamedTuple):
     v is the upper triangle of G, row by row and without its first t ones, and then the losses.
     """
 
-    B: Sparse
-    offset: Array
-    c: Array
-    constant: float  #: 0 unless there is a prior
-    order: int
-    nonnegative: int
+    B: Sparse  #: The change in x for a unit of each variable.
+    offset: Array  #: The value of x at v = 0.
+    c: Array  #: The cost of each variable.
+    constant: float  #: What is added to the cost. It is 0 unless there is a prior.
+    order: int  #: The number of rows of the PSD matrix.
+    nonnegative: int  #: How many nonnegative numbers follow that matrix in x.
 
 
 def lmi_form(problem: Problem) -> LmiForm:
-    """The SDP that `write_problem` exports with `form="lmi"`, as arrays."""
+    """Return the SDP that `write_problem` exports with `form="lmi"`, as arrays.
+
+    Parameters
+    ----------
+    problem : Problem
+        An instance of problem (20) with the hinge loss.
+    """
     A, b, c, n, nonnegative = conic_form(problem)
     t = problem.t
     i, j = np.triu_indices(n)

@@ -101,7 +101,7 @@ def test_a_model_from_outside_follows_the_architecture_page(monkeypatch):
     monkeypatch.setitem(USERS_PROBLEMS, "shrinkage", None)  # so that it is forgotten afterwards
     names = {}
     for block in re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/reference/architecture.md").read_text(), re.S
+        r"```python\n(.*?)```", (ROOT / "docs/solvers/own-model.md").read_text(), re.S
     ):
         exec(block, names)
     assert len(names["solution"].history) > 5
@@ -151,7 +151,7 @@ def test_any_built_in_solution_opens_in_a_fresh_process_that_imports_little():
 @pytest.mark.slow
 @pytest.mark.parametrize("module", ["my_model", "folder/my_model.py"])
 def test_the_commands_take_a_users_model_once_they_are_told_its_module(module):
-    page = (ROOT / "docs/reference/architecture.md").read_text()
+    page = (ROOT / "docs/solvers/own-model.md").read_text()
     source = Path(module).with_suffix(".py")
     source.parent.mkdir(exist_ok=True)
     # The page's last block saves shrinkage.npz.

@@ -50,9 +50,9 @@ class SoftmaxNetworkProblem(KernelProblem[Primal, NetworkDual], model="softmax-n
     y : (t,) integers
         A class from 0 to m - 1 for each point, or -1 if it is unlabelled.
     alpha : float
-        The weight on |W|^2/2.
+        The penalty on the first layer's weights, which multiplies |W|^2/2.
     beta : float
-        The weight on |V|^2/2.
+        The penalty on the second layer's weights, which multiplies |V|^2/2.
     gamma : float
         The weight of the second layer against the first.
     n_classes : int, optional
@@ -95,11 +95,9 @@ class SoftmaxNetworkProblem(KernelProblem[Primal, NetworkDual], model="softmax-n
         return feasible_point(primal)
 
     def objective(self, point: Primal) -> float:
-        """Doubles are seldom exactly feasible, so this is the value of a point nearby that is.
-
-        If each |h_j|^2 is within nu of 1, that point's n is larger by at most nu, and then all of
-        its terms by a factor near 1.
-        """
+        # Doubles are seldom exactly feasible, so this is the value of a point nearby that is. If
+        # each |h_j|^2 is within nu of 1, that point's n is larger by at most nu, and then all of
+        # its terms by a factor near 1.
         H, W, V = point
         p = H.shape[1]
         nu = float(np.abs(row_dots(H, H) - 1).max()) + (p + 1) * UNIT
@@ -130,7 +128,7 @@ class SoftmaxNetworkProblem(KernelProblem[Primal, NetworkDual], model="softmax-n
         return Bracket(self.objective_below(primal), self.objective(primal))
 
     def bound(self, dual: NetworkDual) -> float:
-        """gamma sum_j entropy(Lambda_j) - 1'z - t lambda_max(S - Diag z)."""
+        # gamma sum_j entropy(Lambda_j) - 1'z - t lambda_max(S - Diag z)
         slack = NetworkSlack(self, dual)
         excess, error = slack.formed()
         excess.flat[:: self.t + 1] -= dual.z
@@ -138,15 +136,33 @@ class SoftmaxNetworkProblem(KernelProblem[Primal, NetworkDual], model="softmax-n
         return float((slack.constant - Ball(dual.z).sum() - Ball(top) * self.t).lower)
 
     def latent_kernel(self, primal: Primal) -> Array:
-        """N = HH'."""
+        """Return the latent kernel N = HH'.
+
+        Parameters
+        ----------
+        primal : Primal
+            The factors (H, W, V) of a feasible point.
+        """
         return self.terms.latent_kernel(primal)
 
     def latent_rank(self, primal: Primal) -> int:
-        """The number of eigenvalues of N above 1e-6 of the largest."""
+        """Return the number of eigenvalues of N that are above 1e-6 of the largest.
+
+        Parameters
+        ----------
+        primal : Primal
+            The factors (H, W, V) of a feasible point.
+        """
         return self.terms.latent_rank(primal)
 
     def class_scores(self, primal: Primal) -> Array:
-        """The scores HV'."""
+        """Return the scores HV', with a row for each point and a column for each class.
+
+        Parameters
+        ----------
+        primal : Primal
+            The factors (H, W, V) of a feasible point.
+        """
         return self.terms.class_scores(primal)
 
 

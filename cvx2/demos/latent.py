@@ -29,10 +29,11 @@ _STRENGTH = 3.0  # of a pair, which is enough to outweigh the first layer's pref
 def softmax_network(given: Settings, rng: np.random.Generator) -> Demonstration:
     """Train a softmax network on XOR from random starts, and once from the relaxation."""
     xor = SHAPES["xor"].problem(given, rng)
-    problem = SoftmaxNetworkProblem(xor.X, xor.y, alpha=given.alpha, beta=given.beta, gamma=3.0)
+    X = np.asarray(xor.X)
+    problem = SoftmaxNetworkProblem(X, xor.y, alpha=given.alpha, beta=given.beta, gamma=3.0)
     solution = solve(problem, tol=1e-3)
     network = rounded(solution, None, rng)
-    starts = (xor.X @ rng.standard_normal((xor.data.width, _UNITS)) for _ in range(_STARTS))
+    starts = (X @ rng.standard_normal((X.shape[1], _UNITS)) for _ in range(_STARTS))
     ends = [local_search(problem, responses.argmax(axis=1)).objective for responses in starts]
     bound = solution.lower_bound
     median = float(np.median(ends))

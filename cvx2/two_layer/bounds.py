@@ -22,7 +22,7 @@ _TIGHT_UP_TO = 3000  # points; up to here, y may be an interior point's, which l
 
 
 def best_upper_bound(problem: Terms, primal: Primal, most: float = 0.5) -> tuple[float, Primal]:
-    """`upper_bound` of a finite `primal`, with its rows of large norm separated if that helps."""
+    """Like `upper_bound`, but also try giving each row of large norm a coordinate of its own."""
     H, W, V = problem.feasible(primal)
 
     def evaluate(H: Array, W: Array) -> tuple[float, Primal, Array]:
@@ -65,7 +65,7 @@ def lower_bound(problem: Terms, dual: Dual) -> tuple[float, Dual]:
 
 
 def _in_use(problem: Terms, Omega: Matrix, Lambda: Array, P: Matrix) -> Array:
-    """The points that some multiplier or the prior involves, and one whose label counts.
+    """Return the points that appear in a multiplier or the prior, and at least one labelled point.
 
     The others have a row of zeros in the slack, so the bound is that of the problem without them.
     """
@@ -79,7 +79,7 @@ def _in_use(problem: Terms, Omega: Matrix, Lambda: Array, P: Matrix) -> Array:
 
 
 def sparse_dual(dual: Dual) -> Dual:
-    """The same multipliers in the form that a solution holds."""
+    """Return the multipliers with Omega and P sparse, as a solution holds them."""
     return dual._replace(Omega=sparse.csr_array(dual.Omega), P=sparse.csr_array(dual.P))
 
 
@@ -116,7 +116,7 @@ def _with_column(primal: Primal, column: Array) -> Primal:
 
 
 def objective_above(problem: Terms, point: Primal) -> tuple[float, Array]:
-    """A bound on the optimum from a result of `feasible_point`, and each first-layer loss.
+    """Return the upper bound at a result of `feasible_point`, and each point's first-layer loss.
 
     Doubles are seldom exactly feasible. If the |h_j|^2 are within nu of 1, an exactly feasible
     point is near, whose margins are larger by at most 2 nu, and whose terms by a factor near 1.
@@ -128,8 +128,10 @@ def objective_above(problem: Terms, point: Primal) -> tuple[float, Array]:
 
 
 def terms_above(problem: Terms, point: Primal, slack: float = 0.0) -> tuple[float, Array]:
-    """sum_j max_i u_j . (h_i - h_j) + (a/2)|W|^2 + gamma (hinge + (b/2)|V|^2), rounded up, for
-    rows of H of any length, and the first sum's terms. Weights and the prior are included.
+    """Return the objective's formula, rounded up, and each point's first-layer loss.
+
+    The formula is sum_j max_i u_j . (h_i - h_j) + (a/2)|W|^2 + gamma (hinge + (b/2)|V|^2), with any
+    weights and prior. The rows of H may have any length.
 
     `slack` is added to each margin, and the prior pays for that much in each entry of N/k.
     """
@@ -154,12 +156,12 @@ def terms_above(problem: Terms, point: Primal, slack: float = 0.0) -> tuple[floa
 
 
 def _weighted(losses: Array, weights: Array) -> Array:
-    """Rounded up. A weight of 0 removes even a loss that overflowed."""
+    """Multiply losses by weights, rounding up. A weight of 0 removes even an infinite loss."""
     return (Ball(np.where(weights > 0, losses, 0.0)) * weights).upper
 
 
 def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
-    """Shift y until Cholesky succeeds: not at all, then by ever more above an estimate."""
+    """Prove a bound at y or, if that fails, at y shifted ever further past an estimate."""
     if not slack.value(y) > 0:
         return 0.0, y
     value = slack.confirm(y)
@@ -184,7 +186,7 @@ def _confirmed_bound(slack: Slack, y: Array) -> tuple[float, Array]:
 
 
 def embedded(problem: Terms, rows: Array, labels: Array, dual: Dual) -> Dual:
-    """Multipliers for all the points, from those for these `rows`, which had these `labels`."""
+    """Extend the multipliers of a problem on these `rows`, with these `labels`, to all points."""
     t = problem.t
     Omega, Lambda, P, _ = dual
     y = problem.level.mid.copy()

@@ -32,7 +32,7 @@ class Coordinates:
         return Primal(Z[:t], Z[t:-m], Z[-m:])
 
     def public(self, Z: Array) -> Primal:
-        """Z with W in the user's coordinates."""
+        """Return Z as a `Primal`, with W on the columns of the user's X or K."""
         H, W, V = self.split(Z)
         return Primal(H, self.factor.to_public(W), V)
 
@@ -45,11 +45,11 @@ class Coordinates:
         return H * self.weight[:, None] if self.shrunk else H
 
     def stochastic(self, O: Matrix) -> Matrix:
-        """The certificate's Omega, from the multipliers O in these coordinates."""
+        """Turn the multipliers O of these coordinates into the certificate's Omega."""
         return margins.thinned(O, self.shrink) if self.shrunk else O
 
     def masses(self, Omega: Sparse) -> Sparse:
-        """The multipliers in these coordinates, from a sparse Omega."""
+        """Turn the certificate's sparse Omega into the multipliers of these coordinates."""
         if not self.shrunk:
             return Omega
         identity = identity_like(Omega)
@@ -58,6 +58,6 @@ class Coordinates:
         return sparse.csr_array(scaled_rows(shares, self.weight))
 
     def kernel_times(self, Z: Array) -> Array:
-        """KZ, as the factor has it."""
+        """Return KZ, computed through the factor."""
         s = self.shrink[:, None]
         return s * self.factor.times(self.factor.transposed_times(s * Z))

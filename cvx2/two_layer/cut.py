@@ -62,7 +62,7 @@ class Prices(NamedTuple):
 
     @classmethod
     def even(cls, problem: Problem) -> Self:
-        """The same on every pair, and nothing on triangles."""
+        """Return prices that are equal for every pair's cut, and 0 for every triangle."""
         limits.require(problem.t, "points for the label cut", limits.CUT_POINTS, "use a sample")
         y = problem.y
         none = np.zeros((problem.t, problem.t))
@@ -70,7 +70,7 @@ class Prices(NamedTuple):
         return cls(_balanced(problem, 1.0 * pairs), none[0], none, none)
 
     def priced(self, problem: Problem) -> tuple[LabelCut, float]:
-        """A problem, and a constant: no network is below its optimum less that constant.
+        """Return a problem and a constant, such that no network is below its optimum less that.
 
         The prices add <Q, N/k> to the cost. For the affinity A = -Q off the diagonal, that is the
         prior's cost, less 1'A+ 1, plus tr Q. Each rounding is towards a lower cost.
@@ -94,7 +94,7 @@ class Prices(NamedTuple):
         return cut, float(constant.upper)
 
     def raised(self, problem: Problem, U: Array, step: int) -> Self:
-        """More on the constraints that U = N/k violates most. Steps count from 1.
+        """Raise the prices of the constraints that U = N/k violates most. Steps count from 1.
 
         An unlabelled u is tried between the class that is nearest to it and the other classes.
         """

@@ -68,7 +68,7 @@ def proves_dominance(
 
 
 def _solver(D: Sparse) -> Callable[[Array, Array], Array]:
-    """By conjugate gradients, which need no step unless the factors had to be incomplete."""
+    """Make a solver by conjugate gradients, which takes no step if D's factors are complete."""
     factors = spilu(
         D.T,
         drop_tol=0.0,

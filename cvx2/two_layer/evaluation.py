@@ -36,7 +36,7 @@ class Evaluation(NamedTuple):
 
     @property
     def bracket(self) -> Bracket:
-        """Bounds on F there, from the data as given."""
+        """The bounds on F that these witnesses prove, from the data as given."""
         H = self.point.H
         upper = (
             shortfall(self.slack.problem, H) + terms_above(self.slack.problem, self.point)[0]
@@ -90,7 +90,7 @@ def require_checkable(problem: Problem) -> None:
 
 
 def validated_kernel_of(problem: Problem, N: Any) -> Array:
-    """N as a finite t x t array of doubles."""
+    """Return N as a t x t array of finite doubles, or refuse it."""
     require_checkable(problem)
     t = problem.t
     if N is None or hasattr(N, "lower_bound"):
@@ -171,7 +171,7 @@ def evaluate(
 
 
 def evaluate_as_given(problem: Problem, N: Any, tol: float, aim: float) -> Evaluation:
-    """F at a user's PSD matrix, to `aim`, with a warning if `tol` is missed."""
+    """Evaluate F at a user's PSD matrix. Try for the gap `aim`, and warn if it is above `tol`."""
     monitor = Monitor(tol)
     N = validated_kernel_of(problem, N)
     N = (N + N.T) / (2 * problem.k)

@@ -79,15 +79,15 @@ class Loss(ABC):
 
     @abstractmethod
     def moved(self, Lambda: Array, Y: Array) -> Array:
-        """The departure of the nearest admissible Lambda."""
+        """Repair Lambda so that it is admissible, and return how it differs from Y."""
 
     @abstractmethod
     def completed(self, moved: Array, Y: Array) -> Array:
-        """That Lambda."""
+        """Return the repaired Lambda, given the result of `moved`."""
 
     @abstractmethod
     def residual(self, moved: Array, Y: Array) -> Ball:
-        """Y - Lambda."""
+        """Return Y - Lambda, given the result of `moved`."""
 
     @abstractmethod
     def negative_conjugate(self, moved: Array, Y: Array) -> Ball:
@@ -99,15 +99,15 @@ class Loss(ABC):
 
     @abstractmethod
     def averaged(self, B: Array, Y: Array, Lambda: Array) -> Array:
-        """The term under the max, at Lambda."""
+        """Return (Lambda_j - Y_j) . B_j + g(Lambda_j), whose maximum over Lambda_j is the loss."""
 
     @abstractmethod
     def smoothed(self, B: Array, Y: Array, centre: Array, sigma: float) -> tuple[Array, Array]:
-        """The loss, made smooth about `centre` unless it is so already, and its maximiser."""
+        """Return the loss, smoothed about `centre` if it has kinks, and the maximising Lambda."""
 
     @abstractmethod
     def curvature(self, Lambda: Array, sigma: float) -> Array:
-        """About how fast the smoothed loss's gradient changes with the scores."""
+        """Estimate how fast the smoothed loss's gradient changes with the scores."""
 
     @abstractmethod
     def layer(self, H: Array, Y: Array, w: Array, b: float) -> tuple[Layer, Array]:
@@ -138,7 +138,7 @@ class Loss(ABC):
         return np.zeros(Y.shape, bool)
 
     def fitted(self, Y: Array) -> Array:
-        """The mask of those among them that the lifted SDP ties to Y by an equality."""
+        """The mask of the always active scores that the lifted SDP ties to Y by an equality."""
         return np.zeros(Y.shape, bool)
 
     def conjugate_derivatives(self, Lambda: Array) -> tuple[Array, Array]:
@@ -147,7 +147,7 @@ class Loss(ABC):
 
 
 class ClassLoss(Loss):
-    """`moved` has Lambda's entries at the wrong classes."""
+    """A loss on class labels. Its `moved` returns Lambda's entries at the wrong classes."""
 
     takes_classes = True
 

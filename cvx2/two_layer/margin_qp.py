@@ -39,7 +39,7 @@ _INEXACT = 0.1  # of the proximal term: how far W may be from its best
 
 
 class MarginQP:
-    """F and G have orthogonal columns. After `solve`, X is the witness of `bracket.lower`."""
+    """The search for both optima. F and G must have orthogonal columns, and X proves the bound."""
 
     def __init__(
         self, C: Array, F: Array, G: Array, own: Array, a: float, w: Array | None = None
@@ -108,7 +108,7 @@ class MarginQP:
         return value, margins
 
     def _shortfalls(self, X: Array, W: Array, allowed: Array) -> tuple[float, float, Array]:
-        """Offer them. Returns their gap on the `allowed` entries, what others add, and margins."""
+        """Offer X and W. Return their gap on `allowed`, the gap elsewhere, and the margins."""
         value, margins = self._offer(X, W)
         w = self.qp.w
         within = margins.max(axis=1, where=allowed, initial=-np.inf) @ w
@@ -116,7 +116,7 @@ class MarginQP:
         return gap, margins.max(axis=1) @ w - within, margins
 
     def _proximal(self, done: Done) -> bool:
-        """The method of multipliers, while it gains. Returns whether it found X's entries."""
+        """Run the method of multipliers while it gains. Return whether it found X's support."""
         X = self.qp.Own
         W = 0 * self.W
         margins = self.qp.C
@@ -148,9 +148,9 @@ class MarginQP:
         return result
 
     def _polish(self, working: Array, done: Done) -> tuple[Array, Array, bool]:
-        """Solve with X held at 0 outside `working`, until the omitted entries are what is wrong.
+        """Solve with X held at 0 outside `working`, until the omitted entries cause the gap.
 
-        Returns the last X and W, and whether it came to that.
+        Return the last X and W, and whether that is why it stopped.
         """
         rows, cols = np.nonzero(working)
         for X, W in interior_iterates(self.qp, rows, cols, lambda: self.bracket.upper):
@@ -162,7 +162,7 @@ class MarginQP:
 
 
 class Programme(NamedTuple):
-    """The data. `own` indexes one entry of each row, at which `Own` holds w."""
+    """The data of the problem. `own` indexes the one entry of each row at which `Own` holds w."""
 
     C: Array
     F: Array

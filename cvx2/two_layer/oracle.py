@@ -32,7 +32,7 @@ class TwoLayerOracle(Oracle[Problem]):
         return factor(self.problem.data, self.problem.a)
 
     def size(self, limit: float) -> int:
-        """The SDP's order. The rank is worth a factorisation only if the rest is within limit."""
+        """Return the SDP's order. X is factored for its rank only if t + m is within the limit."""
         order = self.problem.t + self.problem.n_classes
         return order + (self._factor.R.shape[1] if order <= limit else 0)
 
@@ -40,7 +40,7 @@ class TwoLayerOracle(Oracle[Problem]):
         return lifted_form(self.problem, self._factor.R, units=units)
 
     def read(self, solved: Any) -> tuple[Primal | None, Dual | None]:
-        """The solver's own y is offered here. The y that makes N stationary is often better."""
+        """Offer the solver's y, and return the y that makes N stationary, as it is often better."""
         if not is_finite(solved.G.value):
             return None, None
         problem = self.problem
@@ -54,13 +54,13 @@ class TwoLayerOracle(Oracle[Problem]):
         return point, given._replace(y=problem.level.mid + row_dots(M @ point.H, point.H))
 
     def runs(self, solver: str) -> Iterator[tuple[Any, SolverOptions]]:
-        """No one choice of units and settings is best on every problem."""
+        """Yield several choices of units and settings, since none is best on every problem."""
         problem = self.problem
         w = 1 / np.sqrt(self._factor.squares / problem.t + problem.a)
         v = 1 / np.sqrt(problem.gamma * problem.b)
 
         def by_cost() -> Any:
-            """In units in which the best objective so far is 1, and W and V are at most about 1."""
+            """State it in units that make the best objective 1, and W and V at most about 1."""
             cost = self.best.upper
             return self.state((w * np.sqrt(cost), v * np.sqrt(cost), cost))
 

@@ -44,7 +44,7 @@ def projections(H: Array, responses: Array) -> Array:
 
 
 def new_scores(primal: Primal, responses: Array, loss: Loss) -> Array:
-    """A prototype's scores are piecewise constant, and too sure to serve as log-probabilities."""
+    """Return new points' scores. Those of a prototype are too sure to be log-probabilities."""
     H, _, V = primal
     if not loss.uses_prototypes:
         return projections(H, responses) @ V.T
@@ -88,14 +88,14 @@ class Calibration(NamedTuple):
 
 
 class Sharing(NamedTuple):
-    """What a model needs besides, if each of its codes stands for many training points."""
+    """The extra data of a model in which each code stands for many training points."""
 
     axes: Array  # from its codes to the latent features of the model that it stands for
     scores: Array | None  # for the hinge, each code's class scores
 
 
 class Neighbours(NamedTuple):
-    """What it takes to find a new point's nearest training points."""
+    """The data needed to find a new point's nearest training points."""
 
     size: int
     squares: Array  # the kernel's diagonal
@@ -108,7 +108,7 @@ class Neighbours(NamedTuple):
         return cls(min(size, problem.t), squares.copy(), X)
 
     def mean_codes(self, Z: Matrix, H: Array, f: Array) -> Array:
-        """Squared distances count from the nearest's, so no new point's k(x, x) is needed."""
+        """Average the neighbours' codes. Only differences of distance count, so k(x, x) cancels."""
         far = self.squares - 2 * dense(Z if self.points is None else Z @ self.points.T)
         near = np.argsort(far, axis=1, kind="stable")[:, : self.size]
         far = np.take_along_axis(far, near, axis=1) - far.min(axis=1, keepdims=True)
@@ -118,7 +118,7 @@ class Neighbours(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """All that prediction needs of a trained model."""
+    """The parts of a trained model that prediction needs."""
 
     inputs: Any  # `Inputs`, or what stands in for it under kernel="auto"
     primal: Primal
@@ -170,7 +170,7 @@ class Predictor:
         return sharpness * evidence(H, V, codes, self.second_loss, self.code_scores) + offsets
 
     def features(self, X: Matrix) -> Array:
-        """Their codes, on `axes`."""
+        """The codes of the rows of X, on `axes`."""
         return self._codes(X) @ self.axes
 
     def _codes(self, X: Matrix) -> Array:

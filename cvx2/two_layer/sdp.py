@@ -195,7 +195,7 @@ def _require_small(problem: Problem, r: int) -> None:
 
 
 def _constraints(problem: Problem, R: Array) -> Iterator[_Entries]:
-    """Each Fi. An entry off the diagonal stands for its mirror image too, so it is halved."""
+    """Yield each Fi. An entry off the diagonal stands for its mirror image too, so it is halved."""
     t, r = R.shape
     slacks = count(t + len(problem.labelled))
 

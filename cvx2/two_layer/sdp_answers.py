@@ -21,7 +21,7 @@ _NO_OPTIMUM |= dict.fromkeys(("pUNBD", "dUNBD"), "unbounded")
 
 
 class SdpAnswer(NamedTuple):
-    """In the terms of `ConicForm`: A'y + z = c, with x and z in the cone."""
+    """A solution in the terms of `ConicForm`, with A'y + z = c, and x and z in the cone."""
 
     x: Array
     y: Array
@@ -29,7 +29,7 @@ class SdpAnswer(NamedTuple):
 
 
 def read(path: PathLike, problem: Problem) -> dict[str, Any]:
-    """N, what the file claims of it, and the six DIMACS errors."""
+    """Read N and the file's claims about it, and compute the six DIMACS errors."""
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     form = conic_form(problem)
     by_sdpa = "phase.value" in text or "yMat" in text
@@ -55,7 +55,7 @@ def read(path: PathLike, problem: Problem) -> dict[str, Any]:
 
 
 def _completed(form: ConicForm, t: int, x: Array, z: Array) -> SdpAnswer:
-    """With its y. An inequality's is its slack's z, and the rest makes G's diagonal stationary."""
+    """Add y. An inequality's y is its slack's z, and the others make G's diagonal stationary."""
     y = np.append(np.zeros(t), z[t - len(form.b) :])
     y[:t] = form.blocks(form.c - form.A.T @ y - z)[0].diagonal()[:t]
     return SdpAnswer(x, y, z)

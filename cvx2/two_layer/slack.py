@@ -93,7 +93,7 @@ class Slack:
         return Dual(Omega, self._loss.completed(self._wrong, self.problem.Y), self.P, y)
 
     def scaled(self, share: float) -> "Slack":
-        """The multipliers that move this share as much."""
+        """Return multipliers that differ from the trivial ones by this share of what these do."""
         if share == 1:
             return self
         Omega = margins.completed(share * self._moved, self._identity)
@@ -144,7 +144,7 @@ class Slack:
         return float((shortfall(problem, H) + first + self.constant - second).lower)
 
     def value_near(self, N: Array) -> float:
-        """The same for P = 0 and any symmetric N. The nuclear norm of N prices M's error."""
+        """Like `value_at`, for any symmetric N. It allows for M's error times N's nuclear norm."""
         M, error = self._kept
         unit = Ball(N) / self.problem.k
         diagonal = unit[np.diag_indices(len(M))]
@@ -177,7 +177,7 @@ class Slack:
         return self.value(y), y
 
     def confirm(self, y: Array) -> float | None:
-        """The bound at this very y, if it can be proved: where possible, with no t x t array."""
+        """Try to prove the bound at y, with no shift. Where it can, it forms no t x t array."""
         problem = self.problem
         data = self.problem.data
         if not (isinstance(data, Features) and confirms_sparsely(problem) and is_sparse(self.L)):
@@ -199,7 +199,7 @@ class Slack:
         return self.value(y) if proves_dominance(D, D_error, B, B_error, instead) else None
 
     def confirm_densely(self, y: Array) -> float | None:
-        """The same by Cholesky, which needs less room to spare. It holds one t x t array."""
+        """Like `confirm`, but by Cholesky, which needs a smaller margin and one t x t array."""
         return self.value(y) if self._cholesky(y) else None
 
     def _cholesky(self, y: Array) -> bool:
@@ -207,11 +207,11 @@ class Slack:
         return proves_psd(np.negative(excess, out=excess), error)
 
     def z(self, y: Array) -> Array:
-        """y less the level: the multiplier that goes with M."""
+        """Return y less `problem.level`, which is the multiplier that goes with M."""
         return y - self.problem.level.mid
 
     def _less_y(self, M: Array, error: float, y: Array) -> tuple[Array, float]:
-        """M - Diag z in place, and its error."""
+        """Form M - Diag z in place, and return it with a bound on its error."""
         z = self.z(y)
         M.flat[:: len(M) + 1] -= z
         return M, error + UNIT * float((np.abs(z) + np.abs(M.diagonal())).max())

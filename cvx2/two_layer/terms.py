@@ -41,7 +41,7 @@ def has_target(y: Array) -> Array:
 
 
 class Terms(KernelProblem[Primal, Dual]):
-    """All that the bounds read of a `Problem`. It is immutable."""
+    """The data and the weights of a `Problem`, which are all that the bounds need."""
 
     relaxed: ClassVar[bool] = False  # whether N >= 0 is dropped
     y: Array
@@ -84,7 +84,7 @@ class Terms(KernelProblem[Primal, Dual]):
 
     @property
     def labels(self) -> Array:
-        """y, for whatever makes sense only with classes."""
+        """The class labels y. It raises `InputError` if the problem has real targets."""
         if not self.second_loss.takes_classes:
             raise InputError("this needs classes, and the problem has real targets")
         return self.y
@@ -130,12 +130,12 @@ class Terms(KernelProblem[Primal, Dual]):
         return float((self.level.mid + apart).max())
 
     def trivial(self) -> tuple[Primal, Dual]:
-        """N = k 11' with no weights, and the bound 0."""
+        """Return the point N = k 11' with no weights, and multipliers that prove the bound 0."""
         return self._trivial
 
     @cached_property
     def _trivial(self) -> tuple[Primal, Dual]:
-        """Made once, since each check of a witness's shape asks for it."""
+        """The result of `trivial`, cached because each check of a witness's shape asks for it."""
         t = self.t
         primal = Primal(np.ones((t, 1)), self.no_weights(1), np.zeros((self.n_classes, 1)))
         identity = sparse.csr_array((np.ones(t), np.arange(t), np.arange(t + 1)), (t, t))

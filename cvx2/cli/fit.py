@@ -74,7 +74,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=int,
         const=5,
         metavar="FOLDS",
-        help="cross-validate on FOLDS folds, or on 5 if no number is given. This compares the "
+        help="test the model on FOLDS folds, or on 5 if no number is given. This compares the "
         "error with that of simpler models, and names the columns that matter most. For classes, "
         "it also chooses alpha unless the kernel is auto (default: no cross-validation)",
     )

@@ -29,6 +29,8 @@ def write_block(writer: HTML5Translator, node: nodes.math_block) -> None:
 
 
 def to_mathml(latex: str, display: str) -> ElementTree.Element:
+    # The converter leaves no space around a function's name, so "b log x" would read "blogx".
+    latex = re.sub(r"\\(log|exp)\b", r"\\operatorname{\1}", latex)
     latex = re.sub(r"\\operatorname\{(\w+)\}", r"\\,\\mathrm{\1}\\,", latex)
     # The converter gives a letter its bold or blackboard character only inside braces.
     latex = re.sub(r"(\\math(?:bf|bb|cal))\s+(\w)", r"\1{\2}", latex)
@@ -42,4 +44,9 @@ def to_mathml(latex: str, display: str) -> ElementTree.Element:
         # Browsers ignore mathvariant="bold", but Unicode has bold digits.
         if element.tag == "mn" and element.attrib.pop("mathvariant", None) == "bold":
             element.text = (element.text or "").translate(BOLD_DIGITS)
+        # The converter takes this relation for a letter, which would get no space around it.
+        if element.text == "\N{SUCCEEDS ABOVE SINGLE-LINE EQUALS SIGN}":
+            element.tag = "mo"
+        if element.tag == "mtable":
+            element.set("displaystyle", "true")  # or its fractions would be set small
     return formula

@@ -38,6 +38,13 @@ def test_a_generated_page_opens_with_a_sentence_and_can_be_reached(page):
 
 
 @needs_site
+@pytest.mark.parametrize("page", GENERATED_PAGES)
+def test_a_docstrings_formula_keeps_its_lines(page):
+    """Without "::" before it, an indented formula becomes a quotation, with its lines joined."""
+    assert [text_of(quote) for quote in parsed(page).select("article blockquote")] == []
+
+
+@needs_site
 def test_git_ignores_the_generated_pages():
     sources = [f"docs/{page}.rst" for page in GENERATED_PAGES]
     ignored = subprocess.check_output(["git", "check-ignore", *sources], cwd=ROOT, text=True)

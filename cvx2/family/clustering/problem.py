@@ -34,7 +34,7 @@ class ClusteringDual(NamedTuple):
 
 
 class ClusteringProblem(KernelProblem[Factors, ClusteringDual], model="clustering"):
-    """The multi-class SVM's or logistic regression's value, minimised over the output kernel N:
+    """The multi-class SVM's or logistic regression's value, minimised over the output kernel N::
 
         hinge     alpha |W|^2/2 - tr Z + t + sum_i max_j (Z_ij - N_ij)
         logistic  alpha |W|^2/2 - tr Z + sum_i log sum_j exp(Z_ij - log (N1)_j)

@@ -23,7 +23,7 @@ _ATTEMPTS = 6  # the most times that `bound` raises z, each time with four times
 
 
 class ManifoldProblem(KernelProblem[Array, Array], model="manifold"):
-    """Manifold learning: minimise L(G) - alpha tr G over PSD G with G1 = 0, where
+    """Manifold learning: minimise L(G) - alpha tr G over PSD G with G1 = 0, where::
 
         L(G) = sum over edges ij of (G_ii + G_jj - 2 G_ij - d_ij)^2/2
 

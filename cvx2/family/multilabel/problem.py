@@ -18,7 +18,7 @@ class MultilabelProblem(SignedProblem, model="multilabel"):
 
     The atoms are the single labels, then the other distinct nonempty rows of Y and 1 - Y. With
     Q = eta(atoms, atoms) and R = Q/(rr'), where r sums Q over the rows of [I; Y; 1 - Y] and
-    divides by t + 1:
+    divides by t + 1::
 
         maximise  sum |D_ij| - tr(D'KD(R + 11'))/(2 alpha)
 

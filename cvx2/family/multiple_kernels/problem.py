@@ -30,7 +30,7 @@ class Combination(NamedTuple):
 
 
 class MultipleKernelProblem(BaseProblem[Combination, Array], model="multiple-kernels"):
-    """For t x t kernels K_j = F_j F_j', minimise over v_j and 0 <= mu <= 1:
+    """For t x t kernels K_j = F_j F_j', minimise over v_j and 0 <= mu <= 1::
 
         L(sum_j F_j v_j) + (beta/2) sum_j |v_j|^2/mu_j + gamma 1'mu
 

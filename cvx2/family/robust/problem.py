@@ -29,7 +29,7 @@ class RobustDual(NamedTuple):
 
 
 class RobustProblem(KernelProblem[Array, RobustDual], model="robust"):
-    """The relaxation of minimising J(u) = sum_i min(1, (x_i'u - y_i)^2 + alpha |u|^2/2):
+    """The relaxation of minimising J(u) = sum_i min(1, (x_i'u - y_i)^2 + alpha |u|^2/2)::
 
         minimise  t - 1'p + (p o y)'(D(p) + (2/alpha) K o M)^+ (p o y)
         over      M PSD,  tr M <= 1,  p = M1,  0 <= p <= 1

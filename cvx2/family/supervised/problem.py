@@ -75,7 +75,7 @@ class SignedProblem(KernelProblem[Array, Array]):
 
 
 class SVMProblem(SignedProblem, model="svm"):
-    """The SVM with no offset, for y of -1 and 1:
+    """The SVM with no offset, for y of -1 and 1::
 
         min sum (1 - y o Xw)+ + alpha |w|^2/2  =  max 1'b - (y o b)'K(y o b)/(2 alpha), 0 <= b <= 1
 
@@ -181,7 +181,7 @@ class ClassProblem(KernelProblem[Array, Array]):
 
 
 class MulticlassProblem(ClassProblem, model="multiclass"):
-    """The multi-class SVM. With Z = XW and q(P) = tr((Y - P)'K(Y - P))/(2 alpha):
+    """The multi-class SVM. With Z = XW and q(P) = tr((Y - P)'K(Y - P))/(2 alpha)::
 
         min alpha |W|^2/2 + sum_i [max_c (1 - Y_ic + Z_ic) - Z_i.Y_i]  =  max t - <P, Y> - q(P)
 
@@ -202,7 +202,7 @@ class MulticlassProblem(ClassProblem, model="multiclass"):
 
 
 class LogisticProblem(ClassProblem, model="logistic"):
-    """Multi-class logistic regression. With Z and q as for `MulticlassProblem`:
+    """Multi-class logistic regression. With Z and q as for `MulticlassProblem`::
 
         min alpha |W|^2/2 + sum_i [log sum_c exp Z_ic - Z_i.Y_i]  =  max entropy(P) - q(P)
 

@@ -6,6 +6,8 @@ as docs/reference/rounding-errors.md derives.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -23,11 +25,21 @@ _TIGHT_UP_TO = 3000  # points; up to here, y may be an interior point's, which l
 
 def best_upper_bound(problem: Terms, primal: Primal, most: float = 0.5) -> tuple[float, Primal]:
     """Like `upper_bound`, but also try giving each row of large norm a coordinate of its own."""
+    return separated(problem, primal, partial(objective_above, problem), most)
+
+
+def separated(
+    problem: Terms,
+    primal: Primal,
+    above: Callable[[Primal], tuple[float, Array]],
+    most: float = 0.5,
+) -> tuple[float, Primal]:
+    """Like `best_upper_bound`, for any model. `above` bounds its objective and its first losses."""
     H, W, V = problem.feasible(primal)
 
     def evaluate(H: Array, W: Array) -> tuple[float, Primal, Array]:
         point = Primal(H, W, np.hstack([V, np.zeros((len(V), H.shape[1] - V.shape[1]))]))
-        value, losses = objective_above(problem, point)
+        value, losses = above(point)
         return value, point, losses
 
     return best_separation(problem.data, problem.a, H, W, evaluate, most)

@@ -10,6 +10,8 @@ is u0. With the weight delta on that term, the margin and its maximiser are
     u = (d + delta u0)/(n + delta)      M = (n + delta) softplus(u) - delta softplus(u0)
 
 and p = sigmoid(u). The slope of M is p in d, and Ent(p) in n.
+
+A margin is homogeneous in d and n. So for a row that `Coordinates` shrinks, both are divided.
 """
 
 from collections.abc import Callable
@@ -58,7 +60,7 @@ class SmoothedNetworkLoss(SmoothedLoss):
         H, W, _ = self.coordinates.split(Z)
         t = len(H)
         products = self.factor.times(W) @ H.T
-        n = np.maximum(1 - H @ H.T, 1e-30)
+        n = np.maximum(1 - H @ H.T, 1e-30) / self.coordinates.shrink[:, None]
         logits = (products - products.diagonal()[:, None]) / n
         margins = n * softplus(logits)
         keep = self._used | (self._centre > 0)
@@ -72,6 +74,7 @@ class SmoothedNetworkLoss(SmoothedLoss):
         u0[self.pattern.flat.searchsorted(kept)] = self._u0[keep]
         self._centre, self.O = self.pattern.placed(kept, np.array([self._centre, self.O])[:, keep])
         self._used = self.O > 0
+        self.shrink = self.pattern.spread(self.coordinates.shrink)
         self._u0 = u0
         self._softplus_u0 = softplus(u0)
 
@@ -82,7 +85,7 @@ class SmoothedNetworkLoss(SmoothedLoss):
         self.responses = self.factor.times(W)
         products = pattern.products(self.responses, H)
         self.d = products - pattern.spread(products[self._diagonal])
-        self.n = np.maximum(1 - pattern.products(H, H), 0)
+        self.n = np.maximum(1 - pattern.products(H, H), 0) / self.shrink
         self.u = (self.d + delta * self._u0) / (self.n + delta)
         smooth = softplus(self.u)
         self.p = np.exp(self.u - smooth)
@@ -97,7 +100,7 @@ class SmoothedNetworkLoss(SmoothedLoss):
         in_products = self.O * self.p  # the gradient in `products`
         in_products[self._diagonal] -= pattern.sums(in_products)
         in_responses, through_d = pattern.multiply(in_products, H, self.responses)
-        EH, EtH = pattern.multiply(self.O * self.entropy, H, H)
+        EH, EtH = pattern.multiply(self.O * self.entropy / self.shrink, H, H)
         np.subtract(through_d, EH + EtH, out=gradient.H)
         np.add(self.factor.transposed_times(in_responses), self.problem.a * W, out=gradient.W)
         value = self.O @ margins - step @ step / (2 * self.sigma)
@@ -181,6 +184,7 @@ def _first_layer_curvature(loss: SmoothedNetworkLoss, H: Array) -> tuple[Array, 
     i = loss.pattern.columns[live]
     O, p, u, entropy, n = (x[live, None] for x in (loss.O, loss.p, loss.u, loss.entropy, loss.n))
     psi = loss.responses[j]
+    shrink = loss.shrink[live, None]  # a change in H changes n by this much less
     counts = np.bincount(j, minlength=t)[j, None]
     each = np.arange(len(j))
     by_j = sparse.csr_array((np.ones(len(j)), (j, each)), (t, len(j)))  # sums over each row
@@ -195,10 +199,11 @@ def _first_layer_curvature(loss: SmoothedNetworkLoss, H: Array) -> tuple[Array, 
     # Each row of `roots` is a vector whose outer product goes to the block of its owner.
     roots = np.vstack(
         [
-            in_max(tangent(p * psi + entropy * H[i], H[j])),
-            root * tangent(u * H[i] - psi, H[j]),
-            np.sqrt(loss.sigma * (1 - 1 / counts)) * tangent(p * psi - entropy * H[j], H[i]),
-            root * tangent(psi + u * H[j], H[i]),
+            in_max(tangent(p * psi + entropy / shrink * H[i], H[j])),
+            root * tangent(u / shrink * H[i] - psi, H[j]),
+            np.sqrt(loss.sigma * (1 - 1 / counts))
+            * tangent(p * psi - entropy / shrink * H[j], H[i]),
+            root * tangent(psi + u / shrink * H[j], H[i]),
         ]
     )
     owners = np.concatenate([j, j, i, i])

@@ -14,7 +14,7 @@ from cvx2.numerics import margins
 from cvx2.numerics.arrays import EPS, Array, row_dots
 from cvx2.numerics.ball import UNIT, Ball, Bracket
 from cvx2.numerics.definite import top_eigenvalue_above
-from cvx2.two_layer.bounds import feasible_point
+from cvx2.two_layer.bounds import feasible_point, separated
 from cvx2.two_layer.losses import SOFTMAX
 from cvx2.two_layer.problem import Problem
 from cvx2.two_layer.terms import Primal
@@ -94,10 +94,26 @@ class SoftmaxNetworkProblem(KernelProblem[Primal, NetworkDual], model="softmax-n
     def feasible(self, primal: Primal) -> Primal:
         return feasible_point(primal)
 
+    def separated(self, primal: Primal) -> tuple[float, Primal]:
+        """Like `upper_bound`, but also try giving each row of large norm a coordinate of its own.
+
+        Parameters
+        ----------
+        primal : Primal
+            The factors (H, W, V). They need not be feasible.
+        """
+        return separated(self.terms, primal, self._objective_above)
+
     def objective(self, point: Primal) -> float:
-        # Doubles are seldom exactly feasible, so this is the value of a point nearby that is. If
-        # each |h_j|^2 is within nu of 1, that point's n is larger by at most nu, and then all of
-        # its terms by a factor near 1.
+        return self._objective_above(point)[0]
+
+    def _objective_above(self, point: Primal) -> tuple[float, Array]:
+        """Return the objective, rounded up, and each point's first-layer loss.
+
+        Doubles are seldom exactly feasible, so this is the value of a point nearby that is. If each
+        |h_j|^2 is within nu of 1, that point's n is larger by at most nu, and then all of its terms
+        by a factor near 1.
+        """
         H, W, V = point
         p = H.shape[1]
         nu = float(np.abs(row_dots(H, H) - 1).max()) + (p + 1) * UNIT
@@ -106,7 +122,7 @@ class SoftmaxNetworkProblem(KernelProblem[Primal, NetworkDual], model="softmax-n
         losses = margins.scaled_softplus(_leads(responses, H).upper, n.clip(0)).upper
         second = self.terms.second_loss.above(Ball(H[self.terms.labelled]) @ V.T, self.terms.Y)
         total = self._total(losses, second, point, responses).upper
-        return float(total * (1 + 2 * nu + (2 * p + 16) * EPS))
+        return float(total * (1 + 2 * nu + (2 * p + 16) * EPS)), losses.max(axis=1)
 
     def objective_below(self, point: Primal) -> float:
         H, W, V = point

@@ -22,7 +22,6 @@ from cvx2.fast.first_order.split import JointSplit
 from cvx2.fast.first_order.start import cold_start
 from cvx2.fast.workspace import stalled
 from cvx2.numerics.arrays import Array, row_dots
-from cvx2.numerics.factors import factor
 from cvx2.numerics.spectral import top_eigenpairs
 from cvx2.two_layer.coordinates import Coordinates
 
@@ -52,7 +51,7 @@ class _Multipliers(NamedTuple):
 def candidates(problem: SoftmaxNetworkProblem, best: Best) -> Candidates:
     """Each round is an iteration of Algorithm 1, its bounds, and a change of sigma."""
     t = problem.t
-    coordinates = Coordinates(problem.terms, factor(problem.data, problem.alpha))
+    coordinates = Coordinates(problem.terms)
     start = cold_start(coordinates, np.random.default_rng(0))
     loss = SmoothedNetworkLoss(coordinates, start._replace(sigma=_FIRST_SIGMA))
     split = JointSplit(start.P)
@@ -60,7 +59,8 @@ def candidates(problem: SoftmaxNetworkProblem, best: Best) -> Candidates:
     gaps: list[float] = []
 
     def multipliers() -> _Multipliers:
-        return _Multipliers(loss.Omega.toarray(), loss.Q.toarray(), loss.Lambda, split.P.toarray())
+        Q = loss.Q.toarray() / coordinates.shrink[:, None]
+        return _Multipliers(loss.Omega.toarray(), Q, loss.Lambda, split.P.toarray())
 
     def descent_directions(H: Array, _: object, count: int) -> Array:
         S = NetworkSlack(problem, multipliers().dual()).formed()[0]
@@ -82,7 +82,9 @@ def candidates(problem: SoftmaxNetworkProblem, best: Best) -> Candidates:
     last_lower_part = np.inf
     for Z in admm.iterations(G, start.Z, effort):
         H = Z[:t]
-        upper = best.offer(coordinates.public(Z), None).upper
+        upper = np.inf
+        if np.isfinite(Z).all():
+            upper = best.keep_primal(*problem.separated(coordinates.public(Z)))
         value = loss.lagrangian_value(Z) - float(np.vdot(split.P @ H, H))
         if GapParts(value - best.lower, best.upper - value).is_upper_behind:
             loss.scale_sigma(settings.MIDDLE_CHANGE)

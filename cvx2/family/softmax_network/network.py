@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.cluster.vq import kmeans, vq
 from scipy.special import log_softmax
 from sklearn.cluster import kmeans_plusplus
 
 from cvx2.core.solution import Solution
 from cvx2.family.softmax_network.problem import NetworkDual, SoftmaxNetworkProblem
-from cvx2.numerics.arrays import Array, squared_norms
+from cvx2.numerics.arrays import Array
 from cvx2.numerics.ball import Bracket
 from cvx2.numerics.factors import factor
 from cvx2.numerics.logistic import Regression
@@ -18,7 +19,6 @@ from cvx2.two_layer.terms import Primal
 _WEIGHTS_GAP = 1e-6  # to which each layer's weights are optimal for the units
 _ALTERNATIONS = 50  # at most. Each lowers the objective, and a handful is usual
 _PATIENCE = 3  # widths that are tried past the best so far
-_KMEANS_STEPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,4 @@ def _fitted(R: Array, Y: Array, weight: float) -> tuple[Array, float]:
 def _clusters(H: Array, count: int, rng: np.random.Generator) -> Array:
     """Each row's cluster under k-means. Some may be empty, as many codes can be equal."""
     centres = kmeans_plusplus(H, min(count, len(H)), random_state=int(rng.integers(2**31)))[0]
-    for _ in range(_KMEANS_STEPS):
-        nearest = (squared_norms(centres) - 2 * H @ centres.T).argmin(axis=1)
-        centres = np.array([H[nearest == each].mean(axis=0) for each in np.unique(nearest)])
-    return nearest
+    return np.asarray(vq(H, kmeans(H, centres)[0])[0])

@@ -4,7 +4,7 @@ import lazy_loader
 
 from cvx2 import released
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 released.install()
 

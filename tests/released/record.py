@@ -2,10 +2,13 @@
 
 To pin a release, run this file with that release first on the path:
 
-    PYTHONPATH=/path/to/release python tests/released/record.py COMMIT
+    PYTHONPATH=/path/to/release python tests/released/record.py NAME
+
+NAME is the release's version, or its commit. Then add it to RELEASES.
 """
 
 import contextlib
+import functools
 import gzip
 import io
 import json
@@ -32,7 +35,7 @@ from cvx2.testing.sampling import MODELS, sibling
 from docs.extension import public_names
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
-RELEASES = [FIXTURES / "bf8c3a9", FIXTURES / "9fda357"]
+RELEASES = [FIXTURES / name for name in ("bf8c3a9", "9fda357", "0.3.0")]
 METHODS = ("predict", "decision_function", "predict_proba", "transform", "prototypes", "codes")
 RNG = np.random.default_rng(0)
 X, NEW = RNG.standard_normal((12, 3)), RNG.standard_normal((5, 3))
@@ -54,7 +57,7 @@ def estimators():
         (cvx2.CVX2ClassifierCV(alphas=[1, 0.1], cv=2), PARTLY),
         (cvx2.LOC2Classifier(n_starts=1), PARTLY),
         (cvx2.CVX2Regressor(), REALS),
-        *((cvx2.CVX2AutoEncoder(keep_rows=keep), None) for keep in (False, True)),
+        *((cvx2.CVX2AutoEncoder(keep_rows=keep), None) for keep in ("auto", True)),
         *(
             (getattr(baselines, n)(), PARTLY)
             for n in dir(baselines)
@@ -62,6 +65,7 @@ def estimators():
         ),
         *((kind(), CLASSES) for kind in (family.InputKernelSVC, family.MulticlassSVC)),
         (family.KernelLogisticRegression(), CLASSES),
+        (family.SoftmaxNetworkClassifier(), PARTLY),
         (family.MultipleKernelClassifier(), CLASSES),
         (family.MultipleKernelRegressor(), REALS),
         (family.RobustRegressor(), REALS),
@@ -100,20 +104,36 @@ def fitted(folder):
     stored = {
         "words": (cvx2.CVX2Classifier().fit(words, PARTLY), words),
         "auto": (cvx2.CVX2Classifier(kernel="auto", keep_rows=True).fit(X, PARTLY), NEW),
+        "shared": (cvx2.CVX2Classifier(keep_rows=False).fit(X, PARTLY), NEW),
         "softmax": (cvx2.CVX2Classifier(loss="softmax").fit(X, PARTLY), NEW),
         "regressor": (cvx2.CVX2Regressor().fit(X, REALS), NEW),
         "auto-encoder": (cvx2.CVX2AutoEncoder().fit(X), NEW),
+        "shared-auto-encoder": (cvx2.CVX2AutoEncoder(keep_rows=False).fit(X), NEW),
     }
     for name, (model, new) in stored.items():
-        yield name, model, new
+        yield name, pickle.loads(pickle.dumps(model)), new  # keep_rows=False drops the rows here
         model.save(folder / f"model-{name}.npz")
         yield f"file model-{name}.npz", type(model).load(folder / f"model-{name}.npz"), new
     yield "rounded", cvx2.CVX2Classifier().fit(X, PARTLY).round(), NEW
     yield "wrapped", WithUnlabelled(cvx2.CVX2Classifier(), NEW).fit(X, CLASSES), NEW
 
 
+@functools.cache
+def stored_estimators():
+    """The pickle of each estimator that was recorded, under the name "release: estimator"."""
+    return {
+        f"{path.name.removeprefix('estimators-').removesuffix('.pkl.gz')}: {name}": entry
+        for path in sorted(FIXTURES.glob("estimators-*.pkl.gz"))
+        for name, entry in pickle.loads(gzip.decompress(path.read_bytes())).items()
+    }
+
+
 def outputs(model, new):
-    found = {name: getattr(model, name)(new) for name in METHODS if hasattr(model, name)}
+    found = {}
+    for name in METHODS:
+        if hasattr(model, name):
+            with contextlib.suppress(cvx2.InputError):  # shared codes have no prototypes
+                found[name] = getattr(model, name)(new)
     return found | {n: v for n, v in vars(model).items() if n.endswith("_") and np.ndim(v)}
 
 
@@ -153,6 +173,7 @@ def write_files(scratch):
     plain = cvx2.Problem(X[:6], PARTLY[5:11], k=2)
     options = plain.replace(loss="softmax", sample_weight=np.arange(1, 7), affinity=1 - np.eye(6))
     problems = {"plain": plain, "options": options.replace(class_weight=[1, 2])}
+    problems["signed"] = plain.replace(affinity=np.eye(6)[::-1] * [1, -1, 1, 1, -1, 1])
     problems["squared"] = cvx2.Problem(X[:6], REALS[:6], loss="squared")
     for name, problem in problems.items():
         for suffix in ("npz", "mat", "json"):

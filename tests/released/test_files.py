@@ -1,6 +1,5 @@
 """One file of each format that a release wrote opens whole, or is still written alike."""
 
-import gzip
 import json
 import pickle
 import shutil
@@ -45,6 +44,12 @@ def test_a_problem_is_the_same_in_each_format(in_a_release, name, suffix):
     assert len(problem.options) == 4 * (name == "options")
 
 
+@pytest.mark.parametrize("suffix", ["npz", "mat", "json"])
+def test_a_negative_affinity_keeps_its_sign(suffix):
+    problem = cvx2.load(record.FIXTURES / "0.3.0" / f"problem-signed.{suffix}")
+    assert (problem.affinity[0, 5], problem.affinity[1, 4]) == (1, -1)
+
+
 @stored_files("predicted-*.csv")
 def test_a_model_from_the_shell_predicts_as_it_did(path, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(path.parent, tmp_path / "files"))
@@ -52,13 +57,13 @@ def test_a_model_from_the_shell_predicts_as_it_did(path, tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(pd.read_csv("now.csv"), pd.read_csv(path))
 
 
-@pytest.mark.parametrize("name", ["words", "auto", "softmax", "regressor", "auto-encoder"])
-def test_a_model_file_of_each_kind_gives_what_it_gave(name):
-    saved = pickle.loads(
-        gzip.decompress((record.FIXTURES / "estimators-9fda357.pkl.gz").read_bytes())
-    )
-    then, new, expected = pickle.loads(saved[f"file model-{name}.npz"])
-    now = type(then).load(record.FIXTURES / "9fda357" / f"model-{name}.npz")
+@pytest.mark.parametrize(
+    "entry", [name for name in record.stored_estimators() if ": file model-" in name]
+)
+def test_a_model_file_of_each_kind_gives_what_it_gave(entry):
+    release, name = entry.split(": file ")
+    then, new, expected = pickle.loads(record.stored_estimators()[entry])
+    now = type(then).load(record.FIXTURES / release / name)
     record.assert_same_outputs(record.outputs(now, new), expected)
 
 

@@ -2,11 +2,12 @@
 
 import json
 import re
+from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
 
-from cvx2 import released
+from cvx2 import __version__, released
 from cvx2.cli import COMMANDS, main
 from docs.extension import public_names
 from tests.released.record import RELEASES
@@ -40,3 +41,8 @@ def test_an_old_module_gives_only_the_classes_that_pickles_name():
 
 def test_every_moved_class_has_a_home():
     assert all(isinstance(resolve_name(":".join(old)), type) for old in released._HOMES)
+
+
+def test_the_version_is_the_newest_in_the_changelog():
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
+    assert re.search(r"^## (\S+)", changelog, re.MULTILINE)[1] == __version__

@@ -1,6 +1,5 @@
 """Estimators that were pickled under each release load whole, and predict the same."""
 
-import gzip
 import pickle
 
 import pytest
@@ -9,11 +8,7 @@ from sklearn.base import clone
 import cvx2
 from tests.released import record
 
-SAVED = {
-    f"{path.name.split('.')[0]}: {name}": entry
-    for path in sorted(record.FIXTURES.glob("estimators-*.pkl.gz"))
-    for name, entry in pickle.loads(gzip.decompress(path.read_bytes())).items()
-}
+SAVED = record.stored_estimators()
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning", "ignore:X does not have valid feature"
 )
@@ -24,10 +19,10 @@ def test_every_estimator_is_among_them():
 
 
 def test_a_value_that_once_stood_for_not_set_becomes_auto():
-    chosen = pickle.loads(SAVED["estimators-9fda357: auto"])[0]
+    chosen = pickle.loads(SAVED["9fda357: auto"])[0]
     assert (chosen.alpha, chosen.gamma, chosen.keep_rows) == ("auto", "auto", "auto")
     for name in ("softmax", "regressor", "auto-encoder"):
-        model = pickle.loads(SAVED[f"estimators-9fda357: {name}"])[0]
+        model = pickle.loads(SAVED[f"9fda357: {name}"])[0]
         assert model.alpha != "auto" and model.keep_rows == "auto"
         assert model.model_file().predictor.sharing is not None
 

@@ -15,6 +15,7 @@ from cvx2.demos.base import SHAPES, Check, Demonstration, Settings, certificate,
 
 _TOLS = {"admm": 1e-2, "auto": 1e-6}
 _TITLES = {"admm": "The paper's method", "auto": "The default"}
+_STEPS = {"admm": "iteration", "auto": "iteration; to save time, few get new bounds"}
 _COLOURS = {"admm": plots.RED, "auto": plots.GREEN}
 _ROUNDING = 1e-9  # relative
 
@@ -41,7 +42,7 @@ def convergence(given: Settings, rng: np.random.Generator) -> Demonstration:
     for name, ax in zip(names, axes, strict=False):
         solution = given._replace(solver=name).solve(problem, _TOLS[name])
         plots.bounds(solution, optimum=judge.objective, ax=ax)
-        ax.set_title(f'{_TITLES[name]} (method="{name}")')
+        ax.set(title=f'{_TITLES[name]} (method="{name}")', xlabel=_STEPS[name])
         plots.gap(solution, ax=axes[-1], color=_COLOURS[name], marker=".")
         lower = max(row.lower_bound for row in solution.history)
         upper = min(row.objective for row in solution.history)

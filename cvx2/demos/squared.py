@@ -50,7 +50,7 @@ def cigars(given: Settings, rng: np.random.Generator) -> Demonstration:
     for ax, (name, labels), score in zip(axes, found.items(), scores, strict=True):
         ax.scatter(*X.T, c=np.array(plots.COLOURS)[labels], s=18)
         ax.set(
-            title=name, xticks=[], yticks=[], aspect=1, xlabel=f"adjusted Rand index {score:.2f}"
+            title=name, xticks=[], yticks=[], aspect=1, xlabel=f"adjusted Rand index {score:z.2f}"
         )
     plain, ours, mixture = scores
     checks = [

@@ -48,17 +48,31 @@ class Protocol:
             found = fitted.predict(X[rows])
             return 100 * float(f1_score(Y[rows], found, average=average, zero_division=0))
 
-        grid = ParameterGrid({"alpha": self.alphas, "standardize": (False, True)})
         values = []
         chosen = []
         for split in range(self.n_splits):
             order = np.random.default_rng([SEED, split]).permutation(len(Y))
             train, held_out, test = np.split(order, cuts)
-            fits = [clone(model).set_params(**choice).fit(X[train], Y[train]) for choice in grid]
-            best = max(fits, key=partial(score, held_out))
+            best = max(self._fits(model, X[train], Y[train]), key=partial(score, held_out))
             values.append(score(test, best))
             chosen.append({"alpha": best.alpha, "standardize": best.standardize})
         return Measurement(values, {"chosen": chosen})
+
+    def _fits(self, model: Any, X: Array, Y: Array) -> list[Any]:
+        """Fit the model at each setting that it accepts.
+
+        A counted threshold refuses an alpha so large that every score is 0.
+        """
+        fits = []
+        refusals = []
+        for choice in ParameterGrid({"alpha": self.alphas, "standardize": (False, True)}):
+            try:
+                fits.append(clone(model).set_params(**choice).fit(X, Y))
+            except InputError as refusal:
+                refusals.append(refusal)
+        if not fits:
+            raise refusals[0]
+        return fits
 
 
 def tables(quick: bool) -> list[ResultTable]:

@@ -103,9 +103,10 @@ class OutputKernelClassifier(ClassifierMixin, KernelChoice, FeatureSpace, Solvin
         scores = problem.data.matrix @ self._weights
         counted = threshold != "learned" and y.ndim == 2  # of several classes, the best is taken
         if counted and not scores.any() and np.ptp(problem.Y, axis=0).any():
+            kernel = "" if self.kernel == "rbf" else ', or use kernel="rbf"'
             raise InputError(
                 "no scores do better under this loss than 0, which says nothing of any label; "
-                'use kernel="rbf", or lower alpha and tol'
+                f"lower alpha and tol{kernel}"
             )
         if counted and threshold == "held-out" and problem.t >= 2 * _FOLDS:
             scores = scores.mean() + scores.std() * self._held_out_scores(problem)

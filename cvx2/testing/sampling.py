@@ -161,9 +161,9 @@ class Sampler:
         X = _flawed(pick, X, flaws)
         problem = sibling(self.model, X, y, weight)
         if self.model == "softmax-network":  # it also has a second layer, and unlabelled points
-            second = {name: _choose(pick, _BETAS) for name in ("beta", "gamma")}
-            is_hidden = [j > 1 and pick(0, 3) == 0 for j in range(t)]
-            problem = problem.replace(y=np.where(is_hidden, -1, y), alpha=weight / 10, **second)
+            weights = informative_weights(pick, 1.0, 1) | {"alpha": weight / 10}
+            is_hidden = [j > 1 and pick(0, 3) == 3 for j in range(t)]
+            problem = problem.replace(y=np.where(is_hidden, -1, y), **weights)
         if self.kernels and hasattr(problem, "X") and _choose(pick, _INPUTS) != "features":
             return problem.replace(K=X @ X.T)
         return problem

@@ -46,6 +46,12 @@ def test_a_guess_solves_few_of_the_draws_that_hypothesis_favours():
     assert np.mean([is_guessed(problem) for problem in drawn_by_hypothesis(150, 0)]) <= 0.25
 
 
+@pytest.mark.slow
+def test_nor_does_it_solve_the_softmax_networks_that_hypothesis_favours():
+    sample = drawn_by_hypothesis(50, 2, model="softmax-network")
+    assert np.mean([is_guessed(problem) for problem in sample]) <= 0.1
+
+
 @pytest.mark.parametrize("name", [name for name in STRATEGIES if name != "degenerate"])
 def test_the_simplest_draw_is_small_round_and_informative(name):
     (problem,) = drawn_by_hypothesis(1, 0, **STRATEGIES[name])

@@ -2,7 +2,7 @@
 
 from sphinx.application import Sphinx
 
-from docs.extension import docstrings, generated, lessons, links, mathml, sidebar
+from docs.extension import docstrings, generated, lessons, links, mathml, sidebar, tables
 from docs.extension.names import public_names
 
 
@@ -13,6 +13,7 @@ def setup(app: Sphinx) -> None:
     app.connect("source-read", sidebar.add_sections)
     app.connect("doctree-read", links.link_types)
     app.connect("doctree-read", links.link_code)
+    app.connect("doctree-read", tables.keep_errors_with_means)
     app.connect("autodoc-skip-member", docstrings.is_unlisted)
     app.connect("autodoc-process-signature", docstrings.hide_enum_signature)
     # Napoleon reads a docstring at priority 500, so this prepares the text for it.

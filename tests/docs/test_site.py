@@ -123,6 +123,13 @@ def test_the_vector_of_ones_is_bold(each_browser, page):
     assert bold > 1.2 * darkness(one).sum()
 
 
+@pytest.mark.parametrize("page", ["reference/paper", "reference/talk"])
+def test_a_mean_and_its_error_stay_on_one_line(each_browser, page):
+    cells = opened(each_browser, page, PHONE)(each("td", "e.textContent"))
+    measured = [text for text in cells if "±" in text]
+    assert measured and all("\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}" in text for text in measured)
+
+
 @pytest.mark.parametrize("command", ["fit", "check", "data"])
 def test_the_search_puts_a_command_first(each_browser, command):
     read = opened(each_browser, "search", query=f"?q=cvx2+{command}")

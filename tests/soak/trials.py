@@ -3,6 +3,7 @@
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
+from fractions import Fraction
 from itertools import permutations
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -62,6 +63,16 @@ def _contradictions(name: str, same: dict[str, Any]) -> list[str]:
     ]
 
 
+def _exactly_rechecked(solution: Solution) -> Fraction:
+    """The exact bound of the multipliers that `recheck` ends with.
+
+    On a large problem it lowers y at the points that no other multiplier involves, so it can prove
+    more than the stored multipliers do.
+    """
+    repaired = solution.problem.lower_bound(solution.dual)[1]
+    return prove(replace(solution, dual=repaired)).lower_bound
+
+
 def _with_targets(problem: Problem, seed: int) -> Problem:
     """The squared loss, with targets from 1e-6 to 1e6 in size, at times far from centred."""
     rng = np.random.default_rng([seed, 2])
@@ -108,8 +119,9 @@ def two_layer(
         proof, own = prove(solution), check(solution.problem, solution.N, solution=solution)
         again = solution.recheck()
         bounds = {
-            "lower bound <= its exact value": max(solution.lower_bound, again.lower)
-            <= proof.lower_bound,
+            "lower bound <= its exact value": solution.lower_bound <= proof.lower_bound,
+            "rechecked bound <= its exact value": again.lower <= proof.lower_bound
+            or again.lower <= _exactly_rechecked(solution),
             "objective >= its exact value": min(solution.objective, again.upper) >= proof.objective,
             "F(N) >= the exact lower bound": min(own.objective, on_blend[form].objective)
             >= proof.lower_bound,

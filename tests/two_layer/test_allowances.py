@@ -112,6 +112,11 @@ def test_points_that_no_multiplier_involves_change_no_bound(monkeypatch):
     assert lower == pytest.approx(dense_bound, rel=1e-3)
     assert_just_below(lower, ExactProblem(whole).lower_bound(kept, relaxed=False), 1e-6)
 
+    # Such a point needs no y above 1, so whatever it was given beyond that is won back.
+    spare = dual._replace(y=dual.y + 0.1 * np.isin(np.arange(10), [1, 4]))
+    again, repaired = certificate.lower_bound(whole, spare)
+    assert again == lower and np.array_equal(repaired.y, kept.y)
+
 
 def test_a_feasible_point_is_kept_as_it_is_and_another_is_moved_no_further_than_needed():
     point = solved("plain").primal

@@ -3,6 +3,7 @@
 import ast
 import pickle
 import re
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -186,6 +187,24 @@ def test_the_sparse_confirmation_does_not_lie_at_its_edge(regime):
     results = trials.sparsely_confirmed(1, regime)
     assert not any(result.false_bounds or result.false_verdicts for result in results)
     assert regime != "plain" or results[-1].gap < 1e-5
+
+
+@pytest.mark.slow
+def test_the_soak_holds_a_recheck_to_the_multipliers_that_it_used(monkeypatch):
+    """In this trial a recheck drops two points of weight 0, and proves 1e-7 more than the solve."""
+
+    def false_bounds():
+        return {c for r in trials.sparsely_confirmed(183, "float32") for c in r.false_bounds}
+
+    assert not false_bounds()
+    recheck = Solution.recheck
+
+    def inflated(solution):
+        bracket = recheck(solution)
+        return replace(bracket, lower=bracket.lower * (1 + 1e-11))
+
+    monkeypatch.setattr(Solution, "recheck", inflated)
+    assert false_bounds() == {"rechecked bound <= its exact value"}
 
 
 def test_the_soak_resumes_and_reports_a_planted_lie(tmp_path, monkeypatch, capsys):

@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 
 from cvx2.cli import main
@@ -24,6 +25,9 @@ ENDINGS = dict.fromkeys(("README", "solver", "beyond"), lambda n: n["solution"].
 }
 NUMBER = re.compile(r"\d+\.\d+(?:e-\d+)?")  # whose last digits depend on the machine
 TIME = re.compile(r"^time .*\n", re.MULTILINE)
+# `cvx2 fit` stops at a gap of 10%, and the point at which it does depends on the processor.
+OF_THE_POINT = re.compile(r"^(objective|lower bound|gap|rank|matter most) +(.*)\n", re.MULTILINE)
+ONE_ROW = 100 / 60  # in points of error, for the example's 60 labelled rows
 
 
 def assert_same(printed, shown):
@@ -31,6 +35,23 @@ def assert_same(printed, shown):
     assert NUMBER.sub("#", printed) == NUMBER.sub("#", shown)
     numbers = [list(map(float, NUMBER.findall(text))) for text in (printed, shown)]
     assert numbers[0] == pytest.approx(numbers[1], rel=1e-2, abs=1e-4)
+
+
+def assert_same_fit(printed, shown):
+    """Two reports agree, but for where each solve stopped. Both brackets hold the same optimum."""
+    assert_same(OF_THE_POINT.sub(r"\1\n", printed), OF_THE_POINT.sub(r"\1\n", shown))
+    reports = [dict(OF_THE_POINT.findall(text)) for text in (printed, shown)]
+    lower, upper, gap = (
+        np.array([float(report[line]) for report in reports])
+        for line in ("lower bound", "objective", "gap")
+    )
+    assert lower.max() <= upper.min()
+    assert gap == pytest.approx(1 - lower / upper, rel=1e-2) and gap.max() <= 0.1
+    rises = [
+        {name: float(rise) for name, rise in re.findall(r"(\w+) \+([\d.]+)", report["matter most"])}
+        for report in reports
+    ]
+    assert rises[0] and rises[0] == pytest.approx(rises[1], abs=ONE_ROW)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -46,7 +67,8 @@ def test_a_page_runs_as_shown(page, tmp_path, monkeypatch, capsys):
                 pytest.skip("csdp is not installed")
             capsys.readouterr()
             assert main(arguments) == 0
-            assert_same(capsys.readouterr().out, output)
+            agree = assert_same_fit if arguments[0] == "fit" else assert_same
+            agree(capsys.readouterr().out, output)
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(USERS_PROBLEMS, "shrinkage", None)  # a page adds this model
